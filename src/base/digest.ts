@@ -1,0 +1,8 @@
+import { lazyRequire } from './lazy.js';
+
+const crypto = lazyRequire<typeof import('node:crypto')>('node:crypto');
+
+/** A short, stable stand-in for content: the first hex digits of its SHA-256. */
+export function digest(content: string | Uint8Array, length = 12): string {
+  return crypto().hash('sha256', content).slice(0, length);
+}

@@ -1,0 +1,65 @@
+/** Any JSON value. `undefined` is what a missing key reads as, and is left out when written. */
+export type Json = string | number | boolean | null | undefined | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+/** Whether a value is a JSON object, as opposed to an array or a scalar. */
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** The value if it is an object, else an empty one. Traffic is untyped, so it is read through these accessors. */
+export function obj(value: Json): JsonObject {
+  return isObject(value) ? value : {};
+}
+
+/** The value if it is an array, else an empty one. */
+export function arr(value: Json): Json[] {
+  return Array.isArray(value) ? value : [];
+}
+
+/** The elements of an array as objects, at their own indexes. */
+export function objs(value: Json): JsonObject[] {
+  return arr(value).map(obj);
+}
+
+/** The value if it is a string, else an empty one. */
+export function str(value: Json): string {
+  return typeof value === 'string' ? value : '';
+}
+
+/** The value if it is a number, else the fallback. */
+export function num(value: Json, fallback = 0): number {
+  return typeof value === 'number' ? value : fallback;
+}
+
+/** Parses JSON; text that is not JSON gives `undefined`. */
+export function parseJson(text: string): Json {
+  try {
+    return JSON.parse(text) as Json;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A copy of an object without some keys. */
+export function omit(source: JsonObject, keys: readonly string[]): JsonObject {
+  const rest: JsonObject = {};
+  for (const key in source) if (!keys.includes(key)) rest[key] = source[key];
+  return rest;
+}
+
+/** JSON text that does not depend on the order of keys. */
+export function canonical(value: Json): string {
+  const sorted = (_key: string, inner: Json): Json =>
+    isObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner;
+  return (typeof value === 'object' ? JSON.stringify(value, sorted) : JSON.stringify(value)) ?? '';
+}
+
+/** Whether arrays and objects nest deeper than `limit`. */
+export function nestsDeeper(value: Json, limit: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  if (limit === 0) return true;
+  if (Array.isArray(value)) return value.some((inner) => nestsDeeper(inner, limit - 1));
+  for (const key in value) if (nestsDeeper(value[key], limit - 1)) return true;
+  return false;
+}

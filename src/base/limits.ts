@@ -1,0 +1,14 @@
+/** One mebibyte. */
+export const MB = 1024 * 1024;
+
+/** Input past these is refused. docs/limits.md states them for users. */
+export const LIMITS = {
+  /** A request body, before and after decompression. */
+  requestBytes: 128 * MB,
+  /** A reply being recorded, or rendered from a cassette. */
+  replyBytes: 128 * MB,
+  /** Frames in one reply. */
+  frames: 1_000_000,
+  /** Levels of arrays and objects in JSON. */
+  nesting: 200,
+} as const;

@@ -1,0 +1,115 @@
+import { arr, isObject, type Json, type JsonObject, num, obj, objs, omit, parseJson, str } from '../../base/json.js';
+import type { WireEvent } from '../../wire/framing.js';
+import type { Draft, DraftBlock, Reading } from '../dialect.js';
+import { callId, contentField, cutArguments, cutWords, sign } from '../shared/blocks.js';
+import { finishIn } from '../shared/finish.js';
+import { mergeDelta } from '../shared/merge.js';
+
+const FINISH = { stop: 'end_turn', tool_calls: 'tool_use', length: 'max_tokens', content_filter: 'refusal' };
+
+const event = (type: string, fields: JsonObject = {}): WireEvent => ({ name: type, data: { type, ...fields } });
+
+/** A block as it is announced, and the deltas that fill it. */
+function splitBlock(block: JsonObject, chunks?: string[]): [JsonObject, JsonObject[]] {
+  if (block.type === 'text') {
+    const citations = arr(block.citations).map((citation) => ({ type: 'citations_delta', citation }));
+    const texts = (chunks ?? cutWords(str(block.text))).map((text) => ({ type: 'text_delta', text }));
+    return [{ ...block, text: '', citations: block.citations && [] }, [...citations, ...texts]];
+  }
+  if (block.type === 'thinking') {
+    const thoughts = (chunks ?? cutWords(str(block.thinking))).map((thinking) => ({
+      type: 'thinking_delta',
+      thinking,
+    }));
+    return [
+      { ...block, thinking: '', signature: '' },
+      [...thoughts, { type: 'signature_delta', signature: block.signature }],
+    ];
+  }
+  if (!isObject(block.input)) return [block, []];
+  const fragments = chunks ?? cutArguments(JSON.stringify(block.input));
+  return [{ ...block, input: {} }, fragments.map((json) => ({ type: 'input_json_delta', partial_json: json }))];
+}
+
+function streamOf(message: JsonObject, chunks: string[][] = []): WireEvent[] {
+  const { stop_reason, stop_sequence = null, usage } = message;
+  const opening = { content: [], stop_reason: null, stop_sequence: null, usage: { ...obj(usage), output_tokens: 0 } };
+  return [
+    event('message_start', { message: { ...message, ...opening } }),
+    ...objs(message.content).flatMap((block, index) => {
+      const [start, deltas] = splitBlock(block, chunks[index]);
+      return [
+        event('content_block_start', { index, content_block: start }),
+        ...deltas.map((delta) => event('content_block_delta', { index, delta })),
+        event('content_block_stop', { index }),
+      ];
+    }),
+    event('message_delta', { delta: { stop_reason, stop_sequence }, usage }),
+    event('message_stop'),
+  ];
+}
+
+function contentOf(draft: Draft, block: DraftBlock, index: number): JsonObject {
+  const field = contentField(block);
+  if (field === 'args') return { type: 'tool_use', id: callId(draft, index, 'toolu_'), name: block.tool, input: {} };
+  if (field !== 'reasoning') return { type: 'text' };
+  if (block.encrypted && !block.reasoning) return { type: 'redacted_thinking', data: block.encrypted };
+  return { type: 'thinking', signature: block.signature ?? sign(block.reasoning ?? '') };
+}
+
+/** Renders a reply as Messages events. The API always reports usage, so none is sent as zeros. */
+export function render(draft: Draft, { conversation }: Reading): WireEvent[] {
+  const { input = 0, output = 0, cached, cost } = draft.usage ?? {};
+  const message = {
+    id: draft.id ?? `msg_${draft.seed}`,
+    type: 'message',
+    role: 'assistant',
+    model: conversation.model,
+    content: draft.blocks.map((block, index) => contentOf(draft, block, index)),
+    stop_reason: finishIn(FINISH, draft),
+    usage: { input_tokens: input, cache_read_input_tokens: cached, output_tokens: output, cost },
+  };
+  return streamOf(
+    message,
+    draft.blocks.map((block) => block.chunks),
+  );
+}
+
+/** Cuts a message into events. */
+export function restream(body: JsonObject): WireEvent[] {
+  return streamOf(body);
+}
+
+function finishBlock(block: JsonObject): JsonObject {
+  const json = str(block.partial_json);
+  return { ...omit(block, ['partial_json']), input: (json && parseJson(json)) || block.input };
+}
+
+/** Folds events into a message. */
+export function assemble(events: WireEvent[]): Json {
+  let message: JsonObject = {};
+  const blocks = new Map<number, JsonObject>();
+  for (const fields of events.map(({ data }) => obj(data))) {
+    if (fields.type === 'message_start') {
+      message = structuredClone(obj(fields.message));
+      for (const [index, block] of objs(message.content).entries()) blocks.set(index, block);
+    } else if (fields.type === 'content_block_start') {
+      blocks.set(num(fields.index), structuredClone(obj(fields.content_block)));
+    } else if (fields.type === 'content_block_delta') {
+      const { type: _, citation, ...delta } = obj(fields.delta);
+      const added = citation ? { citations: [citation] } : delta;
+      mergeDelta(blocks.get(num(fields.index)) ?? {}, added, [
+        'text',
+        'thinking',
+        'signature',
+        'partial_json',
+        'content',
+      ]);
+    } else if (fields.type === 'message_delta') {
+      mergeDelta(message, { ...obj(fields.delta), ...omit(fields, ['type', 'delta', 'usage']) });
+      const counts = Object.entries(obj(fields.usage)).filter(([, count]) => count !== null);
+      message.usage = { ...obj(message.usage), ...Object.fromEntries(counts) };
+    }
+  }
+  return { ...message, content: [...blocks.values()].map(finishBlock) };
+}

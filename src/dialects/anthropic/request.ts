@@ -1,0 +1,61 @@
+import { type JsonObject, obj, objs, omit, str } from '../../base/json.js';
+import type { Conversation, Message, Part, Reading, Violation, Witness } from '../dialect.js';
+import { type PairingWords, pairingViolations, thinkingViolations } from '../shared/message-rules.js';
+import { attachment, partsOf, resultParts } from '../shared/parts.js';
+
+const NOT_PARAMS = ['model', 'stream', 'messages', 'system', 'tools', 'metadata', 'cache_control', 'anthropic_version'];
+
+const uncached = (block: JsonObject): JsonObject => (block.cache_control ? omit(block, ['cache_control']) : block);
+
+function readBlock(block: JsonObject): Part | Part[] {
+  switch (block.type) {
+    case 'text':
+      return { kind: 'text', text: str(block.text) };
+    case 'thinking':
+      return { kind: 'reasoning', text: str(block.thinking), signature: str(block.signature) };
+    case 'redacted_thinking':
+      return { kind: 'reasoning', text: '', signature: str(block.data) };
+    case 'tool_use':
+      return { kind: 'call', id: str(block.id), name: str(block.name), args: block.input };
+    case 'tool_result':
+      return resultParts(str(block.tool_use_id), partsOf(block.content, readBlock), block.is_error === true);
+    case 'image':
+      return attachment(obj(block.source).data ?? block.source, true);
+    default:
+      return attachment(uncached(block), false);
+  }
+}
+
+function readMessage({ role, content }: JsonObject): Message {
+  return {
+    role: role === 'assistant' ? 'model' : role === 'system' ? role : 'user',
+    parts: partsOf(content, readBlock),
+  };
+}
+
+/** Reads a Messages request. The system prompt is always the first message, even when empty. */
+export function readRequest(body: JsonObject): Conversation {
+  const tools = objs(body.tools);
+  return {
+    model: str(body.model),
+    stream: body.stream === true,
+    messages: [{ role: 'system', parts: partsOf(body.system, readBlock) }, ...objs(body.messages).map(readMessage)],
+    tools: tools.map((tool) => str(tool.name ?? tool.type)),
+    toolDefinitions: tools.map(uncached),
+    params: omit(body, NOT_PARAMS),
+  };
+}
+
+const PAIRING: PairingWords = {
+  unanswered: (index, ids) =>
+    `messages.${index}: \`tool_use\` ids were found without \`tool_result\` blocks immediately after: ${ids.join(', ')}. Each \`tool_use\` block must have a corresponding \`tool_result\` block in the next message.`,
+  uncalled: (index, part, id) =>
+    `messages.${index}.content.${part}: unexpected \`tool_use_id\` found in \`tool_result\` blocks: ${id}. Each \`tool_result\` block must have a corresponding \`tool_use\` block in the previous message.`,
+};
+
+/** Calls pair with results, and thinking comes back as it was sent. */
+export function conform({ body, conversation }: Reading, witness: Witness): Violation[] {
+  const messages = conversation.messages.slice(1);
+  const thinks = obj(body.thinking).type !== 'disabled';
+  return [...pairingViolations(messages, PAIRING), ...thinkingViolations(messages, witness, thinks)];
+}

@@ -1,0 +1,38 @@
+import { digest } from '../../base/digest.js';
+import { type Json, parseJson } from '../../base/json.js';
+import type { Block, Draft } from '../dialect.js';
+
+/** The field that a block streams. */
+export function contentField(block: Block): 'args' | 'text' | 'refusal' | 'reasoning' {
+  if (block.tool !== undefined || block.args !== undefined) return 'args';
+  if (block.text !== undefined) return 'text';
+  return block.refusal === undefined ? 'reasoning' : 'refusal';
+}
+
+/** Cuts text into deltas as a model might: a word at a time, with the space before it. */
+export function cutWords(text: string): string[] {
+  return text.match(/\s*\S{1,24}|\s+/gu) ?? [];
+}
+
+/** Cuts a call's arguments into short fragments that ignore JSON's structure, as providers do. */
+export function cutArguments(text: string): string[] {
+  return text.match(text.length > 8 ? /.{1,8}/gsu : /.{1,4}/gsu) ?? [];
+}
+
+/** A call's arguments as a value, for APIs that send an object. */
+export function argumentsOf(block: Block): Json {
+  return parseJson(block.args || '{}') ?? block.args;
+}
+
+/** The id of the call at `index` in a draft: its own, or one made from the seed. */
+export function callId(draft: Draft, index: number, prefix: string): string {
+  return draft.blocks[index]?.id ?? `${prefix}${draft.seed}${index}`;
+}
+
+/** A signature for scripted reasoning. It is base64, as clients decode some signatures. */
+export function sign(text: string): string {
+  return Buffer.from(`mockllm:${digest(text, 40)}`).toString('base64');
+}
+
+/** The time at which every rendered reply says it was made, so that a retry gets the same bytes. */
+export const CREATED = new Date('2025-01-01T00:00:00Z');

@@ -1,0 +1,57 @@
+import { digest } from '../../base/digest.js';
+import type { Block, Message, Part } from '../dialect.js';
+
+// A proof is what must come back of a reply: one entry for each signed reasoning block (`text.signature`, as
+// digests) and for each call (`call`, or `call.signature`), in order. It is short enough to keep in a cassette.
+
+/** Clients decode signatures and encode them again, in either base64 alphabet. */
+const signatureDigest = (signature: string): string => digest(signature.replace(/-/g, '+').replace(/_/g, '/'), 8);
+
+function entry(isCall: boolean, text: string, signature: string | undefined): string[] {
+  if (isCall) return [signature ? `call.${signatureDigest(signature)}` : 'call'];
+  return signature === undefined ? [] : [`${digest(text, 8)}.${signatureDigest(signature)}`];
+}
+
+/** The proof of a reply as it was sent. */
+export function proofOfBlocks(blocks: Block[]): string[] {
+  return blocks.flatMap((block) =>
+    block.text === undefined
+      ? entry(block.tool !== undefined, block.reasoning ?? '', block.signature ?? block.encrypted)
+      : [],
+  );
+}
+
+/** The proof of a reply as a request sends it back. `clean` is applied to its reasoning text first. */
+export function proofOfParts(parts: Part[], clean = (text: string): string => text): string[] {
+  return parts.flatMap((part) => {
+    if (part.kind === 'call') return entry(true, '', part.signature);
+    return part.kind === 'reasoning' ? entry(false, clean(part.text), part.signature) : [];
+  });
+}
+
+/** Whether an entry of a proof stands for a call. */
+export function isCall(proofEntry: string): boolean {
+  return proofEntry.startsWith('call');
+}
+
+/** A run of model messages in a request: one reply. */
+export interface ReturnedReply {
+  /** The index of its first message. */
+  index: number;
+  parts: Part[];
+  /** Whether the next message brings tool results. */
+  answered: boolean;
+}
+
+/** The replies that a request sends back, in order. */
+export function returnedReplies(messages: Message[]): ReturnedReply[] {
+  const replies: ReturnedReply[] = [];
+  messages.forEach(({ role, parts }, index) => {
+    const open = messages[index - 1]?.role === 'model' ? replies.at(-1) : undefined;
+    if (role !== 'model') {
+      if (open) open.answered = parts.some((part) => part.kind === 'result');
+    } else if (open) open.parts.push(...parts);
+    else replies.push({ index, parts: [...parts], answered: false });
+  });
+  return replies;
+}

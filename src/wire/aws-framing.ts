@@ -1,0 +1,61 @@
+import { isUtf8 } from 'node:buffer';
+import { lazy, lazyRequire } from '../base/lazy.js';
+import { dataText, type Framing } from './framing.js';
+
+const smithy = lazyRequire<typeof import('@smithy/eventstream-codec')>('@smithy/eventstream-codec');
+const codec = lazy(
+  () =>
+    new (smithy().EventStreamCodec)(
+      (bytes) => Buffer.from(bytes).toString(),
+      (text) => Buffer.from(text),
+    ),
+);
+
+/** A message is at least its two lengths and two checksums. */
+const SMALLEST_MESSAGE = 16;
+
+function encode(text: string): Buffer {
+  const blank = text.indexOf('\n\n');
+  const lines = text.slice(0, blank).matchAll(/^(.+?): (.*)$/gm);
+  const headers = Object.fromEntries(Array.from(lines, ([, name, value]) => [name, { type: 'string', value }]));
+  return Buffer.from(codec().encode({ headers, body: Buffer.from(text.slice(blank + 2)) }));
+}
+
+/**
+ * AWS's binary event stream. As text a frame is its headers, a blank line and its payload; lengths and checksums
+ * are derived, so the text can be edited.
+ */
+export const awsEvents: Framing = {
+  name: 'aws',
+  contentType: 'application/vnd.amazon.eventstream',
+  split(body) {
+    const ends: number[] = [];
+    for (let at = 0; at + SMALLEST_MESSAGE <= body.length; ) {
+      const length = body.readUInt32BE(at);
+      at += length;
+      if (length < SMALLEST_MESSAGE || at > body.length) break;
+      ends.push(at);
+    }
+    return ends;
+  },
+  decode(frame) {
+    try {
+      const { headers, body } = codec().decode(frame);
+      const lines = Object.entries(headers).map(([name, { value }]) => `${name}: ${value}`);
+      const text = `${lines.join('\n')}\n\n${Buffer.from(body)}`;
+      return isUtf8(body) && encode(text).equals(frame) ? text : undefined;
+    } catch {
+      return undefined;
+    }
+  },
+  encode,
+  payload(text) {
+    const blank = text.indexOf('\n\n');
+    const type = /^:(event|exception)-type: (.*)$/m.exec(text.slice(0, blank));
+    return { name: type?.[2], error: type?.[1] === 'exception', start: blank + 2, end: text.length };
+  },
+  write(event) {
+    const type = event.error ? 'exception' : 'event';
+    return `:${type}-type: ${event.name}\n:content-type: application/json\n:message-type: ${type}\n\n${dataText(event)}`;
+  },
+};
