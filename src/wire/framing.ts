@@ -28,6 +28,8 @@ export interface Framing {
   payload(text: string): Payload | undefined;
   /** The text of a new frame, given its place in the stream. */
   write(event: WireEvent, index: number): string;
+  /** Whether a line break ends an event's data. */
+  lines?: boolean;
   /** Text that follows the last frame of a complete stream. */
   closing?: string;
 }

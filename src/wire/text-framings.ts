@@ -9,6 +9,7 @@ const everything = (text: string): Payload => ({ start: 0, end: text.length });
 export const sse: Framing = {
   ...utf8,
   name: 'sse',
+  lines: true,
   contentType: 'text/event-stream; charset=utf-8',
   split: (body) => endsOf(body, /(?:\r\n|\n|\r(?!\n)){2}/g),
   payload(text) {
@@ -26,6 +27,7 @@ export const sse: Framing = {
 export const ndjson: Framing = {
   ...utf8,
   name: 'ndjson',
+  lines: true,
   contentType: 'application/x-ndjson',
   split: (body) => endsOf(body, /\n/g),
   payload: everything,

@@ -34,5 +34,10 @@ export function sign(text: string): string {
   return Buffer.from(`mockllm:${digest(text, 40)}`).toString('base64');
 }
 
+/** Whether a signature is one of mockllm's own that does not belong to this text. */
+export function isForged(text: string, signature = ''): boolean {
+  return signature.startsWith('bW9ja2xsbT') && signature !== sign(text);
+}
+
 /** The time at which every rendered reply says it was made, so that a retry gets the same bytes. */
 export const CREATED = new Date('2025-01-01T00:00:00Z');

@@ -1,4 +1,5 @@
 import type { Message, Part, Violation, Witness } from '../dialect.js';
+import { isForged } from './blocks.js';
 import { isCall, proofOfParts, type ReturnedReply, returnedReplies } from './proof.js';
 
 // The rules of APIs in which roles alternate and results ride in the next user message. Paths are in the form
@@ -39,6 +40,8 @@ export function pairingViolations(messages: Message[], words: PairingWords): Vio
   return violations;
 }
 
+const INVALID_SIGNATURE = 'Invalid `signature` in `thinking` block';
+
 const isSigned = (part: Part): boolean => part.kind === 'reasoning' && part.signature !== undefined;
 
 function compareThinking({ index, parts }: ReturnedReply, live: string[], sent: string[]): Violation | undefined {
@@ -53,7 +56,7 @@ function compareThinking({ index, parts }: ReturnedReply, live: string[], sent: 
     const part = Math.max(0, parts.indexOf(parts.filter(isSigned)[at] as Part));
     const sameText = returned[at]?.split('.')[0] === expected[at]?.split('.')[0];
     const cause = sameText
-      ? 'Invalid `signature` in `thinking` block'
+      ? INVALID_SIGNATURE
       : '`thinking` or `redacted_thinking` blocks in the latest assistant message cannot be modified. These blocks must remain as they were in the original response.';
     return { rule: 'thinking-changed', message: `messages.${index}.content.${part}: ${cause}` };
   }
@@ -72,6 +75,10 @@ export function thinkingViolations(messages: Message[], witness: Witness, requir
   return replies.flatMap((reply) => {
     const latest = reply === replies.at(-1);
     if (!(latest && reply.answered && required) && !reply.parts.some(isSigned)) return [];
+    const forged = reply.parts.findIndex((part) => part.kind === 'reasoning' && isForged(part.text, part.signature));
+    if (forged >= 0) {
+      return { rule: 'thinking-changed', message: `messages.${reply.index}.content.${forged}: ${INVALID_SIGNATURE}` };
+    }
     const known = witness(reply.parts.find((part) => part.kind === 'call')?.id, latest);
     if (known.length === 0) return [];
     const live = proofOfParts(reply.parts);

@@ -1,0 +1,44 @@
+import { type Document, isMap, isSeq, type Node, parseDocument } from 'yaml';
+import { MockllmError, messageOf } from './errors.js';
+import { oneLine } from './text.js';
+import { InvalidValue } from './validate.js';
+
+const decoder = new TextDecoder('utf-8', { fatal: true });
+
+/** Where some YAML is: its file, and the line on which it starts. */
+export interface Place {
+  file: string;
+  line: number;
+}
+
+/** The offset of the key at a path, or of the deepest part of the path that exists. */
+function offsetOf(document: Document, path: (string | number)[]): number {
+  let node: unknown = document.contents;
+  let offset = document.contents?.range?.[0] ?? 0;
+  for (const key of path) {
+    const pair = isMap(node) ? node.items.find((item) => String(item.key) === String(key)) : undefined;
+    node = isSeq(node) ? node.items[Number(key)] : pair?.value;
+    offset = ((pair?.key ?? node) as Node | undefined)?.range?.[0] ?? offset;
+  }
+  return offset;
+}
+
+/** Parses one YAML document and hands it to `read`. Any fault in either becomes one line: `file:line: cause`. */
+export function readYaml<T>(bytes: Uint8Array, place: () => Place, read: (document: Document) => T): T {
+  let text = '';
+  let document: Document | undefined;
+  let offset = 0;
+  try {
+    text = decoder.decode(bytes);
+    document = parseDocument(text, { prettyErrors: false, merge: true, logLevel: 'error' });
+    const [error] = document.errors;
+    offset = error?.pos[0] ?? 0;
+    if (error) throw error;
+    return read(document);
+  } catch (error) {
+    if (document && error instanceof InvalidValue) offset = offsetOf(document, error.path);
+    const { file, line } = place();
+    const cause = document || text ? messageOf(error) : 'not UTF-8 text; save the file as UTF-8';
+    throw new MockllmError(`${file}:${line + text.slice(0, offset).split('\n').length - 1}: ${oneLine(cause, 300)}`);
+  }
+}

@@ -1,0 +1,150 @@
+import { MockllmError } from '../base/errors.js';
+import type { Place } from '../base/yaml.js';
+import { documentId, isSealed, normalize, splitDocuments } from './documents.js';
+import type { Exchange, Head } from './exchange.js';
+import { parseExchange } from './parse.js';
+import { peekHead } from './peek.js';
+import { checkWire } from './recording.js';
+
+/** One file of exchanges. */
+export interface Cassette {
+  /** Its path within its folder, without the extension: what `/@name` selects. */
+  name: string;
+  file: string;
+  bytes: Buffer;
+  entries: Entry[];
+  /** Why it cannot be served, as `file:line: cause`. */
+  problem?: string;
+}
+
+/** A document in a cassette. It is parsed when it is first needed. */
+export class Entry {
+  readonly cassette: Cassette;
+  readonly bytes: Buffer;
+  /** Enough of the head to index it: the words, marker and step, and whether it has a `wire`. */
+  readonly hint: Head;
+  #head?: Head;
+  #exchange?: Exchange;
+  #line?: number;
+
+  constructor(cassette: Cassette, bytes: Buffer, hint: Head, exchange?: Exchange) {
+    this.cassette = cassette;
+    this.bytes = bytes;
+    this.hint = hint;
+    this.#exchange = exchange;
+  }
+
+  /** Which requests it answers. */
+  get head(): Head {
+    this.#head ??= this.#exchange ?? peekHead(this.bytes.toString()) ?? this.exchange;
+    return this.#head;
+  }
+
+  /** The whole document. Throws, naming the file and line, if it is broken. */
+  get exchange(): Exchange {
+    this.#exchange ??= parseDocument(this.cassette, this.bytes, isSealed(this.bytes)) ?? {};
+    return this.#exchange;
+  }
+
+  /** The line of its first key. */
+  get line(): number {
+    this.#line ??= placeOf(this.cassette, this.bytes).line + (this.bytes[0] === 0x2d ? 1 : 0);
+    return this.#line;
+  }
+
+  /** `file:line` */
+  get place(): string {
+    return `${this.cassette.file}:${this.line}`;
+  }
+
+  get id(): string {
+    return documentId(this.bytes);
+  }
+}
+
+const lineStarts = new WeakMap<Cassette, Map<number, number>>();
+
+function countLines(bytes: Buffer): number {
+  let lines = 0;
+  for (let at = bytes.indexOf(0x0a); at >= 0; at = bytes.indexOf(0x0a, at + 1)) lines++;
+  return lines;
+}
+
+function placeOf(cassette: Cassette, document: Buffer): Place {
+  let starts = lineStarts.get(cassette);
+  if (!starts) {
+    starts = new Map();
+    lineStarts.set(cassette, starts);
+    let line = 1;
+    for (const bytes of splitDocuments(cassette.bytes)) {
+      starts.set(bytes.byteOffset, line);
+      line += countLines(bytes);
+    }
+  }
+  return { file: cassette.file, line: starts.get(document.byteOffset) ?? 1 };
+}
+
+function parseDocument(cassette: Cassette, bytes: Buffer, sealed: boolean): Exchange | undefined {
+  return parseExchange(bytes, () => placeOf(cassette, bytes), sealed ? undefined : checkWire);
+}
+
+/** How many more edited or hand-written documents may be parsed now, to report their faults at start-up. */
+export interface Budget {
+  parses: number;
+}
+
+const REQUEST = Buffer.from('\nrequest:');
+const RECORDED = {};
+
+function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | undefined {
+  const sealed = isSealed(bytes);
+  // mockllm writes a recording's words, marker and step before its `request`.
+  const request = sealed ? bytes.indexOf(REQUEST) : -1;
+  const hint = request >= 0 ? peekHead(bytes.toString('utf8', 0, request + 1)) : undefined;
+  if (hint) {
+    hint.wire = RECORDED;
+    return new Entry(cassette, bytes, hint);
+  }
+  const text = bytes.toString();
+  const conflict = /^(<{7}|>{7}) /m.exec(text);
+  if (conflict) {
+    const { file, line } = placeOf(cassette, bytes);
+    throw new MockllmError(`${file}:${line + countLines(Buffer.from(text.slice(0, conflict.index)))}: a merge conflict marker; resolve the conflict, or record again`);
+  }
+  if (!/^(?!---(?:[ \t]+#.*)?\s*$|\.\.\.\s*$|%)[ \t]*[^\s#]/m.test(text)) return undefined;
+  const head = budget.parses-- > 0 ? undefined : peekHead(text);
+  const exchange = head ? undefined : parseDocument(cassette, bytes, sealed);
+  const known = head ?? exchange;
+  return known && new Entry(cassette, bytes, known, exchange);
+}
+
+/** Finds the documents of a file. A broken cassette has a `problem` and no entries, so that no part of it misleads. */
+export function readCassette(name: string, file: string, content: Buffer, budget: Budget): Cassette {
+  const cassette: Cassette = { name, file, bytes: normalize(content), entries: [] };
+  try {
+    for (const bytes of splitDocuments(cassette.bytes)) {
+      const entry = readEntry(cassette, bytes, budget);
+      if (entry) cassette.entries.push(entry);
+    }
+  } catch (error) {
+    if (!(error instanceof MockllmError)) throw error;
+    cassette.problem = error.message;
+    cassette.entries = [];
+  }
+  return cassette;
+}
+
+const systemHolders = new WeakMap<Cassette, Map<string | undefined, Entry>>();
+
+/** The entry that holds the text of an entry's system prompt, if the cassette has it. */
+export function systemHolder(entry: Entry): Entry | undefined {
+  const { system, systemId } = entry.head.request ?? {};
+  if (system !== undefined || systemId === undefined) return system === undefined ? undefined : entry;
+  let holders = systemHolders.get(entry.cassette);
+  if (!holders) {
+    const holding = entry.cassette.entries.filter((other) => other.bytes.includes('system:') && other.head.request?.system !== undefined);
+    holders = new Map(holding.map((other) => [other.head.request?.systemId, other]));
+    systemHolders.set(entry.cassette, holders);
+  }
+  return holders.get(systemId);
+}

@@ -1,0 +1,47 @@
+import { crc32 } from 'node:zlib';
+
+// A cassette file as bytes: where its documents begin, and which of them are as mockllm wrote them.
+
+const SEAL = '# crc ';
+const SEAL_LENGTH = SEAL.length + 9;
+
+/** A document's text with a last line that shows whether it has been edited since. */
+export function seal(text: string): string {
+  return `${text}${SEAL}${crc32(text).toString(16).padStart(8, '0')}\n`;
+}
+
+/** Whether a document is as mockllm wrote it. One that is need not be parsed to know that it is sound. */
+export function isSealed(document: Buffer): boolean {
+  const at = document.length - SEAL_LENGTH;
+  if (at <= 0 || document[at] !== SEAL.charCodeAt(0)) return false;
+  return Number.parseInt(document.toString('latin1', at + SEAL.length), 16) === crc32(document.subarray(0, at));
+}
+
+/** Tells documents apart, so that a writer can find the one that a reader saw. */
+export function documentId(document: Buffer): string {
+  return `${document.length}:${crc32(document)}`;
+}
+
+/** A file's bytes without a byte order mark, with LF line ends, and without an append that was cut short. */
+export function normalize(file: Buffer): Buffer {
+  let bytes = file[0] === 0xef && file[1] === 0xbb && file[2] === 0xbf ? file.subarray(3) : file;
+  if (bytes.includes(0x0d)) bytes = Buffer.from(bytes.toString('latin1').replaceAll('\r\n', '\n'), 'latin1');
+  // An append first grows the file with zeros, then fills them; zeros after the last seal are what a crash left.
+  const sealed = bytes.at(-1) === 0 ? bytes.lastIndexOf(`\n${SEAL}`, bytes.indexOf(0) - SEAL_LENGTH - 1) : -1;
+  return sealed < 0 ? bytes : bytes.subarray(0, sealed + 1 + SEAL_LENGTH);
+}
+
+const MARKER = Buffer.from('\n---');
+
+/** Cuts normalized bytes before each `---` line, which YAML forbids inside a document. Nothing is left out. */
+export function splitDocuments(bytes: Buffer): Buffer[] {
+  const documents: Buffer[] = [];
+  let start = 0;
+  for (let at = bytes.indexOf(MARKER); at >= 0; at = bytes.indexOf(MARKER, at + 1)) {
+    if ((bytes[at + MARKER.length] ?? 0) > 0x20) continue;
+    documents.push(bytes.subarray(start, at + 1));
+    start = at + 1;
+  }
+  if (start < bytes.length) documents.push(start === 0 ? bytes : bytes.subarray(start));
+  return documents;
+}

@@ -1,0 +1,32 @@
+import { escapeRegExp } from '../base/text.js';
+
+// JSON lets a provider escape more than it must: Go writes `<` as `\u003c`, Python all that is not ASCII.
+// `wire.escapes` lists the ASCII characters that a reply escaped, and has `é` where it escaped the rest.
+
+const BEYOND_ASCII = 'é';
+
+/** Which characters some JSON strings escape without need. */
+export function escapesIn(tokens: string[]): string {
+  const found = new Set<string>();
+  for (const token of tokens) {
+    for (const [sequence, hex] of token.matchAll(/\\(?:u([0-9a-f]{4})|.)/g)) {
+      const code = hex ? Number.parseInt(hex, 16) : 0;
+      if (sequence === '\\/') found.add('/');
+      else if (code > 0x7f && (code < 0x2028 || code > 0x2029)) found.add(BEYOND_ASCII);
+      else if (code < 0x7f && "<>&='+`".includes(String.fromCharCode(code))) found.add(String.fromCharCode(code));
+    }
+  }
+  return [...found].sort().join('');
+}
+
+/** Writes text as a JSON string, escaping those characters. */
+export function quoter(escapes = ''): (text: string) => string {
+  if (!escapes) return (text) => JSON.stringify(text);
+  const pattern = new RegExp(`[${escapeRegExp(escapes).replace(BEYOND_ASCII, '\\u0080-\\uffff')}]`, 'g');
+  return (text) => JSON.stringify(text).replace(pattern, (char) => (char === '/' ? '\\/' : unicodeEscape(char)));
+}
+
+/** One UTF-16 unit as `\uXXXX`, which JSON and YAML both read. */
+export function unicodeEscape(char: string): string {
+  return `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}

@@ -1,0 +1,166 @@
+import type { Json, JsonObject } from '../base/json.js';
+import type { Block, Usage } from '../dialects/dialect.js';
+
+/** The cassette format that this release writes. It reads every version up to this one. */
+export const FORMAT_VERSION = 1;
+
+/** How a reply ended: whole, cleanly but `early`, with an `error` event, by a `drop`, or by the client's `abort`. */
+export const ENDINGS = ['complete', 'early', 'error', 'drop', 'abort'] as const;
+export type Ending = (typeof ENDINGS)[number];
+
+/** Text, whole or as the deltas to send. */
+export type Chunked = string | string[];
+
+/** A block as people write it: one of `text`, `reasoning`, `refusal` or `tool`. */
+export interface BlockSpec extends Omit<Block, 'text' | 'reasoning' | 'refusal' | 'args'> {
+  text?: Chunked;
+  reasoning?: Chunked;
+  refusal?: Chunked;
+  /** A mapping, or JSON text, whole or in fragments. */
+  args?: Chunked | JsonObject;
+  /** In Chat, the key that carries reasoning: `reasoning` (the default) or `reasoning_content`. */
+  as?: string;
+}
+
+/** Something to go wrong with a reply. Counts are of deltas. */
+export interface Fault {
+  /** Kill the socket after this many. */
+  drop?: number;
+  /** Fall silent after this many: for `ms`, or until the client gives up. */
+  stall?: number;
+  ms?: number;
+  /** End cleanly after this many, without the terminal event. */
+  end?: number;
+  /** Send an error event after this many. */
+  error?: number;
+  /** Send a frame that cannot be parsed after this many. */
+  malformed?: number;
+  /** Answer with this status. With `error`, the status that the event stands for. */
+  status?: number;
+  message?: string;
+  /** Cut the bytes anew: inside characters, keys and separators. */
+  recut?: boolean;
+  /** Strike only the first this many attempts of a request. */
+  times?: number;
+  /** Strike at random, this share of the time (0 to 1). */
+  rate?: number;
+  seed?: number;
+}
+
+/** One reply as people write it, in YAML or in code. */
+export interface Step extends Pick<BlockSpec, 'reasoning' | 'text' | 'tool' | 'args'> {
+  /** The blocks in order, or just text. `reasoning`, `text` and `tool` on the step itself are short for blocks. */
+  reply?: string | BlockSpec[];
+  /** A file whose text is the reply. */
+  file?: string;
+  /** A body in the provider's own form, in place of `reply`. Text is sent as it is. */
+  raw?: Json;
+  /** An error in place of `reply`, in the provider's own form unless it has a `body`. */
+  error?: { status: number; message?: string; body?: Json; requestId?: string };
+  /** The response id. */
+  id?: string;
+  requestId?: string;
+  headers?: Record<string, string>;
+  finish?: string;
+  /** `null` reports none. */
+  usage?: Usage | null;
+  end?: Ending;
+  /** Milliseconds before the headers. */
+  delay?: number;
+  /** Milliseconds before each delta. */
+  pace?: number;
+  fault?: Fault;
+  /** Answer every later step of the turn as well. */
+  repeat?: boolean;
+}
+
+/** What a rule asks of a request. All given must hold. Text is looked for anywhere; a model must be equal. */
+export interface When<Pattern = string> {
+  prompt?: Pattern;
+  system?: Pattern;
+  transcript?: Pattern;
+  model?: Pattern;
+}
+
+/** A per-run value that a reply quotes, and where the request had it. */
+export interface QuotedValue {
+  value: string;
+  kind: string;
+  /** The part of the request: `words`, `system`, `context`, or `result turn.step.index`. */
+  in: string;
+  /** The text just before it. */
+  after: string;
+  /** Which of that part's distinct values of its kind it was, and how many there were. */
+  nth: [index: number, count: number];
+}
+
+/** What matching needs of a recorded request, besides the user's words. */
+export interface RequestFacts {
+  api?: string;
+  model?: string;
+  stream?: boolean;
+  tools?: string[];
+  params?: JsonObject;
+  /** The reply that it continued by id. */
+  previous?: string;
+  /** Per-run values that no pattern could find again: folders, and those from `--var`. */
+  vars?: Record<string, string>;
+  values?: QuotedValue[];
+  /** Of the masked tool definitions, history, tool results, injected context and later system messages. */
+  digests?: Partial<Record<'tools' | 'history' | 'results' | 'context' | 'notes', string>>;
+  /** How many of the latest tool results were errors. */
+  failed?: number;
+  /** What it sent back of the latest reply's signed reasoning. */
+  proof?: string[];
+  /** The provider's rules that it broke. */
+  broke?: string[];
+  /** Names the system prompt, whose text is in one exchange of the cassette. */
+  systemId?: string;
+  system?: string;
+}
+
+/** How a recorded reply was delivered. docs/cassettes.md describes each field. */
+export interface Wire {
+  at?: string;
+  digest?: string;
+  status?: number;
+  headers?: Record<string, string>;
+  framing?: string;
+  wait?: number;
+  ms?: string;
+  tail?: number;
+  cuts?: Record<string, string>;
+  order?: string;
+  noise?: string;
+  escapes?: string;
+  spelled?: Record<string, string>;
+  separator?: string;
+  repeats?: string[];
+  shapes?: (string | { base64: string })[];
+}
+
+/** The part of a document that says which requests it answers. */
+export interface Head extends Pick<Step, 'id' | 'repeat'> {
+  marker?: string;
+  /** The user's messages before the prompt. */
+  earlier?: string[];
+  prompt?: string;
+  /** What the user added during the turn's tool rounds. */
+  later?: string[];
+  turn?: number;
+  step?: number;
+  /** The method, path and query of a request that is no conversation, and its body. */
+  http?: string;
+  body?: string;
+  when?: When;
+  label?: string;
+  queue?: boolean;
+  request?: RequestFacts;
+  wire?: Pick<Wire, 'at' | 'digest'>;
+}
+
+/** One document of a cassette. With `wire` it is a recording; without, a hand-written reply. */
+export interface Exchange extends Head, Step {
+  mockllm?: number;
+  wire?: Wire;
+}

@@ -1,0 +1,55 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Document, isCollection, isPair, parseDocument, type Scalar, type ToStringOptions, visit } from 'yaml';
+import { seal } from './documents.js';
+import { unicodeEscape } from './escapes.js';
+import type { Exchange } from './exchange.js';
+
+const STYLE: ToStringOptions = { lineWidth: 0, doubleQuotedAsJSON: true, flowCollectionPadding: false };
+
+/** Collections that matching reads are written as one line of JSON, which `peek.ts` reads quickly. */
+const JSON_LINES = new Set(['earlier', 'later', 'tools', 'params', 'vars', 'values', 'digests', 'proof', 'broke']);
+
+/** Characters that YAML cannot hold raw, or that some parser, editor or checkout would change. */
+const UNSAFE = /(?![\n\t])[\p{Cc}\p{Cs}\u2028\u2029\uFEFF\uFFFE\uFFFF]/u;
+const UNSAFE_BEYOND_JSON = /[\x7f-\x9f\u2028\u2029\uFEFF\uFFFE\uFFFF]/g;
+
+/** The style in which text appears in the file as it is, so that grep finds it. */
+function styleOf(text: string): Scalar.Type | undefined {
+  if (UNSAFE.test(text) || !text.trim()) return 'QUOTE_DOUBLE';
+  if (text.includes('\n') || (text.includes("'") && /["\\]/.test(text))) return 'BLOCK_LITERAL';
+  return undefined;
+}
+
+function styled(value: unknown, quoteAll: boolean): Document {
+  const document = new Document(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
+  visit(document, {
+    Pair(_, { key, value: inner }) {
+      if (isCollection(inner) && (JSON_LINES.has(String(key)) || String(key) === 'usage')) inner.flow = true;
+    },
+    Scalar(place, scalar, path) {
+      if (typeof scalar.value !== 'string') return;
+      const inJson = path.some((node) => isPair(node) && node.key !== scalar && JSON_LINES.has(String(node.key)));
+      if (inJson || (place === 'key' ? UNSAFE.test(scalar.value) : quoteAll)) scalar.type = 'QUOTE_DOUBLE';
+      else if (place !== 'key') scalar.type = styleOf(scalar.value) ?? (/["\\\t]/.test(scalar.value) && !/^\p{L}[^:#\t]*\S$/u.test(scalar.value) ? 'QUOTE_SINGLE' : undefined);
+    },
+  });
+  return document;
+}
+
+/** A document as YAML text in mockllm's style. */
+export function toYaml(document: Document): string {
+  return document.toString(STYLE).replace(UNSAFE_BEYOND_JSON, unicodeEscape);
+}
+
+/** An exchange as YAML. It is read back before it is trusted; text that no readable style preserves is quoted. */
+export function formatExchange(exchange: Exchange): string {
+  const value: unknown = JSON.parse(JSON.stringify(exchange));
+  const readable = toYaml(styled(value, false));
+  const reread = parseDocument(readable);
+  return reread.errors.length === 0 && isDeepStrictEqual(reread.toJS(), value) ? readable : toYaml(styled(value, true));
+}
+
+/** An exchange as a sealed document of a cassette. */
+export function formatDocument(exchange: Exchange): Buffer {
+  return Buffer.from(seal(`---\n${formatExchange(exchange)}`));
+}

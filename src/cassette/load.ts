@@ -1,0 +1,72 @@
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { basename, join, sep } from 'node:path';
+import { MockllmError, messageOf, Refusal } from '../base/errors.js';
+import { oneLine } from '../base/text.js';
+import { type Cassette, readCassette } from './cassette.js';
+
+/** The name of the config file, which is no cassette. */
+export const CONFIG_FILE = 'mockllm.yaml';
+
+/** Edited documents beyond this many are parsed when they are first needed, to keep start-up quick. */
+const EAGER_PARSES = 200;
+
+const EXTENSION = /\.ya?ml$/i;
+
+/** A cassette on disk. */
+export interface CassetteFile {
+  name: string;
+  file: string;
+}
+
+function findIn(folder: string, prefix: string, found: CassetteFile[]): void {
+  const children = readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
+  const base = folder.endsWith(sep) ? folder : folder + sep;
+  for (const child of children) {
+    const { name } = child;
+    if (name.startsWith('.') || name === 'node_modules' || name === CONFIG_FILE) continue;
+    if (child.isDirectory()) findIn(base + name, `${prefix}${name}/`, found);
+    else if (EXTENSION.test(name)) found.push({ name: prefix + name.replace(EXTENSION, ''), file: base + name });
+  }
+}
+
+/** The cassettes in some folders and files. A path that does not exist is an error, unless `mayBeMissing`. */
+export function findCassettes(paths: string[], mayBeMissing = false): CassetteFile[] {
+  const found: CassetteFile[] = [];
+  for (const path of paths) {
+    try {
+      if (statSync(path).isDirectory()) findIn(join(path), '', found);
+      else found.push({ name: basename(path).replace(EXTENSION, ''), file: join(path) });
+    } catch (error) {
+      const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
+      if (!missing || !mayBeMissing) throw new MockllmError(missing ? `${path} does not exist; create it, or name another cassette path` : `cannot read ${path}: ${messageOf(error)}`);
+    }
+  }
+  return paths.length > 1 ? [...new Map(found.map((one) => [one.file, one])).values()] : found;
+}
+
+/** Reads cassettes. With `parses: Infinity`, every edited document is checked now. */
+export function loadCassettes(files: CassetteFile[], parses = EAGER_PARSES): Cassette[] {
+  const budget = { parses };
+  return files.map(({ name, file }) => {
+    try {
+      return readCassette(name, file, readFileSync(file), budget);
+    } catch (error) {
+      return { name, file, bytes: Buffer.alloc(0), entries: [], problem: `${file}: ${messageOf(error)}` };
+    }
+  });
+}
+
+/** A cassette name from a client. It never leads outside the folder, or to a file that would not be loaded. */
+export function checkName(name: string): string {
+  const bare = name.replace(EXTENSION, '');
+  const bad = (part: string): boolean => !/^[^.\\:\p{Cc}][^\\:\p{Cc}]*$/u.test(part) || part === 'node_modules' || `${part}.yaml` === CONFIG_FILE || Buffer.byteLength(part) > 200;
+  if (!bare.split('/').some(bad)) return bare;
+  throw new Refusal(400, `"${oneLine(name)}" is not a cassette name: use a path inside the cassette folder, with no part that starts with a dot or holds \\ or :`);
+}
+
+/** Text as a part of a file name that every system accepts. */
+export function slug(text: string, most = 60): string {
+  const words = text.slice(0, 400).toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  const name = [...words.join('-')].slice(0, most).join('').replace(/-$/, '');
+  return /^(con|prn|aux|nul|com\d|lpt\d|mockllm)?$/.test(name) ? `${name || 'conversation'}-1` : name;
+}

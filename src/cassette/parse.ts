@@ -1,0 +1,41 @@
+import { type Document, isMap, isScalar, isSeq } from 'yaml';
+import { type Place, readYaml } from '../base/yaml.js';
+import type { Exchange } from './exchange.js';
+import { toExchange } from './schema.js';
+
+const TEXT_KEYS = new Set(
+  'marker earlier prompt later body label reply reasoning text refusal tool id finish requestId message model system systemId transcript at digest ms order noise'.split(' '),
+);
+const TEXT_MAPS = new Set(['headers', 'cuts', 'digests', 'vars']);
+/** These hold the user's own JSON, where a number is a number. */
+const FREE_KEYS = new Set(['args', 'raw', 'params', 'fault']);
+
+/** Where the format wants text, `42`, `1e3`, `true` and `null` mean what was typed. */
+function keepAsTyped(node: unknown, isText: boolean, parentKey = ''): void {
+  if (isScalar(node)) {
+    if (isText && typeof node.value !== 'string') node.value = node.source ?? '';
+  } else if (isSeq(node)) for (const item of node.items) keepAsTyped(item, isText);
+  else if (isMap(node)) {
+    for (const { key, value } of node.items) {
+      const name = String(key);
+      if (FREE_KEYS.has(name) || (name === 'body' && parentKey === 'error')) continue;
+      keepAsTyped(value, TEXT_KEYS.has(name) || TEXT_MAPS.has(parentKey), name);
+    }
+  }
+}
+
+function readDocument(document: Document): unknown {
+  keepAsTyped(document.contents, false);
+  return document.toJS();
+}
+
+/** Parses one document of a cassette, and hands it to `check`. An empty document gives `undefined`. */
+export function parseExchange(bytes: Uint8Array, place: () => Place, check?: (exchange: Exchange) => void): Exchange | undefined {
+  return readYaml(bytes, place, (document) => {
+    const value = readDocument(document);
+    if (value === null) return undefined;
+    const exchange = toExchange(value);
+    check?.(exchange);
+    return exchange;
+  });
+}

@@ -1,0 +1,58 @@
+import { MockllmError } from '../base/errors.js';
+import { InvalidValue } from '../base/validate.js';
+import type { Reply } from '../dialects/dialect.js';
+import { FRAMINGS } from '../dialects/index.js';
+import { plain } from '../wire/text-framings.js';
+import { joinFrames, type Take } from '../wire/take.js';
+import { specsOf, wholeBlock } from './blocks.js';
+import type { Exchange, Wire } from './exchange.js';
+import { unpackRuns } from './run-length.js';
+import { type CompiledShapes, compileShapes, renderFrames } from './shapes-render.js';
+
+/** A recorded exchange, parsed and ready to render. */
+export interface Recording {
+  exchange: Exchange;
+  wire: Wire;
+  reply: Reply;
+  shapes: CompiledShapes;
+  gaps: number[];
+}
+
+/** What the model said in an exchange. */
+export function replyOf(exchange: Exchange): Reply {
+  return { blocks: specsOf(exchange).map(wholeBlock), id: exchange.id, finish: exchange.finish, usage: exchange.usage ?? undefined };
+}
+
+/** Prepares an exchange that has a `wire`. */
+export function openRecording(exchange: Exchange, wire: Wire): Recording {
+  const framing = FRAMINGS.find(({ name }) => name === (wire.framing ?? plain.name));
+  if (!framing) throw new MockllmError(`wire.framing: expected one of ${FRAMINGS.map(({ name }) => name).join(', ')}`);
+  return { exchange, wire, reply: replyOf(exchange), shapes: compileShapes(wire, framing), gaps: unpackRuns('ms', wire.ms) };
+}
+
+/** The take of a recording, or `undefined` if its reply no longer fits the recorded frames. */
+export function renderRecording({ exchange, wire, reply, shapes, gaps }: Recording): Take | undefined {
+  const rendered = renderFrames(shapes, reply);
+  if (!rendered) return undefined;
+  const { end } = exchange;
+  const stop = end === 'drop' || end === 'abort' ? end : 'end';
+  return {
+    status: wire.status ?? (stop === 'end' ? 200 : undefined),
+    headers: wire.headers ?? {},
+    framing: shapes.framing,
+    ...joinFrames(rendered.frames),
+    recorded: { wait: wire.wait ?? 0, gaps: rendered.indexes.map((index) => gaps[index] ?? 0), tail: wire.tail ?? 0 },
+    stop,
+  };
+}
+
+/** Throws if an exchange's `wire` cannot be played, with the path to the fault. */
+export function checkWire(exchange: Exchange): void {
+  try {
+    if (exchange.wire) renderRecording(openRecording(exchange, exchange.wire));
+  } catch (error) {
+    if (!(error instanceof MockllmError)) throw error;
+    const [path = '', ...cause] = error.message.split(': ');
+    throw new InvalidValue(path.split('.'), cause.join(': '));
+  }
+}

@@ -1,0 +1,175 @@
+import * as v from 'valibot';
+import type { Json, JsonObject } from '../base/json.js';
+import { flag, InvalidValue, numeric, only, validate } from '../base/validate.js';
+import { ENDINGS, type Exchange, type Fault, FORMAT_VERSION, type Step } from './exchange.js';
+
+const text = v.optional(v.string());
+const texts = v.optional(v.array(v.string()));
+const textMap = v.optional(v.record(v.string(), v.string()));
+const chunked = v.optional(v.union([v.string(), v.array(v.string())], 'expected text, or a list of chunks'));
+const whole = v.optional(numeric(0));
+const millis = v.optional(numeric(0, 86_400_000, false));
+const yesNo = v.optional(flag);
+const json = v.any() as v.GenericSchema<Json>;
+const mapping = v.record(v.string(), json) as v.GenericSchema<JsonObject>;
+const args = v.optional(v.union([v.string(), v.array(v.string()), mapping], 'expected a mapping, or JSON text'));
+const errorStatus = numeric(400, 599);
+
+/** Node refuses a header that could split a response; say so when the cassette is read, not when it is played. */
+const headers = v.optional(
+  v.record(v.pipe(v.string(), v.regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a header name')), v.pipe(v.string(), v.regex(/^[\t -~\x80-\xff]*$/, 'cannot be sent in a header'))),
+);
+const headerValue = v.optional(headers.wrapped.value);
+
+const faultSchema = only({
+  drop: whole,
+  stall: whole,
+  ms: millis,
+  end: whole,
+  error: whole,
+  malformed: whole,
+  status: v.optional(errorStatus),
+  message: text,
+  recut: yesNo,
+  times: whole,
+  rate: v.optional(numeric(0, 1, false)),
+  seed: whole,
+});
+
+const blockSchema = only({
+  reasoning: chunked,
+  text: chunked,
+  refusal: chunked,
+  tool: text,
+  id: text,
+  args,
+  signature: text,
+  encrypted: text,
+  choice: whole,
+  as: v.optional(v.picklist(['reasoning', 'reasoning_content'])),
+});
+
+const stepEntries = {
+  reply: v.optional(v.union([v.string(), v.array(blockSchema)], 'expected text, or a list of blocks such as "- text: Hello"')),
+  reasoning: chunked,
+  text: chunked,
+  tool: text,
+  args,
+  file: text,
+  raw: v.optional(json),
+  error: v.optional(only({ status: errorStatus, message: text, body: v.optional(json), requestId: headerValue })),
+  id: text,
+  requestId: headerValue,
+  headers,
+  finish: text,
+  usage: v.nullish(only({ input: whole, output: whole, cached: whole, cost: v.optional(numeric(0, undefined, false)) })),
+  end: v.optional(v.picklist(ENDINGS)),
+  delay: millis,
+  pace: millis,
+  fault: v.optional(faultSchema),
+  repeat: yesNo,
+};
+
+const requestSchema = only({
+  api: text,
+  model: text,
+  stream: yesNo,
+  tools: texts,
+  params: v.optional(mapping),
+  previous: text,
+  vars: textMap,
+  values: v.optional(v.array(only({ value: v.string(), kind: v.string(), in: v.string(), after: v.string(), nth: v.tuple([numeric(0), numeric(0)]) }))),
+  digests: textMap,
+  failed: whole,
+  proof: texts,
+  broke: texts,
+  systemId: text,
+  system: text,
+});
+
+const wireSchema = only({
+  at: text,
+  digest: text,
+  status: v.optional(numeric(200, 999)),
+  headers,
+  framing: text,
+  wait: millis,
+  ms: text,
+  tail: millis,
+  cuts: textMap,
+  order: text,
+  noise: text,
+  escapes: text,
+  spelled: textMap,
+  separator: text,
+  repeats: texts,
+  shapes: v.optional(v.array(v.union([v.string(), only({ base64: v.string() })]))),
+});
+
+/** One document of a cassette. The JSON Schema for editors is made from it. */
+export const exchangeSchema = only({
+  mockllm: v.optional(numeric(1)),
+  marker: text,
+  earlier: texts,
+  prompt: text,
+  later: texts,
+  turn: v.optional(numeric(1)),
+  step: whole,
+  http: text,
+  body: text,
+  when: v.optional(only({ prompt: text, system: text, transcript: text, model: text })),
+  label: text,
+  queue: yesNo,
+  request: v.optional(requestSchema),
+  ...stepEntries,
+  wire: v.optional(wireSchema),
+});
+
+const stepSchema = only(stepEntries);
+
+function checkFault(fault: Fault, path: string[]): Fault {
+  const { drop, stall, end, error, malformed, status, recut } = fault;
+  const cuts = [drop, stall, end, error, malformed].filter((count) => count !== undefined).length;
+  if (cuts > 1) throw new InvalidValue(path, 'give only one of drop, stall, end, error and malformed');
+  if (cuts === 0 && !status && !recut) throw new InvalidValue(path, 'give one of drop, stall, end, error, malformed, status or recut');
+  return fault;
+}
+
+/** What the schema cannot say: that a step has one kind of answer, and each block one kind of content. */
+function checkStep<T extends Step>(step: T, recorded = false): T {
+  const short = step.reasoning ?? step.text ?? step.tool;
+  const answers = [step.reply, short, step.file, step.raw, step.error].filter((answer) => answer !== undefined).length;
+  if (answers > 1) throw new InvalidValue([], 'give only one of reply, text (with reasoning and tool), file, raw and error');
+  if (answers === 0 && !recorded) throw new InvalidValue([], 'there is nothing to answer with: add reply, file, raw or error');
+  if (step.args !== undefined && step.tool === undefined) throw new InvalidValue(['args'], 'needs a tool');
+  if (step.fault) checkFault(step.fault, ['fault']);
+  (Array.isArray(step.reply) ? step.reply : []).forEach((block, index) => {
+    const kinds = [block.reasoning, block.text, block.refusal, block.tool].filter((kind) => kind !== undefined).length;
+    if (kinds > 1) throw new InvalidValue(['reply', index], 'a block is one of reasoning, text, refusal and tool; start the next with "- "');
+    if (kinds === 0 && !recorded && !block.signature && !block.encrypted) throw new InvalidValue(['reply', index], 'a block needs reasoning, text, refusal or tool');
+  });
+  return step;
+}
+
+/** A parsed document as an exchange. */
+export function toExchange(value: unknown): Exchange {
+  if (Array.isArray(value)) throw new InvalidValue([], 'expected one exchange, got a list; put "---" between exchanges');
+  const version = Number((value as Exchange).mockllm);
+  if (version > FORMAT_VERSION) throw new InvalidValue(['mockllm'], `format ${version} is newer than this release reads; upgrade mockllm`);
+  const exchange: Exchange = validate(exchangeSchema, value);
+  const { marker, prompt, http, when, queue, wire } = exchange;
+  if (!wire && (marker ?? prompt ?? http ?? when ?? queue) === undefined) {
+    throw new InvalidValue([], 'no request could match this: add marker, prompt, when, queue or http');
+  }
+  return checkStep(exchange, wire !== undefined);
+}
+
+/** A step given in code or over HTTP. Text, or a list of blocks, is short for `reply`. */
+export function toStep(value: unknown): Step {
+  return checkStep(validate(stepSchema, typeof value === 'string' || Array.isArray(value) ? { reply: value } : value));
+}
+
+/** A fault given in code or in a header. */
+export function toFault(value: unknown): Fault {
+  return checkFault(validate(faultSchema, value), []);
+}

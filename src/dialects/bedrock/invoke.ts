@@ -1,0 +1,68 @@
+import { isObject, type JsonObject, obj, str } from '../../base/json.js';
+import type { WireEvent } from '../../wire/framing.js';
+import { anthropic } from '../anthropic/index.js';
+import { cohereV1 } from '../cohere/v1.js';
+import type { Dialect } from '../dialect.js';
+import { openaiChat } from '../openai-chat/index.js';
+import { awsChunks, bedrockErrors, readPath } from './common.js';
+import { bedrockConverse } from './converse.js';
+import { textModels } from './text-models.js';
+
+type Native = Pick<Dialect, 'read' | 'scan' | 'opaque' | 'render' | 'assemble' | 'restream' | 'conform'>;
+
+/** InvokeModel carries a model's own API, with the model and the stream flag in the path and Bedrock's errors. */
+function invoked(api: string, native: Native, accepts: (body: JsonObject, model: string) => boolean): Dialect {
+  const chunks = (events: WireEvent[]): WireEvent[] => events.filter(({ data }) => isObject(data));
+  return {
+    ...native,
+    ...bedrockErrors,
+    api,
+    accepts(path, body) {
+      const { operation, model } = readPath(path);
+      return operation === 'invoke' && accepts(body, model);
+    },
+    read(body, route) {
+      const { model, stream } = readPath(route.path);
+      return { ...native.read(body, route), model, stream };
+    },
+    framing: () => awsChunks,
+    scan(sink) {
+      const scan = native.scan(sink);
+      return (event) => {
+        if (event.error) return sink.error(str(obj(event.data).message));
+        if (obj(event.data)['amazon-bedrock-invocationMetrics']) sink.terminal();
+        scan(event);
+      };
+    },
+    render: (draft, request) => chunks(native.render(draft, request)),
+    restream: (body, request) => chunks(native.restream(body, request)),
+  };
+}
+
+const wrap = (events: WireEvent[]): WireEvent[] => events.map(({ name = '', data }) => ({ data: { [name]: data } }));
+
+function unwrap(event: WireEvent): WireEvent {
+  const name = Object.keys(obj(event.data)).find((key) => /^(message|contentBlock)[A-Z]|^metadata$/.test(key));
+  return name ? { name, data: obj(event.data)[name] } : event;
+}
+
+/** Nova's own API is Converse, with each event under its name. */
+const nova: Native = {
+  ...bedrockConverse,
+  scan(sink) {
+    const scan = bedrockConverse.scan(sink);
+    return (event) => scan(unwrap(event));
+  },
+  render: (draft, request) => wrap(bedrockConverse.render(draft, request)),
+  restream: (body, request) => wrap(bedrockConverse.restream(body, request)),
+  assemble: (events) => bedrockConverse.assemble(events.map(unwrap)),
+};
+
+/** Bedrock's InvokeModel, by the kind of model. Embedding and image models are no conversation. */
+export const bedrockInvoke: Dialect[] = [
+  invoked('bedrock-anthropic', anthropic, (body, model) => Array.isArray(body.messages) && Boolean(body.anthropic_version || model.includes('anthropic'))),
+  invoked('bedrock-nova', nova, (body, model) => Array.isArray(body.messages) && Boolean(body.schemaVersion || model.includes('nova'))),
+  invoked('bedrock-openai', openaiChat, (body) => Array.isArray(body.messages)),
+  invoked('bedrock-cohere', cohereV1, (body) => typeof body.message === 'string'),
+  invoked('bedrock-text', textModels, (body, model) => typeof (body.prompt ?? body.inputText) === 'string' && !/embed|image|stability/.test(model)),
+];

@@ -1,0 +1,126 @@
+import { type Json, type JsonObject, num, obj, objs, omit, str } from '../../base/json.js';
+import type { WireEvent } from '../../wire/framing.js';
+import type { Draft, Reading, Sink } from '../dialect.js';
+import { argumentsOf, callId, contentField, cutWords, sign } from '../shared/blocks.js';
+import { finishIn } from '../shared/finish.js';
+import { mergeDelta } from '../shared/merge.js';
+import { requiresSignatures } from './request.js';
+
+const FINISH = { stop: 'STOP', tool_calls: 'STOP', length: 'MAX_TOKENS', content_filter: 'SAFETY' };
+
+/** Names the content in chunks and bodies, which have one form. A run of text or thought parts is one block. */
+export function scan(sink: Sink): (event: WireEvent) => void {
+  const runs = new Map<number, { kind: string; count: number }>();
+
+  function scanPart(choice: number, part: JsonObject): void {
+    const run = runs.get(choice) ?? { kind: '', count: 0 };
+    const kind = typeof part.text !== 'string' ? '' : part.thought ? 'reasoning' : 'text';
+    if (!kind || kind !== run.kind) run.count++;
+    // A signature closes its block.
+    run.kind = part.thoughtSignature ? '' : kind;
+    runs.set(choice, run);
+    const block = `${choice} ${run.count}`;
+    const call = obj(part.functionCall);
+    if (kind) sink.piece(block, kind, part, 'text');
+    else if (!call.name) return;
+    sink.whole(block, 'tool', call, 'name');
+    sink.whole(block, 'id', call, 'id');
+    sink.json(block, call, 'args');
+    sink.whole(block, 'signature', part, 'thoughtSignature');
+  }
+
+  return ({ data }) => {
+    const chunk = obj(data);
+    if (chunk.error) sink.error(str(obj(chunk.error).message));
+    if (obj(chunk.promptFeedback).blockReason) sink.terminal();
+    sink.meta('id', chunk, 'responseId');
+    for (const candidate of objs(chunk.candidates)) {
+      const index = num(candidate.index);
+      sink.choice(index);
+      for (const part of objs(obj(candidate.content).parts)) scanPart(index, part);
+      if (index === 0) sink.meta('finish', candidate, 'finishReason');
+      if (candidate.finishReason) sink.terminal();
+      sink.restates(candidate, 'logprobsResult');
+    }
+    const usage = obj(chunk.usageMetadata);
+    sink.meta('usage.input', usage, 'promptTokenCount');
+    sink.meta('usage.output', usage, 'candidatesTokenCount');
+    sink.meta('usage.cached', usage, 'cachedContentTokenCount');
+    sink.meta('usage.cost', usage, 'cost');
+    sink.meta('total', usage, 'totalTokenCount');
+  };
+}
+
+/** One chunk for each part. The last also carries the candidates' closing fields and the usage. */
+function streamOf(body: JsonObject, partsOfCandidate: (candidate: JsonObject) => JsonObject[]): WireEvent[] {
+  const head = omit(body, ['candidates', 'usageMetadata']);
+  const events: WireEvent[] = [];
+  const closing = objs(body.candidates).map((candidate) => {
+    const parts = partsOfCandidate(candidate);
+    const last = parts.splice(-1);
+    for (const part of parts) {
+      events.push({ data: { candidates: [{ content: { parts: [part], role: 'model' }, index: candidate.index }], ...head } });
+    }
+    return last.length > 0 ? { ...candidate, content: { ...obj(candidate.content), parts: last } } : candidate;
+  });
+  return [...events, { data: { ...body, candidates: body.candidates && closing } }];
+}
+
+/** Renders a reply as chunks. The API sends a call's arguments whole. */
+export function render(draft: Draft, { conversation }: Reading): WireEvent[] {
+  const firstCall = requiresSignatures(conversation.model) ? draft.blocks.find((block) => block.tool) : undefined;
+  const parts = draft.blocks.flatMap((block, index): JsonObject[] => {
+    const field = contentField(block);
+    const thoughtSignature = block.signature ?? (block === firstCall ? sign(draft.seed) : undefined);
+    if (field === 'args') {
+      return [{ functionCall: { id: callId(draft, index, 'call_'), name: block.tool, args: argumentsOf(block) }, thoughtSignature }];
+    }
+    const thought = field === 'reasoning' || undefined;
+    return block.chunks.map((text, at) => ({ text, thought, thoughtSignature: at === block.chunks.length - 1 ? thoughtSignature : undefined }));
+  });
+  const { input = 0, output = 0, cached, cost } = draft.usage ?? {};
+  const usage = { promptTokenCount: input, candidatesTokenCount: output, totalTokenCount: input + output, cachedContentTokenCount: cached, cost };
+  const body = {
+    candidates: [{ content: { parts: [{ text: '' }], role: 'model' }, finishReason: finishIn(FINISH, draft), index: 0 }],
+    usageMetadata: draft.usage && usage,
+    modelVersion: conversation.model,
+    responseId: draft.id ?? draft.seed,
+  };
+  // The finish reason comes in a chunk of its own, so that a stream cut after any delta is unfinished.
+  return streamOf(body, () => [...parts, { text: '' }]);
+}
+
+/** Cuts a body into chunks. */
+export function restream(body: JsonObject): WireEvent[] {
+  return streamOf(body, (candidate) =>
+    objs(obj(candidate.content).parts).flatMap((part) => {
+      const words = cutWords(str(part.text));
+      const last = words.pop();
+      return [...words.map((text) => ({ text, thought: part.thought })), { ...part, text: last ?? part.text }];
+    }),
+  );
+}
+
+function appendPart(parts: JsonObject[], part: JsonObject): void {
+  const last = parts.at(-1);
+  if (part.text === '' && !part.thoughtSignature && last) return;
+  const continues = typeof last?.text === 'string' && typeof part.text === 'string';
+  if (continues && !last.thought === !part.thought && !last.thoughtSignature) mergeDelta(last, part, ['text']);
+  else parts.push({ ...part });
+}
+
+/** Folds chunks into one body. */
+export function assemble(events: WireEvent[]): Json {
+  const body: JsonObject = {};
+  const candidates = new Map<number, { fields: JsonObject; parts: JsonObject[] }>();
+  for (const { data } of events) {
+    Object.assign(body, obj(data));
+    for (const candidate of objs(obj(data).candidates)) {
+      const held = candidates.get(num(candidate.index)) ?? { fields: {}, parts: [] };
+      candidates.set(num(candidate.index), { ...held, fields: { ...held.fields, ...candidate } });
+      for (const part of objs(obj(candidate.content).parts)) appendPart(held.parts, part);
+    }
+  }
+  const merged = [...candidates.values()].map(({ fields, parts }) => ({ ...fields, content: { parts, role: 'model' } }));
+  return { ...body, candidates: merged.length > 0 ? merged : undefined };
+}

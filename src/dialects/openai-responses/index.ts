@@ -1,0 +1,27 @@
+import { sse } from '../../wire/text-framings.js';
+import type { Dialect } from '../dialect.js';
+import { openaiError } from '../shared/openai-errors.js';
+import { assemble, render, restream } from './reply.js';
+import { conform, readRequest } from './request.js';
+import { scan } from './scan.js';
+
+/** OpenAI Responses, on OpenAI, Azure and gateways. */
+export const openaiResponses: Dialect = {
+  api: 'openai-responses',
+  provider: 'openai',
+  accepts: (path) => path.endsWith('/responses'),
+  read: readRequest,
+  framing: () => sse,
+  scan,
+  opaque: ['encrypted_content', 'signature'],
+  render,
+  assemble,
+  restream,
+  requestIdHeader: 'x-request-id',
+  error: (failure) => ({ body: { error: openaiError(failure) } }),
+  errorEvent(failure, index) {
+    const { type, code, message, param } = openaiError(failure);
+    return { name: 'error', data: { type: 'error', code: code ?? type, message, param, sequence_number: index } };
+  },
+  conform,
+};

@@ -1,0 +1,124 @@
+import { type Json, type JsonObject, obj, objs, str } from '../../base/json.js';
+import type { WireEvent } from '../../wire/framing.js';
+import type { Draft, DraftBlock, Reading, Usage } from '../dialect.js';
+import { CREATED, callId, contentField, cutArguments, cutWords } from '../shared/blocks.js';
+import { finishIn } from '../shared/finish.js';
+import { customTools } from './request.js';
+import { isTerminal } from './scan.js';
+
+const FINISH = { stop: 'completed', tool_calls: 'completed', length: 'max_output_tokens', content_filter: 'content_filter' };
+
+/** An event before it is numbered: its type after `response.`, and its fields. */
+type Step = [type: string, fields: JsonObject];
+
+function textSteps(subject: string, where: JsonObject, key: string, whole: string, chunks: string[]): Step[] {
+  const logprobs = subject === 'output_text' ? [] : undefined;
+  return [
+    ...chunks.map((delta): Step => [`${subject}.delta`, { ...where, delta, logprobs }]),
+    [`${subject}.done`, { ...where, [key]: whole, logprobs }],
+  ];
+}
+
+function partSteps(item: JsonObject, list: 'summary' | 'content', place: JsonObject, chunks?: string[]): Step[] {
+  const frame = list === 'summary' ? 'reasoning_summary_part' : 'content_part';
+  return objs(item[list]).flatMap((part, index): Step[] => {
+    const where = { ...place, [`${list}_index`]: index };
+    const key = part.type === 'refusal' ? 'refusal' : 'text';
+    const subject = list === 'summary' ? 'reasoning_summary_text' : str(part.type);
+    return [
+      [`${frame}.added`, { ...where, part: { ...part, [key]: '' } }],
+      ...textSteps(subject, where, key, str(part[key]), chunks ?? cutWords(str(part[key]))),
+      [`${frame}.done`, { ...where, part }],
+    ];
+  });
+}
+
+function itemSteps(item: JsonObject, index: number, chunks?: string[]): Step[] {
+  const place = { item_id: item.id, output_index: index };
+  let start = item;
+  let steps: Step[] = [];
+  if (item.type === 'message' || item.type === 'reasoning') {
+    start = { ...item, status: item.status && 'in_progress', summary: item.summary && [], content: item.content && [] };
+    steps = [...partSteps(item, 'summary', place, chunks), ...partSteps(item, 'content', place, chunks)];
+  } else if (item.type === 'function_call' || item.type === 'custom_tool_call') {
+    const key = item.type === 'function_call' ? 'arguments' : 'input';
+    start = { ...item, status: 'in_progress', [key]: '' };
+    steps = textSteps(`${item.type}_${key}`, place, key, str(item[key]), chunks ?? cutArguments(str(item[key])));
+  }
+  return [['output_item.added', { output_index: index, item: start }], ...steps, ['output_item.done', { output_index: index, item }]];
+}
+
+function streamOf(response: JsonObject, chunks: string[][] = []): WireEvent[] {
+  const opening = { ...response, status: 'in_progress', incomplete_details: null, output: [], usage: null };
+  const steps: Step[] = [
+    ['created', { response: opening }],
+    ['in_progress', { response: opening }],
+    ...objs(response.output).flatMap((item, index) => itemSteps(item, index, chunks[index])),
+    [isTerminal(`response.${response.status}`) ? str(response.status) : 'completed', { response }],
+  ];
+  return steps.map(([type, fields], index) => ({
+    name: `response.${type}`,
+    data: { type: `response.${type}`, sequence_number: index, ...fields },
+  }));
+}
+
+function itemOf(draft: Draft, block: DraftBlock, index: number, custom: string[]): JsonObject {
+  const id = `${draft.seed}${index}`;
+  const field = contentField(block);
+  if (field === 'args') {
+    const call = { status: 'completed', call_id: callId(draft, index, 'call_'), name: block.tool };
+    if (custom.includes(block.tool ?? '')) return { id: `ctc_${id}`, type: 'custom_tool_call', ...call, input: block.args };
+    return { id: `fc_${id}`, type: 'function_call', ...call, arguments: block.args };
+  }
+  if (field === 'reasoning') {
+    const summary = block.reasoning ? [{ type: 'summary_text', text: block.reasoning }] : [];
+    return { id: `rs_${id}`, type: 'reasoning', summary, encrypted_content: block.encrypted };
+  }
+  const part = field === 'text' ? { type: 'output_text', annotations: [], logprobs: [] } : { type: 'refusal' };
+  return { id: `msg_${id}`, type: 'message', status: 'completed', role: 'assistant', content: [{ ...part, [field]: block[field] }] };
+}
+
+function usageOf({ input = 0, output = 0, cached = 0, cost }: Usage): JsonObject {
+  return {
+    input_tokens: input,
+    input_tokens_details: { cached_tokens: cached },
+    output_tokens: output,
+    output_tokens_details: { reasoning_tokens: 0 },
+    total_tokens: input + output,
+    cost,
+  };
+}
+
+/** Renders a reply as Responses events. */
+export function render(draft: Draft, { body, conversation }: Reading): WireEvent[] {
+  const finish = finishIn(FINISH, draft);
+  const custom = customTools(body);
+  const response = {
+    id: draft.id ?? `resp_${draft.seed}`,
+    object: 'response',
+    created_at: +CREATED / 1000,
+    status: finish === 'completed' ? finish : 'incomplete',
+    error: null,
+    incomplete_details: finish === 'completed' ? null : { reason: finish },
+    model: conversation.model,
+    output: draft.blocks.map((block, index) => itemOf(draft, block, index, custom)),
+    parallel_tool_calls: true,
+    tool_choice: 'auto',
+    tools: [],
+    usage: draft.usage && usageOf(draft.usage),
+  };
+  return streamOf(response, draft.blocks.map((block) => block.chunks));
+}
+
+/** Cuts a response into events. */
+export function restream(body: JsonObject): WireEvent[] {
+  return streamOf(body);
+}
+
+/** The response in the last event that has one. Some backends leave its output to the item events. */
+export function assemble(events: WireEvent[]): Json {
+  const all = events.map(({ data }) => obj(data));
+  const response = obj(all.findLast((event) => event.response)?.response);
+  if (objs(response.output).length > 0) return response;
+  return { ...response, output: all.flatMap((event) => (event.type === 'response.output_item.done' ? [event.item] : [])) };
+}

@@ -1,0 +1,89 @@
+// Today's date and the time of day, as prompts spell them. Any other date is content.
+
+/** A moment, and the offset of the clock that saw it, in minutes east of UTC. */
+export interface Moment {
+  at: number;
+  offset: number;
+}
+
+const MINUTE = 60_000;
+const DAY = 24 * 60 * MINUTE;
+const MONTHS = 'January February March April May June July August September October November December'.split(' ');
+const WEEKDAYS = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ');
+
+const MONTH = '(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}';
+const ORDINAL = String.raw`\d{1,2}(?:st|nd|rd|th)?`;
+
+/** Anything that may be a date. */
+export const DATE = String.raw`\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?(?:\d{4}[-/]\d\d[-/]\d\d|\d{1,2}[/.]\d{1,2}[/.]\d{4}|${MONTH} ${ORDINAL},? \d{4}|${ORDINAL} ${MONTH},? \d{4})(?!\d)`;
+
+/** Anything that may be a time of day, or a Unix time in seconds or milliseconds. */
+export const TIME = String.raw`(?<![\d:])\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?:[ \u202f]?[AaPp][Mm]\b)?(?!\d)|\b[12]\d{9}(?:\d{3})?\b`;
+
+/** The present moment. */
+export function now(): Moment {
+  const date = new Date();
+  return { at: date.getTime(), offset: -date.getTimezoneOffset() };
+}
+
+/** A moment as ISO 8601, with its offset. */
+export function formatMoment({ at, offset }: Moment): string {
+  const zone = new Date(Math.abs(offset) * MINUTE).toISOString().slice(11, 16);
+  return `${new Date(at + offset * MINUTE).toISOString().slice(0, 19)}${offset < 0 ? '-' : '+'}${zone}`;
+}
+
+/** The moment that `formatMoment` wrote, if the text is one. */
+export function parseMoment(text = ''): Moment | undefined {
+  const at = Date.parse(text);
+  return Number.isNaN(at) ? undefined : { at, offset: (Date.parse(`${text.slice(0, 19)}Z`) - at) / MINUTE || 0 };
+}
+
+/** The days since 1970 on which a moment falls: by its own clock, and in UTC. */
+function daysOf({ at, offset }: Moment): number[] {
+  return [Math.floor((at + offset * MINUTE) / DAY), Math.floor(at / DAY)];
+}
+
+const spellings = new Map<number, Set<string>>();
+
+/** Every spelling of a day, in an order that is the same for all days. */
+export function spellDay(day: number): string[] {
+  const date = new Date(day * DAY);
+  const [year, month, dayOfMonth] = [date.getUTCFullYear(), date.getUTCMonth() + 1, date.getUTCDate()];
+  const [mm, dd] = [month, dayOfMonth].map((number) => `${number}`.padStart(2, '0'));
+  const ordinal = dayOfMonth + ((dayOfMonth % 10 < 4 && Math.floor(dayOfMonth / 10) !== 1 && ['th', 'st', 'nd', 'rd'][dayOfMonth % 10]) || 'th');
+  const lengths = (name = ''): string[] => [name, name.slice(0, 3)];
+  const dates = [
+    ...[`${year}-${mm}-${dd}`, `${year}/${mm}/${dd}`, `${month}/${dayOfMonth}/${year}`, `${mm}/${dd}/${year}`],
+    ...[`${dd}/${mm}/${year}`, `${dd}.${mm}.${year}`, `${dayOfMonth}.${month}.${year}`],
+    ...lengths(MONTHS[month - 1]).flatMap((name) => [
+      ...[dayOfMonth, dd, ordinal].map((number) => `${name} ${number}, ${year}`),
+      ...[dd, dayOfMonth].map((number) => `${name} ${number} ${year}`),
+      ...[dayOfMonth, dd, ordinal].map((number) => `${number} ${name} ${year}`),
+    ]),
+  ];
+  const weekdays = lengths(WEEKDAYS[date.getUTCDay()]).flatMap((name) => [`${name}, `, `${name} `]);
+  return ['', ...weekdays].flatMap((weekday) => dates.map((text) => weekday + text));
+}
+
+/** The day that some text spells, if that day is today at the moment. */
+export function todayIn(text: string, moment: Moment): number | undefined {
+  return daysOf(moment).find((day) => {
+    if (!spellings.has(day)) spellings.set(day, new Set(spellDay(day)));
+    return spellings.get(day)?.has(text);
+  });
+}
+
+/**
+ * Whether text that matches `TIME` was read off the clock. It was if it lies in the last few minutes, or if it
+ * follows today's date and counts seconds; "today at 15:00" is an appointment.
+ */
+export function isClockTime(text: string, moment: Moment, followsToday: boolean): boolean {
+  if (!text.includes(':')) return Math.abs(Number(text.padEnd(13, '0')) - moment.at) < 60 * MINUTE;
+  const [hours = 0, minutes = 0, seconds = 0] = text.split(':').map((part) => Number.parseFloat(part));
+  if (followsToday && seconds > 0) return true;
+  const hour = /m$/i.test(text) ? (hours % 12) + (/pm$/i.test(text) ? 12 : 0) : hours;
+  return [moment.offset, 0].some((offset) => {
+    const age = (moment.at + offset * MINUTE - (hour * 60 + minutes) * MINUTE + MINUTE) % DAY;
+    return age < 11 * MINUTE;
+  });
+}

@@ -1,0 +1,157 @@
+import { tmpdir } from 'node:os';
+import { LRUCache } from 'lru-cache';
+import { escapeRegExp } from '../base/text.js';
+import { DATE, isClockTime, type Moment, TIME, todayIn } from './clock.js';
+
+/** What is particular to one run of a conversation, and that no fixed pattern finds. */
+export interface Run {
+  /** Absent to leave dates and times alone. */
+  moment?: Moment;
+  vars: Record<string, string>;
+  markers: string[];
+  /** From `--mask`. A pattern with a group masks only that group. */
+  masks: RegExp[];
+}
+
+/** A per-run value in a text. */
+export interface Found {
+  kind: string;
+  value: string;
+  start: number;
+}
+
+/** The names in `vars` that are folders: the agent's, the server's, and the user's home. */
+const FOLDER_VARS = ['cwd', 'project', 'home'];
+
+const SLASH = String.raw`(?:\\{1,4}|/)`;
+const NAME = String.raw`[\p{L}\p{N}_@~+-]+(?:\.[\p{L}\p{N}_@~+-]+){0,8}`;
+const pathPattern = (path: string): string => path.split(/[\\/]+/).map(escapeRegExp).join(SLASH);
+
+const TEMP_ROOTS = [
+  String.raw`(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T`,
+  String.raw`[A-Za-z]:${SLASH}(?:Users${SLASH}[^\\/\n"]{1,64}${SLASH}AppData${SLASH}Local${SLASH}|Windows${SLASH})?[Tt]e?mp`,
+  `/home/runner/work/_temp|[A-Z]:${SLASH}a${SLASH}_temp`,
+  pathPattern(tmpdir()),
+  '(?:/private)?(?:/var)?/tmp',
+];
+
+/** A path starts a word, follows `file://`, or follows an escaped line break. */
+const PATH_START = String.raw`(?<![\w.~-](?<!\\[nrt]))`;
+
+const PATTERNS: [kind: string, pattern: RegExp][] = [
+  ['folder', new RegExp(`${PATH_START}(?:${TEMP_ROOTS.join('|')})(?=((?:${SLASH}${NAME}){1,8}))`, 'gu')],
+  // Agents name a project's own folder after its path, with dashes for slashes.
+  ['slug', /(?<=[\\/])-(?:private-)?(?:tmp|var-folders)-[\w-]+/g],
+  ['uuid', /(?<![\da-f])[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}(?![\da-f])/gi],
+  ['port', /(?<=localhost:|127\.0\.0\.1:|\[::1\]:|0\.0\.0\.0:)\d{2,5}\b/g],
+];
+
+/** Folder names that a tool made up: by `mkdtemp`, Python's `tempfile`, pytest, or with a long number. */
+const MADE_UP = /^(?:.*[-_.](?![A-Za-z][a-z]*\d*$|\d+$)[A-Za-z\d]{6}|tmp[a-z\d_]{8}|pytest-\d+|popen-gw\d+|.*\d{10,}.*)$/;
+
+/** The part of a path below a temp root that differs between runs: its first folder, and made-up ones below that. */
+function perRunPart(below: string): string {
+  const parts = below.match(/[\\/]+[^\\/]+/g) ?? [];
+  const names = parts.map((part) => part.replace(/^[\\/]+/, ''));
+  if (/\.[a-z][a-z\d]{0,4}$/.test(names.at(-1) ?? '')) names.pop();
+  return parts.slice(0, names.length && Math.max(1, names.findLastIndex((name) => MADE_UP.test(name)) + 1)).join('');
+}
+
+const compiled = new LRUCache<string, RegExp>({ max: 500 });
+
+function cachedPattern(source: string): RegExp {
+  const pattern = compiled.get(source) ?? new RegExp(source, 'g');
+  compiled.set(source, pattern);
+  return pattern;
+}
+
+/** A marker's random suffix, and a pattern for what comes before it in any token shaped like that marker. */
+export function markerParts(marker: string): { lead: string; suffix: string } | undefined {
+  const [, head, suffix] = /^(.*[-_:#])([A-Za-z0-9]+)\W*$/.exec(marker) ?? [];
+  if (head === undefined || suffix === undefined) return undefined;
+  const lead = head.replace(/[A-Z]+|\d+|[^A-Z\d]+/g, (run) => (/\d/.test(run) ? '\\d+' : /[A-Z]/.test(run) ? '[A-Z]+' : escapeRegExp(run)));
+  return { lead: `(?<![A-Za-z0-9](?<!\\\\[nrt]))${lead}`, suffix };
+}
+
+function findInVars(text: string, vars: Run['vars'], found: Found[]): void {
+  for (const [name, value] of Object.entries(vars)) {
+    const isFolder = FOLDER_VARS.includes(name);
+    const lastPart = value.slice(Math.max(value.lastIndexOf('/'), value.lastIndexOf('\\')) + 1);
+    if ((isFolder && !lastPart) || !value || !text.includes(lastPart)) continue;
+    const source = isFolder ? `${PATH_START}${pathPattern(value)}(?![\\w-])` : `${/^\w/.test(value) ? '(?<![A-Za-z0-9])' : ''}${pathPattern(value)}${/\w$/.test(value) ? '(?![A-Za-z0-9])' : ''}`;
+    for (const match of text.matchAll(cachedPattern(source))) found.push({ kind: isFolder ? 'folder' : name, value: match[0], start: match.index });
+  }
+}
+
+function findInMarkers(text: string, markers: string[], found: Found[]): void {
+  const parts = markers.flatMap((marker) => markerParts(marker) ?? []);
+  const suffixes = new Set(parts.map(({ suffix }) => suffix));
+  for (const lead of new Set(parts.map((part) => part.lead))) {
+    for (const { 0: token, 1: value = '', index } of text.matchAll(cachedPattern(`${lead}([A-Za-z0-9]+)`))) {
+      if (suffixes.has(value)) found.push({ kind: 'marker', value, start: index + token.length - value.length });
+    }
+  }
+}
+
+const CLOCK = new RegExp(`(${DATE})|${TIME}`, 'g');
+
+function findOnClock(text: string, moment: Moment, found: Found[]): void {
+  let todayEnded = Number.NEGATIVE_INFINITY;
+  for (const { 0: value, 1: date, index: start } of text.matchAll(CLOCK)) {
+    if (date ? todayIn(date, moment) === undefined : !isClockTime(value, moment, start - todayEnded <= ' at '.length)) continue;
+    found.push({ kind: date ? 'date' : 'time', value, start });
+    if (date) todayEnded = start + value.length;
+  }
+}
+
+/** The per-run values in a text, in order. Where two overlap, the earlier stands, and then the longer. */
+export function findValues(text: string, run: Run): Found[] {
+  const found: Found[] = [];
+  run.masks.forEach((pattern, index) => {
+    for (const match of text.matchAll(pattern)) {
+      const value = match[1] ?? match[0];
+      if (value) found.push({ kind: `mask${index + 1}`, value, start: match.indices?.[1]?.[0] ?? match.index });
+    }
+  });
+  findInVars(text, run.vars, found);
+  for (const [kind, pattern] of PATTERNS) {
+    for (const { 0: value, 1: below, index: start } of text.matchAll(pattern)) {
+      found.push({ kind, value: below ? value + perRunPart(below) : value, start });
+    }
+  }
+  if (run.markers.length > 0) findInMarkers(text, run.markers, found);
+  if (run.moment) findOnClock(text, run.moment, found);
+  let end = 0;
+  return found
+    .sort((a, b) => a.start - b.start || b.value.length - a.value.length)
+    .filter(({ start, value }) => {
+      if (start < end) return false;
+      end = start + value.length;
+      return true;
+    });
+}
+
+/** Text with each per-run value replaced by its kind. UUIDs are numbered, so "A is A" differs from "A is B". */
+export function mask(text: string, run: Run): string {
+  const uuids = new Map<string, number>();
+  let masked = '';
+  let at = 0;
+  for (const { kind, value, start } of findValues(text, run)) {
+    if (kind === 'uuid' && !uuids.has(value)) uuids.set(value, uuids.size + 1);
+    masked += `${text.slice(at, start)}‹${kind}${kind === 'uuid' ? uuids.get(value) : ''}›`;
+    at = start + value.length;
+  }
+  // The rest of a path is the same on every system, whichever way its slashes lean.
+  return at === 0 ? text : (masked + text.slice(at)).replace(/‹folder›\\[^\s"]*/g, (path) => path.replace(/\\+/g, '/'));
+}
+
+const DECLARED = /(?:<cwd>|[Ww]orking (?:in the )?(?:directory|folder)(?: is)?:? +|Workspace Directories:\**\s+- +)`?((?:\/|[A-Za-z]:[\\/])[^\s<>`"]*[^\s<>`".,;/\\])/;
+
+/** The working folder that an agent declares in its system prompt or context. */
+export function declaredFolder(texts: string[]): string | undefined {
+  for (const text of texts) {
+    const folder = DECLARED.exec(text)?.[1];
+    if (folder) return folder;
+  }
+  return undefined;
+}

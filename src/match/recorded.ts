@@ -1,0 +1,91 @@
+import { canonical } from '../base/json.js';
+import { type Entry, systemHolder } from '../cassette/cassette.js';
+import type { QuotedValue } from '../cassette/exchange.js';
+import { replyOf } from '../cassette/recording.js';
+import { createRedactor, type Redactor } from '../secrets/redactor.js';
+import { parseMoment } from './clock.js';
+import { mask, type Run } from './masks.js';
+import { type Progress, progressAfter } from './position.js';
+import { quotedIn, replyText } from './rebind.js';
+import type { MatchRules } from './rules.js';
+import { valuesIn } from './values.js';
+import { maskedKeys, wordsOf } from './words.js';
+
+/** Keeps what a function works out for each entry. */
+function perEntry<T>(compute: (entry: Entry) => T): (entry: Entry) => T {
+  const known = new WeakMap<Entry, { value: T }>();
+  return (entry) => {
+    const held = known.get(entry) ?? { value: compute(entry) };
+    known.set(entry, held);
+    return held.value;
+  };
+}
+
+/** Stored exchanges as today's rules see them: masks and redaction apply to both sides, wherever text was stored. */
+export class Recorded {
+  readonly #rules: MatchRules;
+  readonly #redactor: Redactor;
+
+  constructor(rules: MatchRules) {
+    this.#rules = rules;
+    this.#redactor = createRedactor({ patterns: rules.redact, credentials: [] });
+  }
+
+  /** The run in which an entry was recorded. A hand-written reply matches its marker literally. */
+  readonly run = perEntry(({ head }): Run => {
+    const markers = head.wire ? wordsOf(head).flatMap((text) => text.match(this.#rules.marker) ?? []) : [];
+    return { moment: parseMoment(head.wire?.at), vars: head.request?.vars ?? {}, markers, masks: this.#rules.masks };
+  });
+
+  mask(entry: Entry, text: string): string {
+    return mask(this.#redactor.text(text), this.run(entry));
+  }
+
+  readonly maskedKeys = perEntry((entry) => {
+    const { step = 0, http } = entry.hint;
+    return maskedKeys(step, wordsOf(entry.hint), http !== undefined, this.run(entry), this.#redactor);
+  });
+
+  readonly #maskedSystem = perEntry((holder) => this.mask(holder, holder.head.request?.system ?? ''));
+
+  /** An entry's masked system prompt, or `undefined` if the cassette has lost its text. */
+  maskedSystem(entry: Entry): string | undefined {
+    const holder = systemHolder(entry);
+    return holder ? this.#maskedSystem(holder) : entry.head.request?.systemId === undefined ? '' : undefined;
+  }
+
+  /** Entries with the same identity are takes of one request. */
+  readonly identity = perEntry((entry) => {
+    const { turn, step, request: { api, model, stream, params, previous, systemId, digests, failed } = {} } = entry.head;
+    const { context: _, ...parts } = digests ?? {};
+    return JSON.stringify([wordsOf(entry.head), turn, step, api, model, stream, previous, systemId, failed, this.mask(entry, canonical([params, parts]))]);
+  });
+
+  /** What an entry answers, apart from ids and per-run values. */
+  readonly answer = perEntry((entry) => {
+    const { exchange } = entry;
+    const said = replyOf(exchange).blocks.map(({ id: _id, signature: _signature, encrypted: _encrypted, ...content }) => content);
+    const rest = said.length > 0 ? [] : [exchange.wire?.shapes, exchange.raw, exchange.error, exchange.file];
+    return this.mask(entry, JSON.stringify([exchange.wire?.status, exchange.end, said, rest]));
+  });
+
+  /** The per-run values that an entry's reply quotes: those noted when it was recorded, and those in its stored text. */
+  readonly quoted = perEntry((entry): QuotedValue[] => {
+    const { exchange } = entry;
+    const run = this.run(entry);
+    const noted = exchange.request?.values ?? [];
+    const system = run.masks.length > 0 ? (systemHolder(entry)?.head.request?.system ?? '') : '';
+    const stored = [...valuesIn('words', wordsOf(exchange).join('\n'), run), ...valuesIn('system', system, run)];
+    if (stored.length === 0) return noted;
+    const found = quotedIn(replyText(replyOf(exchange), exchange.wire), stored, run.moment);
+    return [...found.filter((value) => value.in === 'words'), ...noted, ...found.filter((value) => value.in !== 'words')];
+  });
+
+  /** How far a conversation has come once an entry has answered, for a request that continues it by id. */
+  progressAfter(entry: Entry): Progress {
+    const { earlier = [], prompt, marker, turn = 1, step = 0 } = entry.head;
+    const progress = { words: wordsOf(entry.head), promptAt: prompt === undefined ? -1 : earlier.length, marker, turn, step };
+    const calls = replyOf(entry.exchange).blocks.some((block) => block.tool !== undefined);
+    return progressAfter({ ...progress, markers: this.run(entry).markers, context: [], results: [] }, calls);
+  }
+}

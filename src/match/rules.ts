@@ -1,0 +1,40 @@
+import { homedir } from 'node:os';
+import { escapeRegExp } from '../base/text.js';
+
+/** What the options say about reading requests. Every pattern has the `g` flag. */
+export interface MatchRules {
+  marker: RegExp;
+  /** The opening of a span of injected context. */
+  context: RegExp;
+  masks: RegExp[];
+  redact: RegExp[];
+  /** This run's values by name: those from `--var`, and the working and home folders. */
+  vars: Record<string, string>;
+}
+
+/** The options that `matchRules` reads. */
+export interface RuleOptions {
+  marker?: RegExp;
+  context?: string[];
+  mask?: RegExp[];
+  redact?: RegExp[];
+  var?: Record<string, string>;
+}
+
+/** Tags in which agents wrap what they add to the user's messages. */
+const CONTEXT_TAGS = ['system-reminder', 'environment_context', 'session_context', 'user_instructions', 'environment_details'];
+
+/** Codex heads a project's instructions this way, and closes them with `</INSTRUCTIONS>`. */
+const AGENTS_FILE = String.raw`^# AGENTS\.md instructions.*\s*<(INSTRUCTIONS)>`;
+
+/** The rules that some options give. */
+export function matchRules(options: RuleOptions = {}): MatchRules {
+  const tags = [...CONTEXT_TAGS, ...(options.context ?? [])].map((tag) => escapeRegExp(tag.replace(/^<|>$/g, '')));
+  return {
+    marker: options.marker ?? /\bU\d+-[a-z0-9]+\b/g,
+    context: new RegExp(`<(${tags.join('|')})(?: [^<>]{0,200})?>|${AGENTS_FILE}`, 'gm'),
+    masks: options.mask ?? [],
+    redact: options.redact ?? [],
+    vars: { home: homedir(), project: process.cwd(), ...options.var },
+  };
+}

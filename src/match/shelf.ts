@@ -1,0 +1,80 @@
+import type { Entry } from '../cassette/cassette.js';
+import type { Recorded } from './recorded.js';
+import { exactForm, keyOf, wordsOf } from './words.js';
+
+/** Adds an item to the list under a key. */
+export function file<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
+  if (!lists.get(key)?.push(item)) lists.set(key, [item]);
+}
+
+/** The entries that a request may be answered from, indexed so that finding them does not slow as they grow. */
+export class Shelf {
+  readonly entries: Entry[];
+  /** Hand-written replies by their marker. */
+  readonly scripts = new Map<string, Entry[]>();
+  /** Hand-written replies with a `when` and no marker or prompt. */
+  readonly rules: Entry[] = [];
+  readonly #recorded: Recorded;
+  readonly #exact = new Map<string, Entry[]>();
+  readonly #byMarker = new Map<string, Entry[]>();
+  readonly #byStep = new Map<number, Entry[]>();
+  readonly #masked = new Map<number, Map<string, Entry[]>>();
+  readonly #prompted: Entry[] = [];
+  #byPrompt?: Map<string, Entry[]>;
+  #byId?: Map<string | undefined, Entry>;
+
+  constructor(entries: Entry[], recorded: Recorded) {
+    this.entries = entries;
+    this.#recorded = recorded;
+    for (const entry of entries) {
+      const { wire, http, marker, prompt, when, step = 0 } = entry.hint;
+      if (wire || http !== undefined) {
+        file(this.#exact, keyOf(step, wordsOf(entry.hint).map(exactForm)), entry);
+        file(this.#byStep, step, entry);
+        if (marker !== undefined) file(this.#byMarker, marker, entry);
+      } else if (marker !== undefined) file(this.scripts, marker, entry);
+      else if (prompt !== undefined) this.#prompted.push(entry);
+      else if (when) this.rules.push(entry);
+    }
+  }
+
+  /** Recordings with this step and these words. */
+  withWords(exactKey: string): Entry[] | undefined {
+    return this.#exact.get(exactKey);
+  }
+
+  /** Recordings with this step and these words once masked. */
+  withMaskedWords(step: number, maskedKey: string): Entry[] | undefined {
+    let index = this.#masked.get(step);
+    if (!index) {
+      index = new Map();
+      for (const entry of this.#byStep.get(step) ?? []) for (const key of this.#recorded.maskedKeys(entry)) file(index, key, entry);
+      if (index.size > 0) this.#masked.set(step, index);
+    }
+    return index.get(maskedKey);
+  }
+
+  /** Recordings with this very marker, at any step. */
+  withMarker(marker: string | undefined): Entry[] | undefined {
+    return marker === undefined ? undefined : this.#byMarker.get(marker);
+  }
+
+  /** Hand-written replies for a prompt, at any step. The masked form is asked for only if there are any. */
+  withPrompt(prompt: string, masked: () => string): Entry[] | undefined {
+    if (this.#prompted.length === 0) return undefined;
+    if (!this.#byPrompt) {
+      this.#byPrompt = new Map();
+      for (const entry of this.#prompted) {
+        const text = entry.hint.prompt?.trim() ?? '';
+        for (const key of new Set([text, this.#recorded.mask(entry, text)])) file(this.#byPrompt, key, entry);
+      }
+    }
+    return this.#byPrompt.get(prompt) ?? this.#byPrompt.get(masked());
+  }
+
+  /** The entry whose reply has this id. */
+  withId(id: string): Entry | undefined {
+    this.#byId ??= new Map(this.entries.map((entry) => [entry.head.id, entry]));
+    return this.#byId.get(id);
+  }
+}

@@ -1,0 +1,85 @@
+import { isUtf8 } from 'node:buffer';
+import { digest } from '../base/digest.js';
+import { canonical } from '../base/json.js';
+import type { Head } from '../cassette/exchange.js';
+import { cleanQuery, isSecretKey, withoutSecretKeys } from '../secrets/credentials.js';
+import { REDACTED, type Redactor } from '../secrets/redactor.js';
+import type { Call } from './call.js';
+import { mask, type Run } from './masks.js';
+
+/** A message longer than this is stored as its start and its digests. */
+export const WORDS_CAP = 8000;
+
+/** The same, for a system prompt. */
+export const SYSTEM_CAP = 100_000;
+
+const CLIPPED = /… \[\d+ characters: ([0-9a-f]{12}) ([0-9a-f]{12})\]$/;
+
+/** Text to store: itself, or past the cap its start and the digests of its raw and masked forms. */
+export function clip(raw: string, redacted: string, masked: () => string, cap = WORDS_CAP): string {
+  if (raw.length <= cap) return redacted;
+  return `${redacted.slice(0, cap / 20).toWellFormed()}… [${raw.length} characters: ${digest(raw)} ${digest(masked())}]`;
+}
+
+const clippedDigests = (text: string): string[] => (text.endsWith(']') ? (CLIPPED.exec(text.slice(-60))?.slice(1) ?? []) : []);
+
+/** What stands for a message, live or stored, when comparing it unmasked. */
+export function exactForm(text: string): string {
+  return text.length > WORDS_CAP ? digest(text) : (clippedDigests(text)[0] ?? text);
+}
+
+/** The words of a stored exchange. */
+export function wordsOf({ earlier = [], prompt, later = [], http, body }: Head): string[] {
+  if (http !== undefined) return [http, body ?? ''];
+  return prompt === undefined ? [...earlier, ...later] : [...earlier, prompt.trim(), ...later];
+}
+
+/** The key under which requests with these words at this step are found. */
+export function keyOf(step: number, forms: string[]): string {
+  return forms.length === 1 ? `${step}\0${forms[0]}` : `${step}\0${forms.join('\0')}`;
+}
+
+/**
+ * The keys of some words once redacted and masked: first with dates as content, then with today's masked. The request
+ * line of a request that is no conversation is never masked.
+ */
+export function maskedKeys(step: number, words: string[], isHttp: boolean, run: Run, redactor: Redactor): string[] {
+  const timeless = { ...run, moment: undefined };
+  const forms = words.map((text, index): [string, string] => {
+    const clean = redactor.text(text);
+    const fixed = text.length > WORDS_CAP ? digest(mask(clean, run)) : isHttp && index === 0 ? clean : clippedDigests(text)[1];
+    if (fixed !== undefined) return [fixed, fixed];
+    const masked = mask(clean, run);
+    return [/‹(date|time)›/.test(masked) ? mask(clean, timeless) : masked, masked];
+  });
+  return [...new Set([0, 1].map((which) => keyOf(step, forms.map((pair) => pair[which] as string))))];
+}
+
+function describeBytes(bytes: Buffer): string {
+  return isUtf8(bytes) ? bytes.toString() : `[${bytes.length} bytes ${digest(bytes)}]`;
+}
+
+function describeBody({ headers, bytes, json }: Call): string {
+  if (json !== undefined) return canonical(withoutSecretKeys(json));
+  const type = headers['content-type'] ?? '';
+  if (type.includes('x-www-form-urlencoded')) return cleanQuery(bytes.toString());
+  const boundary = /^multipart\/.*boundary="?([^";]+)/.exec(type)?.[1];
+  if (!boundary) return describeBytes(bytes);
+  const parts = bytes.toString('latin1').split(`--${boundary}`).slice(1, -1);
+  return parts
+    .map((part) => {
+      const blank = part.indexOf('\r\n\r\n');
+      const [, name = '', file] = /; name="?([^";\r]*)"?(?:; filename="?([^";\r]*))?/.exec(part.slice(0, blank)) ?? [];
+      const content = Buffer.from(part.slice(blank + 4, -2), 'latin1');
+      if (isSecretKey(name)) return `${name}: ${REDACTED}`;
+      return `${name}${file ? ` (${file})` : ''}: ${describeBytes(content)}`;
+    })
+    .sort()
+    .join('\n');
+}
+
+/** The words of a request that is no conversation: its request line, and its body in a fixed order. */
+export function httpWords(call: Call): string[] {
+  const query = cleanQuery(call.query);
+  return [`${call.method} ${call.path}${query && `?${query}`}`, describeBody(call)];
+}

@@ -1,0 +1,80 @@
+/** What stands where a secret was. */
+export const REDACTED = '[REDACTED]';
+
+const KEY_SHAPES = [
+  /c?sk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{16,}|(?=[\w-]{0,40}[A-Za-z0-9]{20})[\w-]{20,})/,
+  /AIza[\w-]{35}(?![A-Za-z0-9+/])|ya29\.[\w.-]{30,}/,
+  /(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9+/])|ABSK[A-Za-z0-9+/]{60,200}={0,2}(?=$|[^A-Za-z0-9+/])|bedrock-api-key-[\w+/=]{30,}/,
+  /(?:gsk_|xai-|hf_|pplx-|r8_|npm_|gh[pousr]_)[A-Za-z0-9]{30,}|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}/,
+  /(?:github_pat_|glpat-|nvapi-|xox[abprs]-)[\w-]{20,}/,
+  /eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{10,}/,
+  /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s\\]*(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?/,
+];
+
+/** A key starts a word, perhaps after an escaped line break. Inside a longer run it is chance, as in ciphertext. */
+const WELL_KNOWN = new RegExp(String.raw`(?<![A-Za-z0-9](?<!\\[nrt]|%3D|%20))(?:${KEY_SHAPES.map((shape) => shape.source).join('|')})`, 'g');
+
+/** Everything that a redactor needs, as data that can cross to a worker. */
+export interface Secrets {
+  /** From `--redact`. Each has the `g` flag. */
+  patterns: RegExp[];
+  /** The request's own credentials. */
+  credentials: string[];
+}
+
+/** Finds and removes secrets. */
+export interface Redactor {
+  /** Where the secrets in a text lie, in order and apart. */
+  find(text: string): [start: number, end: number][];
+  text(text: string): string;
+  /** A copy of plain data with every string redacted. */
+  deep<T>(value: T): T;
+}
+
+function spellingsOf(credential: string): string[] {
+  return [...new Set([credential, encodeURIComponent(credential), JSON.stringify(credential).slice(1, -1)])];
+}
+
+/** A redactor for well-known key shapes and the given secrets. */
+export function createRedactor({ patterns, credentials }: Secrets): Redactor {
+  function find(text: string): [number, number][] {
+    const found: [number, number][] = [];
+    for (const pattern of [WELL_KNOWN, ...patterns]) {
+      for (const { 0: secret, index } of text.matchAll(pattern)) {
+        // What is already redacted stays as it is, whatever a pattern would make of it.
+        const mark = text.slice(Math.max(0, index - REDACTED.length), index + REDACTED.length).lastIndexOf(REDACTED);
+        const inside = mark >= 0 && Math.max(0, index - REDACTED.length) + mark + REDACTED.length >= index + secret.length;
+        if (secret && !inside) found.push([index, index + secret.length]);
+      }
+    }
+    for (const secret of credentials.flatMap(spellingsOf)) {
+      for (let at = text.indexOf(secret); at >= 0; at = text.indexOf(secret, at + secret.length)) found.push([at, at + secret.length]);
+    }
+    const apart: [number, number][] = [];
+    for (const [start, end] of found.sort(([a], [b]) => a - b)) {
+      const last = apart.at(-1);
+      if (last && start < last[1]) last[1] = Math.max(last[1], end);
+      else apart.push([start, end]);
+    }
+    return apart;
+  }
+
+  function redact(text: string): string {
+    let clean = '';
+    let at = 0;
+    for (const [start, end] of find(text)) {
+      clean += text.slice(at, start) + REDACTED;
+      at = end;
+    }
+    return at === 0 ? text : clean + text.slice(at);
+  }
+
+  function deep<T>(value: T): T {
+    if (typeof value === 'string') return redact(value) as T;
+    if (typeof value !== 'object' || value === null) return value;
+    if (Array.isArray(value)) return value.map(deep) as T;
+    return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, deep(inner)])) as T;
+  }
+
+  return { find, text: redact, deep };
+}

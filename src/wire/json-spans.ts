@@ -1,0 +1,71 @@
+import { type Node, parseTree } from 'jsonc-parser';
+import { type Json, type JsonObject, nestsDeeper, parseJson } from '../base/json.js';
+import { LIMITS } from '../base/limits.js';
+import type { Framing, WireEvent } from './framing.js';
+
+/** A frame as text, with its event and the place of that event's JSON. */
+export interface OpenFrame {
+  bytes: Buffer;
+  /** Absent for a binary frame. */
+  text?: string;
+  event?: WireEvent;
+  /** Present where the event's data is a JSON object or array. */
+  json?: { start: number; end: number };
+}
+
+/** Opens a frame for reading and rewriting. JSON that nests past the limit is left as opaque text. */
+export function openFrame(framing: Framing, bytes: Buffer): OpenFrame {
+  const text = framing.decode(bytes);
+  const payload = text === undefined ? undefined : framing.payload(text);
+  if (text === undefined || !payload) return { bytes, text };
+  const raw = text.slice(payload.start, payload.end);
+  const data = parseJson(raw);
+  const isJson = typeof data === 'object' && data !== null && !nestsDeeper(data, LIMITS.nesting);
+  const event = { name: payload.name, error: payload.error, data: isJson ? data : raw };
+  return { bytes, text, event, json: isJson ? payload : undefined };
+}
+
+/** A value in a frame's JSON: where its text lies in the frame, and where it lies in the parsed event. */
+export interface Span {
+  start: number;
+  end: number;
+  holder: JsonObject;
+  key: string;
+  /** Absent for a string, number, boolean or null. */
+  children?: Span[];
+}
+
+function childSpans(node: Node, holder: JsonObject, offset: number): Span[] | undefined {
+  return node.children?.map((child, index) => {
+    const [name, value = child] = node.type === 'object' ? (child.children ?? []) : [];
+    const key = String(name?.value ?? index);
+    const start = offset + value.offset;
+    const inner: Json = holder[key];
+    // With a repeated key, the text holds values that the parsed event does not.
+    const children = typeof inner === 'object' && inner ? childSpans(value, inner as JsonObject, offset) : undefined;
+    return { start, end: start + value.length, holder, key, children };
+  });
+}
+
+/** The top-level values of a frame's JSON, in the order of its text. The text is never re-serialised. */
+export function spansOf({ text, event, json }: OpenFrame): Span[] {
+  const tree = json && parseTree(text?.slice(json.start, json.end) ?? '');
+  return (tree && childSpans(tree, event?.data as JsonObject, json.start)) ?? [];
+}
+
+/** Things known of values in parsed JSON, each found by the object that holds it and its key. */
+export class ValueMap<T> {
+  readonly #byHolder = new Map<object, Map<string, T>>();
+
+  get(holder: object, key: string): T | undefined {
+    return this.#byHolder.get(holder)?.get(key);
+  }
+
+  set(holder: object, key: string, value: T): void {
+    this.#byHolder.set(holder, (this.#byHolder.get(holder) ?? new Map<string, T>()).set(key, value));
+  }
+
+  get empty(): boolean {
+    return this.#byHolder.size === 0;
+  }
+}
