@@ -1,4 +1,4 @@
-import { lazyRequire } from './lazy.js';
+import { lazyRequire } from './lazy-require.js';
 
 const crypto = lazyRequire<typeof import('node:crypto')>('node:crypto');
 

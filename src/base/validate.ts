@@ -33,7 +33,13 @@ export function numeric(least: number, most = Number.MAX_SAFE_INTEGER, whole = t
 
 /** True or false, quoted or not, in YAML's old spellings too. */
 export const flag = v.pipe(
-  v.union([v.boolean(), v.pipe(v.string(), v.regex(/^([Tt]rue|TRUE|[Ff]alse|FALSE|yes|no|on|off)$/, 'expected true or false'))], 'expected true or false'),
+  v.union(
+    [
+      v.boolean(),
+      v.pipe(v.string(), v.regex(/^([Tt]rue|TRUE|[Ff]alse|FALSE|yes|no|on|off)$/, 'expected true or false')),
+    ],
+    'expected true or false',
+  ),
   v.transform((value) => value === true || /^(true|yes|on)$/i.test(String(value))),
 );
 
@@ -48,5 +54,8 @@ export function validate<Output>(schema: v.GenericSchema<unknown, Output>, value
     path.push(...(issue.path ?? []).map(({ key }) => key as string | number));
   }
   const standard = issue.message.startsWith('Invalid ');
-  throw new InvalidValue(path, standard ? `expected ${issue.expected}, got ${oneLine(issue.received, 40)}` : issue.message);
+  throw new InvalidValue(
+    path,
+    standard ? `expected ${issue.expected}, got ${oneLine(issue.received, 40)}` : issue.message,
+  );
 }

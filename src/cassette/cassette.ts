@@ -109,7 +109,9 @@ function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | u
   const conflict = /^(<{7}|>{7}) /m.exec(text);
   if (conflict) {
     const { file, line } = placeOf(cassette, bytes);
-    throw new MockllmError(`${file}:${line + countLines(Buffer.from(text.slice(0, conflict.index)))}: a merge conflict marker; resolve the conflict, or record again`);
+    throw new MockllmError(
+      `${file}:${line + countLines(Buffer.from(text.slice(0, conflict.index)))}: a merge conflict marker; resolve the conflict, or record again`,
+    );
   }
   if (!/^(?!---(?:[ \t]+#.*)?\s*$|\.\.\.\s*$|%)[ \t]*[^\s#]/m.test(text)) return undefined;
   const head = budget.parses-- > 0 ? undefined : peekHead(text);
@@ -142,9 +144,24 @@ export function systemHolder(entry: Entry): Entry | undefined {
   if (system !== undefined || systemId === undefined) return system === undefined ? undefined : entry;
   let holders = systemHolders.get(entry.cassette);
   if (!holders) {
-    const holding = entry.cassette.entries.filter((other) => other.bytes.includes('system:') && other.head.request?.system !== undefined);
+    const holding = entry.cassette.entries.filter(
+      (other) => other.bytes.includes('system:') && other.head.request?.system !== undefined,
+    );
     holders = new Map(holding.map((other) => [other.head.request?.systemId, other]));
     systemHolders.set(entry.cassette, holders);
   }
   return holders.get(systemId);
+}
+
+const continuedIds = new WeakMap<Cassette, Set<string | undefined>>();
+
+/** Whether a recorded request in an entry's cassette continues that entry's reply by its id. */
+export function isContinued({ cassette, head }: Entry): boolean {
+  let ids = continuedIds.get(cassette);
+  if (!ids) {
+    const continuing = cassette.bytes.includes('previous:') ? cassette.entries : [];
+    ids = new Set(continuing.flatMap((entry) => entry.head.request?.previous ?? []));
+    continuedIds.set(cassette, ids);
+  }
+  return ids.has(head.id);
 }

@@ -112,7 +112,7 @@ export interface RequestFacts {
   failed?: number;
   /** What it sent back of the latest reply's signed reasoning. */
   proof?: string[];
-  /** The provider's rules that it broke. */
+  /** The provider's rules that it broke, and the warnings about its shape. Replay excuses both. */
   broke?: string[];
   /** Names the system prompt, whose text is in one exchange of the cassette. */
   systemId?: string;

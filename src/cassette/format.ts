@@ -30,7 +30,10 @@ function styled(value: unknown, quoteAll: boolean): Document {
       if (typeof scalar.value !== 'string') return;
       const inJson = path.some((node) => isPair(node) && node.key !== scalar && JSON_LINES.has(String(node.key)));
       if (inJson || (place === 'key' ? UNSAFE.test(scalar.value) : quoteAll)) scalar.type = 'QUOTE_DOUBLE';
-      else if (place !== 'key') scalar.type = styleOf(scalar.value) ?? (/["\\\t]/.test(scalar.value) && !/^\p{L}[^:#\t]*\S$/u.test(scalar.value) ? 'QUOTE_SINGLE' : undefined);
+      else if (place !== 'key')
+        scalar.type =
+          styleOf(scalar.value) ??
+          (/["\\\t]/.test(scalar.value) && !/^\p{L}[^:#\t]*\S$/u.test(scalar.value) ? 'QUOTE_SINGLE' : undefined);
     },
   });
   return document;

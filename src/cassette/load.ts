@@ -38,7 +38,12 @@ export function findCassettes(paths: string[], mayBeMissing = false): CassetteFi
       else found.push({ name: basename(path).replace(EXTENSION, ''), file: join(path) });
     } catch (error) {
       const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
-      if (!missing || !mayBeMissing) throw new MockllmError(missing ? `${path} does not exist; create it, or name another cassette path` : `cannot read ${path}: ${messageOf(error)}`);
+      if (!missing || !mayBeMissing)
+        throw new MockllmError(
+          missing
+            ? `${path} does not exist; create it, or name another cassette path`
+            : `cannot read ${path}: ${messageOf(error)}`,
+        );
     }
   }
   return paths.length > 1 ? [...new Map(found.map((one) => [one.file, one])).values()] : found;
@@ -59,14 +64,25 @@ export function loadCassettes(files: CassetteFile[], parses = EAGER_PARSES): Cas
 /** A cassette name from a client. It never leads outside the folder, or to a file that would not be loaded. */
 export function checkName(name: string): string {
   const bare = name.replace(EXTENSION, '');
-  const bad = (part: string): boolean => !/^[^.\\:\p{Cc}][^\\:\p{Cc}]*$/u.test(part) || part === 'node_modules' || `${part}.yaml` === CONFIG_FILE || Buffer.byteLength(part) > 200;
+  const bad = (part: string): boolean =>
+    !/^[^.\\:\p{Cc}][^\\:\p{Cc}]*$/u.test(part) ||
+    part === 'node_modules' ||
+    `${part}.yaml` === CONFIG_FILE ||
+    Buffer.byteLength(part) > 200;
   if (!bare.split('/').some(bad)) return bare;
-  throw new Refusal(400, `"${oneLine(name)}" is not a cassette name: use a path inside the cassette folder, with no part that starts with a dot or holds \\ or :`);
+  throw new Refusal(
+    400,
+    `"${oneLine(name)}" is not a cassette name: use a path inside the cassette folder, with no part that starts with a dot or holds \\ or :`,
+  );
 }
 
 /** Text as a part of a file name that every system accepts. */
 export function slug(text: string, most = 60): string {
-  const words = text.slice(0, 400).toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  const words =
+    text
+      .slice(0, 400)
+      .toLowerCase()
+      .match(/[\p{L}\p{N}]+/gu) ?? [];
   const name = [...words.join('-')].slice(0, most).join('').replace(/-$/, '');
   return /^(con|prn|aux|nul|com\d|lpt\d|mockllm)?$/.test(name) ? `${name || 'conversation'}-1` : name;
 }

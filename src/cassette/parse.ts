@@ -4,7 +4,9 @@ import type { Exchange } from './exchange.js';
 import { toExchange } from './schema.js';
 
 const TEXT_KEYS = new Set(
-  'marker earlier prompt later body label reply reasoning text refusal tool id finish requestId message model system systemId transcript at digest ms order noise'.split(' '),
+  'marker earlier prompt later body label reply reasoning text refusal tool id finish requestId message model system systemId transcript at digest ms order noise'.split(
+    ' ',
+  ),
 );
 const TEXT_MAPS = new Set(['headers', 'cuts', 'digests', 'vars']);
 /** These hold the user's own JSON, where a number is a number. */
@@ -30,7 +32,11 @@ function readDocument(document: Document): unknown {
 }
 
 /** Parses one document of a cassette, and hands it to `check`. An empty document gives `undefined`. */
-export function parseExchange(bytes: Uint8Array, place: () => Place, check?: (exchange: Exchange) => void): Exchange | undefined {
+export function parseExchange(
+  bytes: Uint8Array,
+  place: () => Place,
+  check?: (exchange: Exchange) => void,
+): Exchange | undefined {
   return readYaml(bytes, place, (document) => {
     const value = readDocument(document);
     if (value === null) return undefined;

@@ -8,8 +8,36 @@ const TOP = /^([^\s#][^:\n]*):([^\n]*)\n((?:(?: [^\n]*)?\n)*)/gm;
 const NESTED = /^ {2}(\w+):([^\n]*)\n((?:(?: {3}[^\n]*)?\n)*)/gm;
 const PLAIN = /^ [\p{L}\p{N}/<(](?:[^:#\t]|:\S|(?<=\S)#)*$/u;
 
-const TEXTS = new Set(['marker', 'prompt', 'http', 'body', 'id', 'api', 'model', 'previous', 'systemId', 'system', 'at', 'digest']);
-const VALUES = new Set(['earlier', 'later', 'turn', 'step', 'repeat', 'stream', 'tools', 'params', 'vars', 'values', 'digests', 'failed', 'proof', 'broke']);
+const TEXTS = new Set([
+  'marker',
+  'prompt',
+  'http',
+  'body',
+  'id',
+  'api',
+  'model',
+  'previous',
+  'systemId',
+  'system',
+  'at',
+  'digest',
+]);
+const VALUES = new Set([
+  'earlier',
+  'later',
+  'turn',
+  'step',
+  'repeat',
+  'stream',
+  'tools',
+  'params',
+  'vars',
+  'values',
+  'digests',
+  'failed',
+  'proof',
+  'broke',
+]);
 
 function readText(inline: string, below: string, indent: string): string | undefined {
   if (inline === ' |-' || inline === ' |') {
@@ -31,7 +59,8 @@ function readKeys(text: string, pattern: RegExp, indent: string): Record<string,
     if (TEXTS.has(key)) found[key] = readText(inline, below, indent);
     else if (VALUES.has(key)) found[key] = below.trim() || /^ +"/.test(inline) ? undefined : parseJson(inline);
     else if (pattern === NESTED) continue;
-    else if (key === 'request' || key === 'wire') found[key] = inline || !/^ {2}\w/.test(below) ? undefined : readKeys(below, NESTED, '    ');
+    else if (key === 'request' || key === 'wire')
+      found[key] = inline || !/^ {2}\w/.test(below) ? undefined : readKeys(below, NESTED, '    ');
     else if (/^(mockllm|reply|finish|usage|end)$/.test(key)) continue;
     if (found[key] === undefined) return undefined;
   }

@@ -2,8 +2,8 @@ import { MockllmError } from '../base/errors.js';
 import { InvalidValue } from '../base/validate.js';
 import type { Reply } from '../dialects/dialect.js';
 import { FRAMINGS } from '../dialects/index.js';
-import { plain } from '../wire/text-framings.js';
 import { joinFrames, type Take } from '../wire/take.js';
+import { plain } from '../wire/text-framings.js';
 import { specsOf, wholeBlock } from './blocks.js';
 import type { Exchange, Wire } from './exchange.js';
 import { unpackRuns } from './run-length.js';
@@ -20,14 +20,25 @@ export interface Recording {
 
 /** What the model said in an exchange. */
 export function replyOf(exchange: Exchange): Reply {
-  return { blocks: specsOf(exchange).map(wholeBlock), id: exchange.id, finish: exchange.finish, usage: exchange.usage ?? undefined };
+  return {
+    blocks: specsOf(exchange).map(wholeBlock),
+    id: exchange.id,
+    finish: exchange.finish,
+    usage: exchange.usage ?? undefined,
+  };
 }
 
 /** Prepares an exchange that has a `wire`. */
 export function openRecording(exchange: Exchange, wire: Wire): Recording {
   const framing = FRAMINGS.find(({ name }) => name === (wire.framing ?? plain.name));
   if (!framing) throw new MockllmError(`wire.framing: expected one of ${FRAMINGS.map(({ name }) => name).join(', ')}`);
-  return { exchange, wire, reply: replyOf(exchange), shapes: compileShapes(wire, framing), gaps: unpackRuns('ms', wire.ms) };
+  return {
+    exchange,
+    wire,
+    reply: replyOf(exchange),
+    shapes: compileShapes(wire, framing),
+    gaps: unpackRuns('ms', wire.ms),
+  };
 }
 
 /** The take of a recording, or `undefined` if its reply no longer fits the recorded frames. */

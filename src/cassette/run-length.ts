@@ -16,7 +16,10 @@ export function unpackRuns(field: string, text = ''): number[] {
   const numbers: number[] = [];
   for (const run of text.match(/\S+/g) ?? []) {
     const [, value, count = 1] = /^(\d{1,9}(?:\.\d+)?)(?:x(\d+))?$/.exec(run) ?? [];
-    if (value === undefined) throw new MockllmError(`wire.${field}: "${run.slice(0, 30)}" is not a number below a billion, or a run such as 1x3`);
+    if (value === undefined)
+      throw new MockllmError(
+        `wire.${field}: "${run.slice(0, 30)}" is not a number below a billion, or a run such as 1x3`,
+      );
     if (numbers.length + Number(count) > LIMITS.frames) {
       throw new MockllmError(`wire.${field}: more than ${LIMITS.frames} frames`);
     }

@@ -17,7 +17,10 @@ const errorStatus = numeric(400, 599);
 
 /** Node refuses a header that could split a response; say so when the cassette is read, not when it is played. */
 const headers = v.optional(
-  v.record(v.pipe(v.string(), v.regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a header name')), v.pipe(v.string(), v.regex(/^[\t -~\x80-\xff]*$/, 'cannot be sent in a header'))),
+  v.record(
+    v.pipe(v.string(), v.regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a header name')),
+    v.pipe(v.string(), v.regex(/^[\t -~\x80-\xff]*$/, 'cannot be sent in a header')),
+  ),
 );
 const headerValue = v.optional(headers.wrapped.value);
 
@@ -50,7 +53,9 @@ const blockSchema = only({
 });
 
 const stepEntries = {
-  reply: v.optional(v.union([v.string(), v.array(blockSchema)], 'expected text, or a list of blocks such as "- text: Hello"')),
+  reply: v.optional(
+    v.union([v.string(), v.array(blockSchema)], 'expected text, or a list of blocks such as "- text: Hello"'),
+  ),
   reasoning: chunked,
   text: chunked,
   tool: text,
@@ -62,7 +67,9 @@ const stepEntries = {
   requestId: headerValue,
   headers,
   finish: text,
-  usage: v.nullish(only({ input: whole, output: whole, cached: whole, cost: v.optional(numeric(0, undefined, false)) })),
+  usage: v.nullish(
+    only({ input: whole, output: whole, cached: whole, cost: v.optional(numeric(0, undefined, false)) }),
+  ),
   end: v.optional(v.picklist(ENDINGS)),
   delay: millis,
   pace: millis,
@@ -78,7 +85,17 @@ const requestSchema = only({
   params: v.optional(mapping),
   previous: text,
   vars: textMap,
-  values: v.optional(v.array(only({ value: v.string(), kind: v.string(), in: v.string(), after: v.string(), nth: v.tuple([numeric(0), numeric(0)]) }))),
+  values: v.optional(
+    v.array(
+      only({
+        value: v.string(),
+        kind: v.string(),
+        in: v.string(),
+        after: v.string(),
+        nth: v.tuple([numeric(0), numeric(0)]),
+      }),
+    ),
+  ),
   digests: textMap,
   failed: whole,
   proof: texts,
@@ -131,7 +148,8 @@ function checkFault(fault: Fault, path: string[]): Fault {
   const { drop, stall, end, error, malformed, status, recut } = fault;
   const cuts = [drop, stall, end, error, malformed].filter((count) => count !== undefined).length;
   if (cuts > 1) throw new InvalidValue(path, 'give only one of drop, stall, end, error and malformed');
-  if (cuts === 0 && !status && !recut) throw new InvalidValue(path, 'give one of drop, stall, end, error, malformed, status or recut');
+  if (cuts === 0 && !status && !recut)
+    throw new InvalidValue(path, 'give one of drop, stall, end, error, malformed, status or recut');
   return fault;
 }
 
@@ -139,23 +157,32 @@ function checkFault(fault: Fault, path: string[]): Fault {
 function checkStep<T extends Step>(step: T, recorded = false): T {
   const short = step.reasoning ?? step.text ?? step.tool;
   const answers = [step.reply, short, step.file, step.raw, step.error].filter((answer) => answer !== undefined).length;
-  if (answers > 1) throw new InvalidValue([], 'give only one of reply, text (with reasoning and tool), file, raw and error');
-  if (answers === 0 && !recorded) throw new InvalidValue([], 'there is nothing to answer with: add reply, file, raw or error');
+  if (answers > 1)
+    throw new InvalidValue([], 'give only one of reply, text (with reasoning and tool), file, raw and error');
+  if (answers === 0 && !recorded)
+    throw new InvalidValue([], 'there is nothing to answer with: add reply, file, raw or error');
   if (step.args !== undefined && step.tool === undefined) throw new InvalidValue(['args'], 'needs a tool');
   if (step.fault) checkFault(step.fault, ['fault']);
   (Array.isArray(step.reply) ? step.reply : []).forEach((block, index) => {
     const kinds = [block.reasoning, block.text, block.refusal, block.tool].filter((kind) => kind !== undefined).length;
-    if (kinds > 1) throw new InvalidValue(['reply', index], 'a block is one of reasoning, text, refusal and tool; start the next with "- "');
-    if (kinds === 0 && !recorded && !block.signature && !block.encrypted) throw new InvalidValue(['reply', index], 'a block needs reasoning, text, refusal or tool');
+    if (kinds > 1)
+      throw new InvalidValue(
+        ['reply', index],
+        'a block is one of reasoning, text, refusal and tool; start the next with "- "',
+      );
+    if (kinds === 0 && !recorded && !block.signature && !block.encrypted)
+      throw new InvalidValue(['reply', index], 'a block needs reasoning, text, refusal or tool');
   });
   return step;
 }
 
 /** A parsed document as an exchange. */
 export function toExchange(value: unknown): Exchange {
-  if (Array.isArray(value)) throw new InvalidValue([], 'expected one exchange, got a list; put "---" between exchanges');
+  if (Array.isArray(value))
+    throw new InvalidValue([], 'expected one exchange, got a list; put "---" between exchanges');
   const version = Number((value as Exchange).mockllm);
-  if (version > FORMAT_VERSION) throw new InvalidValue(['mockllm'], `format ${version} is newer than this release reads; upgrade mockllm`);
+  if (version > FORMAT_VERSION)
+    throw new InvalidValue(['mockllm'], `format ${version} is newer than this release reads; upgrade mockllm`);
   const exchange: Exchange = validate(exchangeSchema, value);
   const { marker, prompt, http, when, queue, wire } = exchange;
   if (!wire && (marker ?? prompt ?? http ?? when ?? queue) === undefined) {

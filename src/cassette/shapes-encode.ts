@@ -12,7 +12,10 @@ import { compileShapes, renderFrames } from './shapes-render.js';
 type Token = { fixed: string } | { hole: string } | { free: string; pad?: true };
 
 /** The part of `wire` that holds the frames. */
-export type Shapes = Pick<Wire, 'cuts' | 'order' | 'noise' | 'escapes' | 'spelled' | 'separator' | 'repeats' | 'shapes'>;
+export type Shapes = Pick<
+  Wire,
+  'cuts' | 'order' | 'noise' | 'escapes' | 'spelled' | 'separator' | 'repeats' | 'shapes'
+>;
 
 /** A value at least this long is stored once, however many frames repeat it. */
 const REPEAT_LENGTH = 160;
@@ -33,7 +36,8 @@ interface Gathered {
 
 /** Calls `visit` on each claimed value, and on each largest value with no claim inside it. */
 function walk(spans: Span[], claims: ValueMap<Claim>, visit: (span: Span, claim?: Claim) => void): void {
-  const holdsClaim = (span: Span): boolean => Boolean(claims.get(span.holder, span.key) ?? span.children?.some(holdsClaim));
+  const holdsClaim = (span: Span): boolean =>
+    Boolean(claims.get(span.holder, span.key) ?? span.children?.some(holdsClaim));
   for (const span of spans) {
     const claim = claims.get(span.holder, span.key);
     if (!claim && span.children?.some(holdsClaim)) walk(span.children, claims, visit);
@@ -98,7 +102,9 @@ function columnText(column: number, rows: { index: number; tokens: Token[] }[]):
   if ('fixed' in token) return { text: literal(token.fixed), noisy: false };
   if ('hole' in token) return { text: `{{${token.hole}}}`, noisy: false };
   const varies = rows.some(({ tokens }) => (tokens[column] as typeof token).free !== token.free);
-  return varies ? { text: token.pad ? '{{pad}}' : '{{noise}}', noisy: true } : { text: literal(token.free), noisy: false };
+  return varies
+    ? { text: token.pad ? '{{pad}}' : '{{noise}}', noisy: true }
+    : { text: literal(token.free), noisy: false };
 }
 
 /** Turns a top-level number that counts the frames into a hole, so that it stays true when an edit drops a frame. */
@@ -106,24 +112,39 @@ function markSequence(frames: OpenFrame[], tokens: Token[][]): void {
   const events = frames.map((frame) => (frame.json ? (frame.event?.data as Record<string, unknown>) : undefined));
   const first = events[0] ?? {};
   const key = Object.keys(first).find(
-    (name) => typeof first[name] === 'number' && events.every((event, index) => !event || event[name] === (first[name] as number) + index),
+    (name) =>
+      typeof first[name] === 'number' &&
+      events.every((event, index) => !event || event[name] === (first[name] as number) + index),
   );
   if (key === undefined || events.filter(Boolean).length < 3) return;
   tokens.forEach((row, index) => {
     const at = row.findIndex((token, i) => {
       const before = row[i - 1];
-      return 'free' in token && token.free === `${events[index]?.[key]}` && before && 'fixed' in before && before.fixed.includes(`"${key}"`);
+      return (
+        'free' in token &&
+        token.free === `${events[index]?.[key]}` &&
+        before &&
+        'fixed' in before &&
+        before.fixed.includes(`"${key}"`)
+      );
     });
     if (at >= 0) row[at] = { hole: `count ${first[key]}` };
   });
 }
 
 /** Groups frames that differ only in their holes and free values. */
-function groupShapes(frames: OpenFrame[], tokens: Token[][], separator: string): Pick<Shapes, 'order' | 'noise' | 'shapes'> {
+function groupShapes(
+  frames: OpenFrame[],
+  tokens: Token[][],
+  separator: string,
+): Pick<Shapes, 'order' | 'noise' | 'shapes'> {
   const groups = new Map<string, { index: number; tokens: Token[] }[]>();
   tokens.forEach((row, index) => {
     const frame = frames[index] as OpenFrame;
-    const key = frame.text === undefined ? `\0${frame.bytes.toString('base64')}` : JSON.stringify(row, (name, value) => (name === 'free' ? 0 : value));
+    const key =
+      frame.text === undefined
+        ? `\0${frame.bytes.toString('base64')}`
+        : JSON.stringify(row, (name, value) => (name === 'free' ? 0 : value));
     const rows = groups.get(key) ?? [];
     groups.set(key, rows);
     rows.push({ index, tokens: row });
@@ -135,7 +156,9 @@ function groupShapes(frames: OpenFrame[], tokens: Token[][], separator: string):
     const columns = first.tokens.map((_, column) => columnText(column, rows));
     for (const { index, tokens: row } of rows) {
       order[index] = shape;
-      noise[index] = row.flatMap((token, column) => ('free' in token && columns[column]?.noisy ? (token.pad ? `${token.free.length}` : token.free) : []));
+      noise[index] = row.flatMap((token, column) =>
+        'free' in token && columns[column]?.noisy ? (token.pad ? `${token.free.length}` : token.free) : [],
+      );
     }
     const { text, bytes } = frames[first.index] as OpenFrame;
     if (text === undefined) return { base64: bytes.toString('base64') };
@@ -162,14 +185,25 @@ function encodeWithHoles(frames: OpenFrame[], claims: ValueMap<Claim>, reading: 
       else if (!claim) note(span);
     });
   });
-  const all: Gathered = { claims, fields: fieldsOf(reading), occurrences, repeats: new Map(), cuts: new Map(), strings: [] };
+  const all: Gathered = {
+    claims,
+    fields: fieldsOf(reading),
+    occurrences,
+    repeats: new Map(),
+    cuts: new Map(),
+    strings: [],
+  };
   const tokens = frames.map(({ text = '' }, index) => tokenize(text, spans[index] ?? [], all));
   markSequence(frames, tokens);
   const escapes = escapesIn(all.strings);
   const quote = quoter(escapes);
   // A piece that ends inside a surrogate pair is kept as spelled, since cutting anew never does that.
-  const spelled = [...all.strings.entries()].filter(([, raw]) => quote(JSON.parse(raw)) !== raw || /\\ud[89ab].."$/i.test(raw));
-  const cuts = [...all.cuts].filter(([, lengths]) => lengths.length > 1).map(([name, lengths]) => [name, packRuns(lengths)]);
+  const spelled = [...all.strings.entries()].filter(
+    ([, raw]) => quote(JSON.parse(raw)) !== raw || /\\ud[89ab].."$/i.test(raw),
+  );
+  const cuts = [...all.cuts]
+    .filter(([, lengths]) => lengths.length > 1)
+    .map(([name, lengths]) => [name, packRuns(lengths)]);
   const separator = separatorOf(frames);
   const { order, noise, shapes } = groupShapes(frames, tokens, separator);
   return {
@@ -188,14 +222,21 @@ function encodeWithHoles(frames: OpenFrame[], claims: ValueMap<Claim>, reading: 
 function rendersAs(shapes: Shapes, reading: ReplyReading, framing: Framing, frames: OpenFrame[]): boolean {
   const compiled = compileShapes(shapes, framing);
   const rendered = renderFrames(compiled, reading)?.frames;
-  return rendered?.length === frames.length && rendered.every((frame, index) => frames[index]?.bytes.equals(Buffer.from(frame)));
+  return (
+    rendered?.length === frames.length &&
+    rendered.every((frame, index) => frames[index]?.bytes.equals(Buffer.from(frame)))
+  );
 }
 
 /**
  * Splits frames into what the model said and how it was delivered. The result is checked by rendering it; if that
  * fails, as with a key that occurs twice in one object, the frames are kept literally and the reply has no fields.
  */
-export function encodeFrames(frames: OpenFrame[], framing: Framing, dialect?: Dialect): { reading: ReplyReading; shapes: Shapes } {
+export function encodeFrames(
+  frames: OpenFrame[],
+  framing: Framing,
+  dialect?: Dialect,
+): { reading: ReplyReading; shapes: Shapes } {
   const claims = new ValueMap<Claim>();
   const events = frames.map((frame) => frame.event);
   const reading = dialect
@@ -204,5 +245,8 @@ export function encodeFrames(frames: OpenFrame[], framing: Framing, dialect?: Di
   const shapes = encodeWithHoles(frames, claims, reading);
   if (rendersAs(shapes, reading, framing, frames)) return { reading, shapes };
   const texts = frames.map(({ text = '' }): Token[] => [{ fixed: text }]);
-  return { reading: { blocks: [], deltas: [], terminal: reading.terminal, error: reading.error }, shapes: groupShapes(frames, texts, '') };
+  return {
+    reading: { blocks: [], deltas: [], terminal: reading.terminal, error: reading.error },
+    shapes: groupShapes(frames, texts, ''),
+  };
 }

@@ -43,8 +43,10 @@ function compilePart(hole: string, wire: Wire): string | Hole {
   if (name) return { verb, name };
   if (hole === 'noise' || hole === 'pad') return { verb: hole, name: '' };
   if (/^count -?\d+$/.test(hole)) return { verb: 'count', name: hole.slice('count '.length) };
-  const text = hole === 'open' ? '{{' : hole === 'unfinished' ? '' : wire.repeats?.[Number(/^repeat (\d+)$/.exec(hole)?.[1])];
-  if (text === undefined) throw new MockllmError(`wire.shapes: {{${hole.slice(0, 30)}}} is not a hole; write {{open}} for two braces`);
+  const text =
+    hole === 'open' ? '{{' : hole === 'unfinished' ? '' : wire.repeats?.[Number(/^repeat (\d+)$/.exec(hole)?.[1])];
+  if (text === undefined)
+    throw new MockllmError(`wire.shapes: {{${hole.slice(0, 30)}}} is not a hole; write {{open}} for two braces`);
   return text;
 }
 
@@ -52,7 +54,10 @@ function compileShape(shape: string | { base64: string }, wire: Wire): Shape {
   if (typeof shape !== 'string') return { parts: Buffer.from(shape.base64, 'base64') };
   const text = shape.endsWith('{{unfinished}}') ? shape : shape + (wire.separator ?? '');
   const parts = text.split(HOLE).map((piece, index) => (index % 2 ? compilePart(piece, wire) : piece));
-  const own = parts.filter((part) => typeof part !== 'string' && part.name && part.name !== 'id' && part.verb !== 'count' && part.verb !== 'same');
+  const own = parts.filter(
+    (part) =>
+      typeof part !== 'string' && part.name && part.name !== 'id' && part.verb !== 'count' && part.verb !== 'same',
+  );
   const [only] = own as Hole[];
   return { parts, onlyStreams: own.length === 1 && only?.verb === 'next' ? only.name : undefined };
 }
@@ -85,7 +90,11 @@ export function compileShapes(wire: Wire, framing: Framing): CompiledShapes {
     frames,
     names,
     pieces,
-    cuts: new Map(Object.entries(wire.cuts ?? {}).flatMap(([name, runs]) => (names.has(name) ? [[name, unpackRuns('cuts', runs)]] : []))),
+    cuts: new Map(
+      Object.entries(wire.cuts ?? {}).flatMap(([name, runs]) =>
+        names.has(name) ? [[name, unpackRuns('cuts', runs)]] : [],
+      ),
+    ),
     noise: wire.noise?.match(/"[^"\\]*(?:\\.[^"\\]*)*"|\S+/g) ?? [],
     spelled: wire.spelled ?? {},
     quote: quoter(wire.escapes),
@@ -93,7 +102,8 @@ export function compileShapes(wire: Wire, framing: Framing): CompiledShapes {
 }
 
 function checkSize(bytes: number): void {
-  if (bytes > LIMITS.replyBytes) throw new MockllmError(`wire.order: the reply would be over ${LIMITS.replyBytes / MB} MB`);
+  if (bytes > LIMITS.replyBytes)
+    throw new MockllmError(`wire.order: the reply would be over ${LIMITS.replyBytes / MB} MB`);
 }
 
 /** How far a streamed field has been sent. */
@@ -106,18 +116,29 @@ interface Cursor {
 
 /** Whether the reply has just the fields that the shapes have holes for. Empty ones need no hole. */
 function fits({ names }: CompiledShapes, fields: Map<string, string | number>): boolean {
-  return [...names].every((name) => fields.has(name)) && [...fields].every(([name, value]) => names.has(name) || value === '' || name === 'total');
+  return (
+    [...names].every((name) => fields.has(name)) &&
+    [...fields].every(([name, value]) => names.has(name) || value === '' || name === 'total')
+  );
 }
 
 /**
  * Fills the shapes with a reply. Text is cut along the recorded cuts, and its last piece takes whatever remains.
  * Gives each frame with its index in the recording, or `undefined` if a block or field was added or removed.
  */
-export function renderFrames(compiled: CompiledShapes, reply: Reply): { frames: (string | Buffer)[]; indexes: number[] } | undefined {
+export function renderFrames(
+  compiled: CompiledShapes,
+  reply: Reply,
+): { frames: (string | Buffer)[]; indexes: number[] } | undefined {
   const fields = fieldsOf(reply);
   if (!fits(compiled, fields)) return undefined;
   const { framing, noise, spelled, quote } = compiled;
-  const cursors = new Map([...compiled.pieces.keys()].map((name): [string, Cursor] => [name, { text: `${fields.get(name)}`, at: 0, piece: 0, last: '' }]));
+  const cursors = new Map(
+    [...compiled.pieces.keys()].map((name): [string, Cursor] => [
+      name,
+      { text: `${fields.get(name)}`, at: 0, piece: 0, last: '' },
+    ]),
+  );
   const frames: (string | Buffer)[] = [];
   const indexes: number[] = [];
   const used = new Set<Shape>();
@@ -174,6 +195,7 @@ export function renderFrames(compiled: CompiledShapes, reply: Reply): { frames: 
 
 /** Arguments that a frame holds as an object. A line break would end a frame of a line-based framing. */
 function inlineJson(name: string, text: string, framing: Framing): string {
-  if (parseJson(text) === undefined) throw new MockllmError(`reply.${name}: must be JSON, since this API sends arguments as an object`);
+  if (parseJson(text) === undefined)
+    throw new MockllmError(`reply.${name}: must be JSON, since this API sends arguments as an object`);
   return framing.lines ? text.replace(/[\r\n]+/g, ' ') : text;
 }

@@ -1,9 +1,23 @@
-import { closeSync, existsSync, ftruncateSync, mkdirSync, openSync, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync, writeSync } from 'node:fs';
-import { setTimeout } from 'node:timers/promises';
+import {
+  closeSync,
+  existsSync,
+  ftruncateSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  type Stats,
+  statSync,
+  writeFileSync,
+  writeSync,
+} from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { lock } from 'proper-lockfile';
-import { MB } from '../base/limits.js';
 import { parseDocument, Scalar } from 'yaml';
+import { MB } from '../base/limits.js';
 import { documentId, isSealed, normalize, splitDocuments } from './documents.js';
 import type { Exchange } from './exchange.js';
 import { formatDocument, toYaml } from './format.js';
@@ -14,8 +28,6 @@ export interface Edit {
   add: Exchange[];
   /** Ids of documents. One that is no longer in the file is ignored. */
   remove?: string[];
-  /** Applied to the text of each system prompt that has to move to another document. */
-  clean?: (text: string) => string;
 }
 
 /** A file larger than this is appended to, so that a long recording does not rewrite it each time. */
@@ -73,16 +85,18 @@ function commentsOf(document: Buffer): Buffer[] {
 }
 
 function applyEdits(bytes: Buffer, edits: Edit[]): Buffer {
-  const documents = splitDocuments(bytes.length === 0 || bytes.at(-1) === 0x0a ? bytes : Buffer.concat([bytes, Buffer.from('\n')]));
+  const documents = splitDocuments(
+    bytes.length === 0 || bytes.at(-1) === 0x0a ? bytes : Buffer.concat([bytes, Buffer.from('\n')]),
+  );
   const slots: Slot[][] = documents.map((document) => [document]);
   const ids = edits.some((edit) => edit.remove?.length) ? splitDocuments(bytes).map(documentId) : [];
   const orphans = new Map<string, string>();
-  for (const { add, remove = [], clean } of edits) {
+  for (const { add, remove = [] } of edits) {
     const places = remove.map((id) => ids.indexOf(id)).filter((place) => place >= 0);
     for (const place of places) {
       const document = documents[place] as Buffer;
       const { systemId, system } = (document.includes('system:') && parsed(document)?.request) || {};
-      if (systemId && system) orphans.set(systemId, clean?.(system) ?? system);
+      if (systemId && system) orphans.set(systemId, system);
       slots[place] = add.length > 0 ? commentsOf(document) : [];
       ids[place] = '';
     }
@@ -109,7 +123,8 @@ function append(file: string, size: number, content: Buffer): void {
   const descriptor = openSync(file, 'r+');
   try {
     ftruncateSync(descriptor, size + content.length);
-    for (let done = 0; done < content.length; ) done += writeSync(descriptor, content, done, content.length - done, size + done);
+    for (let done = 0; done < content.length; )
+      done += writeSync(descriptor, content, done, content.length - done, size + done);
   } catch (error) {
     ftruncateSync(descriptor, size);
     throw error;
@@ -148,22 +163,37 @@ export function hiddenSibling(file: string, extension: string): string {
   return join(dirname(file), `.${basename(file)}.${extension}`);
 }
 
-/** Applies edits to a cassette, creating it if need be and deleting it if no exchange is left. Safe across processes. */
-export async function editCassette(path: string, edits: Edit[]): Promise<void> {
+/** Runs a change to a cassette's file while no other process does. */
+async function locked(path: string, change: (file: string, stats: Stats | undefined) => void): Promise<void> {
   mkdirSync(dirname(path), { recursive: true });
   const file = existsSync(path) ? realpathSync(path) : path;
   const release = await acquire(file);
   try {
-    const stats = statSync(file, { throwIfNoEntry: false });
-    if (stats && tryAppend(file, stats.size, edits)) return;
-    const before = stats ? readFileSync(file) : Buffer.alloc(0);
-    const after = applyEdits(normalize(before), edits);
-    if (!/^[^#\s-]/m.test(after.toString('latin1'))) rmSync(file, { force: true });
-    else if (!before.includes('\r\n')) replaceFile(file, after, stats?.mode);
-    else replaceFile(file, Buffer.from(after.toString('latin1').replaceAll('\n', '\r\n'), 'latin1'), stats?.mode);
+    change(file, statSync(file, { throwIfNoEntry: false }));
   } finally {
     await release();
   }
+}
+
+/** Applies edits to a cassette, creating it if need be and deleting it if no exchange is left. */
+export function editCassette(path: string, edits: Edit[]): Promise<void> {
+  return locked(path, (file, stats) => {
+    if (stats && tryAppend(file, stats.size, edits)) return;
+    const before = stats ? readFileSync(file) : Buffer.alloc(0);
+    const after = applyEdits(normalize(before), edits).toString('latin1');
+    if (!/^[^#\s-]/m.test(after)) rmSync(file, { force: true });
+    else
+      replaceFile(
+        file,
+        Buffer.from(before.includes('\r\n') ? after.replaceAll('\n', '\r\n') : after, 'latin1'),
+        stats?.mode,
+      );
+  });
+}
+
+/** Writes a cassette whole, in place of any that is there. */
+export function replaceCassette(path: string, content: Buffer): Promise<void> {
+  return locked(path, (file, stats) => replaceFile(file, content, stats?.mode));
 }
 
 /** Waits for another writer, or for the lock of a killed one to go stale. Any other failure is reported at once. */
@@ -171,7 +201,12 @@ async function acquire(file: string): Promise<() => Promise<void>> {
   const deadline = Date.now() + 60_000;
   for (;;) {
     try {
-      return await lock(file, { realpath: false, lockfilePath: hiddenSibling(file, 'lock'), stale: 5000, onCompromised: () => undefined });
+      return await lock(file, {
+        realpath: false,
+        lockfilePath: hiddenSibling(file, 'lock'),
+        stale: 5000,
+        onCompromised: () => undefined,
+      });
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== 'ELOCKED' || Date.now() > deadline) throw error;
       await setTimeout(2 + Math.random() * 10);

@@ -174,6 +174,8 @@ export interface Dialect {
   error(failure: Failure): { body: Json; headers?: Record<string, string> };
   /** An error in the middle of a stream, as its `index`-th event. */
   errorEvent(failure: Failure, index: number): WireEvent;
+  /** Whether its replies carry signatures that `conform` checks when they come back. */
+  signs?: boolean;
   /** The provider's rules that the request breaks. */
   conform?(request: Reading, witness: Witness): Violation[];
 }

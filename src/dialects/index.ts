@@ -8,14 +8,26 @@ import { bedrockConverse } from './bedrock/converse.js';
 import { bedrockInvoke } from './bedrock/invoke.js';
 import { cohereV1 } from './cohere/v1.js';
 import { cohereV2 } from './cohere/v2.js';
+import type { Dialect } from './dialect.js';
 import { gemini } from './gemini/index.js';
 import { ollamaChat, ollamaGenerate } from './ollama.js';
-import { openaiResponses } from './openai-responses/index.js';
-import type { Dialect } from './dialect.js';
 import { openaiChat } from './openai-chat/index.js';
+import { openaiResponses } from './openai-responses/index.js';
 
 /** Every API that mockllm reads. The first to accept a request has it. */
-export const DIALECTS: readonly Dialect[] = [openaiChat, openaiResponses, anthropic, gemini, vertexAnthropic, ollamaChat, ollamaGenerate, cohereV2, cohereV1, bedrockConverse, ...bedrockInvoke];
+export const DIALECTS: readonly Dialect[] = [
+  openaiChat,
+  openaiResponses,
+  anthropic,
+  gemini,
+  vertexAnthropic,
+  ollamaChat,
+  ollamaGenerate,
+  cohereV2,
+  cohereV1,
+  bedrockConverse,
+  ...bedrockInvoke,
+];
 
 /** Every framing that a cassette can name. */
 export const FRAMINGS: readonly Framing[] = [plain, sse, ndjson, jsonArray, awsEvents, awsChunks];

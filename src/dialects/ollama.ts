@@ -24,7 +24,9 @@ function read(body: JsonObject): Conversation {
   return {
     model: str(body.model),
     stream: body.stream !== false,
-    messages: (body.messages ? objs(body.messages) : [{ role: 'system', content: body.system }, prompt]).map(readMessage),
+    messages: (body.messages ? objs(body.messages) : [{ role: 'system', content: body.system }, prompt]).map(
+      readMessage,
+    ),
     tools: chatToolNames(objs(body.tools)),
     toolDefinitions: body.tools ?? [],
     params: omit(body, NOT_PARAMS),
@@ -67,8 +69,15 @@ function streamOf(closing: JsonObject, deltas: JsonObject[], { path }: Reading):
 function render(draft: Draft, request: Reading): WireEvent[] {
   const deltas = draft.blocks.flatMap((block, index): JsonObject[] => {
     const field = contentField(block);
-    if (field !== 'args') return block.chunks.map((text) => ({ [field === 'reasoning' ? 'thinking' : 'content']: text }));
-    return [{ tool_calls: [{ id: callId(draft, index, 'call_'), function: { name: block.tool, arguments: argumentsOf(block) } }] }];
+    if (field !== 'args')
+      return block.chunks.map((text) => ({ [field === 'reasoning' ? 'thinking' : 'content']: text }));
+    return [
+      {
+        tool_calls: [
+          { id: callId(draft, index, 'call_'), function: { name: block.tool, arguments: argumentsOf(block) } },
+        ],
+      },
+    ];
   });
   const closing = {
     model: request.conversation.model,
@@ -92,7 +101,10 @@ function restream(body: JsonObject, request: Reading): WireEvent[] {
 }
 
 function assemble(events: WireEvent[]): Json {
-  return events.reduce((body: JsonObject, { data }) => mergeDelta(body, obj(data), ['content', 'thinking', 'response']), {});
+  return events.reduce(
+    (body: JsonObject, { data }) => mergeDelta(body, obj(data), ['content', 'thinking', 'response']),
+    {},
+  );
 }
 
 /** Ollama's `/api/chat`. */

@@ -66,14 +66,23 @@ export function modelList(provider: string, path: string, models: string[]): Jso
   }
   if (!path.endsWith('/models')) return undefined;
   if (provider === 'gemini') {
-    return { models: models.map((name) => ({ name: `models/${name}`, displayName: name, supportedGenerationMethods: ['generateContent'] })) };
+    return {
+      models: models.map((name) => ({
+        name: `models/${name}`,
+        displayName: name,
+        supportedGenerationMethods: ['generateContent'],
+      })),
+    };
   }
   if (provider === 'cohere') return { models: models.map((name) => ({ name, endpoints: ['chat'] })) };
   if (provider === 'anthropic') {
     const data = models.map((id) => ({ type: 'model', id, display_name: id, created_at: at }));
     return { data, has_more: false, first_id: models[0], last_id: models.at(-1) };
   }
-  return { object: 'list', data: models.map((id) => ({ id, object: 'model', created: +CREATED / 1000, owned_by: 'mockllm' })) };
+  return {
+    object: 'list',
+    data: models.map((id) => ({ id, object: 'model', created: +CREATED / 1000, owned_by: 'mockllm' })),
+  };
 }
 
 /** Headers that carry a credential. */
@@ -94,7 +103,13 @@ export function baseUrlVariables(url: string, env: NodeJS.ProcessEnv): Record<st
 }
 
 /** Variables that clients refuse to start without. */
-const NEEDED_KEYS = ['OPENAI_API_KEY', 'ANTHROPIC_API_KEY', 'GEMINI_API_KEY', 'GOOGLE_GENERATIVE_AI_API_KEY', 'CO_API_KEY'];
+const NEEDED_KEYS = [
+  'OPENAI_API_KEY',
+  'ANTHROPIC_API_KEY',
+  'GEMINI_API_KEY',
+  'GOOGLE_GENERATIVE_AI_API_KEY',
+  'CO_API_KEY',
+];
 const OTHER_KEYS =
   /^(ANTHROPIC_AUTH_TOKEN|AWS_BEARER_TOKEN_BEDROCK|AZURE_OPENAI_AD_TOKEN|(AZURE|AZURE_OPENAI|CODEX|GOOGLE|GOOGLE_VERTEX|COHERE|OLLAMA|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|XAI|TOGETHER|TOGETHER_AI|FIREWORKS|CEREBRAS|PERPLEXITY|AI_GATEWAY)_API_KEY)$/;
 
@@ -105,7 +120,11 @@ export function dummyKeys(env: NodeJS.ProcessEnv): Record<string, string> {
 }
 
 /** The one error body whose message every client shows. Ollama's wants a string. */
-export function universalError(status: number, message: string, provider: string): { body: Json; headers: Record<string, string> } {
+export function universalError(
+  status: number,
+  message: string,
+  provider: string,
+): { body: Json; headers: Record<string, string> } {
   const error = { type: 'invalid_request_error', message, code: status, status: 'FAILED_PRECONDITION', param: null };
   return {
     body: { type: 'error', message, error: provider === 'ollama' ? message : error },

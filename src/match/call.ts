@@ -26,9 +26,12 @@ export interface Call extends Incoming {
 /** Reads a request in whichever API it speaks. */
 export function readCall(incoming: Incoming): Call {
   const { method, path, query, headers, cassette, bytes } = incoming;
-  const json = bytes.length > 0 && !headers['content-type']?.startsWith('multipart/') ? parseJson(bytes.toString()) : undefined;
-  if (nestsDeeper(json, LIMITS.nesting)) throw new Refusal(400, `the request's JSON nests more than ${LIMITS.nesting} levels deep`);
+  const json =
+    bytes.length > 0 && !headers['content-type']?.startsWith('multipart/') ? parseJson(bytes.toString()) : undefined;
+  if (nestsDeeper(json, LIMITS.nesting))
+    throw new Refusal(400, `the request's JSON nests more than ${LIMITS.nesting} levels deep`);
   const dialect = method === 'POST' && isObject(json) ? dialectFor(path, json) : undefined;
-  const reading = dialect && isObject(json) ? { path, query, body: json, conversation: dialect.read(json, incoming) } : undefined;
+  const reading =
+    dialect && isObject(json) ? { path, query, body: json, conversation: dialect.read(json, incoming) } : undefined;
   return { method, path, query, headers, cassette, bytes, json, dialect, reading };
 }

@@ -15,7 +15,11 @@ interface Link {
   followed?: boolean;
 }
 
-const textsOf = ({ words, context, results }: Progress): string[] => [...words, ...context, ...results.map(({ text }) => text)];
+const textsOf = ({ words, context, results }: Progress): string[] => [
+  ...words,
+  ...context,
+  ...results.map(({ text }) => text),
+];
 
 /** Follows requests that continue a stored reply by its id, and so show neither marker nor history. */
 export class Chains {
@@ -32,7 +36,11 @@ export class Chains {
     const link = this.#links.get(`${call.cassette} ${id}`);
     if (link) link.followed = true;
     const entry = link ? undefined : shelf.withId(id);
-    return new Query(call, rules, link ?? { id, progress: entry ? recorded.progressAfter(entry) : unknownProgress(id) });
+    return new Query(
+      call,
+      rules,
+      link ?? { id, progress: entry ? recorded.progressAfter(entry) : unknownProgress(id) },
+    );
   }
 
   /** The query for a call that continues a reply nobody here has seen, as when it was recorded that way. */
@@ -53,7 +61,10 @@ export class Chains {
   /** Notes a reply that later requests may continue. */
   remember({ call, position }: Query, { id, blocks }: Reply, servedAs = id): void {
     if (id === undefined) return;
-    const progress = progressAfter(position, blocks.some((block) => block.tool !== undefined));
+    const progress = progressAfter(
+      position,
+      blocks.some((block) => block.tool !== undefined),
+    );
     this.#links.set(`${call.cassette} ${servedAs}`, { id, progress });
   }
 
@@ -64,5 +75,14 @@ export class Chains {
 
 /** Where the past is unknown, its id stands in for the user's earlier words. */
 function unknownProgress(id: string): Progress {
-  return { words: [`[continues ${id}]`], promptAt: 0, markers: [], turn: 1, step: 1, inRound: false, context: [], results: [] };
+  return {
+    words: [`[continues ${id}]`],
+    promptAt: 0,
+    markers: [],
+    turn: 1,
+    step: 1,
+    inRound: false,
+    context: [],
+    results: [],
+  };
 }

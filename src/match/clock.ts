@@ -50,7 +50,9 @@ export function spellDay(day: number): string[] {
   const date = new Date(day * DAY);
   const [year, month, dayOfMonth] = [date.getUTCFullYear(), date.getUTCMonth() + 1, date.getUTCDate()];
   const [mm, dd] = [month, dayOfMonth].map((number) => `${number}`.padStart(2, '0'));
-  const ordinal = dayOfMonth + ((dayOfMonth % 10 < 4 && Math.floor(dayOfMonth / 10) !== 1 && ['th', 'st', 'nd', 'rd'][dayOfMonth % 10]) || 'th');
+  const ordinal =
+    dayOfMonth +
+    ((dayOfMonth % 10 < 4 && Math.floor(dayOfMonth / 10) !== 1 && ['th', 'st', 'nd', 'rd'][dayOfMonth % 10]) || 'th');
   const lengths = (name = ''): string[] => [name, name.slice(0, 3)];
   const dates = [
     ...[`${year}-${mm}-${dd}`, `${year}/${mm}/${dd}`, `${month}/${dayOfMonth}/${year}`, `${mm}/${dd}/${year}`],

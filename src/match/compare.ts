@@ -32,7 +32,10 @@ const toolsOf = (query: Query): string[] => query.call.reading?.conversation.too
 export function sameToolNames(query: Query, entry: Entry): boolean {
   const live = toolsOf(query);
   const recorded = entry.head.request?.tools ?? [];
-  return live.length === recorded.length && (live.every((name, at) => name === recorded[at]) || live.every((name) => recorded.includes(name)));
+  return (
+    live.length === recorded.length &&
+    (live.every((name, at) => name === recorded[at]) || live.every((name) => recorded.includes(name)))
+  );
 }
 
 /** Whether they have the same definitions too. */
@@ -42,7 +45,10 @@ export function sameTools(query: Query, entry: Entry): boolean {
 }
 
 function sharedWords(a: string, b: string): number {
-  const [first, second] = [a, b].map((text) => new Set(text.toLowerCase().match(/[\p{L}\p{N}]+/gu))) as [Set<string>, Set<string>];
+  const [first, second] = [a, b].map((text) => new Set(text.toLowerCase().match(/[\p{L}\p{N}]+/gu))) as [
+    Set<string>,
+    Set<string>,
+  ];
   return [...first].filter((word) => second.has(word)).length / (Math.max(first.size, second.size) || 1);
 }
 
@@ -50,7 +56,11 @@ function sharedWords(a: string, b: string): number {
 export function whyNot(query: Query, entry: Entry, recorded: Recorded): string | undefined {
   const { request, marker } = entry.head;
   const api = query.call.dialect?.api;
-  if (request?.api !== undefined && request.api !== api && (marker === undefined || query.position.marker === undefined || !api)) {
+  if (
+    request?.api !== undefined &&
+    request.api !== api &&
+    (marker === undefined || query.position.marker === undefined || !api)
+  ) {
     return `it was recorded in ${request.api}, and another API's recording is used only through a marker`;
   }
   const live = toolsOf(query);
@@ -59,11 +69,15 @@ export function whyNot(query: Query, entry: Entry, recorded: Recorded): string |
   if (withdrawn.length === offered.length && !sameSystem(query, entry, recorded)) {
     const system = recorded.maskedSystem(entry) ?? '';
     if (live.length + offered.length > 0 || sharedWords(system, query.maskedSystem) < 0.5) {
-      const tools = live.length + offered.length > 0 ? ` and tools (recorded [${offered.join(', ')}], now [${live.join(', ')}])` : '';
+      const tools =
+        live.length + offered.length > 0
+          ? ` and tools (recorded [${offered.join(', ')}], now [${live.join(', ')}])`
+          : '';
       return `it has another caller: the system prompt (${firstDifference(system, query.maskedSystem)})${tools}`;
     }
   }
-  const called = withdrawn.length > 0 && specsOf(entry.exchange).find(({ tool }) => tool !== undefined && withdrawn.includes(tool));
+  const called =
+    withdrawn.length > 0 && specsOf(entry.exchange).find(({ tool }) => tool !== undefined && withdrawn.includes(tool));
   return called ? `its reply calls ${called.tool}, which this request does not offer` : undefined;
 }
 
@@ -76,14 +90,19 @@ export function changedParams(query: Query, entry: Entry, recorded: Recorded): s
   const show = (value: Json): string => canonical(value ?? undefined) || 'unset';
   return [...new Set([...Object.keys(before), ...Object.keys(now)])].flatMap((name) => {
     const [was, is] = [show(before[name]), show(now[name])];
-    return was === is || recorded.mask(entry, was) === query.mask(is) ? [] : `${name} ${oneLine(was, 40)} → ${oneLine(is, 40)}`;
+    return was === is || recorded.mask(entry, was) === query.mask(is)
+      ? []
+      : `${name} ${oneLine(was, 40)} → ${oneLine(is, 40)}`;
   });
 }
 
 function toolChanges(query: Query, entry: Entry): string {
   const live = toolsOf(query);
   const before = entry.head.request?.tools ?? [];
-  const changes = [...live.filter((name) => !before.includes(name)).map((name) => `+${name}`), ...before.filter((name) => !live.includes(name)).map((name) => `-${name}`)];
+  const changes = [
+    ...live.filter((name) => !before.includes(name)).map((name) => `+${name}`),
+    ...before.filter((name) => !live.includes(name)).map((name) => `-${name}`),
+  ];
   return changes.join(', ') || 'a definition changed';
 }
 
@@ -95,14 +114,21 @@ export function driftOf(query: Query, entry: Entry, recorded: Recorded): string[
   const drift: string[] = [];
   // Two APIs spell tools and parameters differently, so only the names of tools can be compared across them.
   const sameApi = request.api === query.call.dialect?.api;
-  if (!sameSystem(query, entry, recorded)) drift.push(`system prompt: ${firstDifference(recorded.maskedSystem(entry) ?? '', query.maskedSystem)}`);
-  else if (sameApi && !query.has('notes', request.digests?.notes)) drift.push('system prompt: a later system message changed');
+  if (!sameSystem(query, entry, recorded))
+    drift.push(`system prompt: ${firstDifference(recorded.maskedSystem(entry) ?? '', query.maskedSystem)}`);
+  else if (sameApi && !query.has('notes', request.digests?.notes))
+    drift.push('system prompt: a later system message changed');
   if (!(sameApi ? sameTools : sameToolNames)(query, entry)) drift.push(`tools: ${toolChanges(query, entry)}`);
-  if (request.model !== undefined && request.model !== conversation.model && recorded.mask(entry, request.model) !== query.mask(conversation.model)) {
+  if (
+    request.model !== undefined &&
+    request.model !== conversation.model &&
+    recorded.mask(entry, request.model) !== query.mask(conversation.model)
+  ) {
     drift.push(`model: ${request.model} → ${conversation.model}`);
   }
   const params = sameApi ? changedParams(query, entry, recorded) : [];
   if (params.length > 0) drift.push(`parameters: ${params.join(', ')}`);
-  if (query.position.results.length > 0 && failedResults(query.position) > (request.failed ?? 0)) drift.push('tool result: it is now an error');
+  if (query.position.results.length > 0 && failedResults(query.position) > (request.failed ?? 0))
+    drift.push('tool result: it is now an error');
   return drift;
 }

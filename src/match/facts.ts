@@ -16,7 +16,9 @@ function varsHeld(query: Query): Record<string, string> {
   const held = Object.entries(query.run.vars).filter(([name, value]) => {
     const run = { vars: { [name]: value }, markers: [], masks: [] };
     const tail = value.split(/[\\/]/).at(-1) ?? '';
-    return texts.some((text) => text.includes(tail) && findValues(text, run).some((found) => found.value.endsWith(tail)));
+    return texts.some(
+      (text) => text.includes(tail) && findValues(text, run).some((found) => found.value.endsWith(tail)),
+    );
   });
   return query.redactor.deep(Object.fromEntries(held));
 }
@@ -33,7 +35,9 @@ function conversationFacts(query: Query): RequestFacts {
     tools: unlessEmpty(tools),
     params: unlessEmpty(query.params),
     previous: query.previous,
-    digests: unlessEmpty(Object.fromEntries(DIGESTED.map((part) => [part, query.digestOf(part)]).filter(([, value]) => value))),
+    digests: unlessEmpty(
+      Object.fromEntries(DIGESTED.map((part) => [part, query.digestOf(part)]).filter(([, value]) => value)),
+    ),
     failed: failedResults(position) || undefined,
     proof: proof.some((entry) => entry !== 'call') ? proof : undefined,
     broke: unlessEmpty([...new Set(call.dialect.conform?.(call.reading, () => []).map(({ rule }) => rule))]),

@@ -25,7 +25,11 @@ const FOLDER_VARS = ['cwd', 'project', 'home'];
 
 const SLASH = String.raw`(?:\\{1,4}|/)`;
 const NAME = String.raw`[\p{L}\p{N}_@~+-]+(?:\.[\p{L}\p{N}_@~+-]+){0,8}`;
-const pathPattern = (path: string): string => path.split(/[\\/]+/).map(escapeRegExp).join(SLASH);
+const pathPattern = (path: string): string =>
+  path
+    .split(/[\\/]+/)
+    .map(escapeRegExp)
+    .join(SLASH);
 
 const TEMP_ROOTS = [
   String.raw`(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T`,
@@ -47,7 +51,8 @@ const PATTERNS: [kind: string, pattern: RegExp][] = [
 ];
 
 /** Folder names that a tool made up: by `mkdtemp`, Python's `tempfile`, pytest, or with a long number. */
-const MADE_UP = /^(?:.*[-_.](?![A-Za-z][a-z]*\d*$|\d+$)[A-Za-z\d]{6}|tmp[a-z\d_]{8}|pytest-\d+|popen-gw\d+|.*\d{10,}.*)$/;
+const MADE_UP =
+  /^(?:.*[-_.](?![A-Za-z][a-z]*\d*$|\d+$)[A-Za-z\d]{6}|tmp[a-z\d_]{8}|pytest-\d+|popen-gw\d+|.*\d{10,}.*)$/;
 
 /** The part of a path below a temp root that differs between runs: its first folder, and made-up ones below that. */
 function perRunPart(below: string): string {
@@ -69,7 +74,9 @@ function cachedPattern(source: string): RegExp {
 export function markerParts(marker: string): { lead: string; suffix: string } | undefined {
   const [, head, suffix] = /^(.*[-_:#])([A-Za-z0-9]+)\W*$/.exec(marker) ?? [];
   if (head === undefined || suffix === undefined) return undefined;
-  const lead = head.replace(/[A-Z]+|\d+|[^A-Z\d]+/g, (run) => (/\d/.test(run) ? '\\d+' : /[A-Z]/.test(run) ? '[A-Z]+' : escapeRegExp(run)));
+  const lead = head.replace(/[A-Z]+|\d+|[^A-Z\d]+/g, (run) =>
+    /\d/.test(run) ? '\\d+' : /[A-Z]/.test(run) ? '[A-Z]+' : escapeRegExp(run),
+  );
   return { lead: `(?<![A-Za-z0-9](?<!\\\\[nrt]))${lead}`, suffix };
 }
 
@@ -78,8 +85,11 @@ function findInVars(text: string, vars: Run['vars'], found: Found[]): void {
     const isFolder = FOLDER_VARS.includes(name);
     const lastPart = value.slice(Math.max(value.lastIndexOf('/'), value.lastIndexOf('\\')) + 1);
     if ((isFolder && !lastPart) || !value || !text.includes(lastPart)) continue;
-    const source = isFolder ? `${PATH_START}${pathPattern(value)}(?![\\w-])` : `${/^\w/.test(value) ? '(?<![A-Za-z0-9])' : ''}${pathPattern(value)}${/\w$/.test(value) ? '(?![A-Za-z0-9])' : ''}`;
-    for (const match of text.matchAll(cachedPattern(source))) found.push({ kind: isFolder ? 'folder' : name, value: match[0], start: match.index });
+    const source = isFolder
+      ? `${PATH_START}${pathPattern(value)}(?![\\w-])`
+      : `${/^\w/.test(value) ? '(?<![A-Za-z0-9])' : ''}${pathPattern(value)}${/\w$/.test(value) ? '(?![A-Za-z0-9])' : ''}`;
+    for (const match of text.matchAll(cachedPattern(source)))
+      found.push({ kind: isFolder ? 'folder' : name, value: match[0], start: match.index });
   }
 }
 
@@ -98,7 +108,8 @@ const CLOCK = new RegExp(`(${DATE})|${TIME}`, 'g');
 function findOnClock(text: string, moment: Moment, found: Found[]): void {
   let todayEnded = Number.NEGATIVE_INFINITY;
   for (const { 0: value, 1: date, index: start } of text.matchAll(CLOCK)) {
-    if (date ? todayIn(date, moment) === undefined : !isClockTime(value, moment, start - todayEnded <= ' at '.length)) continue;
+    if (date ? todayIn(date, moment) === undefined : !isClockTime(value, moment, start - todayEnded <= ' at '.length))
+      continue;
     found.push({ kind: date ? 'date' : 'time', value, start });
     if (date) todayEnded = start + value.length;
   }
@@ -145,7 +156,8 @@ export function mask(text: string, run: Run): string {
   return at === 0 ? text : (masked + text.slice(at)).replace(/‹folder›\\[^\s"]*/g, (path) => path.replace(/\\+/g, '/'));
 }
 
-const DECLARED = /(?:<cwd>|[Ww]orking (?:in the )?(?:directory|folder)(?: is)?:? +|Workspace Directories:\**\s+- +)`?((?:\/|[A-Za-z]:[\\/])[^\s<>`"]*[^\s<>`".,;/\\])/;
+const DECLARED =
+  /(?:<cwd>|[Ww]orking (?:in the )?(?:directory|folder)(?: is)?:? +|Workspace Directories:\**\s+- +)`?((?:\/|[A-Za-z]:[\\/])[^\s<>`"]*[^\s<>`".,;/\\])/;
 
 /** The working folder that an agent declares in its system prompt or context. */
 export function declaredFolder(texts: string[]): string | undefined {

@@ -39,7 +39,10 @@ export function groupTakes(entries: Entry[], keyOf: (entry: Entry) => string | u
 function sortBucket(bucket: Entry[], recorded: Recorded): Sorted {
   let sorted = sortedBuckets.get(bucket);
   if (!sorted) {
-    sorted = { groups: bucket.length === 1 ? [bucket as Takes] : groupTakes(bucket, recorded.identity), identical: new Map() };
+    sorted = {
+      groups: bucket.length === 1 ? [bucket as Takes] : groupTakes(bucket, recorded.identity),
+      identical: new Map(),
+    };
     for (const group of sorted.groups) {
       const parts = groupTakes(group, (entry) => entry.head.wire?.digest);
       for (const part of parts) file(sorted.identical, part[0].head.wire?.digest, parts.length === 1 ? group : part);
@@ -59,7 +62,8 @@ const digestTest =
 /** Among several candidates, each test in turn keeps those that pass it, if any do. */
 const NARROWING: Test[] = [
   ({ call }, { head }) => head.request?.api === call.dialect?.api,
-  ({ position, redactor }, { head }) => wordsOf(head).every((text, at) => text === redactor.text(position.words[at] ?? '')),
+  ({ position, redactor }, { head }) =>
+    wordsOf(head).every((text, at) => text === redactor.text(position.words[at] ?? '')),
   ({ position }, entry, recorded) => recorded.run(entry).markers.every((marker) => position.markers.includes(marker)),
   sameToolNames,
   sameTools,
@@ -87,10 +91,16 @@ export function narrow(groups: Takes[], tests: ((entry: Entry) => boolean)[]): T
 }
 
 /** The one answer that some groups give, or the groups if they give several. */
-export function settle([takes, ...twins]: Takes[], recorded: Recorded, sameRequest = (_entry: Entry): boolean => true): Hit | NoHit {
+export function settle(
+  [takes, ...twins]: Takes[],
+  recorded: Recorded,
+  sameRequest = (_entry: Entry): boolean => true,
+): Hit | NoHit {
   if (!takes) return {};
   const agrees = (twin: Takes): boolean =>
-    sameRequest(twin[0]) && twin.length === takes.length && twin.every((entry, at) => recorded.answer(entry) === recorded.answer(takes[at] as Entry));
+    sameRequest(twin[0]) &&
+    twin.length === takes.length &&
+    twin.every((entry, at) => recorded.answer(entry) === recorded.answer(takes[at] as Entry));
   return twins.every(agrees) ? { takes, twins, drift: [] } : { ambiguous: [takes, ...twins].map(([entry]) => entry) };
 }
 
@@ -108,7 +118,10 @@ function choose(query: Query, bucket: Entry[], recorded: Recorded, usable?: (ent
       });
     });
   const same = identical.size > 1 ? allowed(identical.get(query.digest)) : [];
-  const left = narrow(same.length > 0 ? same : allowed(groups), same.length + groups.length > 1 ? NARROWING.map((test) => (entry) => test(query, entry, recorded)) : []);
+  const left = narrow(
+    same.length > 0 ? same : allowed(groups),
+    same.length + groups.length > 1 ? NARROWING.map((test) => (entry) => test(query, entry, recorded)) : [],
+  );
   const first = left[0]?.[0];
   if (!first) return { refused };
   const outcome = settle(left, recorded, (entry) => recorded.identity(entry) === recorded.identity(first));
@@ -123,7 +136,8 @@ export function wordingDifference(query: Query, entry: Entry, recorded: Recorded
   for (let at = 0; at < Math.max(before.length, now.length); at++) {
     if (before[at] === now[at]) continue;
     const [was, is] = [recorded.mask(entry, before[at] ?? ''), query.mask(now[at] ?? '')];
-    if (was !== is) return `${query.call.reading ? `user message ${at + 1}` : ['request line', 'body'][at]}: ${firstDifference(was, is)}`;
+    if (was !== is)
+      return `${query.call.reading ? `user message ${at + 1}` : ['request line', 'body'][at]}: ${firstDifference(was, is)}`;
   }
   return undefined;
 }
@@ -150,10 +164,17 @@ export function matchRecording(query: Query, shelf: Shelf, recorded: Recorded): 
     return { refused };
   }
   const atStep = (entry: Entry): boolean => (entry.hint.step ?? 0) === step;
-  const masked = attempt(marked, (entry) => atStep(entry) && recorded.maskedKeys(entry).some((key) => keys.includes(key)));
+  const masked = attempt(
+    marked,
+    (entry) => atStep(entry) && recorded.maskedKeys(entry).some((key) => keys.includes(key)),
+  );
   if (masked) return masked;
   // A marked prompt may be reworded, and its history compacted to fewer turns.
-  const reworded = attempt(marked, (entry) => atStep(entry) && turn <= (entry.hint.turn ?? 1) && sameSystem(query, entry, recorded));
-  if (reworded && 'takes' in reworded) reworded.drift.unshift(`wording: ${wordingDifference(query, reworded.takes[0], recorded)}`);
+  const reworded = attempt(
+    marked,
+    (entry) => atStep(entry) && turn <= (entry.hint.turn ?? 1) && sameSystem(query, entry, recorded),
+  );
+  if (reworded && 'takes' in reworded)
+    reworded.drift.unshift(`wording: ${wordingDifference(query, reworded.takes[0], recorded)}`);
   return reworded ?? { refused };
 }

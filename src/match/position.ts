@@ -41,7 +41,16 @@ export interface Position extends Progress {
   images: number;
 }
 
-const START: Progress = { words: [], promptAt: -1, markers: [], turn: 0, step: 0, inRound: false, context: [], results: [] };
+const START: Progress = {
+  words: [],
+  promptAt: -1,
+  markers: [],
+  turn: 0,
+  step: 0,
+  inRound: false,
+  context: [],
+  results: [],
+};
 
 /** Text without the context injected into it, which goes to `context`. */
 function stripContext(text: string, opening: RegExp, context: string[]): string {
@@ -111,7 +120,11 @@ function readUserMessage(position: Position, { parts }: Message, rules: MatchRul
 }
 
 /** The position of a request. Record and replay both use it, so a recording always matches its own request. */
-export function positionOf({ messages }: Pick<Conversation, 'messages'>, rules: MatchRules, from: Progress = START): Position {
+export function positionOf(
+  { messages }: Pick<Conversation, 'messages'>,
+  rules: MatchRules,
+  from: Progress = START,
+): Position {
   const position: Position = {
     words: from.words.slice(),
     promptAt: from.promptAt,
@@ -133,7 +146,8 @@ export function positionOf({ messages }: Pick<Conversation, 'messages'>, rules: 
   for (const message of messages) {
     if (message.role === 'system') {
       const text = textOf(message.parts);
-      if (last !== 'system' && position.system) position.notes.push(stripContext(text, rules.context, position.context));
+      if (last !== 'system' && position.system)
+        position.notes.push(stripContext(text, rules.context, position.context));
       else if (text) position.system = position.system ? `${position.system}\n${text}` : text;
       continue;
     }
@@ -158,7 +172,10 @@ export function positionOf({ messages }: Pick<Conversation, 'messages'>, rules: 
 }
 
 /** The progress of a conversation once the model has replied at a position. */
-export function progressAfter({ words, promptAt, marker, markers, turn, step, context, results }: Omit<Progress, 'inRound'>, calls: boolean): Progress {
+export function progressAfter(
+  { words, promptAt, marker, markers, turn, step, context, results }: Omit<Progress, 'inRound'>,
+  calls: boolean,
+): Progress {
   return { words, promptAt, marker, markers, turn, step: step + 1, inRound: calls, context, results };
 }
 
@@ -173,7 +190,8 @@ export function latestResults({ results, turn, step }: Progress): Result[] {
   return results.slice(results.findLastIndex(({ at }) => !at.startsWith(round)) + 1);
 }
 
-const READS_AS_ERROR = /^\s*(?:(?:an? )?error\b|\w*(?:Error|Exception):|Traceback|ENOENT|EACCES|\{\s*"error"\s*:\s*(?!null|false|""))|^(?:Process exited with code|Exit [Cc]ode:?) [1-9]/im;
+const READS_AS_ERROR =
+  /^\s*(?:(?:an? )?error\b|\w*(?:Error|Exception):|Traceback|ENOENT|EACCES|\{\s*"error"\s*:\s*(?!null|false|""))|^(?:Process exited with code|Exit [Cc]ode:?) [1-9]/im;
 
 /** How many of the latest results are errors. Where the API has no flag for it, a result's first lines tell. */
 export function failedResults(position: Progress): number {

@@ -24,7 +24,8 @@ const PARAMETER_CAP = 200;
 const memos = new WeakMap<MatchRules, LRUCache<string, string>>();
 
 function describePart(part: Part): string {
-  if (part.kind === 'call') return `${part.name} ${canonical(typeof part.args === 'string' ? part.args : JSON.stringify(part.args))} ${part.signature ?? ''}`;
+  if (part.kind === 'call')
+    return `${part.name} ${canonical(typeof part.args === 'string' ? part.args : JSON.stringify(part.args))} ${part.signature ?? ''}`;
   if (part.kind === 'attachment') return digest(part.data);
   if (part.kind === 'reasoning') return part.signature ?? '';
   return part.kind === 'text' ? part.text : '';
@@ -67,7 +68,9 @@ export class Query {
   get run(): Run {
     if (!this.#run) {
       const { system, context, notes, markers } = this.position;
-      const cwd = declaredFolder(context) ?? (this.#memo('folder', system, () => declaredFolder([system]) ?? '') || declaredFolder(notes));
+      const cwd =
+        declaredFolder(context) ??
+        (this.#memo('folder', system, () => declaredFolder([system]) ?? '') || declaredFolder(notes));
       const { vars, masks } = this.rules;
       this.#run = { moment: now(), vars: cwd ? { cwd, ...vars } : vars, markers, masks };
     }
@@ -98,21 +101,34 @@ export class Query {
 
   /** The name of its system prompt in a cassette. */
   get systemId(): string | undefined {
-    return this.#once('systemId', () => (this.position.system ? this.#memo('id', this.maskedSystem, () => digest(this.maskedSystem)) : undefined));
+    return this.#once('systemId', () =>
+      this.position.system ? this.#memo('id', this.maskedSystem, () => digest(this.maskedSystem)) : undefined,
+    );
   }
 
   /** Tells this very request from any other, byte for byte. */
   get digest(): string {
     const { bytes, reading } = this.call;
-    return this.#once('digest', () => digest(`${digest(bytes)} ${reading?.conversation.model} ${reading?.conversation.stream}`)) ?? '';
+    return (
+      this.#once('digest', () =>
+        digest(`${digest(bytes)} ${reading?.conversation.model} ${reading?.conversation.stream}`),
+      ) ?? ''
+    );
   }
 
   /** Its parameters as a cassette keeps them. */
   get params(): JsonObject {
-    const params = Object.entries(obj(withoutSecretKeys(this.call.reading?.conversation.params))).map(([name, value]): [string, Json] => {
-      const text = canonical(value);
-      return [name, text.length > PARAMETER_CAP ? `[${this.#memo('parameter', text, () => digest(this.mask(text)))}]` : this.redactor.deep(value)];
-    });
+    const params = Object.entries(obj(withoutSecretKeys(this.call.reading?.conversation.params))).map(
+      ([name, value]): [string, Json] => {
+        const text = canonical(value);
+        return [
+          name,
+          text.length > PARAMETER_CAP
+            ? `[${this.#memo('parameter', text, () => digest(this.mask(text)))}]`
+            : this.redactor.deep(value),
+        ];
+      },
+    );
     return Object.fromEntries(params);
   }
 
@@ -134,7 +150,10 @@ export class Query {
 
   /** Whether a part is as it was recorded, perhaps before the present masks were added. */
   has(part: Digested, recorded: string | undefined): boolean {
-    return this.digestOf(part) === recorded || (this.rules.masks.length > 0 && this.digestOf(part, { ...this.run, masks: [] }) === recorded);
+    return (
+      this.digestOf(part) === recorded ||
+      (this.rules.masks.length > 0 && this.digestOf(part, { ...this.run, masks: [] }) === recorded)
+    );
   }
 
   /** The texts in which per-run values are looked for. */
@@ -146,7 +165,8 @@ export class Query {
   /** The per-run values in one of them. */
   valuesIn(section: string): QuotedValue[] {
     this.#values ??= new Map();
-    const values = this.#values.get(section) ?? valuesIn(section, this.redactor.text(this.sections.get(section) ?? ''), this.run);
+    const values =
+      this.#values.get(section) ?? valuesIn(section, this.redactor.text(this.sections.get(section) ?? ''), this.run);
     this.#values.set(section, values);
     return values;
   }
@@ -155,7 +175,9 @@ export class Query {
     const { history, results, context, notes, inherited } = this.position;
     if (part === 'history') return history.map(describePart).join('');
     if (part === 'notes') return notes.join('');
-    return (part === 'context' ? context.slice(inherited.context) : results.slice(inherited.results).map(({ text }) => text)).join('\0');
+    return (
+      part === 'context' ? context.slice(inherited.context) : results.slice(inherited.results).map(({ text }) => text)
+    ).join('\0');
   }
 
   /** What a masked system prompt depends on, besides its text. */
@@ -171,7 +193,13 @@ export class Query {
   }
 
   #memo(name: string, text: string, compute: () => string): string {
-    const memo = memos.get(this.rules) ?? new LRUCache<string, string>({ max: 200, maxSize: 8 * MB, sizeCalculation: (value, key) => value.length + key.length });
+    const memo =
+      memos.get(this.rules) ??
+      new LRUCache<string, string>({
+        max: 200,
+        maxSize: 8 * MB,
+        sizeCalculation: (value, key) => value.length + key.length,
+      });
     memos.set(this.rules, memo);
     const key = `${name}\0${text}`;
     const value = memo.get(key) ?? compute();

@@ -42,7 +42,10 @@ export function spellingsOf(kind: string, value: string, moment?: Moment): strin
 
 /** A folder's own name is replaced only if it could not be an ordinary word. */
 const isDistinct = (kind: string, spelling: string): boolean =>
-  kind !== 'folder' || /[\\/%]/.test(spelling) || (spelling.length >= 8 && /\d|.[A-Z]/.test(spelling)) || /^-\w+-/.test(spelling);
+  kind !== 'folder' ||
+  /[\\/%]/.test(spelling) ||
+  (spelling.length >= 8 && /\d|.[A-Z]/.test(spelling)) ||
+  /^-\w+-/.test(spelling);
 
 /** All the text of a reply in which a value could be rebound. */
 export function replyText({ blocks }: Reply, { shapes = [], repeats = [], noise }: Wire = {}): string {
@@ -55,7 +58,9 @@ export function quotedIn(text: string, values: QuotedValue[], moment?: Moment): 
   const seen = new Map<string, number>();
   return values.filter(({ kind, value }) => {
     // A value's first few places are enough to find its counterpart.
-    const places = seen.get(value) ?? (spellingsOf(kind, value, moment).some((one) => one && isDistinct(kind, one) && text.includes(one)) ? 0 : 3);
+    const places =
+      seen.get(value) ??
+      (spellingsOf(kind, value, moment).some((one) => one && isDistinct(kind, one) && text.includes(one)) ? 0 : 3);
     seen.set(value, places + 1);
     return places < 3;
   });
@@ -83,7 +88,12 @@ function patternOf(kind: string, spelling: string, markers: string[]): string {
 const patterns = new WeakMap<object, { key: string; pattern: RegExp }>();
 
 /** A rebinder. The pattern for the recorded values is kept with `owner`, since only the live values change. */
-export function createRebinder(owner: object, rebindings: Rebinding[], markers: string[], moments: [Moment | undefined, Moment | undefined]): Rebinder {
+export function createRebinder(
+  owner: object,
+  rebindings: Rebinding[],
+  markers: string[],
+  moments: [Moment | undefined, Moment | undefined],
+): Rebinder {
   const replacements = new Map<string, string>();
   const kinds = new Map<string, string>();
   for (const { kind, from, to } of rebindings) {
@@ -98,7 +108,9 @@ export function createRebinder(owner: object, rebindings: Rebinding[], markers: 
   const key = [...kinds.keys()].join('\0');
   let held = patterns.get(owner);
   if (held?.key !== key) {
-    const sources = [...kinds].sort(([a], [b]) => b.length - a.length).map(([spelling, kind]) => patternOf(kind, spelling, markers));
+    const sources = [...kinds]
+      .sort(([a], [b]) => b.length - a.length)
+      .map(([spelling, kind]) => patternOf(kind, spelling, markers));
     held = { key, pattern: new RegExp(sources.join('|') || '(?!)', 'g') };
     patterns.set(owner, held);
   }

@@ -56,15 +56,32 @@ export class Recorded {
 
   /** Entries with the same identity are takes of one request. */
   readonly identity = perEntry((entry) => {
-    const { turn, step, request: { api, model, stream, params, previous, systemId, digests, failed } = {} } = entry.head;
+    const {
+      turn,
+      step,
+      request: { api, model, stream, params, previous, systemId, digests, failed } = {},
+    } = entry.head;
     const { context: _, ...parts } = digests ?? {};
-    return JSON.stringify([wordsOf(entry.head), turn, step, api, model, stream, previous, systemId, failed, this.mask(entry, canonical([params, parts]))]);
+    return JSON.stringify([
+      wordsOf(entry.head),
+      turn,
+      step,
+      api,
+      model,
+      stream,
+      previous,
+      systemId,
+      failed,
+      this.mask(entry, canonical([params, parts])),
+    ]);
   });
 
   /** What an entry answers, apart from ids and per-run values. */
   readonly answer = perEntry((entry) => {
     const { exchange } = entry;
-    const said = replyOf(exchange).blocks.map(({ id: _id, signature: _signature, encrypted: _encrypted, ...content }) => content);
+    const said = replyOf(exchange).blocks.map(
+      ({ id: _id, signature: _signature, encrypted: _encrypted, ...content }) => content,
+    );
     const rest = said.length > 0 ? [] : [exchange.wire?.shapes, exchange.raw, exchange.error, exchange.file];
     return this.mask(entry, JSON.stringify([exchange.wire?.status, exchange.end, said, rest]));
   });
@@ -78,13 +95,23 @@ export class Recorded {
     const stored = [...valuesIn('words', wordsOf(exchange).join('\n'), run), ...valuesIn('system', system, run)];
     if (stored.length === 0) return noted;
     const found = quotedIn(replyText(replyOf(exchange), exchange.wire), stored, run.moment);
-    return [...found.filter((value) => value.in === 'words'), ...noted, ...found.filter((value) => value.in !== 'words')];
+    return [
+      ...found.filter((value) => value.in === 'words'),
+      ...noted,
+      ...found.filter((value) => value.in !== 'words'),
+    ];
   });
 
   /** How far a conversation has come once an entry has answered, for a request that continues it by id. */
   progressAfter(entry: Entry): Progress {
     const { earlier = [], prompt, marker, turn = 1, step = 0 } = entry.head;
-    const progress = { words: wordsOf(entry.head), promptAt: prompt === undefined ? -1 : earlier.length, marker, turn, step };
+    const progress = {
+      words: wordsOf(entry.head),
+      promptAt: prompt === undefined ? -1 : earlier.length,
+      marker,
+      turn,
+      step,
+    };
     const calls = replyOf(entry.exchange).blocks.some((block) => block.tool !== undefined);
     return progressAfter({ ...progress, markers: this.run(entry).markers, context: [], results: [] }, calls);
   }

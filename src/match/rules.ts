@@ -22,7 +22,13 @@ export interface RuleOptions {
 }
 
 /** Tags in which agents wrap what they add to the user's messages. */
-const CONTEXT_TAGS = ['system-reminder', 'environment_context', 'session_context', 'user_instructions', 'environment_details'];
+const CONTEXT_TAGS = [
+  'system-reminder',
+  'environment_context',
+  'session_context',
+  'user_instructions',
+  'environment_details',
+];
 
 /** Codex heads a project's instructions this way, and closes them with `</INSTRUCTIONS>`. */
 const AGENTS_FILE = String.raw`^# AGENTS\.md instructions.*\s*<(INSTRUCTIONS)>`;

@@ -48,7 +48,8 @@ export class Shelf {
     let index = this.#masked.get(step);
     if (!index) {
       index = new Map();
-      for (const entry of this.#byStep.get(step) ?? []) for (const key of this.#recorded.maskedKeys(entry)) file(index, key, entry);
+      for (const entry of this.#byStep.get(step) ?? [])
+        for (const key of this.#recorded.maskedKeys(entry)) file(index, key, entry);
       if (index.size > 0) this.#masked.set(step, index);
     }
     return index.get(maskedKey);

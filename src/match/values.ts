@@ -24,7 +24,9 @@ export function valuesIn(section: string, text: string, run: Run): QuotedValue[]
     if (!distinct.has(value)) distinct.set(value, { value, kind, in: section, after, nth: [distinct.size, 0] });
     end = start + value.length;
   }
-  return [...byKind.values()].flatMap((distinct) => Array.from(distinct.values(), (one): QuotedValue => ({ ...one, nth: [one.nth[0], distinct.size] })));
+  return [...byKind.values()].flatMap((distinct) =>
+    Array.from(distinct.values(), (one): QuotedValue => ({ ...one, nth: [one.nth[0], distinct.size] })),
+  );
 }
 
 /**

@@ -21,7 +21,8 @@ export function clip(raw: string, redacted: string, masked: () => string, cap = 
   return `${redacted.slice(0, cap / 20).toWellFormed()}… [${raw.length} characters: ${digest(raw)} ${digest(masked())}]`;
 }
 
-const clippedDigests = (text: string): string[] => (text.endsWith(']') ? (CLIPPED.exec(text.slice(-60))?.slice(1) ?? []) : []);
+const clippedDigests = (text: string): string[] =>
+  text.endsWith(']') ? (CLIPPED.exec(text.slice(-60))?.slice(1) ?? []) : [];
 
 /** What stands for a message, live or stored, when comparing it unmasked. */
 export function exactForm(text: string): string {
@@ -47,12 +48,22 @@ export function maskedKeys(step: number, words: string[], isHttp: boolean, run: 
   const timeless = { ...run, moment: undefined };
   const forms = words.map((text, index): [string, string] => {
     const clean = redactor.text(text);
-    const fixed = text.length > WORDS_CAP ? digest(mask(clean, run)) : isHttp && index === 0 ? clean : clippedDigests(text)[1];
+    const fixed =
+      text.length > WORDS_CAP ? digest(mask(clean, run)) : isHttp && index === 0 ? clean : clippedDigests(text)[1];
     if (fixed !== undefined) return [fixed, fixed];
     const masked = mask(clean, run);
     return [/‹(date|time)›/.test(masked) ? mask(clean, timeless) : masked, masked];
   });
-  return [...new Set([0, 1].map((which) => keyOf(step, forms.map((pair) => pair[which] as string))))];
+  return [
+    ...new Set(
+      [0, 1].map((which) =>
+        keyOf(
+          step,
+          forms.map((pair) => pair[which] as string),
+        ),
+      ),
+    ),
+  ];
 }
 
 function describeBytes(bytes: Buffer): string {

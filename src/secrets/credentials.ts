@@ -3,8 +3,10 @@ import { isObject, type Json } from '../base/json.js';
 import { REDACTED } from './redactor.js';
 
 const SECRET_HEADER = /(?<!idempotency-|websocket-)key$|token$|secret|auth|password|cookie/;
-const SECRET_PARAMETER = /^(key|sig|password|(?!page|next).*token|.*(api[-_]?key|secret)|subscription-key|x-(amz|goog)-(signature|credential))$/i;
-const SECRET_KEY = /^(authorization|password|(x-)?.*(api[-_]?key|secret(_key|_access_key)?|(access|auth|authorization|refresh|session|bearer)[-_]?token))$/i;
+const SECRET_PARAMETER =
+  /^(key|sig|password|(?!page|next).*token|.*(api[-_]?key|secret)|subscription-key|x-(amz|goog)-(signature|credential))$/i;
+const SECRET_KEY =
+  /^(authorization|password|(x-)?.*(api[-_]?key|secret(_key|_access_key)?|(access|auth|authorization|refresh|session|bearer)[-_]?token))$/i;
 
 /** A short word such as `test` or `dummy-key` is no secret, and removing it would damage the prose that has it. */
 function isReal(credential: string): boolean {
@@ -16,7 +18,14 @@ function inHeader(name: string, value: string): string[] {
   const signed = /Credential=(\w+)\/.*Signature=(\w+)/.exec(value);
   if (signed) return signed.slice(1);
   const [, scheme = '', token = value] = /^(Bearer|Basic|Token) +(.*)$/i.exec(value) ?? [];
-  return /basic/i.test(scheme) ? [token, Buffer.from(token, 'base64').toString().replace(/^[^:]*:/, '')] : [token];
+  return /basic/i.test(scheme)
+    ? [
+        token,
+        Buffer.from(token, 'base64')
+          .toString()
+          .replace(/^[^:]*:/, ''),
+      ]
+    : [token];
 }
 
 /** Whether a key in a body names a credential. */

@@ -18,7 +18,8 @@ function gatherRuns(frames: OpenFrame[], claims: ValueMap<Claim>, opaque: readon
       if (typeof value === 'object' && value) visit(value as JsonObject, inner);
       if (typeof value !== 'string' || (opaque.includes(key) && !/\s/.test(value))) continue;
       const claim = claims.get(holder, key);
-      const name = claim && 'block' in claim ? `${claim.block} ${claim.field} ${claim.role === 'piece' ? '' : inner}` : inner;
+      const name =
+        claim && 'block' in claim ? `${claim.block} ${claim.field} ${claim.role === 'piece' ? '' : inner}` : inner;
       if (!runs.get(name)?.push([holder, key])) runs.set(name, [[holder, key]]);
     }
   };
@@ -51,20 +52,32 @@ function rewrite(frame: OpenFrame, changes: ValueMap<string>): string {
   let at = 0;
   const visit = ({ start, end, holder, key, children }: Span): void => {
     const change = changes.get(holder, key);
-    if (change === undefined) return children?.forEach(visit);
-    result += text.slice(at, start) + change;
-    at = end;
+    if (change === undefined) children?.forEach(visit);
+    else {
+      result += text.slice(at, start) + change;
+      at = end;
+    }
   };
   spansOf(frame).forEach(visit);
   return result + text.slice(at);
 }
 
 /** Frames without secrets, even one that is split across deltas or spelled out in logprobs. */
-export function redactFrames(frames: OpenFrame[], framing: Framing, redactor: Redactor, dialect?: Dialect): OpenFrame[] {
+export function redactFrames(
+  frames: OpenFrame[],
+  framing: Framing,
+  redactor: Redactor,
+  dialect?: Dialect,
+): OpenFrame[] {
   const claims = new ValueMap<Claim>();
   const restated: Leaf[] = [];
   if (dialect) {
-    readReply(dialect, frames.map((frame) => frame.event), (claim, holder, key) => (claim.role === 'restates' ? restated.push([holder, key]) : claims.set(holder, key, claim)));
+    readReply(
+      dialect,
+      frames.map((frame) => frame.event),
+      (claim, holder, key) =>
+        claim.role === 'restates' ? restated.push([holder, key]) : claims.set(holder, key, claim),
+    );
   }
   const changes = new ValueMap<string>();
   for (const [name, leaves] of gatherRuns(frames, claims, dialect?.opaque ?? [])) {
@@ -72,17 +85,27 @@ export function redactFrames(frames: OpenFrame[], framing: Framing, redactor: Re
     // The pieces of a field are one text. Other values may be pieces too, or each whole, so both are tried.
     const joined = redactRun(texts, redactor);
     const separate = name.endsWith(' ') || texts.length === 1 ? joined : texts.map(redactor.text);
-    const clean = separate.some((text, index) => text !== texts[index]) && separate !== joined ? redactRun(separate, redactor) : joined;
+    const clean =
+      separate.some((text, index) => text !== texts[index]) && separate !== joined
+        ? redactRun(separate, redactor)
+        : joined;
     leaves.forEach(([holder, key], index) => {
       if (clean[index] !== texts[index]) changes.set(holder, key, JSON.stringify(clean[index]));
     });
   }
-  if (!changes.empty) for (const [holder, key] of restated) changes.set(holder, key, Array.isArray(holder[key]) ? '[]' : 'null');
+  if (!changes.empty)
+    for (const [holder, key] of restated) changes.set(holder, key, Array.isArray(holder[key]) ? '[]' : 'null');
   const others = frames.filter((frame) => !frame.json);
-  const cleanOthers = redactRun(others.map((frame) => frame.text ?? frame.bytes.toString('latin1')), redactor).values();
+  const cleanOthers = redactRun(
+    others.map((frame) => frame.text ?? frame.bytes.toString('latin1')),
+    redactor,
+  ).values();
   return frames.map((frame) => {
     const text = frame.json ? (changes.empty ? frame.text : rewrite(frame, changes)) : cleanOthers.next().value;
     if (text === frame.text) return frame;
-    return openFrame(framing, frame.text === undefined ? Buffer.from(text ?? '', 'latin1') : framing.encode(text ?? ''));
+    return openFrame(
+      framing,
+      frame.text === undefined ? Buffer.from(text ?? '', 'latin1') : framing.encode(text ?? ''),
+    );
   });
 }

@@ -12,7 +12,10 @@ const KEY_SHAPES = [
 ];
 
 /** A key starts a word, perhaps after an escaped line break. Inside a longer run it is chance, as in ciphertext. */
-const WELL_KNOWN = new RegExp(String.raw`(?<![A-Za-z0-9](?<!\\[nrt]|%3D|%20))(?:${KEY_SHAPES.map((shape) => shape.source).join('|')})`, 'g');
+const WELL_KNOWN = new RegExp(
+  String.raw`(?<![A-Za-z0-9](?<!\\[nrt]|%3D|%20))(?:${KEY_SHAPES.map((shape) => shape.source).join('|')})`,
+  'g',
+);
 
 /** Everything that a redactor needs, as data that can cross to a worker. */
 export interface Secrets {
@@ -43,12 +46,14 @@ export function createRedactor({ patterns, credentials }: Secrets): Redactor {
       for (const { 0: secret, index } of text.matchAll(pattern)) {
         // What is already redacted stays as it is, whatever a pattern would make of it.
         const mark = text.slice(Math.max(0, index - REDACTED.length), index + REDACTED.length).lastIndexOf(REDACTED);
-        const inside = mark >= 0 && Math.max(0, index - REDACTED.length) + mark + REDACTED.length >= index + secret.length;
+        const inside =
+          mark >= 0 && Math.max(0, index - REDACTED.length) + mark + REDACTED.length >= index + secret.length;
         if (secret && !inside) found.push([index, index + secret.length]);
       }
     }
     for (const secret of credentials.flatMap(spellingsOf)) {
-      for (let at = text.indexOf(secret); at >= 0; at = text.indexOf(secret, at + secret.length)) found.push([at, at + secret.length]);
+      for (let at = text.indexOf(secret); at >= 0; at = text.indexOf(secret, at + secret.length))
+        found.push([at, at + secret.length]);
     }
     const apart: [number, number][] = [];
     for (const [start, end] of found.sort(([a], [b]) => a - b)) {

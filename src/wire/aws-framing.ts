@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { lazy, lazyRequire } from '../base/lazy.js';
+import { lazy } from '../base/lazy.js';
+import { lazyRequire } from '../base/lazy-require.js';
 import { dataText, type Framing } from './framing.js';
 
 const smithy = lazyRequire<typeof import('@smithy/eventstream-codec')>('@smithy/eventstream-codec');

@@ -22,6 +22,8 @@ export interface Take {
   delay?: number;
   /** The same, before each frame. */
   pauses?: number[];
+  /** Offsets in `body` at which a write must end and reach the client before the next begins. */
+  writeAt?: number[];
   stop: Stop;
   /** Any usage in the frames is only there because the API requires it. */
   unmetered?: boolean;

@@ -1,8 +1,9 @@
 import type { JsonObject } from '../../base/json.js';
 import { sse } from '../../wire/text-framings.js';
 import type { Dialect, Failure } from '../dialect.js';
+import { conform } from './conform.js';
 import { assemble, render, restream } from './reply.js';
-import { conform, readRequest } from './request.js';
+import { readRequest } from './request.js';
 import { scan } from './scan.js';
 
 const ERROR_TYPES: Record<number, string> = {
@@ -36,6 +37,7 @@ export const anthropic: Dialect = {
   requestIdHeader: 'request-id',
   error: (failure) => ({ body: errorBody(failure) }),
   errorEvent: (failure) => ({ name: 'error', data: errorBody(failure) }),
+  signs: true,
   conform,
 };
 

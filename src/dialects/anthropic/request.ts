@@ -1,6 +1,5 @@
 import { type JsonObject, obj, objs, omit, str } from '../../base/json.js';
-import type { Conversation, Message, Part, Reading, Violation, Witness } from '../dialect.js';
-import { type PairingWords, pairingViolations, thinkingViolations } from '../shared/message-rules.js';
+import type { Conversation, Message, Part } from '../dialect.js';
 import { attachment, partsOf, resultParts } from '../shared/parts.js';
 
 const NOT_PARAMS = ['model', 'stream', 'messages', 'system', 'tools', 'metadata', 'cache_control', 'anthropic_version'];
@@ -44,18 +43,4 @@ export function readRequest(body: JsonObject): Conversation {
     toolDefinitions: tools.map(uncached),
     params: omit(body, NOT_PARAMS),
   };
-}
-
-const PAIRING: PairingWords = {
-  unanswered: (index, ids) =>
-    `messages.${index}: \`tool_use\` ids were found without \`tool_result\` blocks immediately after: ${ids.join(', ')}. Each \`tool_use\` block must have a corresponding \`tool_result\` block in the next message.`,
-  uncalled: (index, part, id) =>
-    `messages.${index}.content.${part}: unexpected \`tool_use_id\` found in \`tool_result\` blocks: ${id}. Each \`tool_result\` block must have a corresponding \`tool_use\` block in the previous message.`,
-};
-
-/** Calls pair with results, and thinking comes back as it was sent. */
-export function conform({ body, conversation }: Reading, witness: Witness): Violation[] {
-  const messages = conversation.messages.slice(1);
-  const thinks = obj(body.thinking).type !== 'disabled';
-  return [...pairingViolations(messages, PAIRING), ...thinkingViolations(messages, witness, thinks)];
 }

@@ -20,7 +20,8 @@ const EXCEPTIONS: Record<number, string> = {
   503: 'ServiceUnavailableException',
 };
 
-const exception = (status: number): string => EXCEPTIONS[status] ?? (status >= 500 ? 'InternalServerException' : 'ValidationException');
+const exception = (status: number): string =>
+  EXCEPTIONS[status] ?? (status >= 500 ? 'InternalServerException' : 'ValidationException');
 
 /** Bedrock's errors, whatever the model. */
 export const bedrockErrors: Pick<Dialect, 'provider' | 'requestIdHeader' | 'error' | 'errorEvent'> = {
@@ -61,5 +62,6 @@ export const awsChunks: Framing = {
     return awsEvents.encode(`${text.slice(0, span.start)}"${base64}"${text.slice(span.end)}`);
   },
   payload: (text) => innerSpan(text) ?? awsEvents.payload(text),
-  write: (event, index) => awsEvents.write(event.error ? event : { name: 'chunk', data: `{"bytes":${dataText(event)}}` }, index),
+  write: (event, index) =>
+    awsEvents.write(event.error ? event : { name: 'chunk', data: `{"bytes":${dataText(event)}}` }, index),
 };

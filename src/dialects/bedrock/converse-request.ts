@@ -30,7 +30,10 @@ export function readRequest(body: JsonObject, { path }: Route): Conversation {
   const { model, stream } = readPath(path);
   const tools = objs(obj(body.toolConfig).tools).filter((tool) => !tool.cachePoint);
   const messages = objs(body.messages).map(
-    ({ role, content }): Message => ({ role: role === 'assistant' ? 'model' : 'user', parts: partsOf(content, readBlock) }),
+    ({ role, content }): Message => ({
+      role: role === 'assistant' ? 'model' : 'user',
+      parts: partsOf(content, readBlock),
+    }),
   );
   const params = omit(body, ['messages', 'system', 'toolConfig', 'requestMetadata']);
   if (obj(body.toolConfig).toolChoice) params.toolChoice = obj(body.toolConfig).toolChoice;
@@ -45,8 +48,10 @@ export function readRequest(body: JsonObject, { path }: Route): Conversation {
 }
 
 const PAIRING: PairingWords = {
-  unanswered: (index, ids) => `Expected toolResult blocks at messages.${index + 1}.content for the following Ids: ${ids.join(', ')}`,
-  uncalled: (index) => `The number of toolResult blocks at messages.${index}.content exceeds the number of toolUse blocks of previous turn.`,
+  unanswered: (index, ids) =>
+    `Expected toolResult blocks at messages.${index + 1}.content for the following Ids: ${ids.join(', ')}`,
+  uncalled: (index) =>
+    `The number of toolResult blocks at messages.${index}.content exceeds the number of toolUse blocks of previous turn.`,
 };
 
 /** Calls pair with results, and an Anthropic model's thinking comes back as it was sent. */

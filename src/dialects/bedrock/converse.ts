@@ -31,7 +31,8 @@ function scan(sink: Sink): (event: WireEvent) => void {
     if (error) return sink.error(str(event.message));
     if (name === 'messageStop') sink.terminal();
     scanBlock(`${event.contentBlockIndex}`, obj(event.start ?? event.delta));
-    for (const [index, content] of objs(obj(obj(event.output).message).content).entries()) scanBlock(`${index}`, content);
+    for (const [index, content] of objs(obj(obj(event.output).message).content).entries())
+      scanBlock(`${index}`, content);
     sink.meta('finish', event, 'stopReason');
     const usage = obj(event.usage);
     sink.meta('usage.input', usage, 'inputTokens');
@@ -45,7 +46,9 @@ function scan(sink: Sink): (event: WireEvent) => void {
 function deltasOf(block: JsonObject, chunks?: string[]): JsonObject[] {
   if (typeof block.text === 'string') return (chunks ?? cutWords(block.text)).map((text) => ({ text }));
   if (block.toolUse) {
-    return (chunks ?? cutArguments(JSON.stringify(obj(block.toolUse).input ?? {}))).map((input) => ({ toolUse: { input } }));
+    return (chunks ?? cutArguments(JSON.stringify(obj(block.toolUse).input ?? {}))).map((input) => ({
+      toolUse: { input },
+    }));
   }
   if (block.citationsContent) {
     const { content, citations } = obj(block.citationsContent);
@@ -64,9 +67,17 @@ function streamOf(body: JsonObject, chunks: string[][] = []): WireEvent[] {
     { name: 'messageStart', data: { role: 'assistant' } },
     ...objs(obj(obj(body.output).message).content).flatMap((block, contentBlockIndex): WireEvent[] => [
       ...(block.toolUse
-        ? [{ name: 'contentBlockStart', data: { contentBlockIndex, start: { toolUse: omit(obj(block.toolUse), ['input']) } } }]
+        ? [
+            {
+              name: 'contentBlockStart',
+              data: { contentBlockIndex, start: { toolUse: omit(obj(block.toolUse), ['input']) } },
+            },
+          ]
         : []),
-      ...deltasOf(block, chunks[contentBlockIndex]).map((delta) => ({ name: 'contentBlockDelta', data: { contentBlockIndex, delta } })),
+      ...deltasOf(block, chunks[contentBlockIndex]).map((delta) => ({
+        name: 'contentBlockDelta',
+        data: { contentBlockIndex, delta },
+      })),
       { name: 'contentBlockStop', data: { contentBlockIndex } },
     ]),
     { name: 'messageStop', data: { stopReason, additionalModelResponseFields } },
@@ -87,10 +98,19 @@ function render(draft: Draft): WireEvent[] {
   const body = {
     output: { message: { content: draft.blocks.map((block, index) => contentOf(draft, block, index)) } },
     stopReason: finishIn(FINISH, draft),
-    usage: draft.usage && { inputTokens: input, outputTokens: output, totalTokens: input + output, cacheReadInputTokens: cached, cost },
+    usage: draft.usage && {
+      inputTokens: input,
+      outputTokens: output,
+      totalTokens: input + output,
+      cacheReadInputTokens: cached,
+      cost,
+    },
     metrics: { latencyMs: 0 },
   };
-  return streamOf(body, draft.blocks.map((block) => block.chunks));
+  return streamOf(
+    body,
+    draft.blocks.map((block) => block.chunks),
+  );
 }
 
 /** A block's merged deltas, in the form that a plain body gives it. */
@@ -111,7 +131,10 @@ function assemble(events: WireEvent[]): Json {
     if (!event.start && !event.delta) continue;
     const { citation, ...delta } = obj(event.start ?? event.delta);
     const index = num(event.contentBlockIndex);
-    blocks.set(index, mergeDelta(blocks.get(index) ?? {}, citation ? { citations: [citation] } : delta, ['text', 'input', 'signature']));
+    blocks.set(
+      index,
+      mergeDelta(blocks.get(index) ?? {}, citation ? { citations: [citation] } : delta, ['text', 'input', 'signature']),
+    );
   }
   return { output: { message: { role: 'assistant', content: [...blocks.values()].map(finishBlock) } }, ...closing };
 }
@@ -128,5 +151,6 @@ export const bedrockConverse: Dialect = {
   render,
   assemble,
   restream: (body) => streamOf(body),
+  signs: true,
   conform,
 };

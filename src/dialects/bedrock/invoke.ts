@@ -60,9 +60,21 @@ const nova: Native = {
 
 /** Bedrock's InvokeModel, by the kind of model. Embedding and image models are no conversation. */
 export const bedrockInvoke: Dialect[] = [
-  invoked('bedrock-anthropic', anthropic, (body, model) => Array.isArray(body.messages) && Boolean(body.anthropic_version || model.includes('anthropic'))),
-  invoked('bedrock-nova', nova, (body, model) => Array.isArray(body.messages) && Boolean(body.schemaVersion || model.includes('nova'))),
+  invoked(
+    'bedrock-anthropic',
+    anthropic,
+    (body, model) => Array.isArray(body.messages) && Boolean(body.anthropic_version || model.includes('anthropic')),
+  ),
+  invoked(
+    'bedrock-nova',
+    nova,
+    (body, model) => Array.isArray(body.messages) && Boolean(body.schemaVersion || model.includes('nova')),
+  ),
   invoked('bedrock-openai', openaiChat, (body) => Array.isArray(body.messages)),
   invoked('bedrock-cohere', cohereV1, (body) => typeof body.message === 'string'),
-  invoked('bedrock-text', textModels, (body, model) => typeof (body.prompt ?? body.inputText) === 'string' && !/embed|image|stability/.test(model)),
+  invoked(
+    'bedrock-text',
+    textModels,
+    (body, model) => typeof (body.prompt ?? body.inputText) === 'string' && !/embed|image|stability/.test(model),
+  ),
 ];

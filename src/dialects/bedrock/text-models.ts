@@ -18,14 +18,36 @@ interface Family {
 
 const FAMILIES: Family[] = [
   { model: /titan/, list: 'results', text: 'outputText', finish: 'completionReason', words: ['FINISH', 'LENGTH'] },
-  { model: /mistral/, list: 'outputs', listInChunks: true, text: 'text', finish: 'stop_reason', words: ['stop', 'length'] },
-  { model: /cohere/, list: 'generations', listInChunks: true, text: 'text', finish: 'finish_reason', words: ['COMPLETE', 'MAX_TOKENS'] },
-  { model: /deepseek/, list: 'choices', listInChunks: true, text: 'text', finish: 'stop_reason', words: ['stop', 'length'] },
+  {
+    model: /mistral/,
+    list: 'outputs',
+    listInChunks: true,
+    text: 'text',
+    finish: 'stop_reason',
+    words: ['stop', 'length'],
+  },
+  {
+    model: /cohere/,
+    list: 'generations',
+    listInChunks: true,
+    text: 'text',
+    finish: 'finish_reason',
+    words: ['COMPLETE', 'MAX_TOKENS'],
+  },
+  {
+    model: /deepseek/,
+    list: 'choices',
+    listInChunks: true,
+    text: 'text',
+    finish: 'stop_reason',
+    words: ['stop', 'length'],
+  },
   { model: /anthropic/, text: 'completion', finish: 'stop_reason', words: ['stop_sequence', 'max_tokens'] },
   { model: /./, text: 'generation', finish: 'stop_reason', words: ['stop', 'length'] },
 ];
 
-const familyOf = ({ conversation }: Reading): Family => FAMILIES.find(({ model }) => model.test(conversation.model || '?')) as Family;
+const familyOf = ({ conversation }: Reading): Family =>
+  FAMILIES.find(({ model }) => model.test(conversation.model || '?')) as Family;
 
 /** The family that wrote a body or chunk, and the object in it that holds the completion. */
 function locate(body: JsonObject): [Family, JsonObject] | undefined {

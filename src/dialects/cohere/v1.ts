@@ -13,7 +13,9 @@ function readMessage(message: JsonObject): Message {
   const parts: Part[] = [
     ...objs(message.tool_results).map((result): Part => ({ kind: 'result', id: '', text: canonical(result.outputs) })),
     { kind: 'text', text: str(message.message) },
-    ...objs(message.tool_calls).map((call): Part => ({ kind: 'call', id: '', name: str(call.name), args: call.parameters })),
+    ...objs(message.tool_calls).map(
+      (call): Part => ({ kind: 'call', id: '', name: str(call.name), args: call.parameters }),
+    ),
   ];
   return { role: ROLES[str(message.role).toUpperCase()] ?? 'user', parts };
 }
@@ -23,7 +25,9 @@ function read(body: JsonObject): Conversation {
   return {
     model: str(body.model),
     stream: body.stream === true,
-    messages: [{ role: 'SYSTEM', message: body.preamble }, ...objs(body.chat_history), { message, tool_results }].map(readMessage),
+    messages: [{ role: 'SYSTEM', message: body.preamble }, ...objs(body.chat_history), { message, tool_results }].map(
+      readMessage,
+    ),
     tools: objs(body.tools).map((tool) => str(tool.name)),
     toolDefinitions: body.tools ?? [],
     params: omit(body, ['model', 'stream', 'message', 'chat_history', 'preamble', 'tools', 'tool_results']),
@@ -54,7 +58,9 @@ function scan(sink: Sink): (event: WireEvent) => void {
 }
 
 function streamOf(response: JsonObject, chunks = cutWords(str(response.text))): WireEvent[] {
-  const event = (type: string, fields: JsonObject): WireEvent => ({ data: { is_finished: type === 'stream-end', event_type: type, ...fields } });
+  const event = (type: string, fields: JsonObject): WireEvent => ({
+    data: { is_finished: type === 'stream-end', event_type: type, ...fields },
+  });
   return [
     event('stream-start', { generation_id: response.generation_id }),
     ...chunks.map((text) => event('text-generation', { text })),
@@ -65,7 +71,9 @@ function streamOf(response: JsonObject, chunks = cutWords(str(response.text))): 
 
 function render(draft: Draft): WireEvent[] {
   const chunks = draft.blocks.flatMap((block) => (block.text === undefined ? [] : block.chunks));
-  const calls = draft.blocks.flatMap((block) => (block.tool ? { name: block.tool, parameters: argumentsOf(block) } : []));
+  const calls = draft.blocks.flatMap((block) =>
+    block.tool ? { name: block.tool, parameters: argumentsOf(block) } : [],
+  );
   const response = {
     text: chunks.join(''),
     generation_id: draft.id ?? draft.seed,
@@ -85,7 +93,8 @@ function assemble(events: WireEvent[]): Json {
 export const cohereV1: Dialect = {
   ...cohere,
   api: 'cohere-v1',
-  accepts: (path, body) => path.endsWith('/v1/chat') && (typeof body.message === 'string' || Array.isArray(body.tool_results)),
+  accepts: (path, body) =>
+    path.endsWith('/v1/chat') && (typeof body.message === 'string' || Array.isArray(body.tool_results)),
   read,
   framing: () => ndjson,
   scan,
@@ -93,6 +102,12 @@ export const cohereV1: Dialect = {
   assemble,
   restream: (body) => streamOf(body),
   errorEvent: ({ message }) => ({
-    data: { is_finished: true, event_type: 'stream-end', finish_reason: 'ERROR', error: message, response: { text: '' } },
+    data: {
+      is_finished: true,
+      event_type: 'stream-end',
+      finish_reason: 'ERROR',
+      error: message,
+      response: { text: '' },
+    },
   }),
 };

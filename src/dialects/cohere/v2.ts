@@ -11,7 +11,8 @@ import { cohere, scanUsage, usageOf } from './common.js';
 const FINISH = { stop: 'COMPLETE', tool_calls: 'TOOL_CALL', length: 'MAX_TOKENS', content_filter: 'ERROR' };
 
 /** A list in a plain body is one element, at the event's index, in a stream. */
-const indexed = (value: Json, index: Json): [number, JsonObject][] => (Array.isArray(value) ? [...objs(value).entries()] : [[num(index), obj(value)]]);
+const indexed = (value: Json, index: Json): [number, JsonObject][] =>
+  Array.isArray(value) ? [...objs(value).entries()] : [[num(index), obj(value)]];
 
 function scan(sink: Sink): (event: WireEvent) => void {
   return ({ data }) => {
@@ -40,7 +41,13 @@ function scan(sink: Sink): (event: WireEvent) => void {
 const event = (type: string, fields: JsonObject): WireEvent => ({ name: type, data: { type, ...fields } });
 
 /** The start, deltas and end of one element of a message's list. */
-function elementEvents(subject: string, list: string, index: number, start: JsonObject, deltas: JsonObject[]): WireEvent[] {
+function elementEvents(
+  subject: string,
+  list: string,
+  index: number,
+  start: JsonObject,
+  deltas: JsonObject[],
+): WireEvent[] {
   return [
     event(`${subject}-start`, { index, delta: { message: { [list]: start } } }),
     ...deltas.map((delta) => event(`${subject}-delta`, { index, delta: { message: { [list]: delta } } })),
@@ -53,18 +60,34 @@ function streamOf(body: JsonObject, chunks = new Map<JsonObject, string[]>()): W
   const opening = { role: 'assistant', content: [], tool_plan: '', tool_calls: [], citations: [] };
   return [
     event('message-start', { id: body.id, delta: { message: opening } }),
-    ...cutWords(str(message.tool_plan)).map((plan) => event('tool-plan-delta', { delta: { message: { tool_plan: plan } } })),
+    ...cutWords(str(message.tool_plan)).map((plan) =>
+      event('tool-plan-delta', { delta: { message: { tool_plan: plan } } }),
+    ),
     ...objs(message.content).flatMap((content, index) => {
       const key = str(content.type);
       const texts = chunks.get(content) ?? cutWords(str(content[key]));
-      return elementEvents('content', 'content', index, { ...content, [key]: '' }, texts.map((text) => ({ [key]: text })));
+      return elementEvents(
+        'content',
+        'content',
+        index,
+        { ...content, [key]: '' },
+        texts.map((text) => ({ [key]: text })),
+      );
     }),
     ...objs(message.tool_calls).flatMap((call, index) => {
       const fragments = chunks.get(call) ?? cutArguments(str(obj(call.function).arguments));
       const start = { ...call, function: { ...obj(call.function), arguments: '' } };
-      return elementEvents('tool-call', 'tool_calls', index, start, fragments.map((text) => ({ function: { arguments: text } })));
+      return elementEvents(
+        'tool-call',
+        'tool_calls',
+        index,
+        start,
+        fragments.map((text) => ({ function: { arguments: text } })),
+      );
     }),
-    ...objs(message.citations).flatMap((citation, index) => elementEvents('citation', 'citations', index, citation, [])),
+    ...objs(message.citations).flatMap((citation, index) =>
+      elementEvents('citation', 'citations', index, citation, []),
+    ),
     event('message-end', { delta: omit(body, ['id', 'message']) }),
     { data: '[DONE]' },
   ];

@@ -1,8 +1,9 @@
 import type { JsonObject } from '../../base/json.js';
 import { jsonArray, sse } from '../../wire/text-framings.js';
 import type { Dialect, Failure } from '../dialect.js';
+import { conform } from './conform.js';
 import { assemble, render, restream, scan } from './reply.js';
-import { conform, PATH, readRequest } from './request.js';
+import { PATH, readRequest } from './request.js';
 
 const STATUSES: Record<number, string> = {
   401: 'UNAUTHENTICATED',
@@ -14,7 +15,9 @@ const STATUSES: Record<number, string> = {
 };
 
 function errorBody({ status, message }: Failure): JsonObject {
-  return { error: { code: status, message, status: STATUSES[status] ?? (status >= 500 ? 'INTERNAL' : 'INVALID_ARGUMENT') } };
+  return {
+    error: { code: status, message, status: STATUSES[status] ?? (status >= 500 ? 'INTERNAL' : 'INVALID_ARGUMENT') },
+  };
 }
 
 /** Gemini's generateContent, on the Gemini API and Vertex AI. */
@@ -32,5 +35,6 @@ export const gemini: Dialect = {
   requestIdHeader: 'x-request-id',
   error: (failure) => ({ body: errorBody(failure) }),
   errorEvent: (failure) => ({ data: errorBody(failure), error: true }),
+  signs: true,
   conform,
 };

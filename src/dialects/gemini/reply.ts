@@ -4,7 +4,7 @@ import type { Draft, Reading, Sink } from '../dialect.js';
 import { argumentsOf, callId, contentField, cutWords, sign } from '../shared/blocks.js';
 import { finishIn } from '../shared/finish.js';
 import { mergeDelta } from '../shared/merge.js';
-import { requiresSignatures } from './request.js';
+import { requiresSignatures } from './conform.js';
 
 const FINISH = { stop: 'STOP', tool_calls: 'STOP', length: 'MAX_TOKENS', content_filter: 'SAFETY' };
 
@@ -59,7 +59,9 @@ function streamOf(body: JsonObject, partsOfCandidate: (candidate: JsonObject) =>
     const parts = partsOfCandidate(candidate);
     const last = parts.splice(-1);
     for (const part of parts) {
-      events.push({ data: { candidates: [{ content: { parts: [part], role: 'model' }, index: candidate.index }], ...head } });
+      events.push({
+        data: { candidates: [{ content: { parts: [part], role: 'model' }, index: candidate.index }], ...head },
+      });
     }
     return last.length > 0 ? { ...candidate, content: { ...obj(candidate.content), parts: last } } : candidate;
   });
@@ -73,15 +75,32 @@ export function render(draft: Draft, { conversation }: Reading): WireEvent[] {
     const field = contentField(block);
     const thoughtSignature = block.signature ?? (block === firstCall ? sign(draft.seed) : undefined);
     if (field === 'args') {
-      return [{ functionCall: { id: callId(draft, index, 'call_'), name: block.tool, args: argumentsOf(block) }, thoughtSignature }];
+      return [
+        {
+          functionCall: { id: callId(draft, index, 'call_'), name: block.tool, args: argumentsOf(block) },
+          thoughtSignature,
+        },
+      ];
     }
     const thought = field === 'reasoning' || undefined;
-    return block.chunks.map((text, at) => ({ text, thought, thoughtSignature: at === block.chunks.length - 1 ? thoughtSignature : undefined }));
+    return block.chunks.map((text, at) => ({
+      text,
+      thought,
+      thoughtSignature: at === block.chunks.length - 1 ? thoughtSignature : undefined,
+    }));
   });
   const { input = 0, output = 0, cached, cost } = draft.usage ?? {};
-  const usage = { promptTokenCount: input, candidatesTokenCount: output, totalTokenCount: input + output, cachedContentTokenCount: cached, cost };
+  const usage = {
+    promptTokenCount: input,
+    candidatesTokenCount: output,
+    totalTokenCount: input + output,
+    cachedContentTokenCount: cached,
+    cost,
+  };
   const body = {
-    candidates: [{ content: { parts: [{ text: '' }], role: 'model' }, finishReason: finishIn(FINISH, draft), index: 0 }],
+    candidates: [
+      { content: { parts: [{ text: '' }], role: 'model' }, finishReason: finishIn(FINISH, draft), index: 0 },
+    ],
     usageMetadata: draft.usage && usage,
     modelVersion: conversation.model,
     responseId: draft.id ?? draft.seed,
@@ -121,6 +140,9 @@ export function assemble(events: WireEvent[]): Json {
       for (const part of objs(obj(candidate.content).parts)) appendPart(held.parts, part);
     }
   }
-  const merged = [...candidates.values()].map(({ fields, parts }) => ({ ...fields, content: { parts, role: 'model' } }));
+  const merged = [...candidates.values()].map(({ fields, parts }) => ({
+    ...fields,
+    content: { parts, role: 'model' },
+  }));
   return { ...body, candidates: merged.length > 0 ? merged : undefined };
 }

@@ -1,8 +1,9 @@
 import { sse } from '../../wire/text-framings.js';
 import type { Dialect } from '../dialect.js';
 import { openaiError } from '../shared/openai-errors.js';
+import { conform } from './conform.js';
 import { assemble, render, restream } from './reply.js';
-import { conform, readRequest } from './request.js';
+import { readRequest } from './request.js';
 import { scan } from './scan.js';
 
 /** OpenAI Chat Completions, on OpenAI, Azure and the many compatible providers. */

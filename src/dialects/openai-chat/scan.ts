@@ -23,6 +23,7 @@ function scanReasoning(sink: Sink, block: string, message: JsonObject): void {
 /** Names the content in Chat chunks and completions, those of compatible providers included. */
 export function scan(sink: Sink): (event: WireEvent) => void {
   const calls = new Map<string, { block: string; id: string }>();
+  let events = 0;
 
   /** Some compatibles give every call index 0, or none: a new id at an index starts a new call. */
   function blockOf(slot: string, id: string): string {
@@ -54,12 +55,15 @@ export function scan(sink: Sink): (event: WireEvent) => void {
   return ({ data }) => {
     if (data === '[DONE]') sink.terminal();
     if (!isObject(data)) return;
+    events++;
     if (data.error) sink.error(str(obj(data.error).message ?? data.error));
     sink.meta('id', data, 'id');
     for (const choice of objs(data.choices)) {
       const index = num(choice.index);
       sink.choice(index);
-      scanMessage(index, obj(choice.delta ?? choice.message));
+      // Perplexity sends both: an empty delta beside a plain reply, and the message so far beside each delta.
+      const isPlain = events === 1 && !obj(choice.delta).content && choice.message;
+      scanMessage(index, obj(isPlain ? choice.message : (choice.delta ?? choice.message)));
       // Some compatibles repeat each delta in the legacy `text`.
       if (choice.text === obj(choice.delta).content) sink.echo(`${index} text`, 'text', choice, 'text');
       if (index === 0) sink.meta('finish', choice, 'finish_reason');

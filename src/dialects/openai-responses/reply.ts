@@ -6,7 +6,12 @@ import { finishIn } from '../shared/finish.js';
 import { customTools } from './request.js';
 import { isTerminal } from './scan.js';
 
-const FINISH = { stop: 'completed', tool_calls: 'completed', length: 'max_output_tokens', content_filter: 'content_filter' };
+const FINISH = {
+  stop: 'completed',
+  tool_calls: 'completed',
+  length: 'max_output_tokens',
+  content_filter: 'content_filter',
+};
 
 /** An event before it is numbered: its type after `response.`, and its fields. */
 type Step = [type: string, fields: JsonObject];
@@ -45,7 +50,11 @@ function itemSteps(item: JsonObject, index: number, chunks?: string[]): Step[] {
     start = { ...item, status: 'in_progress', [key]: '' };
     steps = textSteps(`${item.type}_${key}`, place, key, str(item[key]), chunks ?? cutArguments(str(item[key])));
   }
-  return [['output_item.added', { output_index: index, item: start }], ...steps, ['output_item.done', { output_index: index, item }]];
+  return [
+    ['output_item.added', { output_index: index, item: start }],
+    ...steps,
+    ['output_item.done', { output_index: index, item }],
+  ];
 }
 
 function streamOf(response: JsonObject, chunks: string[][] = []): WireEvent[] {
@@ -67,7 +76,8 @@ function itemOf(draft: Draft, block: DraftBlock, index: number, custom: string[]
   const field = contentField(block);
   if (field === 'args') {
     const call = { status: 'completed', call_id: callId(draft, index, 'call_'), name: block.tool };
-    if (custom.includes(block.tool ?? '')) return { id: `ctc_${id}`, type: 'custom_tool_call', ...call, input: block.args };
+    if (custom.includes(block.tool ?? ''))
+      return { id: `ctc_${id}`, type: 'custom_tool_call', ...call, input: block.args };
     return { id: `fc_${id}`, type: 'function_call', ...call, arguments: block.args };
   }
   if (field === 'reasoning') {
@@ -75,7 +85,13 @@ function itemOf(draft: Draft, block: DraftBlock, index: number, custom: string[]
     return { id: `rs_${id}`, type: 'reasoning', summary, encrypted_content: block.encrypted };
   }
   const part = field === 'text' ? { type: 'output_text', annotations: [], logprobs: [] } : { type: 'refusal' };
-  return { id: `msg_${id}`, type: 'message', status: 'completed', role: 'assistant', content: [{ ...part, [field]: block[field] }] };
+  return {
+    id: `msg_${id}`,
+    type: 'message',
+    status: 'completed',
+    role: 'assistant',
+    content: [{ ...part, [field]: block[field] }],
+  };
 }
 
 function usageOf({ input = 0, output = 0, cached = 0, cost }: Usage): JsonObject {
@@ -107,7 +123,10 @@ export function render(draft: Draft, { body, conversation }: Reading): WireEvent
     tools: [],
     usage: draft.usage && usageOf(draft.usage),
   };
-  return streamOf(response, draft.blocks.map((block) => block.chunks));
+  return streamOf(
+    response,
+    draft.blocks.map((block) => block.chunks),
+  );
 }
 
 /** Cuts a response into events. */
@@ -120,5 +139,8 @@ export function assemble(events: WireEvent[]): Json {
   const all = events.map(({ data }) => obj(data));
   const response = obj(all.findLast((event) => event.response)?.response);
   if (objs(response.output).length > 0) return response;
-  return { ...response, output: all.flatMap((event) => (event.type === 'response.output_item.done' ? [event.item] : [])) };
+  return {
+    ...response,
+    output: all.flatMap((event) => (event.type === 'response.output_item.done' ? [event.item] : [])),
+  };
 }

@@ -1,5 +1,5 @@
 import { canonical, type Json, type JsonObject, objs, omit, str } from '../../base/json.js';
-import type { Conversation, Message, Part, Reading, Violation } from '../dialect.js';
+import type { Conversation, Message, Part } from '../dialect.js';
 import { attachment, partsOf, resultParts } from '../shared/parts.js';
 
 const NOT_PARAMS = [
@@ -24,11 +24,16 @@ function readItem(item: JsonObject): Message {
     const content = partsOf(output ?? canonical(item.approve ?? item.tools), readPart);
     return { role: 'user', parts: resultParts(id, content, item.status === 'failed' || undefined) };
   }
-  if (id) return { role: 'model', parts: [{ kind: 'call', id, name: str(item.name) || type, args: item.arguments ?? item.input ?? item.action }] };
+  if (id)
+    return {
+      role: 'model',
+      parts: [{ kind: 'call', id, name: str(item.name) || type, args: item.arguments ?? item.input ?? item.action }],
+    };
   return { role: 'model', parts: [{ kind: 'other', value: type }] };
 }
 
-const flatten = (tools: Json): JsonObject[] => objs(tools).flatMap((tool) => (tool.type === 'namespace' ? objs(tool.tools) : [tool]));
+const flatten = (tools: Json): JsonObject[] =>
+  objs(tools).flatMap((tool) => (tool.type === 'namespace' ? objs(tool.tools) : [tool]));
 
 /** The names of the tools that take free text, and not JSON. */
 export function customTools(body: JsonObject): string[] {
@@ -37,7 +42,8 @@ export function customTools(body: JsonObject): string[] {
 
 /** Reads a Responses request. */
 export function readRequest(body: JsonObject): Conversation {
-  const items: JsonObject[] = typeof body.input === 'string' ? [{ role: 'user', content: body.input }] : objs(body.input);
+  const items: JsonObject[] =
+    typeof body.input === 'string' ? [{ role: 'user', content: body.input }] : objs(body.input);
   const messages: Message[] = [{ role: 'system', parts: partsOf(body.instructions, readPart) }];
   // A stored conversation or prompt holds words that the request does not show, so its id stands in for them.
   for (const stored of [body.conversation, body.prompt]) {
@@ -54,28 +60,4 @@ export function readRequest(body: JsonObject): Conversation {
     stored: body.store !== false,
     variant: customTools(body).join(),
   };
-}
-
-/** Each call has an output, and each output has a call, unless the call may be one that the provider stores. */
-export function conform({ body }: Reading): Violation[] {
-  const items = objs(body.input);
-  const stored = body.previous_response_id || body.conversation || items.some((item) => item.type === 'item_reference' || (!item.type && !item.role));
-  const calls = new Set<Json>();
-  const open = new Map<Json, number>();
-  const violations: Violation[] = [];
-  items.forEach(({ type, call_id: id }, index) => {
-    if (type === 'function_call' || type === 'custom_tool_call') {
-      calls.add(id);
-      open.set(id, index);
-    } else if (type === 'function_call_output' || type === 'custom_tool_call_output') {
-      open.delete(id);
-      if (calls.has(id) || stored) return;
-      const message = `input[${index}]: No tool call found for function call output with call_id ${id}.`;
-      violations.push({ rule: 'uncalled-result', message });
-    }
-  });
-  for (const [id, index] of open) {
-    violations.push({ rule: 'unanswered-call', message: `input[${index}]: No tool output found for function call ${id}.` });
-  }
-  return violations;
 }

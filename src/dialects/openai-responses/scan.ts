@@ -64,7 +64,8 @@ export function scan(sink: Sink): (event: WireEvent) => void {
     const event = obj(data);
     if (event.type === 'error') return sink.error(str(event.message ?? obj(event.error).message));
     if (isTerminal(event.type)) sink.terminal();
-    if (event.response || !event.type) return scanResponse(obj(event.response ?? event), !event.type || isTerminal(event.type));
+    if (event.response || !event.type)
+      return scanResponse(obj(event.response ?? event), !event.type || isTerminal(event.type));
     const [, subject = '', stage] = str(event.type).split('.');
     const at = num(event.output_index);
     const streamed = Object.hasOwn(STREAMED, subject) ? STREAMED[subject] : undefined;

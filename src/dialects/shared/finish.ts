@@ -16,3 +16,8 @@ export function finishIn(words: FinishWords, { finish, blocks }: Reply): string 
   const reason = SYNONYMS.find(([, pattern]) => pattern.test(finish))?.[0];
   return reason ? words[reason] : finish;
 }
+
+/** A reply's finish reason for another provider. An ordinary stop is left for that provider to name. */
+export function portableFinish({ finish = '' }: Reply): string | undefined {
+  return SYNONYMS.slice(2).find(([, pattern]) => pattern.test(finish))?.[0];
+}

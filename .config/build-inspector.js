@@ -1,0 +1,2 @@
+/** Builds the inspector's page into dist/. */
+export async function buildInspector() {}

@@ -1,0 +1,57 @@
+// Builds dist/. What start-up needs is bundled, since resolving many small modules is most of a cold start.
+import { execFileSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { build } from 'esbuild';
+import { buildInspector } from './build-inspector.js';
+
+/** Loaded only when recording, or when a binary stream or zstd is met. */
+const LOADED_LATE = [
+  'undici',
+  'http-proxy',
+  'https-proxy-agent',
+  'proxy-from-env',
+  'aws4',
+  'proper-lockfile',
+  'cross-spawn',
+  'zstddec',
+];
+const RUNNERS = ['vitest', '@playwright/test'];
+
+const common = {
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  mainFields: ['module', 'main'],
+  logLevel: 'warning',
+  outdir: 'dist',
+};
+
+rmSync('dist', { recursive: true, force: true });
+await Promise.all([
+  buildInspector(),
+  build({
+    ...common,
+    entryPoints: { index: 'src/index.ts', cli: 'src/cli/main.ts', 'saving-thread': 'src/record/worker.ts' },
+    format: 'esm',
+    splitting: true,
+    external: [...LOADED_LATE, ...RUNNERS],
+    // Bundled CommonJS libraries require Node's own modules.
+    banner: {
+      js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+    },
+  }),
+  build({
+    ...common,
+    entryPoints: { 'request-shapes': 'src/dialects/request-shapes/index.ts' },
+    format: 'cjs',
+    outExtension: { '.js': '.cjs' },
+    minify: true,
+  }),
+]);
+
+if (!process.argv.includes('--no-types')) {
+  const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
+  execFileSync(process.execPath, [join(typescript, 'bin/tsc')], { stdio: 'inherit' });
+}

@@ -1,0 +1,40 @@
+import type { Command } from 'commander';
+import { count, printable } from '../base/text.js';
+import { describeSummary, failuresOf } from '../journal/describe.js';
+import { type Config, serverOptions } from '../server/config.js';
+import { startSession } from '../server/start.js';
+import { optionsOf } from './flags.js';
+import { logExchanges } from './log.js';
+
+/** The port of `record` and `replay`. */
+export const DEFAULT_PORT = 9099;
+
+/** Serves until SIGINT or SIGTERM. The run fails on a broken cassette or a lost recording, and under `--strict` on any failure. */
+export async function serve(
+  command: Command,
+  paths: string[],
+  mode: Pick<Config, 'record' | 'missing'>,
+): Promise<number> {
+  const options = { port: DEFAULT_PORT, ...optionsOf(command, paths).merged, ...mode };
+  const stopped = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve).on('SIGHUP', resolve));
+  const { mock, session } = await startSession(serverOptions(options));
+  const { cassettes, entries } = session.library;
+  const doing = options.record
+    ? `recording into ${session.folder}`
+    : `replaying ${count(entries.length, 'exchange')} from ${count(cassettes.length, 'cassette')}`;
+  process.stdout.write(`mockllm is ${printable(doing)} at ${mock.url}\nInspector: ${mock.inspectorUrl}\n`);
+  const logProblems = (): void =>
+    session.library.problems.forEach((problem) => void process.stderr.write(`mockllm: ${printable(problem)}\n`));
+  logProblems();
+  session.onReload = () => {
+    process.stderr.write(`mockllm: loaded ${count(session.library.entries.length, 'exchange')} again\n`);
+    logProblems();
+  };
+  const flush = logExchanges(mock, options.quiet);
+  await stopped;
+  const summary = await mock.close();
+  flush();
+  process.stderr.write(`${describeSummary(summary, options.strict)}\n`);
+  const failed = (options.strict ? failuresOf(summary, true) : summary.problems).length > 0;
+  return failed ? 1 : 0;
+}

@@ -1,0 +1,11 @@
+export { MockllmError } from './base/errors.js';
+export type { BlockSpec, Chunked, Ending, Fault, Step } from './cassette/exchange.js';
+export type { Usage } from './dialects/dialect.js';
+export type { JournalEntry, Location, Outline, Source, State, Summary, TurnTotals } from './journal/entry.js';
+export type { JournalFilter } from './journal/journal.js';
+export type { Gate, GateOptions } from './script/gates.js';
+export type { Queue } from './script/queue.js';
+export type { Asked, ReplyInput, Rule, ScriptOptions, StepInput, Target } from './script/scripts.js';
+export type { CloseOptions, Info, Mock } from './server/mock.js';
+export type { MockOptions } from './server/options.js';
+export { startMock } from './server/start.js';

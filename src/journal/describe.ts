@@ -1,0 +1,87 @@
+import { count, oneLine, printable } from '../base/text.js';
+import type { Outline, Source, Summary } from './entry.js';
+
+/** Where an exchange stands: its position, or its request line if it is no conversation. */
+export function describePlace({ api, marker, turn, step, method, path }: Outline): string {
+  return oneLine(api ? `${marker ? `${marker} ` : ''}turn ${turn} step ${step}` : `${method} ${path}`, 160);
+}
+
+/** An exchange on one line: what answered, the cassette, the position, the status and the time. */
+export function describeOutline(outline: Outline): string {
+  const { source = 'reading', recording, cassette, status, state, latency, converted, faults } = outline;
+  const where =
+    recording && source !== 'miss' ? `${recording.file}${recording.line ? `:${recording.line}` : ''}` : cassette;
+  const remarks = [
+    state === 'finished' ? '' : state,
+    converted && `converted ${converted}`,
+    ...faults.map((fault) => `fault ${fault}`),
+  ];
+  const parts = [
+    source.padEnd(9),
+    where && oneLine(where, 200),
+    describePlace(outline),
+    status ?? '-',
+    latency === undefined ? '' : `${Math.round(latency)} ms`,
+    ...remarks,
+  ];
+  return parts.filter(Boolean).join('  ');
+}
+
+const indent = (text: string): string => printable(text).replace(/^/gm, '    ');
+
+/** An exchange as the log shows it: its line, then any drift or explanation. */
+export function describeExchange(outline: Outline): string {
+  const details = [...outline.drift.map((drift) => `drift: ${drift}`), ...(outline.message ? [outline.message] : [])];
+  return [describeOutline(outline), ...details.map(indent)].join('\n');
+}
+
+const COUNTED: [Source[], one: string, many?: string][] = [
+  [['recording'], 'replayed', 'replayed'],
+  [['script', 'directive', 'rule', 'queue', 'fallback', 'built-in'], 'scripted', 'scripted'],
+  [['recorded'], 'recorded', 'recorded'],
+  [['passthrough'], 'passed through', 'passed through'],
+  [['miss'], 'miss', 'misses'],
+  [['refused'], 'refused', 'refused'],
+];
+
+function section(title: string, lines: string[], most = 20): string[] {
+  if (lines.length === 0) return [];
+  const more = lines.length > most ? [`  and ${lines.length - most} more`] : [];
+  return [`${title}:`, ...lines.slice(0, most).map((line) => printable(line).replace(/^/gm, '  ')), ...more];
+}
+
+/** A run's summary as text. Unused exchanges are listed only where they fail the run. */
+export function describeSummary(
+  { counts, misses, refusals, drift, warnings, notes, problems, unused }: Summary,
+  strict = false,
+): string {
+  const totals = COUNTED.flatMap(([sources, one, many]) => {
+    const total = sources.reduce((sum, source) => sum + (counts[source] ?? 0), 0);
+    return total > 0 ? count(total, one, many) : [];
+  });
+  const idle = unused.length > 0 && !counts.recorded ? `; ${count(unused.length, 'exchange')} unused` : '';
+  return [
+    `mockllm: ${totals.join(', ') || 'no requests'}${idle}`,
+    ...section(
+      'Misses',
+      misses.map((miss) => miss.split('\n', 1)[0]?.replace(/^mockllm: /, '') ?? ''),
+    ),
+    ...section('Refused', refusals),
+    ...section('Drift', drift),
+    ...section('Warnings', warnings),
+    ...section('Unused', strict ? unused : []),
+    ...section('Notes', notes),
+    ...section('Problems', problems),
+  ].join('\n');
+}
+
+/** Why a run failed, in full; empty if it did not. A miss or a refusal fails a test run, and `strict` adds the rest. */
+export function failuresOf(summary: Summary, strict = false): string[] {
+  const { misses, refusals, problems, drift, warnings, unused } = summary;
+  const strictly = [
+    ...drift.map((one) => `drift: ${one}`),
+    ...warnings.map((one) => `warning: ${one}`),
+    ...unused.map((one) => `unused: ${one}`),
+  ];
+  return [...problems, ...misses, ...refusals, ...(strict ? strictly : [])];
+}

@@ -1,0 +1,116 @@
+import type { Json } from '../base/json.js';
+import type { Usage } from '../dialects/dialect.js';
+import type { Rebinding } from '../match/rebind.js';
+
+/** What answered a request. `recorded` went upstream and was saved; `refused` broke a rule of the provider's or ours. */
+export type Source =
+  | 'script'
+  | 'recording'
+  | 'directive'
+  | 'rule'
+  | 'queue'
+  | 'fallback'
+  | 'built-in'
+  | 'recorded'
+  | 'passthrough'
+  | 'miss'
+  | 'refused';
+
+/** How far an exchange has got. The client `aborted` it, or mockllm or the provider `dropped` it. */
+export type State = 'started' | 'finished' | 'aborted' | 'dropped';
+
+/** A document in a cassette. */
+export interface Location {
+  cassette: string;
+  file: string;
+  /** Absent for a recording made in this run. */
+  line?: number;
+}
+
+/** The short facts of an exchange, which cost nothing to read. */
+export interface Outline {
+  /** Counts from 1, in order of arrival. */
+  id: number;
+  /** When it arrived, in milliseconds since 1970. */
+  time: number;
+  method: string;
+  /** Without its query, which may hold a key. */
+  path: string;
+  /** The cassette that the request named. */
+  cassette?: string;
+  /** Absent, with `turn` and `step`, for a request that is no conversation. */
+  api?: string;
+  model?: string;
+  stream?: boolean;
+  /** The marker, or the label of the rule or directive that answered. */
+  marker?: string;
+  turn?: number;
+  step?: number;
+  source?: Source;
+  /** What answered, or where it was saved. For a miss, the nearest recording. */
+  recording?: Location;
+  status?: number;
+  state: State;
+  /** Milliseconds from its arrival to its end. */
+  latency?: number;
+  drift: string[];
+  faults: string[];
+  /** How a recording was converted for this request. */
+  converted?: string;
+  /** The explanation of a miss or a refusal, or a remark on how the exchange ended. */
+  message?: string;
+}
+
+/** One request and what was sent back, with secrets removed. */
+export interface JournalEntry extends Outline {
+  /** The body: parsed if it is JSON, else as text. `null` once newer requests have taken its room. */
+  request: Json;
+  /** The start of the latest prompt. */
+  prompt?: string;
+  /** The names of the tools on offer. */
+  tools: string[];
+  images: number;
+  /** Whether the request carried a key. */
+  keySent: boolean;
+  /** What was written to the client, which for an aborted stream is less than the whole reply. */
+  text: string;
+  reasoning: string;
+  toolCalls: { id?: string; name: string; args: string }[];
+  deltas: number;
+  finish?: string;
+  /** `null` where none was reported. */
+  usage: Omit<Usage, 'cost'> | null;
+  cost: number | null;
+  rebindings: Rebinding[];
+  /** Unknown keys and wrong types in the request. */
+  warnings: string[];
+}
+
+/** The sums over all the steps of a turn, failed ones included. */
+export interface TurnTotals {
+  cassette?: string;
+  marker?: string;
+  turn: number;
+  prompt?: string;
+  /** The ids of its exchanges. */
+  exchanges: number[];
+  usage: Omit<Usage, 'cost'> | null;
+  cost: number | null;
+}
+
+/** What happened in a run. */
+export interface Summary {
+  /** How many exchanges each source answered. */
+  counts: Partial<Record<Source, number>>;
+  /** Each of these lists holds the first hundred of its kind. */
+  misses: string[];
+  refusals: string[];
+  drift: string[];
+  warnings: string[];
+  /** Recorded errors, and good recordings kept in place of worse ones. */
+  notes: string[];
+  /** Broken cassettes and recordings that could not be saved. These fail any run. */
+  problems: string[];
+  /** The exchanges that answered nothing, as `file:line`. */
+  unused: string[];
+}

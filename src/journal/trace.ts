@@ -1,0 +1,189 @@
+import { performance } from 'node:perf_hooks';
+import { type Json, parseJson } from '../base/json.js';
+import type { Entry } from '../cassette/cassette.js';
+import type { Dialect, Usage } from '../dialects/dialect.js';
+import { KEY_HEADERS } from '../dialects/providers.js';
+import type { Incoming } from '../match/call.js';
+import type { Miss } from '../match/miss.js';
+import { promptOf } from '../match/position.js';
+import type { Query } from '../match/query.js';
+import type { Rebinding } from '../match/rebind.js';
+import type { Outcome, Progress } from '../replay/player.js';
+import { saidIn } from '../replay/said.js';
+import { credentialsInQuery, credentialsOf, withoutSecretKeys } from '../secrets/credentials.js';
+import { createRedactor, type Redactor } from '../secrets/redactor.js';
+import type { Take } from '../wire/take.js';
+import type { JournalEntry, Location, Outline, Source, State } from './entry.js';
+
+const NONE: never[] = [];
+const PROMPT_LENGTH = 300;
+
+/** What a trace needs of its journal. */
+export interface TraceOwner {
+  redact: RegExp[];
+  changed(trace: Trace): void;
+}
+
+/** One exchange as it happens. It keeps the raw request and take, and works out the rest only when it is read. */
+export class Trace implements Progress {
+  readonly id: number;
+  readonly time = Date.now();
+  /** The same moment on the `performance.now()` clock. */
+  readonly start = performance.now();
+  /** Its body is given up when the journal needs the room. */
+  readonly incoming: Incoming;
+  shed = false;
+  dialect?: Dialect;
+  model?: string;
+  stream?: boolean;
+  tools: string[] = NONE;
+  images = 0;
+  marker?: string;
+  turn?: number;
+  step?: number;
+  prompt?: string;
+  /** How the user's first message began, which tells apart the later turns of two conversations. */
+  opening?: string;
+  source?: Source;
+  entry?: Entry;
+  savedIn?: Location;
+  miss?: Miss;
+  drift: string[] = NONE;
+  faults: string[] = NONE;
+  rebindings?: Rebinding[];
+  converted?: string;
+  message?: string;
+  take?: Take;
+  /** Usage that was sent, kept once the take is given up. */
+  usage?: Usage;
+  framesSent = 0;
+  status?: number;
+  state: State = 'started';
+  latency?: number;
+  readonly #owner: TraceOwner;
+
+  constructor(id: number, incoming: Incoming, owner: TraceOwner) {
+    this.id = id;
+    this.incoming = incoming;
+    this.#owner = owner;
+  }
+
+  get cassette(): string | undefined {
+    return this.incoming.cassette;
+  }
+
+  /** Notes where the request stands. Nothing noted here keeps its parsed body alive. */
+  place({ call, position }: Query): void {
+    if (!call.reading) return;
+    const { model, stream, tools } = call.reading.conversation;
+    this.dialect = call.dialect;
+    this.model = model;
+    this.stream = stream;
+    this.tools = tools;
+    this.images = position.images;
+    this.marker = position.marker;
+    this.turn = position.turn;
+    this.step = position.step;
+    this.prompt = startOf(promptOf(position));
+    this.opening = position.promptAt > 0 ? startOf(position.words[0] ?? '') : undefined;
+  }
+
+  begin(status: number): void {
+    this.status = status;
+  }
+
+  end(outcome: Outcome, note?: string): void {
+    // A client that hangs up once it has the terminal event has not aborted.
+    const hadAll =
+      outcome === 'aborted' &&
+      this.take &&
+      this.framesSent > 0 &&
+      saidIn(this.take, this.dialect, this.framesSent).terminal;
+    this.state = hadAll ? 'finished' : outcome;
+    this.message ??= note;
+    this.latency = performance.now() - this.start;
+    this.#owner.changed(this);
+  }
+
+  /** Its parsed body, or `undefined` if that is not JSON or has been given up. */
+  get json(): Json {
+    return this.dialect || /^\s*[[{]/.test(this.incoming.bytes.toString('latin1', 0, 20))
+      ? parseJson(this.incoming.bytes.toString())
+      : undefined;
+  }
+
+  /** Removes well-known keys and the request's own credentials. */
+  redactor(json?: Json): Redactor {
+    const { headers, query } = this.incoming;
+    return createRedactor({ patterns: this.#owner.redact, credentials: credentialsOf(headers, query, json) });
+  }
+
+  outline(redactor = this.redactor()): Outline {
+    const { id, time, model, stream, turn, step, source, status, state, faults, converted, cassette } = this;
+    const entry = this.entry ?? this.miss?.nearest;
+    const clean = (text?: string): string | undefined => text && redactor.text(text);
+    return {
+      id,
+      time,
+      method: this.incoming.method,
+      path: redactor.text(this.incoming.path),
+      cassette,
+      api: this.dialect?.api,
+      model: clean(model),
+      stream,
+      marker: clean(this.marker),
+      turn,
+      step,
+      source,
+      recording: entry ? { cassette: entry.cassette.name, file: entry.cassette.file, line: entry.line } : this.savedIn,
+      status,
+      state,
+      latency: this.latency && Math.round(this.latency * 10) / 10,
+      drift: this.drift.map(redactor.text),
+      faults,
+      converted,
+      message: clean(this.message),
+    };
+  }
+
+  /** What the client has been sent so far. */
+  sent(): Pick<JournalEntry, 'text' | 'reasoning' | 'toolCalls' | 'deltas' | 'finish' | 'usage' | 'cost'> {
+    const said = this.take && saidIn(this.take, this.dialect, this.framesSent);
+    const blocks = said?.blocks.filter((block) => !block.choice) ?? [];
+    const { cost = null, ...tokens } = said?.usage ?? this.usage ?? {};
+    return {
+      text: blocks.map((block) => block.text ?? block.refusal ?? '').join(''),
+      reasoning: blocks.map((block) => block.reasoning ?? '').join(''),
+      toolCalls: blocks.flatMap(({ id, tool, args = '' }) => (tool === undefined ? [] : { id, name: tool, args })),
+      deltas: said?.deltas.length ?? 0,
+      finish: said?.finish,
+      usage: Object.keys(tokens).length > 0 ? tokens : null,
+      cost,
+    };
+  }
+
+  /** The whole entry. `warn` checks the shape of its body. */
+  toEntry(warn: (trace: Trace, json: Json) => string[]): JournalEntry {
+    const { headers, query, bytes } = this.incoming;
+    const json = this.source === 'refused' && !this.dialect ? undefined : this.json;
+    const redactor = this.redactor(json);
+    const request = this.shed ? null : json === undefined ? bytes.toString() : withoutSecretKeys(json);
+    return {
+      ...this.outline(redactor),
+      ...redactor.deep({ request, prompt: this.prompt, ...this.sent(), rebindings: this.rebindings ?? [] }),
+      tools: this.tools,
+      images: this.images,
+      keySent:
+        KEY_HEADERS.some((name) => /^(?!Bearer\s*$)\S/i.test(String(headers[name] ?? ''))) ||
+        credentialsInQuery(query).length > 0,
+      warnings: warn(this, json),
+    };
+  }
+}
+
+/** The start of a text, as a copy: a slice would keep the whole text alive. It ends between words, never inside a secret. */
+function startOf(text: string): string {
+  return text.length <= PROMPT_LENGTH
+    ? text
+    : `${Buffer.from(text.slice(0, PROMPT_LENGTH).replace(/(?<=\s|^)[!-~]*$/, ''))}…`;
+}

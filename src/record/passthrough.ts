@@ -1,0 +1,46 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
+import httpProxy from 'http-proxy';
+import { HttpsProxyAgent } from 'https-proxy-agent';
+import { getProxyForUrl } from 'proxy-from-env';
+import { messageOf, Refusal } from '../base/errors.js';
+import type { Incoming } from '../match/call.js';
+import { dropConnection, type Outcome } from '../replay/player.js';
+import { targetOf, type Upstreams } from './upstreams.js';
+
+/** Carries requests to the upstream and back without recording them, WebSockets included. */
+export class Passthrough {
+  readonly #proxy = httpProxy.createProxyServer({ changeOrigin: true, prependPath: false, toProxy: true });
+  readonly #upstreams: Upstreams;
+
+  constructor(upstreams: Upstreams) {
+    this.#upstreams = upstreams;
+    // By itself http-proxy ignores a client's abort, and hangs when the upstream closes mid-body.
+    this.#proxy.on('proxyReq', (outgoing, _request, response) => response.once('close', () => outgoing.destroy()));
+    this.#proxy.on('proxyRes', (answer, _request, response) =>
+      answer.once('close', () => answer.complete || dropConnection(response)),
+    );
+  }
+
+  #aim(request: IncomingMessage, incoming: Omit<Incoming, 'bytes'>): httpProxy.ServerOptions {
+    const { url, path } = targetOf(this.#upstreams, incoming);
+    const proxy = getProxyForUrl(url.href);
+    request.url = path;
+    for (const name of Object.keys(request.headers)) if (/^(x-mockllm-|:)/.test(name)) delete request.headers[name];
+    return { target: url.origin, agent: proxy ? new HttpsProxyAgent(proxy) : undefined };
+  }
+
+  /** Resolves with how the exchange ended. */
+  web(request: IncomingMessage, response: ServerResponse, incoming: Incoming): Promise<Outcome> {
+    return new Promise((resolve, reject) => {
+      response.once('close', () => resolve(response.writableEnded ? 'finished' : 'aborted'));
+      this.#proxy.web(request, response, this.#aim(request, incoming), (error) =>
+        reject(new Refusal(502, `cannot pass the request through: ${messageOf(error)}`)),
+      );
+    });
+  }
+
+  webSocket(request: IncomingMessage, socket: Duplex, head: Buffer, incoming: Incoming): void {
+    this.#proxy.ws(request, socket, head, this.#aim(request, incoming), () => socket.destroy());
+  }
+}

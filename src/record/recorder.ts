@@ -1,0 +1,138 @@
+import type { ServerResponse } from 'node:http';
+import { setImmediate, setTimeout } from 'node:timers/promises';
+import { EnvHttpProxyAgent } from 'undici';
+import { messageOf } from '../base/errors.js';
+import type { Exchange } from '../cassette/exchange.js';
+import { openRecording, renderRecording, replyOf } from '../cassette/recording.js';
+import { shapeWarningsOf } from '../dialects/shape-warnings.js';
+import type { Journal } from '../journal/journal.js';
+import type { Trace } from '../journal/trace.js';
+import type { Call } from '../match/call.js';
+import type { Chains } from '../match/chains.js';
+import { factsOf } from '../match/facts.js';
+import type { Query } from '../match/query.js';
+import { dropConnection } from '../replay/player.js';
+import { credentialsOf } from '../secrets/credentials.js';
+import { isLoopback } from '../server/access.js';
+import type { Capture, Captured } from './capture.js';
+import { Filing, type FilingOptions } from './filing.js';
+import { forwardedHeaders, Relay } from './relay.js';
+import { encode, save, startSaver } from './saver.js';
+import { signAgain } from './sigv4.js';
+import { targetOf, type Upstreams } from './upstreams.js';
+
+/** What a recorder works with. */
+export interface RecorderOptions extends Omit<FilingOptions, 'save'> {
+  upstreams: Upstreams;
+  chains: Chains;
+  journal: Journal;
+  dropDelay: number;
+  /** Hears of a recording that could not be saved. */
+  problem(message: string): void;
+}
+
+/** What the saving thread needs to make an exchange of a request and its response. */
+export function capturedOf(query: Query, capture: Capture): Captured {
+  const { dialect, reading } = query.call;
+  const facts = factsOf(query);
+  const warnings = dialect && reading ? shapeWarningsOf(dialect.api, reading.body) : [];
+  if (facts.request && warnings.length > 0) facts.request.broke = [...(facts.request.broke ?? []), ...warnings];
+  return {
+    facts,
+    capture,
+    expected: reading?.conversation.stream ? dialect?.framing(reading).name : undefined,
+    secrets: query.secrets,
+  };
+}
+
+/** Forwards requests, relays their responses, and saves both. */
+export class Recorder {
+  readonly filing: Filing;
+  readonly #options: RecorderOptions;
+  // A reasoning model is silent for minutes, so nothing times out.
+  readonly #dispatcher = new EnvHttpProxyAgent({ headersTimeout: 0, bodyTimeout: 0 });
+  readonly #inFlight = new Set<Promise<unknown>>();
+  readonly #saving = new Set<Promise<unknown>>();
+
+  constructor(options: RecorderOptions) {
+    this.#options = options;
+    this.filing = new Filing({ ...options, save });
+    startSaver();
+  }
+
+  /**
+   * Records a call. `sent` is its body as the client encoded it. `place` is called once the request is on its way,
+   * since working out its position must not delay it.
+   */
+  record(call: Call, sent: Buffer, response: ServerResponse, trace: Trace, place: () => Query): Promise<void> {
+    const { url, path } = targetOf(this.#options.upstreams, call);
+    const headers = forwardedHeaders(call.headers);
+    if (url.username)
+      headers.authorization = `Basic ${Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64')}`;
+    const outgoing = signAgain(
+      { url, path, method: call.method, headers, body: sent },
+      isLoopback(response.req.socket.remoteAddress),
+    );
+    const relay = new Relay(this.#dispatcher, outgoing, response, trace.start);
+    const extra = credentialsOf(outgoing.headers, url.search, undefined);
+    return track(this.#inFlight, this.#finish(relay, call, response, trace, place, extra));
+  }
+
+  async #finish(
+    relay: Relay,
+    call: Call,
+    response: ServerResponse,
+    trace: Trace,
+    place: () => Query,
+    credentials: string[],
+  ): Promise<void> {
+    // A client may continue a reply as soon as it has the terminal event, which is before that reply is saved.
+    const continues = call.reading?.conversation.previous !== undefined;
+    const placed = (continues ? setTimeout(5).then(() => Promise.allSettled(this.#saving)) : setImmediate()).then(
+      place,
+    );
+    const [capture, query] = await Promise.all([relay.captured, placed]);
+    const exchange = await track(this.#saving, this.#save(query, capture, trace, credentials));
+    const take = exchange?.wire && renderRecording(openRecording(exchange, exchange.wire));
+    if (take) this.#options.journal.attach(trace, take);
+    trace.framesSent = take?.ends.length ?? 0;
+    trace.status = capture.status;
+    if (capture.stop === 'drop') {
+      await setTimeout(capture.status === undefined ? 0 : this.#options.dropDelay);
+      dropConnection(response);
+    } else if (capture.stop === 'end') {
+      // The client learns that the response is whole only now that it is on disk.
+      if (!response.headersSent) response.writeHead(capture.status ?? 200, capture.headers);
+      response.end();
+    }
+    trace.end(capture.stop === 'end' ? 'finished' : capture.stop === 'drop' ? 'dropped' : 'aborted');
+  }
+
+  async #save(query: Query, capture: Capture, trace: Trace, credentials: string[]): Promise<Exchange | undefined> {
+    let exchange: Exchange | undefined;
+    try {
+      const captured = capturedOf(query, capture);
+      captured.secrets.credentials.push(...credentials);
+      exchange = await encode(captured);
+      if (query.call.reading?.conversation.stored) this.#options.chains.remember(query, replyOf(exchange));
+      trace.savedIn = await this.filing.file(query, exchange);
+      if (!trace.savedIn) trace.message = 'not saved yet: it would replace a good recording';
+    } catch (error) {
+      trace.message = `could not save the recording: ${messageOf(error)}`;
+      this.#options.problem(trace.message);
+    }
+    return exchange;
+  }
+
+  /** Waits until every exchange has been saved. Their connections must have been closed. */
+  async close(): Promise<void> {
+    await Promise.allSettled(this.#inFlight);
+    await this.#dispatcher.destroy();
+  }
+}
+
+function track<T>(set: Set<Promise<unknown>>, work: Promise<T>): Promise<T> {
+  const tracked = work.finally(() => set.delete(tracked));
+  set.add(tracked);
+  return tracked;
+}

@@ -1,0 +1,167 @@
+import { readFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { LRUCache } from 'lru-cache';
+import { digest } from '../base/digest.js';
+import { MockllmError, messageOf } from '../base/errors.js';
+import { MB } from '../base/limits.js';
+import { specsOf, wholeBlock } from '../cassette/blocks.js';
+import type { Entry } from '../cassette/cassette.js';
+import type { Step } from '../cassette/exchange.js';
+import { openRecording, type Recording } from '../cassette/recording.js';
+import type { Reply } from '../dialects/dialect.js';
+import type { Query } from '../match/query.js';
+import { createRebinder, type Rebinder, type Rebinding, rebindBlock } from '../match/rebind.js';
+import type { Recorded } from '../match/recorded.js';
+import { counterpart } from '../match/values.js';
+import { type Converted, recordingTake } from './convert.js';
+import { withEnding } from './faults.js';
+import { stepTake } from './render.js';
+import { saidIn } from './said.js';
+
+/** A take that is ready for one request. */
+export interface Prepared extends Converted {
+  /** What it says, known without reading its frames where that is possible. */
+  reply(): Reply;
+  /** The reply's recorded id, where it is served under another. */
+  recordedId?: string;
+  rebindings?: Rebinding[];
+}
+
+/** The per-run values that an entry's reply quotes and that are different now. */
+function rebindingsFor(query: Query, entry: Entry, recorded: Recorded): Rebinding[] {
+  const decided = new Map<string, Rebinding | undefined>();
+  for (const quoted of recorded.quoted(entry)) {
+    if (decided.has(quoted.value)) continue;
+    const live = query.valuesIn(quoted.in);
+    // A value that is still in the request, but is no per-run value now, is content: a date that was once today.
+    const isContent =
+      !live.some(({ value }) => value.includes(quoted.value)) &&
+      quoted.kind === 'date' &&
+      query.sections.get(quoted.in)?.includes(quoted.value);
+    const to = isContent ? quoted.value : counterpart(quoted, live)?.value;
+    if (to !== undefined)
+      decided.set(quoted.value, to === quoted.value ? undefined : { kind: quoted.kind, from: quoted.value, to });
+  }
+  return [...decided.values()].filter((rebinding) => rebinding !== undefined);
+}
+
+/** A recording with its values rebound: in what was said, and in frames that echo the request or that no dialect reads. */
+function reboundRecording(recording: Recording, rebinder: Rebinder, rebindings: Rebinding[]): Recording {
+  const { exchange, wire, reply } = recording;
+  const inFrames = (text: string): string => (text.includes('"') ? rebinder.json(text) : rebinder.text(text));
+  const texts = [wire.noise, ...(wire.repeats ?? []), ...(wire.shapes ?? [])].filter(
+    (text) => typeof text === 'string',
+  );
+  const touched = texts.some(
+    (text) => rebindings.some(({ from }) => text.includes(from.slice(-4))) && inFrames(text) !== text,
+  );
+  const shapes = wire.shapes?.map((shape) => (touched && typeof shape === 'string' ? inFrames(shape) : shape));
+  const base = touched
+    ? openRecording(exchange, {
+        ...wire,
+        shapes,
+        repeats: wire.repeats?.map(inFrames),
+        noise: wire.noise && inFrames(wire.noise),
+      })
+    : recording;
+  return { ...base, reply: { ...reply, blocks: reply.blocks.map((block) => rebindBlock(block, rebinder)) } };
+}
+
+/** A step whose reply is in a file, with the file read. A cassette's path is relative to the cassette. */
+function withFileRead(step: Step, entry?: Entry): Step {
+  if (step.file === undefined) return step;
+  const path = resolve(entry ? dirname(entry.cassette.file) : '.', step.file);
+  try {
+    return { ...step, file: undefined, reply: new TextDecoder().decode(readFileSync(path)) };
+  } catch (error) {
+    throw new MockllmError(`${entry ? `${entry.place}: ` : ''}cannot read the reply's file: ${messageOf(error)}`);
+  }
+}
+
+/** Turns entries and steps into takes, and keeps those that another request could use. */
+export class Takes {
+  readonly #recorded: Recorded;
+  readonly #cache = new LRUCache<string, Prepared>({
+    maxSize: 64 * MB,
+    sizeCalculation: ({ take }, key) => take.body.length + 16 * take.ends.length + key.length + 500,
+  });
+  readonly #recordings = new LRUCache<Entry, Recording>({ maxSize: 2000, sizeCalculation: () => 1 });
+  readonly #serials = new WeakMap<object, number>();
+  #serial = 0;
+
+  constructor(recorded: Recorded) {
+    this.#recorded = recorded;
+  }
+
+  /** The take for an entry, recorded or hand-written. `idFor` may give a recorded reply another id. */
+  ofEntry(query: Query, entry: Entry, idFor?: (id: string) => string): Prepared {
+    const { exchange } = entry;
+    const rebindings = rebindingsFor(query, entry, this.#recorded);
+    const run = this.#recorded.run(entry);
+    const rebinder =
+      rebindings.length > 0
+        ? createRebinder(entry, rebindings, run.markers, [run.moment, query.run.moment])
+        : undefined;
+    if (!exchange.wire || (exchange.file ?? exchange.raw ?? exchange.error) !== undefined) {
+      if (!rebinder) return this.ofStep(query, exchange, exchange.label, entry);
+      const reply = specsOf(withFileRead(exchange, entry)).map((spec) => rebindBlock(wholeBlock(spec), rebinder));
+      return { ...this.ofStep(query, { ...exchange, file: undefined, reply }, exchange.label, entry), rebindings };
+    }
+    const { wire, id } = exchange;
+    const servedAs = id !== undefined && idFor ? idFor(id) : id;
+    const prepare = (): Prepared => {
+      let recording = this.#recordings.get(entry) ?? openRecording(exchange, wire);
+      this.#recordings.set(entry, recording);
+      if (rebinder) recording = reboundRecording(recording, rebinder, rebindings);
+      if (servedAs !== id) recording = { ...recording, reply: { ...recording.reply, id: servedAs } };
+      const { take, converted } = recordingTake(recording, query.call, () => seedOf(query));
+      const { reply } = recording;
+      const { dialect } = query.call;
+      return {
+        take,
+        converted,
+        reply: converted ? replyReader(take, dialect) : constant(reply),
+        rebindings,
+        recordedId: servedAs === id ? undefined : id,
+      };
+    };
+    return rebinder || servedAs !== id ? prepare() : this.#cached(exchange, query, '', prepare);
+  }
+
+  /** The take for a written reply. `label` makes its ids unlike those of other replies at the same position. */
+  ofStep(query: Query, step: Step, label?: string, entry?: Entry): Prepared {
+    const { call } = query;
+    const prepare = (): Prepared => {
+      const take = withEnding(stepTake(call, withFileRead(step, entry), seedOf(query, label)), call, step.end);
+      return { take, reply: replyReader(take, call.dialect) };
+    };
+    return step.file === undefined ? this.#cached(step, query, seedBasis(query, label), prepare) : prepare();
+  }
+
+  #cached(source: object, { call: { dialect, reading } }: Query, basis: string, prepare: () => Prepared): Prepared {
+    let serial = this.#serials.get(source);
+    if (serial === undefined) {
+      serial = this.#serial++;
+      this.#serials.set(source, serial);
+    }
+    const { model, stream, variant } = reading?.conversation ?? {};
+    const key = `${serial} ${dialect?.api} ${stream && reading && dialect?.framing(reading).name} ${variant} ${model} ${basis}`;
+    let prepared = this.#cache.get(key);
+    if (!prepared) {
+      prepared = prepare();
+      this.#cache.set(key, prepared);
+    }
+    return prepared;
+  }
+}
+
+// These are made apart from any request, so that a cached take does not keep the request that it was made for.
+const constant = (reply: Reply) => (): Reply => reply;
+const replyReader = (take: Prepared['take'], dialect: Query['call']['dialect']) => (): Reply => saidIn(take, dialect);
+
+/** What makes a reply's ids unique in its conversation, and the same on a retry. An id that can be continued is unique to the words. */
+function seedBasis({ position, call, exactKey }: Query, label = ''): string {
+  return `${label} ${position.marker} ${position.turn} ${position.step} ${call.reading?.conversation.stored ? exactKey : ''}`;
+}
+
+const seedOf = (query: Query, label?: string): string => digest(seedBasis(query, label), 16);

@@ -1,0 +1,86 @@
+import type { Dialect } from '../dialects/dialect.js';
+import type { Hold } from '../replay/player.js';
+import { framesFor, saidIn } from '../replay/said.js';
+import type { Take } from '../wire/take.js';
+import { plain } from '../wire/text-framings.js';
+import { isTarget, type Target } from './scripts.js';
+
+/** Where a gate stands. */
+export interface GateOptions extends Omit<Target, 'marker'> {
+  /** How many deltas are sent before it. A plain reply waits before its body. Default: 1. */
+  after?: number;
+}
+
+/** Holds streams until it is opened. */
+export interface Gate {
+  /** Resolves once a stream is waiting at the gate. After `timeout` ms it rejects, saying what did arrive. */
+  reached(options?: { timeout?: number }): Promise<void>;
+  /** Lets the waiting streams go on, and later ones through. */
+  open(): void;
+}
+
+/** Races a promise against a time-out whose error says what did arrive. */
+export type Patience = <T>(awaited: Promise<T>, what: string, timeout?: number) => Promise<T>;
+
+function signal(): { promise: Promise<void>; resolve: () => void } {
+  let resolve = (): void => undefined;
+  const promise = new Promise<void>((settle) => {
+    resolve = settle;
+  });
+  return { promise, resolve };
+}
+
+interface Closed {
+  target: Target;
+  after: number;
+  reach: Hold['reach'];
+  open(): void;
+}
+
+/** The gates that are closed. */
+export class Gates {
+  readonly #closed = new Set<Closed>();
+  readonly #patience: Patience;
+
+  constructor(patience: Patience) {
+    this.#patience = patience;
+  }
+
+  add(marker: string, { after = 1, ...where }: GateOptions = {}): Gate {
+    const reached = signal();
+    const opened = signal();
+    const gate: Closed = {
+      target: { ...where, marker },
+      after,
+      reach: () => {
+        reached.resolve();
+        return this.#closed.has(gate) ? opened.promise : undefined;
+      },
+      open: () => {
+        this.#closed.delete(gate);
+        opened.resolve();
+      },
+    };
+    this.#closed.add(gate);
+    return {
+      reached: ({ timeout } = {}) =>
+        this.#patience(reached.promise, `a stream of ${marker} to reach the gate after delta ${after}`, timeout),
+      open: gate.open,
+    };
+  }
+
+  /** Where a take must wait, in order. A stream with fewer deltas than a gate counts passes it by. */
+  holdsFor(request: Target, take: Take, dialect?: Dialect): Hold[] | undefined {
+    if (this.#closed.size === 0) return undefined;
+    const holds = [...this.#closed].flatMap(({ target, after, reach }): Hold[] => {
+      if (!isTarget(target, request) || (take.status ?? 400) >= 400) return [];
+      if (take.framing === plain) return [{ frames: 0, reach }];
+      return after > saidIn(take, dialect).deltas.length ? [] : [{ frames: framesFor(take, dialect, after), reach }];
+    });
+    return holds.sort((a, b) => a.frames - b.frames);
+  }
+
+  openAll(): void {
+    for (const gate of this.#closed) gate.open();
+  }
+}

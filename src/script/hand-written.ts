@@ -1,0 +1,50 @@
+import type { Entry } from '../cassette/cassette.js';
+import { whyNot } from '../match/compare.js';
+import { groupTakes, type Hit, type NoHit, narrow, settle } from '../match/match.js';
+import { promptOf } from '../match/position.js';
+import type { Query } from '../match/query.js';
+import type { Recorded } from '../match/recorded.js';
+import { holds } from './scripts.js';
+
+/**
+ * Chooses among the hand-written replies for a request's marker or prompt. One that names a turn, a `when` or a caller
+ * answers only that; the more that a reply names, the more it is preferred.
+ */
+export function matchHandWritten(
+  query: Query,
+  entries: Entry[],
+  recorded: Recorded,
+  step = query.position.step,
+): Hit | NoHit {
+  const { position, call } = query;
+  const fitting = entries.filter((entry) => {
+    const { turn, when, request } = entry.head;
+    if ((turn !== undefined && turn !== position.turn) || (when && !holds(when, query))) return false;
+    return request?.systemId === undefined || whyNot(query, entry, recorded) === undefined;
+  });
+  const stepOf = ({ hint }: Entry): number => hint.step ?? 0;
+  const reaching = fitting.filter((entry) => stepOf(entry) === step || (entry.hint.repeat && stepOf(entry) < step));
+  const latest = reaching.reduce((most, entry) => Math.max(most, stepOf(entry)), 0);
+  const candidates = reaching.filter((entry) => stepOf(entry) === latest);
+  if (candidates.length === 1) return { takes: candidates as Hit['takes'], twins: [], drift: [] };
+  const groups = groupTakes(candidates, ({ head }) =>
+    JSON.stringify([head.prompt, head.earlier, head.turn, head.when, head.request?.model]),
+  );
+  const narrowed = narrow(groups, [
+    ({ head }) => head.when !== undefined,
+    ({ head }) => head.prompt?.trim() === promptOf(position),
+    ({ head }) => head.earlier?.join() === position.words.slice(0, position.promptAt).join(),
+    ({ head }) => head.turn !== undefined,
+    ({ head }) => head.request?.model === call.reading?.conversation.model,
+  ]);
+  return settle(narrowed, recorded);
+}
+
+/** The first rule in the cassettes that holds for a request. One that names no step answers every step. */
+export function matchRule(query: Query, rules: Entry[]): Entry | undefined {
+  const { turn, step } = query.position;
+  return rules.find(({ head }) => {
+    const reaches = head.step === undefined || head.step === step || (head.repeat && head.step < step);
+    return reaches && (head.turn ?? turn) === turn && holds(head.when ?? {}, query);
+  });
+}

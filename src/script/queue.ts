@@ -1,0 +1,87 @@
+import { MockllmError } from '../base/errors.js';
+import type { Entry } from '../cassette/cassette.js';
+import type { Step } from '../cassette/exchange.js';
+import { formatExchange } from '../cassette/format.js';
+import { checkSteps, type StepInput } from './scripts.js';
+
+/** Turns that calls take one after another, whatever they ask. */
+export interface Queue {
+  /** Adds turns at the end. */
+  push(...turns: StepInput[]): void;
+  /** The turns not yet taken. */
+  left(): Step[];
+  /** The turns not yet taken, as a cassette that fills the queue when it is loaded. */
+  toYaml(): string;
+  /** Writes that cassette. */
+  save(file: string): Promise<void>;
+}
+
+/** A turn in the queue. `serial` tells it from every other. */
+export interface Turn {
+  step: Step;
+  serial: number;
+  entry?: Entry;
+}
+
+/** The queue of a server. */
+export class TurnQueue implements Queue {
+  #turns: Turn[] = [];
+  #taken = 0;
+  readonly #clean: (step: Step) => Step;
+
+  /** `clean` redacts a turn before it is saved. */
+  constructor(clean: (step: Step) => Step) {
+    this.#clean = clean;
+  }
+
+  /** Whether anything was ever queued: only then is an empty queue an error. */
+  get used(): boolean {
+    return this.#turns.length > 0;
+  }
+
+  get taken(): number {
+    return this.#taken;
+  }
+
+  get next(): Turn | undefined {
+    return this.#turns[this.#taken];
+  }
+
+  advance(): void {
+    this.#taken++;
+  }
+
+  push(...turns: StepInput[]): void {
+    for (const step of checkSteps('queue', turns)) {
+      if (typeof step === 'function')
+        throw new MockllmError('queue: a turn cannot be a function, since the queue can be saved; use a rule');
+      this.#turns.push({ step, serial: this.#turns.length });
+    }
+  }
+
+  left(): Step[] {
+    return this.#turns.slice(this.#taken).map(({ step }) => {
+      const { queue: _, ...rest } = structuredClone(step) as Step & { queue?: boolean };
+      return rest;
+    });
+  }
+
+  toYaml(): string {
+    return this.left()
+      .map((step) => `---\n${formatExchange({ queue: true, ...this.#clean(step) })}`)
+      .join('');
+  }
+
+  async save(file: string): Promise<void> {
+    const { replaceCassette } = await import('../cassette/write.js');
+    await replaceCassette(file, Buffer.from(this.toYaml()));
+  }
+
+  /** Starts again with the turns that cassettes hold. */
+  reset(entries: Entry[]): void {
+    this.#turns = entries
+      .filter((entry) => entry.hint.queue)
+      .map((entry, serial) => ({ step: entry.exchange, serial, entry }));
+    this.#taken = 0;
+  }
+}

@@ -1,0 +1,171 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import * as v from 'valibot';
+import { MockllmError, messageOf, Refusal } from '../base/errors.js';
+import { isObject, type Json, nestsDeeper, parseJson } from '../base/json.js';
+import { LIMITS } from '../base/limits.js';
+import { flag, numeric, only, validate } from '../base/validate.js';
+import type { Fault } from '../cassette/exchange.js';
+import type { Gate } from '../script/gates.js';
+import type { Rule, StepInput } from '../script/scripts.js';
+import { checkControlAccess } from './access.js';
+import { readBody } from './incoming.js';
+import type { Mock } from './mock.js';
+import type { Session } from './session.js';
+
+/** A request to a control route. */
+export interface ControlRequest {
+  /** What the route's `:id` matched. */
+  id: string;
+  query: Record<string, string>;
+  body: Json;
+}
+
+/** A page or file, where the answer is not JSON. */
+export class Content {
+  readonly type: string;
+  readonly text: string;
+  readonly headers: Record<string, string>;
+
+  constructor(type: string, text: string, headers: Record<string, string> = {}) {
+    this.type = type;
+    this.text = text;
+    this.headers = headers;
+  }
+}
+
+/** Handlers by method and path below `/__mockllm`, such as `GET /journal/:id`. */
+export type ControlRoutes = Record<string, (request: ControlRequest) => unknown>;
+
+const text = v.optional(v.string());
+const whole = v.optional(numeric(0));
+const TARGET = { marker: text, turn: whole, step: whole, cassette: text };
+const filterSchema = only({ ...TARGET, after: whole });
+const waitSchema = only({
+  ...TARGET,
+  marker: v.string(),
+  after: whole,
+  state: v.picklist(['started', 'finished', 'aborted', 'dropped']),
+  timeout: whole,
+});
+const scriptSchema = only({
+  marker: v.string(),
+  steps: v.array(v.unknown()),
+  repeat: v.optional(flag),
+  cassette: text,
+});
+const faultSchema = only({ ...TARGET, fault: v.unknown() });
+const gateSchema = only({ ...TARGET, marker: v.string(), after: whole });
+
+/** Another process may not make this one read a file. */
+function withoutFiles<T>(steps: unknown[]): T[] {
+  if (steps.some((step) => isObject(step) && 'file' in step))
+    throw new MockllmError('"file" is not accepted over HTTP; send the text');
+  return steps as T[];
+}
+
+function apiRoutes(mock: Mock, session: Session): ControlRoutes {
+  const gates = new Map<string, Gate>();
+  let lastGate = 0;
+  const found = <T>(value: T | undefined, what: string): T => {
+    if (value === undefined) throw new Refusal(404, `there is no ${what}`);
+    return value;
+  };
+  const timed = <T>(wait: Promise<T>): Promise<T> =>
+    wait.catch((error) => Promise.reject(new Refusal(408, messageOf(error))));
+  return {
+    'GET /info': () => mock.info(),
+    'GET /summary': () => mock.summary(),
+    'GET /journal': ({ query }) => mock.journal(validate(filterSchema, query)),
+    'GET /journal/:id': ({ id }) => session.journal.entry(found(session.journal.get(Number(id)), `exchange ${id}`)),
+    'GET /turns': ({ query }) => mock.turns(validate(filterSchema, query)),
+    'GET /wait': ({ query }) => {
+      const { marker, state, ...options } = validate(waitSchema, query);
+      return timed(mock.waitFor(marker, state, options));
+    },
+    'POST /reset': () => {
+      gates.clear();
+      mock.reset();
+    },
+    'POST /scripts': ({ body }) => {
+      const { marker, steps, ...options } = validate(scriptSchema, body);
+      mock.script(marker, withoutFiles(steps), options);
+    },
+    'POST /rules': ({ body }) => {
+      const rule = validate(
+        v.looseObject({
+          reply: v.optional(v.unknown()),
+          steps: v.optional(v.array(v.unknown())),
+          prompt: text,
+          system: text,
+          transcript: text,
+          model: text,
+        }),
+        body,
+      );
+      withoutFiles([rule.reply, ...(rule.steps ?? [])]);
+      mock.rule(rule as unknown as Rule);
+    },
+    'GET /queue': ({ query }) =>
+      query.format === 'yaml' ? new Content('application/yaml', mock.queue.toYaml()) : mock.queue.left(),
+    'POST /queue': ({ body }) =>
+      mock.queue.push(...withoutFiles<StepInput>(validate(v.array(v.unknown(), 'expected a list of turns'), body))),
+    'POST /faults': ({ body }) => {
+      const { fault, ...target } = validate(faultSchema, body);
+      mock.fault(target, fault as Fault);
+    },
+    'POST /gates': ({ body }) => {
+      const { marker, ...options } = validate(gateSchema, body);
+      const id = `${++lastGate}`;
+      gates.set(id, mock.gate(marker, options));
+      return { id };
+    },
+    'GET /gates/:id/reached': ({ id, query }) =>
+      timed(found(gates.get(id), `gate ${id}`).reached(validate(only({ timeout: whole }), query))),
+    'POST /gates/:id/open': ({ id }) => found(gates.get(id), `gate ${id}`).open(),
+  };
+}
+
+async function jsonBody(request: IncomingMessage): Promise<Json> {
+  const bytes = await new Promise<Buffer | Refusal>((resolve) => readBody(request, resolve));
+  if (bytes instanceof Refusal) throw bytes;
+  const body = bytes.length === 0 ? {} : parseJson(new TextDecoder().decode(bytes));
+  if (body === undefined || nestsDeeper(body, LIMITS.nesting))
+    throw new MockllmError('the body is not JSON, or nests too deeply');
+  return body;
+}
+
+/** Serves the routes under `/__mockllm/`: all of the API that is data, and `more`. */
+export function controlHandler(
+  mock: Mock,
+  session: Session,
+  more: ControlRoutes,
+): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
+  const routes = { ...apiRoutes(mock, session), ...more };
+
+  async function answer(request: IncomingMessage): Promise<unknown> {
+    const url = new URL(request.url ?? '', 'http://mockllm');
+    checkControlAccess(request, url.searchParams, mock.token);
+    url.searchParams.delete('token');
+    const path = url.pathname.replace(/^\/__mockllm\/?/, '/');
+    const id = /\/(\d+)(?=\/|$)/.exec(path)?.[1] ?? '';
+    const route = routes[`${request.method} ${id ? path.replace(id, ':id') : path}`];
+    if (!route) throw new Refusal(404, `no such control route; there are: ${Object.keys(routes).join(', ')}`);
+    return route({ id, query: Object.fromEntries(url.searchParams), body: await jsonBody(request) });
+  }
+
+  return async (request, response) => {
+    let status = 200;
+    const result = await answer(request).catch((error: unknown) => {
+      status = error instanceof Refusal ? error.status : error instanceof MockllmError ? 400 : 500;
+      return { error: { message: `mockllm: ${messageOf(error)}` } };
+    });
+    const content =
+      result instanceof Content ? result : new Content('application/json', JSON.stringify(result ?? { ok: true }));
+    const headers = {
+      'content-type': `${content.type}; charset=utf-8`,
+      'cache-control': 'no-store',
+      'x-content-type-options': 'nosniff',
+    };
+    response.writeHead(status, { ...headers, ...content.headers }).end(content.text);
+  };
+}

@@ -1,0 +1,75 @@
+import { createServer as createHttpServer, type IncomingMessage, type RequestListener } from 'node:http';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { MockllmError, messageOf } from '../base/errors.js';
+import { lazy } from '../base/lazy.js';
+import { lazyRequire } from '../base/lazy-require.js';
+
+const http2 = lazyRequire<typeof import('node:http2')>('node:http2');
+
+/** How an HTTP/2 client that assumes the protocol, as the AWS SDK does, begins. */
+const PREFACE = 'PRI ';
+
+/** Takes over an upgrade, or returns false to have it handled as an ordinary request. */
+export type UpgradeListener = (request: IncomingMessage, socket: Duplex, head: Buffer) => boolean;
+
+/** A port that is being listened on. */
+export interface Listener {
+  port: number;
+  /** Stops listening and closes every connection. */
+  close(): Promise<void>;
+}
+
+/** An upgrade's request again, as an ordinary one. A WebSocket's keeps its `Upgrade`, so that it can be declined. */
+function withoutUpgrade({ method, url, rawHeaders }: IncomingMessage, head: Buffer): Buffer {
+  const lines = rawHeaders.flatMap((name, index) =>
+    index % 2 || /^connection$/i.test(name) ? [] : `${name}: ${rawHeaders[index + 1]}\r\n`,
+  );
+  return Buffer.concat([Buffer.from(`${method} ${url} HTTP/1.1\r\n${lines.join('')}\r\n`, 'latin1'), head]);
+}
+
+/** Serves HTTP/1.1 and HTTP/2 on one port. */
+export async function listen(
+  host: string,
+  port: number,
+  onRequest: RequestListener,
+  onUpgrade?: UpgradeListener,
+): Promise<Listener> {
+  // An idle connection is the client's to close: closing it here could race with its next request.
+  const http1 = createHttpServer({ keepAliveTimeout: 0, maxHeaderSize: 256 * 1024 }, onRequest);
+  const second = lazy(() => http2().createServer({ maxSessionMemory: 1000 }, onRequest as never));
+  if (onUpgrade) {
+    http1.on('upgrade', (request, socket, head) => {
+      if (onUpgrade(request, socket, head)) return;
+      socket.unshift(withoutUpgrade(request, head));
+      http1.emit('connection', socket);
+    });
+  }
+  const sockets = new Set<Socket>();
+  const server = createServer({ noDelay: true }, (socket) => {
+    sockets.add(socket);
+    socket.once('close', () => sockets.delete(socket)).on('error', () => socket.destroy());
+    socket.once('data', (first: Buffer) => {
+      socket.pause().unshift(first);
+      if (first.toString('latin1', 0, PREFACE.length) === PREFACE) second().emit('connection', socket);
+      else http1.emit('connection', socket.resume());
+    });
+  });
+  await new Promise<void>((resolve, reject) => {
+    server.once('error', (error: NodeJS.ErrnoException) => {
+      const cause =
+        error.code === 'EADDRINUSE'
+          ? 'the port is in use; stop what has it, or pass --port 0 for a free one'
+          : messageOf(error);
+      reject(new MockllmError(`cannot listen on ${host}:${port}: ${cause}`));
+    });
+    server.listen({ host, port, backlog: 4096 }, resolve);
+  });
+  return {
+    port: (server.address() as AddressInfo).port,
+    async close() {
+      const closed = [...sockets].map((socket) => new Promise((resolve) => socket.once('close', resolve).destroy()));
+      await Promise.all([new Promise((resolve) => server.close(resolve)), ...closed]);
+    },
+  };
+}

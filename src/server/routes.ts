@@ -1,0 +1,116 @@
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import { Refusal } from '../base/errors.js';
+import { LIMITS } from '../base/limits.js';
+import type { Incoming } from '../match/call.js';
+import { refusalTake } from '../replay/render.js';
+import { decompress } from '../wire/compression.js';
+import { bodyTake, type Take } from '../wire/take.js';
+import { allowOrigin, mayCall } from './access.js';
+import { incomingOf, readBody, selectCassette } from './incoming.js';
+import type { UpgradeListener } from './listener.js';
+import { Responder } from './respond.js';
+import type { Session } from './session.js';
+
+/** Where the control routes live. */
+export const CONTROL_PATH = '/__mockllm';
+
+const isWebSocket = ({ headers }: Pick<Incoming, 'headers'>): boolean => headers.upgrade?.toLowerCase() === 'websocket';
+
+function passesThrough({ settings }: Session, { path }: Incoming): boolean {
+  return settings.passthrough?.some((prefix) => `${path}/`.startsWith(prefix.replace(/\/?\*?$/, '/'))) === true;
+}
+
+/** Answers that need no cassette and are no miss: browsers, health checks and WebSocket attempts get them. */
+function localAnswer(incoming: Incoming): Take | undefined {
+  const { method, path, headers } = incoming;
+  // A 426 makes a client fall back to HTTP at once.
+  if (isWebSocket(incoming))
+    return refusalTake(
+      incoming,
+      426,
+      'mockllm: WebSockets are not recorded or replayed; use HTTP, or record with --passthrough',
+    );
+  if (method === 'POST') return undefined;
+  if (path === '/favicon.ico' || (method === 'OPTIONS' && headers['access-control-request-method']))
+    return bodyTake(204, '');
+  return path === '/' ? bodyTake(200, { mockllm: 'ready', inspector: `${CONTROL_PATH}/` }) : undefined;
+}
+
+function route(session: Session, request: IncomingMessage, response: ServerResponse, incoming: Incoming): void {
+  const responder = (bytes = incoming.bytes): Responder => {
+    incoming.bytes = bytes;
+    return new Responder(session, session.journal.open(incoming), response);
+  };
+  try {
+    const { origin } = incoming.headers;
+    if (origin !== undefined) allowOrigin(request, response, origin, session.settings.cors);
+    selectCassette(incoming, session.soleCassette);
+  } catch (error) {
+    responder().fail(error);
+    return;
+  }
+  if (session.passthrough && passesThrough(session, incoming)) {
+    const trace = session.journal.open(incoming);
+    session.decide(trace, 'passthrough');
+    session.passthrough.web(request, response, incoming).then(
+      (outcome) => {
+        trace.begin(response.statusCode);
+        trace.end(outcome);
+      },
+      (error) => response.destroyed || new Responder(session, trace, response).fail(error),
+    );
+    return;
+  }
+  const local = localAnswer(incoming);
+  if (local) {
+    response.writeHead(local.status ?? 200, local.headers).end(local.body);
+    return;
+  }
+  readBody(request, (body) => {
+    const encoding = incoming.headers['content-encoding'];
+    if (body instanceof Refusal) responder().fail(body);
+    else if (!encoding) responder(body).respond(body);
+    else
+      decompress(body, encoding, LIMITS.requestBytes).then(
+        (bytes) => responder(bytes).respond(body),
+        (error) => responder().fail(error),
+      );
+  });
+}
+
+/** Sends each request to the control routes, the upstream or a responder. */
+export function requestListener(
+  session: Session,
+  control: (request: IncomingMessage, response: ServerResponse) => void,
+): RequestListener {
+  return (request, response) => {
+    const incoming = incomingOf(request);
+    if (incoming.path.startsWith(CONTROL_PATH)) control(request, response);
+    else route(session, request, response, incoming);
+  };
+}
+
+/** Passes WebSockets through on the paths that ask for it. */
+export function upgradeListener(session: Session): UpgradeListener {
+  return (request, socket, head) => {
+    const incoming = incomingOf(request);
+    try {
+      selectCassette(incoming, undefined);
+      if (
+        !isWebSocket(incoming) ||
+        !passesThrough(session, incoming) ||
+        !mayCall(incoming.headers.origin, session.settings.cors)
+      )
+        return false;
+      session.passthrough?.webSocket(request, socket, head, incoming);
+    } catch {
+      // Handled as an ordinary request, it is refused with the cause.
+      return false;
+    }
+    const trace = session.journal.open(incoming);
+    session.decide(trace, 'passthrough');
+    trace.begin(101);
+    socket.once('close', () => trace.end('finished'));
+    return true;
+  };
+}

@@ -1,0 +1,166 @@
+import { basename, dirname } from 'node:path';
+import { isObject, type Json } from '../base/json.js';
+import type { Entry } from '../cassette/cassette.js';
+import { findCassettes, loadCassettes } from '../cassette/load.js';
+import { shapeWarningsOf } from '../dialects/shape-warnings.js';
+import type { Source, Summary } from '../journal/entry.js';
+import { Journal } from '../journal/journal.js';
+import { Tally } from '../journal/tally.js';
+import type { Trace } from '../journal/trace.js';
+import type { Call } from '../match/call.js';
+import { Chains } from '../match/chains.js';
+import type { Query } from '../match/query.js';
+import { Recorded } from '../match/recorded.js';
+import { type MatchRules, matchRules } from '../match/rules.js';
+import type { Passthrough } from '../record/passthrough.js';
+import type { Recorder } from '../record/recorder.js';
+import { Answers } from '../replay/answers.js';
+import { Attempts } from '../replay/faults.js';
+import { Library } from '../replay/library.js';
+import type { Pacing } from '../replay/player.js';
+import { Takes } from '../replay/takes.js';
+import { Witnesses } from '../replay/witness.js';
+import { Gates } from '../script/gates.js';
+import { TurnQueue } from '../script/queue.js';
+import { Scripts } from '../script/scripts.js';
+import { createRedactor } from '../secrets/redactor.js';
+import type { Settings } from './options.js';
+
+/** How `run` and the plugins use a server for one test or command. */
+export interface Harness {
+  /** Hold recordings back until `close` is told that the run passed. */
+  staged?: boolean;
+  /** Serve even if a cassette path does not exist, as a test's own cassette may not yet. */
+  optionalCassettes?: boolean;
+  /** The command that a miss suggests, given what to pass to `--upstream`. */
+  recordCommand?(upstream: string): string;
+}
+
+/** All that one server knows and remembers. It does no networking. */
+export class Session {
+  readonly settings: Settings;
+  readonly harness: Harness;
+  readonly rules: MatchRules;
+  readonly pacing: Pacing;
+  /** Where new cassettes go. */
+  readonly folder: string;
+  /** The cassette of requests that name none, when recording into a single file. */
+  readonly soleCassette?: string;
+  readonly recorded: Recorded;
+  readonly journal: Journal;
+  readonly gates: Gates;
+  readonly scripts: Scripts;
+  readonly queue: TurnQueue;
+  readonly answers: Answers;
+  readonly takes: Takes;
+  readonly tally = new Tally();
+  readonly chains = new Chains();
+  readonly witnesses = new Witnesses();
+  readonly attempts = new Attempts();
+  recorder?: Recorder;
+  passthrough?: Passthrough;
+  /** Hears that the cassettes have been read again. */
+  onReload?: () => void;
+
+  constructor(settings: Settings, harness: Harness) {
+    const { cassettes: [first = 'cassettes'] = [], record, fallback, model = [], blind = [] } = settings;
+    const isFile = /\.ya?ml$/i.test(first);
+    this.settings = settings;
+    this.harness = harness;
+    this.rules = matchRules(settings);
+    this.pacing = {
+      speed: settings.speed ?? 1,
+      dropDelay: settings.dropDelay ?? 100,
+      abortGrace: settings.abortGrace ?? 10_000,
+    };
+    this.folder = isFile && record ? dirname(first) : first;
+    this.soleCassette = isFile && record ? basename(first).replace(/\.ya?ml$/i, '') : undefined;
+    this.recorded = new Recorded(this.rules);
+    this.journal = new Journal(this.rules.redact, (trace, json) => this.warningsOf(trace, json));
+    this.gates = new Gates(this.journal.patiently);
+    this.scripts = new Scripts(this.rules.marker);
+    this.queue = new TurnQueue(createRedactor({ patterns: this.rules.redact, credentials: [] }).deep);
+    this.takes = new Takes(this.recorded);
+    const { recorded, chains, scripts, queue } = this;
+    const sources = {
+      recorded,
+      chains,
+      scripts,
+      queue,
+      models: [...model, ...blind],
+      fallback: fallback === undefined ? undefined : { text: fallback },
+    };
+    this.answers = new Answers({ ...sources, library: this.#load() });
+    this.queue.reset(this.library.entries);
+  }
+
+  get library(): Library {
+    return this.answers.sources.library;
+  }
+
+  #load(mayBeMissing = this.settings.record || this.harness.optionalCassettes): Library {
+    return new Library(loadCassettes(findCassettes(this.settings.cassettes ?? [], mayBeMissing)), this.recorded);
+  }
+
+  /** Reads the cassettes again. A cassette that has not changed keeps its place in its takes. */
+  reload(): void {
+    const before = new Map(this.library.cassettes.map((cassette) => [cassette.file, cassette]));
+    const cassettes = this.#load(true).cassettes.map((cassette) => {
+      const known = before.get(cassette.file);
+      return known?.bytes.equals(cassette.bytes) ? known : cassette;
+    });
+    const queued = (entries: Entry[]): Entry[] => entries.filter(({ hint }) => hint.queue);
+    const [was, library] = [queued(this.library.entries), new Library(cassettes, this.recorded)];
+    const now = queued(library.entries);
+    this.answers.sources.library = library;
+    if (was.length !== now.length || was.some((entry, index) => entry !== now[index])) this.queue.reset(now);
+    this.onReload?.();
+  }
+
+  /** The query for a call. */
+  query(call: Call): Query {
+    return this.chains.query(call, this.rules, this.library.shelf(call.cassette), this.recorded);
+  }
+
+  /** Notes what answers an exchange, and tells whoever waits for it to start. */
+  decide(trace: Trace, source: Source): void {
+    const before = trace.source;
+    trace.source = source;
+    this.tally.count(trace, source, before);
+    this.journal.changed(trace);
+  }
+
+  /** Unknown keys and wrong types in a request, other than those that its recorded request also had. */
+  warningsOf({ dialect, entry }: Trace, json: Json): string[] {
+    if (!dialect || !isObject(json) || this.settings.conformance === false) return [];
+    return shapeWarningsOf(dialect.api, json).filter((warning) => !entry?.head.request?.broke?.includes(warning));
+  }
+
+  /** The entries that have answered nothing. While recording afresh, hand-written ones have no chance to. */
+  unused(): Entry[] {
+    const { record, missing } = this.settings;
+    const isUsed = (entry: Entry): boolean =>
+      this.answers.used.has(entry) || this.recorder?.filing.met.has(entry) === true;
+    return this.library.entries.filter((entry) => !isUsed(entry) && (entry.hint.wire || !record || missing));
+  }
+
+  summary(): Summary {
+    return this.tally.summary(
+      this.library.problems,
+      this.recorder?.filing.notes ?? [],
+      this.unused().map((entry) => entry.place),
+    );
+  }
+
+  /** Forgets what a test set up and what it did. The summary keeps counting. */
+  reset(): void {
+    this.gates.openAll();
+    this.scripts.clear();
+    this.queue.reset(this.library.entries);
+    this.answers.rewind();
+    this.chains.clear();
+    this.witnesses.clear();
+    this.attempts.clear();
+    this.journal.clear();
+  }
+}

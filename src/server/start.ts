@@ -1,0 +1,162 @@
+import { appendFileSync, closeSync, mkdirSync, openSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { MockllmError, messageOf } from '../base/errors.js';
+import { lazy } from '../base/lazy.js';
+import { VERSION } from '../base/version.js';
+import { checkName } from '../cassette/load.js';
+import { baseUrlVariables, dummyKeys } from '../dialects/providers.js';
+import { failuresOf } from '../journal/describe.js';
+import type { Summary } from '../journal/entry.js';
+import { DIRECTIVE_USAGE } from '../script/directives.js';
+import type { Target } from '../script/scripts.js';
+import { isLoopback } from './access.js';
+import { listen } from './listener.js';
+import type { CloseOptions, Mock } from './mock.js';
+import { type MockOptions, toSettings } from './options.js';
+import { CONTROL_PATH, requestListener, upgradeListener } from './routes.js';
+import { type Harness, Session } from './session.js';
+import { watchCassettes } from './watch.js';
+
+/** Loads what recording needs. Replay never does, so it has no way to open a connection. */
+async function startRecording(session: Session): Promise<void> {
+  const { upstream, passthrough, force } = session.settings;
+  if (!upstream?.length)
+    throw new MockllmError('recording needs an upstream: pass --upstream with a provider, such as openai, or a URL');
+  const [{ Recorder }, { parseUpstreams }] = await Promise.all([
+    import('../record/recorder.js'),
+    import('../record/upstreams.js'),
+  ]);
+  const upstreams = parseUpstreams(upstream);
+  const { folder, library, recorded, chains, journal, pacing, harness, tally } = session;
+  const problem = (message: string): void => tally.note('problems', message);
+  session.recorder = new Recorder({
+    folder,
+    library,
+    recorded,
+    chains,
+    journal,
+    upstreams,
+    force,
+    staged: harness.staged,
+    dropDelay: pacing.dropDelay,
+    problem,
+  });
+  if (passthrough?.length) session.passthrough = new (await import('../record/passthrough.js')).Passthrough(upstreams);
+}
+
+/** Appends each exchange to a file as it ends. Gives the function that closes the file. */
+function startLog({ journal, tally }: Session, file: string): () => void {
+  const failure = (error: unknown): string => `cannot write the log ${file}: ${messageOf(error)}`;
+  let descriptor: number;
+  try {
+    mkdirSync(dirname(file), { recursive: true });
+    descriptor = openSync(file, 'a');
+  } catch (error) {
+    throw new MockllmError(failure(error));
+  }
+  const stop = journal.listen((trace) => {
+    try {
+      if (trace.state !== 'started') appendFileSync(descriptor, `${JSON.stringify(journal.entry(trace))}\n`);
+    } catch (error) {
+      tally.note('problems', failure(error));
+    }
+  });
+  return () => {
+    stop();
+    closeSync(descriptor);
+  };
+}
+
+function urlOf(host: string, port: number): string {
+  const reachable = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
+  return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
+}
+
+const targetOf = <T extends Target>(target: string | T | undefined): T | Target =>
+  typeof target === 'string' ? { marker: target } : (target ?? {});
+
+/** Starts a server, and gives the session behind it as well. */
+export async function startSession(
+  options: MockOptions,
+  harness: Harness = {},
+): Promise<{ mock: Mock; session: Session }> {
+  const settings = toSettings(options);
+  const { host = '127.0.0.1', record, missing, strict, log } = settings;
+  const session = new Session(settings, harness);
+  const { journal, scripts } = session;
+  if (record) await startRecording(session);
+  const control = lazy(async () => {
+    const [{ controlHandler }, { inspectorRoutes }] = await Promise.all([
+      import('./control.js'),
+      import('../inspector/routes.js'),
+    ]);
+    return controlHandler(mock, session, inspectorRoutes(session));
+  });
+  const onRequest = requestListener(
+    session,
+    (request, response) => void control().then((handle) => handle(request, response)),
+  );
+  const stops = log === undefined ? [] : [startLog(session, log)];
+  const listener = await listen(host, settings.port ?? 0, onRequest, session.passthrough && upgradeListener(session));
+  if (settings.watch && !record) stops.push(watchCassettes(session));
+  const url = urlOf(host, listener.port);
+  const token = settings.token ?? (isLoopback(host) ? undefined : crypto.randomUUID());
+
+  let closing: Promise<Summary> | undefined;
+  async function close({ passed, prune }: CloseOptions): Promise<Summary> {
+    await listener.close();
+    await session.recorder?.close();
+    journal.close();
+    for (const stop of stops) stop();
+    if (!prune && !(record && harness.staged)) return session.summary();
+    return (await import('../record/commit.js')).commit(session, passed === true, prune);
+  }
+
+  const mock: Mock = {
+    url,
+    port: listener.port,
+    token,
+    inspectorUrl: `${url}${CONTROL_PATH}/${token === undefined ? '' : `?token=${encodeURIComponent(token)}`}`,
+    get env() {
+      return { ...baseUrlVariables(url, process.env), ...(!record && dummyKeys(process.env)) };
+    },
+    queue: session.queue,
+    urlFor: (cassette) => `${url}/@${encodeURIComponent(checkName(cassette))}`,
+    script: (marker, steps, scriptOptions) => scripts.add(marker, steps, scriptOptions),
+    rule: (rule) => scripts.addRule(rule),
+    fault: (target, fault) => scripts.addFault(targetOf(target), fault),
+    gate: (marker, gateOptions) => session.gates.add(marker, gateOptions),
+    waitFor: (marker, state, { timeout, ...filter } = {}) => journal.waitFor({ ...filter, marker }, state, timeout),
+    journal: (filter) => journal.traces(targetOf(filter)).map((trace) => journal.entry(trace)),
+    turns: (filter) => journal.turns(targetOf(filter)),
+    onExchange: (hear) => journal.listen((trace) => trace.state !== 'started' && hear(trace.outline())),
+    summary: () => session.summary(),
+    failures: () => failuresOf(session.summary(), strict),
+    info() {
+      const { cassettes, entries, digest } = session.library;
+      return {
+        version: VERSION,
+        pid: process.pid,
+        url,
+        mode: record ? (missing ? 'missing' : 'record') : 'replay',
+        log: log === undefined ? null : resolve(log),
+        directives: DIRECTIVE_USAGE,
+        cassettes: { files: cassettes.length, exchanges: entries.length, digest: digest() },
+      };
+    },
+    reset: () => session.reset(),
+    close(closeOptions = {}) {
+      closing ??= close(closeOptions);
+      return closing;
+    },
+    async [Symbol.asyncDispose]() {
+      await mock.close();
+    },
+  };
+  return { mock, session };
+}
+
+/** Starts a server, on a free port unless one is given. */
+export async function startMock(options: MockOptions = {}): Promise<Mock> {
+  return (await startSession(options)).mock;
+}

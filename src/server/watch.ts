@@ -1,0 +1,33 @@
+import { statSync } from 'node:fs';
+import { findCassettes } from '../cassette/load.js';
+import type { Session } from './session.js';
+
+const POLL_MS = 200;
+
+/**
+ * Loads the cassettes again whenever one is added, changed or removed. It polls, since change events miss editors that
+ * save by renaming and folders mounted into containers. Gives the function that stops it.
+ */
+export function watchCassettes(session: Session): () => void {
+  const stamp = (): string =>
+    findCassettes(session.settings.cassettes ?? [], true)
+      .map(({ file }) => {
+        const stats = statSync(file, { throwIfNoEntry: false });
+        return `${file} ${stats?.size} ${stats?.mtimeMs}`;
+      })
+      .join();
+  let last = stamp();
+  const timer = setInterval(
+    () => {
+      try {
+        const now = stamp();
+        if (now !== last) session.reload();
+        last = now;
+      } catch {
+        // A folder that is being replaced cannot be read for a moment; the next look finds it.
+      }
+    },
+    POLL_MS + session.library.cassettes.length / 5,
+  ).unref();
+  return () => clearInterval(timer);
+}
