@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { basename, join, sep } from 'node:path';
+import { basename, dirname, join, sep } from 'node:path';
 import { MockllmError, messageOf, Refusal } from '../base/errors.js';
 import { oneLine } from '../base/text.js';
 import { type Cassette, readCassette } from './cassette.js';
@@ -59,6 +59,11 @@ export function loadCassettes(files: CassetteFile[], parses = EAGER_PARSES): Cas
       return { name, file, bytes: Buffer.alloc(0), entries: [], problem: `${file}: ${messageOf(error)}` };
     }
   });
+}
+
+/** A file beside a cassette that is never loaded as one. */
+export function hiddenSibling(file: string, extension: string): string {
+  return join(dirname(file), `.${basename(file)}.${extension}`);
 }
 
 /** A cassette name from a client. It never leads outside the folder, or to a file that would not be loaded. */

@@ -6,7 +6,7 @@ import type { Head } from './exchange.js';
 
 const TOP = /^([^\s#][^:\n]*):([^\n]*)\n((?:(?: [^\n]*)?\n)*)/gm;
 const NESTED = /^ {2}(\w+):([^\n]*)\n((?:(?: {3}[^\n]*)?\n)*)/gm;
-const PLAIN = /^ [\p{L}\p{N}/<(](?:[^:#\t]|:\S|(?<=\S)#)*$/u;
+const PLAIN = /^ [^\s?:,[\]{}#&*!|>'"%@`-](?:[^:#\t]|:\S|(?<=\S)#)*$/;
 
 const TEXTS = new Set([
   'marker',
@@ -40,16 +40,17 @@ const VALUES = new Set([
 ]);
 
 function readText(inline: string, below: string, indent: string): string | undefined {
-  if (inline === ' |-' || inline === ' |') {
+  if (/^ \|[-+]?$/.test(inline)) {
     const regular = below.startsWith(indent) && /\S/.test(below.charAt(indent.length));
     const lines = below.slice(indent.length).replaceAll(`\n${indent}`, '\n');
+    if (inline === ' |+') return regular ? lines : undefined;
     let end = lines.length;
     while (lines[end - 1] === '\n') end--;
     return regular ? lines.slice(0, end) + (inline === ' |' ? '\n' : '') : undefined;
   }
   if (below.trim()) return undefined;
   if (inline.startsWith(' "')) return parseJson(inline) as string | undefined;
-  if (/^ '[^']*'$/.test(inline)) return inline.slice(2, -1);
+  if (/^ '[^']*(?:''[^']*)*'$/.test(inline)) return inline.slice(2, -1).replaceAll("''", "'");
   return PLAIN.test(inline) && !inline.endsWith(' ') ? inline.slice(1) : undefined;
 }
 

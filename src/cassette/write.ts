@@ -13,7 +13,7 @@ import {
   writeFileSync,
   writeSync,
 } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { lock } from 'proper-lockfile';
 import { parseDocument, Scalar } from 'yaml';
@@ -21,6 +21,7 @@ import { MB } from '../base/limits.js';
 import { documentId, isSealed, normalize, splitDocuments } from './documents.js';
 import type { Exchange } from './exchange.js';
 import { formatDocument, toYaml } from './format.js';
+import { hiddenSibling } from './load.js';
 import { parseExchange } from './parse.js';
 
 /** A change to a cassette: `add` takes the place of the documents in `remove`, or else goes at the end. */
@@ -156,11 +157,6 @@ function tryAppend(file: string, size: number, edits: Edit[]): boolean {
   for (const { request } of added) systems.add(request?.systemId ?? '');
   appended.stamp = stampOf(file);
   return true;
-}
-
-/** A file beside a cassette that is never loaded as one. */
-export function hiddenSibling(file: string, extension: string): string {
-  return join(dirname(file), `.${basename(file)}.${extension}`);
 }
 
 /** Runs a change to a cassette's file while no other process does. */

@@ -57,7 +57,10 @@ export async function provider(handler) {
   const server = createServer(async (incoming, response) => {
     const bytes = Buffer.concat(await incoming.toArray());
     const { method, url, headers } = incoming;
-    const json = /^[[{]/.test(bytes.toString('latin1', 0, 1)) && headers['content-type']?.includes('json');
+    const json =
+      /^[[{]/.test(bytes.toString('latin1', 0, 1)) &&
+      headers['content-type']?.includes('json') &&
+      !headers['content-encoding'];
     const seen = {
       method,
       url,
@@ -113,9 +116,11 @@ export function send(url, { method = 'POST', headers = {}, body, onChunk } = {})
   });
 }
 
-/** Starts the CLI. `exited` gives its code and output. It is killed with the test. */
-export function spawnCli(args, { env, ...options } = {}) {
-  const child = spawn(process.execPath, [BIN, ...args], {
+/** Starts the CLI. `exited` gives its code and output. `shellFirst` can set limits on it. It is killed with the test. */
+export function spawnCli(args, { env, shellFirst, ...options } = {}) {
+  const shell = shellFirst ? ['sh', '-c', `${shellFirst}; exec "$@"`, 'sh'] : [];
+  const [command, ...rest] = [...shell, process.execPath, BIN, ...args];
+  const child = spawn(command, rest, {
     ...options,
     env: { ...process.env, CI: '', MOCKLLM_MODE: '', ...env },
   });

@@ -1,0 +1,147 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { answering, ask, chunk, frames, round, SSE, system, user } from '../support/chat.js';
+import { cassettesIn, exchangesIn, folder, provider, record, send, serve, serveCli } from '../support/harness.js';
+
+// Made up, and put together here so that no scanner takes this file for a leak.
+const OPENAI_KEY = ['sk', 'proj', 'Ab1'.repeat(12)].join('-');
+const OWN_KEY = 'corp0token0with0no0known0shape';
+const stored = (dir) => JSON.stringify(cassettesIn(dir));
+
+test("the request's own key is removed wherever it comes back, however it is cut", async () => {
+  const text = `Your key is ${OWN_KEY}, and ${OPENAI_KEY} is another.`;
+  const cuttings = fc.sample(fc.uniqueArray(fc.integer({ min: 1, max: text.length - 1 }), { maxLength: 30 }), {
+    seed: 3,
+    numRuns: 15,
+  });
+  const cut = (cuts) => [0, ...cuts.sort((a, b) => a - b)].map((at, index) => text.slice(at, cuts[index]));
+  const headers = { authorization: `Bearer ${OWN_KEY}` };
+  const { dir, result } = await record(
+    answering((_, { index }) => cut(cuttings[index])),
+    (recorder) => Promise.all(cuttings.map((_, index) => ask(recorder, `Key ${index}?`, { headers }))),
+  );
+  expect(result[0].said).toBe(text);
+  const mock = await serve({ cassettes: dir });
+  for (const index of cuttings.keys())
+    expect((await ask(mock, `Key ${index}?`)).said).toBe('Your key is [REDACTED], and [REDACTED] is another.');
+  expect(stored(dir)).not.toMatch(/corp0|Ab1Ab1/);
+});
+
+test('no key reaches a cassette, a file name, the log or the journal', async () => {
+  const upstream = await provider((_, response) => {
+    const headers = {
+      'content-type': 'application/json',
+      'set-cookie': 'session=cookie-value',
+      'x-request-id': OWN_KEY,
+      'openai-organization': 'org-private',
+    };
+    response.writeHead(401, headers).end(JSON.stringify({ error: { message: `Bad key ${OWN_KEY}` } }));
+  });
+  const dir = folder();
+  const log = join(folder(), 'log.jsonl');
+  const recorder = await serveCli(['record', '--upstream', upstream.url, '--log', log, '--redact', 'ACME-\\d+', dir]);
+  const headers = { 'x-api-key': OWN_KEY };
+  await ask(
+    recorder,
+    [system(`Use ${OPENAI_KEY}`), user(`${OPENAI_KEY} ACME-1234 ${OWN_KEY}`), ...round('env', OPENAI_KEY)],
+    { headers },
+  );
+  await send(`${recorder.url}/v1/embeddings?key=${OWN_KEY}`, { body: { input: 'a', api_key: 'another0secret0value' } });
+  const journal = await send(`${recorder.url}/__mockllm/journal`, { method: 'GET' });
+  const { stderr } = await recorder.stop();
+  for (const text of [stored(dir), readFileSync(log, 'utf8'), journal.text, stderr]) {
+    expect(text).toContain('401');
+    expect(text).not.toMatch(/corp0|Ab1Ab1|ACME-1|another0|cookie-value|org-private/i);
+  }
+});
+
+test('requests match on their redacted form, so replay needs no real key', async () => {
+  const embed = ({ url }, key) => send(`${url}/v1/embeddings?key=${key}`, { body: { api_key: key, input: 'a' } });
+  const { dir } = await record(answering('Noted'), async (recorder) => [
+    await ask(recorder, `Store ${OPENAI_KEY}`),
+    await embed(recorder, OWN_KEY),
+  ]);
+  const mock = await serve({ cassettes: dir });
+  expect((await ask(mock, `Store ${OPENAI_KEY.replaceAll('1', '2')}`)).said).toBe('Noted');
+  expect((await embed(mock, 'test')).status).toBe(200);
+});
+
+test('a short dummy key is left in the prose', async () => {
+  const { dir } = await record(answering('This is a test'), (recorder) =>
+    ask(recorder, 'A test?', { headers: { authorization: 'Bearer test' } }),
+  );
+  expect(exchangesIn(dir)).toMatchObject([{ prompt: 'A test?', reply: [{ text: 'This is a test' }] }]);
+});
+
+test('logprobs do not spell a secret out', async () => {
+  const withLogprobs = (token) =>
+    chunk({ content: token }).replace(
+      '"finish_reason"',
+      `"logprobs":${JSON.stringify({ content: [{ token, bytes: [...Buffer.from(token)], top_logprobs: [{ token }] }] })},"finish_reason"`,
+    );
+  const { dir } = await record(
+    (_, response) =>
+      response.writeHead(200, SSE).end(
+        `${OPENAI_KEY.match(/.{1,6}/g)
+          .map(withLogprobs)
+          .join('')}data: [DONE]\n\n`,
+      ),
+    (recorder) => ask(recorder, 'Key?'),
+  );
+  const { said, text } = await ask(await serve({ cassettes: dir }), 'Key?');
+  expect(said).toBe('[REDACTED]');
+  expect(text + stored(dir)).not.toMatch(/Ab1|"bytes"/);
+});
+
+test('a secret is found in tool arguments, across the frames of an unknown API, and in plain text', async () => {
+  const bodies = {
+    '/v1/chat/completions': [SSE, frames({ tool: 'deploy', args: { key: OPENAI_KEY } }).join('')],
+    '/unknown': [
+      SSE,
+      OPENAI_KEY.match(/.{1,7}/g)
+        .map((part) => `data: {"part":"${part}"}\n\n`)
+        .join(''),
+    ],
+    '/text': [{ 'content-type': 'text/plain' }, `key=${OPENAI_KEY}`],
+  };
+  const use = async (server) => [
+    (await ask(server, 'Deploy')).args,
+    (await send(`${server.url}/unknown`)).text,
+    (await send(`${server.url}/text`)).text,
+  ];
+  const { dir } = await record(({ url }, response) => response.writeHead(200, bodies[url][0]).end(bodies[url][1]), use);
+  expect(stored(dir)).not.toMatch(/Ab1/);
+  expect(await use(await serve({ cassettes: dir }))).toEqual([
+    '{"key":"[REDACTED]"}',
+    expect.stringContaining('[REDACTED]'),
+    'key=[REDACTED]',
+  ]);
+});
+
+test('a signature that looks like a key is left byte for byte, and the thinking it signs is redacted', async () => {
+  const message = {
+    id: 'msg_1',
+    type: 'message',
+    content: [{ type: 'thinking', thinking: `It is ${OWN_KEY}`, signature: OPENAI_KEY }],
+  };
+  const { dir } = await record(
+    (_, response) => response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(message)),
+    ({ url }) =>
+      send(`${url}/v1/messages`, {
+        body: { model: 'm', messages: [user('Think')] },
+        headers: { 'x-api-key': OWN_KEY },
+      }),
+  );
+  expect(exchangesIn(dir)[0].reply).toEqual([{ reasoning: 'It is [REDACTED]', signature: OPENAI_KEY }]);
+});
+
+test('a miss does not repeat a key', async () => {
+  const mock = await serve();
+  const { error } = await ask(mock, `Use ${OPENAI_KEY} and ${OWN_KEY}`, {
+    headers: { authorization: `Bearer ${OWN_KEY}` },
+  });
+  expect(error).toContain('Use [REDACTED] and [REDACTED]');
+  expect(JSON.stringify([error, mock.journal(), mock.summary(), mock.turns()])).not.toMatch(/corp0|Ab1/);
+});

@@ -1,0 +1,161 @@
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test, vi } from 'vitest';
+import { answering, ask, round, system, user } from '../support/chat.js';
+import {
+  cassettesIn,
+  editCassettes,
+  exchangesIn,
+  folder,
+  provider,
+  record,
+  serve,
+  serveCli,
+} from '../support/harness.js';
+
+const echo = answering(({ messages }) => `Re: ${messages.at(-1).content}`);
+const range = (count) => [...Array(count).keys()];
+const prompts = (dir) => exchangesIn(dir).map(({ prompt }) => prompt);
+
+test('200 parallel recordings into one cassette are all kept', async () => {
+  const { dir } = await record(echo, (recorder) =>
+    Promise.all(range(200).map((n) => ask(recorder, `Q${n}`, { cassette: 'one' }))),
+  );
+  const mock = await serve({ cassettes: dir });
+  const replies = await Promise.all(range(200).map((n) => ask(mock, `Q${n}`)));
+  expect(replies.map(({ said }) => said)).toEqual(range(200).map((n) => `Re: Q${n}`));
+  expect(Object.keys(cassettesIn(dir))).toEqual(['one.yaml']);
+});
+
+test('two recorders in one folder lose nothing', async () => {
+  const { url } = await provider(echo);
+  const dir = folder();
+  const recorders = await Promise.all([0, 1].map(() => serveCli(['record', '--upstream', url, dir])));
+  await Promise.all(range(80).map((n) => ask(recorders[n % 2], `Q${n}`, { cassette: 'shared' })));
+  expect(prompts(dir).sort()).toEqual(
+    range(80)
+      .map((n) => `Q${n}`)
+      .sort(),
+  );
+});
+
+test('kill -9 under load loses no finished recording, and the next recorder carries on', async () => {
+  const { url } = await provider(echo);
+  const dir = folder();
+  const recorder = await serveCli(['record', '--upstream', url, dir]);
+  const finished = [];
+  const clients = range(8).map(async (client) => {
+    for (let n = 0; (await ask(recorder, `Q${client}-${n}`, { cassette: 'load' })).ending === 'complete'; n++)
+      finished.push(`Q${client}-${n}`);
+  });
+  await vi.waitUntil(() => finished.length > 60, { timeout: 20_000, interval: 3 });
+  await recorder.stop('SIGKILL');
+  await Promise.all(clients);
+  expect(prompts(dir)).toEqual(expect.arrayContaining(finished));
+  await record(url, (next) => ask(next, 'After', { cassette: 'load' }), { cassettes: dir });
+  expect(prompts(dir)).toEqual(expect.arrayContaining([...finished, 'After']));
+});
+
+test('an append that a crash cut short is ignored, and mended by the next write', async () => {
+  const long = answering('word '.repeat(30_000).match(/.{1,1000}/g));
+  const { dir } = await record(long, async (recorder) => {
+    for (const n of range(3)) await ask(recorder, [system('Be long'), user(`Q${n}`)], { cassette: 'big' });
+  });
+  expect(cassettesIn(dir)['big.yaml'].match(/system: Be long/g)).toHaveLength(1);
+  appendFileSync(
+    join(dir, 'big.yaml'),
+    Buffer.concat([Buffer.from('---\nmockllm: 1\nprompt: "cut sh'), Buffer.alloc(500)]),
+  );
+  const mock = await serve({ cassettes: dir });
+  expect((await ask(mock, [system('Be long'), user('Q2')])).status).toBe(200);
+  await record(echo, (recorder) => ask(recorder, 'Q3', { cassette: 'big' }), { cassettes: dir });
+  expect(prompts(dir)).toEqual(['Q0', 'Q1', 'Q2', 'Q3']);
+});
+
+test('recording again replaces only what replay would have served, in place, and keeps comments', async () => {
+  const { dir } = await record(answering('Old'), async (recorder) => {
+    for (const prompt of ['A', 'B', 'B', 'C']) await ask(recorder, prompt, { cassette: 'c' });
+  });
+  editCassettes(dir, (text) => `# Mine\n${text.replace('prompt: B', '# About B\nprompt: B')}`);
+  const again = async (recorder) => {
+    await ask(recorder, 'B', { cassette: 'c' });
+    await ask(recorder, 'C', { cassette: 'c', model: 'other' });
+  };
+  await record(answering('New'), again, { cassettes: dir });
+  expect(exchangesIn(dir).map(({ prompt, reply }) => `${prompt} ${reply[0].text}`)).toEqual([
+    'A Old',
+    'B New',
+    'C Old',
+    'C New',
+  ]);
+  expect(cassettesIn(dir)['c.yaml']).toMatch(/^# Mine\n.*# About B\n/s);
+});
+
+test.each([400, 401, 500])(
+  'recording again and getting a %i keeps the good recording, and says why',
+  async (status) => {
+    const { dir } = await record(answering('Good'), (recorder) => ask(recorder, 'Hi'));
+    const before = cassettesIn(dir);
+    const { result, summary } = await record(answering(status), (recorder) => ask(recorder, 'Hi'), { cassettes: dir });
+    expect(result.status).toBe(status);
+    expect(cassettesIn(dir)).toEqual(before);
+    expect(summary.notes).toEqual([expect.stringMatching(new RegExp(`kept .*hi.yaml:2 .* only a ${status}; --force`))]);
+    await record(answering(status), (recorder) => ask(recorder, 'Hi'), { cassettes: dir, force: true });
+    expect(exchangesIn(dir)).toMatchObject([{ wire: { status } }]);
+  },
+);
+
+test('a chance 429 while recording again is saved with the retry that followed', async () => {
+  const { dir } = await record(answering('Old'), (recorder) => ask(recorder, 'Hi'));
+  const flaky = answering((_, { index }) => (index === 0 ? 429 : 'New'));
+  await record(flaky, async (recorder) => [await ask(recorder, 'Hi'), await ask(recorder, 'Hi')], { cassettes: dir });
+  expect(exchangesIn(dir)).toMatchObject([{ wire: { status: 429 } }, { reply: [{ text: 'New' }] }]);
+});
+
+test('a system prompt is stored once, and moves on when the exchange that holds it is replaced', async () => {
+  const first = [system('You are the first edition of this agent.'), user('Go')];
+  const { dir } = await record(echo, async (recorder) => [
+    await ask(recorder, first),
+    await ask(recorder, [...first, ...round('look', 'seen')]),
+  ]);
+  expect(exchangesIn(dir).map(({ request }) => request.system)).toEqual([first[0].content, undefined]);
+  const second = [system('You are the second edition of this agent.'), user('Go')];
+  await record(echo, (recorder) => ask(recorder, second), { cassettes: dir });
+  expect(exchangesIn(dir).map(({ request }) => request.system)).toEqual([second[0].content, first[0].content]);
+});
+
+test('a cassette with CRLF line ends keeps them when it is added to', async () => {
+  const { dir } = await record(echo, (recorder) => ask(recorder, 'A', { cassette: 'c' }));
+  editCassettes(dir, (text) => text.replaceAll('\n', '\r\n'));
+  await record(
+    echo,
+    async (recorder) => [await ask(recorder, 'A', { cassette: 'c' }), await ask(recorder, 'B', { cassette: 'c' })],
+    { cassettes: dir },
+  );
+  expect(prompts(dir)).toEqual(['A', 'B']);
+  expect(readFileSync(join(dir, 'c.yaml'), 'utf8')).not.toMatch(/[^\r]\n/);
+});
+
+test('a folder that cannot be written is reported and fails the run, and the client still gets its answer', async () => {
+  const dir = folder();
+  writeFileSync(join(dir, 'sub'), 'a file where a folder should be');
+  const recorder = await serveCli(['record', '--upstream', (await provider(echo)).url, dir]);
+  expect((await ask(recorder, 'Hi', { cassette: 'sub%2Fc' })).said).toBe('Re: Hi');
+  expect(await recorder.stop()).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/Problems:\n.*could not save the recording.*sub/),
+  });
+});
+
+test.skipIf(process.platform === 'win32')('a disk that fills up fails the run and damages no cassette', async () => {
+  const { url } = await provider(
+    answering(({ messages }) => [messages[0].content === 'Big' ? 'x'.repeat(200_000) : 'Small']),
+  );
+  const { dir } = await record(url, (recorder) => ask(recorder, 'Little', { cassette: 'c' }));
+  const before = cassettesIn(dir);
+  // A limit on file size makes a write fail part-way, as a full disk does.
+  const recorder = await serveCli(['record', '--upstream', url, dir], { shellFirst: "trap '' XFSZ; ulimit -f 64" });
+  await ask(recorder, 'Big', { cassette: 'c' });
+  expect(await recorder.stop()).toMatchObject({ code: 1, stderr: expect.stringContaining('EFBIG') });
+  expect(cassettesIn(dir)).toEqual(before);
+});
