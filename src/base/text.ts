@@ -7,6 +7,7 @@ export function escapeRegExp(text: string): string {
 
 /** Text on one line and of bounded length, with no character that a terminal would obey. */
 export function oneLine(text: string, most = 80): string {
+  if (text.length <= most && !/[^ -~]/.test(text)) return text;
   const line = text.slice(0, most + 1).replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, ' ');
   return line.length > most ? `${line.slice(0, most - 1)}…` : line;
 }

@@ -1,9 +1,9 @@
 import { MockllmError } from '../base/errors.js';
 import type { Place } from '../base/yaml.js';
 import { documentId, isSealed, normalize, splitDocuments } from './documents.js';
-import type { Exchange, Head } from './exchange.js';
+import { type Exchange, FORMAT_VERSION, type Head } from './exchange.js';
 import { parseExchange } from './parse.js';
-import { peekHead } from './peek.js';
+import { quickRead } from './quick-read.js';
 import { checkWire } from './recording.js';
 
 /** One file of exchanges. */
@@ -23,7 +23,6 @@ export class Entry {
   readonly bytes: Buffer;
   /** Enough of the head to index it: the words, marker and step, and whether it has a `wire`. */
   readonly hint: Head;
-  #head?: Head;
   #exchange?: Exchange;
   #line?: number;
 
@@ -36,8 +35,7 @@ export class Entry {
 
   /** Which requests it answers. */
   get head(): Head {
-    this.#head ??= this.#exchange ?? peekHead(this.bytes.toString()) ?? this.exchange;
-    return this.#head;
+    return this.exchange;
   }
 
   /** The whole document. Throws, naming the file and line, if it is broken. */
@@ -88,7 +86,7 @@ function parseDocument(cassette: Cassette, bytes: Buffer, sealed: boolean): Exch
   return parseExchange(bytes, () => placeOf(cassette, bytes), sealed ? undefined : checkWire);
 }
 
-/** How many more edited or hand-written documents may be parsed now, to report their faults at start-up. */
+/** How many more edited recordings may be parsed now, to report their faults at start-up. */
 export interface Budget {
   parses: number;
 }
@@ -96,15 +94,24 @@ export interface Budget {
 const REQUEST = Buffer.from('\nrequest:');
 const RECORDED = {};
 
+/** The words, marker and step of a recording, which mockllm writes before its `request`. */
+function hintOf(bytes: Buffer): Head | undefined {
+  const request = bytes.indexOf(REQUEST);
+  const hint: Head | undefined = request < 0 ? undefined : quickRead(bytes.toString('utf8', 0, request + 1));
+  const { mockllm, prompt = '', body = '', marker = '', step = 0 } = (hint ?? {}) as Exchange;
+  if (!hint || mockllm !== FORMAT_VERSION || typeof step !== 'number') return undefined;
+  hint.wire = RECORDED;
+  return typeof prompt === 'string' && typeof body === 'string' && typeof marker === 'string' ? hint : undefined;
+}
+
+/** Whether an edited document is still a recording, with nothing that indexes it after its `request`. */
+const keepsItsLayout = (text: string): boolean =>
+  /\nrequest:.*(?:\n(?:[ #].*|(?:reply|id|finish|usage|end):.*)?)*\nwire:\n(?:(?:[ #].*)?\n)*$/.test(text) && !/^(?:earlier|later): (?!\[")/m.test(text);
+
 function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | undefined {
   const sealed = isSealed(bytes);
-  // mockllm writes a recording's words, marker and step before its `request`.
-  const request = sealed ? bytes.indexOf(REQUEST) : -1;
-  const hint = request >= 0 ? peekHead(bytes.toString('utf8', 0, request + 1)) : undefined;
-  if (hint) {
-    hint.wire = RECORDED;
-    return new Entry(cassette, bytes, hint);
-  }
+  const hint = (sealed || (budget.parses-- <= 0 && keepsItsLayout(bytes.toString()))) && hintOf(bytes);
+  if (hint) return new Entry(cassette, bytes, hint);
   const text = bytes.toString();
   const conflict = /^(<{7}|>{7}) /m.exec(text);
   if (conflict) {
@@ -114,10 +121,8 @@ function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | u
     );
   }
   if (!/^(?!---(?:[ \t]+#.*)?\s*$|\.\.\.\s*$|%)[ \t]*[^\s#]/m.test(text)) return undefined;
-  const head = budget.parses-- > 0 ? undefined : peekHead(text);
-  const exchange = head ? undefined : parseDocument(cassette, bytes, sealed);
-  const known = head ?? exchange;
-  return known && new Entry(cassette, bytes, known, exchange);
+  const exchange = parseDocument(cassette, bytes, sealed);
+  return exchange && new Entry(cassette, bytes, exchange, exchange);
 }
 
 /** Finds the documents of a file. A broken cassette has a `problem` and no entries, so that no part of it misleads. */

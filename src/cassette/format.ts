@@ -6,7 +6,7 @@ import type { Exchange } from './exchange.js';
 
 const STYLE: ToStringOptions = { lineWidth: 0, doubleQuotedAsJSON: true, flowCollectionPadding: false };
 
-/** Collections that matching reads are written as one line of JSON, which `peek.ts` reads quickly. */
+/** Collections that matching reads are written as one line of JSON, which `quick-read.ts` reads quickly. */
 const JSON_LINES = new Set(['earlier', 'later', 'tools', 'params', 'vars', 'values', 'digests', 'proof', 'broke']);
 
 /** Characters that YAML cannot hold raw, or that some parser, editor or checkout would change. */

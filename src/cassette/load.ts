@@ -7,7 +7,7 @@ import { type Cassette, readCassette } from './cassette.js';
 /** The name of the config file, which is no cassette. */
 export const CONFIG_FILE = 'mockllm.yaml';
 
-/** Edited documents beyond this many are parsed when they are first needed, to keep start-up quick. */
+/** Edited recordings beyond this many are parsed when they are first needed, to keep start-up quick. */
 const EAGER_PARSES = 200;
 
 const EXTENSION = /\.ya?ml$/i;

@@ -1,6 +1,7 @@
 import { type Document, isMap, isScalar, isSeq } from 'yaml';
 import { type Place, readYaml } from '../base/yaml.js';
 import type { Exchange } from './exchange.js';
+import { quickRead } from './quick-read.js';
 import { toExchange } from './schema.js';
 
 const TEXT_KEYS = new Set(
@@ -32,16 +33,20 @@ function readDocument(document: Document): unknown {
 }
 
 /** Parses one document of a cassette, and hands it to `check`. An empty document gives `undefined`. */
-export function parseExchange(
-  bytes: Uint8Array,
-  place: () => Place,
-  check?: (exchange: Exchange) => void,
-): Exchange | undefined {
-  return readYaml(bytes, place, (document) => {
-    const value = readDocument(document);
-    if (value === null) return undefined;
+export function parseExchange(bytes: Buffer, place: () => Place, check?: (exchange: Exchange) => void): Exchange | undefined {
+  const checked = (value: unknown): Exchange => {
     const exchange = toExchange(value);
     check?.(exchange);
     return exchange;
+  };
+  try {
+    const regular = quickRead(bytes.toString());
+    if (regular) return checked(regular);
+  } catch {
+    // Only the parser knows on which line the fault is, or that a number was meant as text.
+  }
+  return readYaml(bytes, place, (document) => {
+    const value = readDocument(document);
+    return value === null ? undefined : checked(value);
   });
 }

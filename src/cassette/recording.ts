@@ -7,7 +7,8 @@ import { plain } from '../wire/text-framings.js';
 import { specsOf, wholeBlock } from './blocks.js';
 import type { Exchange, Wire } from './exchange.js';
 import { unpackRuns } from './run-length.js';
-import { type CompiledShapes, compileShapes, renderFrames } from './shapes-render.js';
+import { type CompiledShapes, compileShapes } from './shapes-compile.js';
+import { renderFrames } from './shapes-render.js';
 
 /** A recorded exchange, parsed and ready to render. */
 export interface Recording {

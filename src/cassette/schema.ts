@@ -1,5 +1,6 @@
 import * as v from 'valibot';
-import type { Json, JsonObject } from '../base/json.js';
+import { type Json, type JsonObject, nestsDeeper } from '../base/json.js';
+import { LIMITS } from '../base/limits.js';
 import { flag, InvalidValue, numeric, only, validate } from '../base/validate.js';
 import { ENDINGS, type Exchange, type Fault, FORMAT_VERSION, type Step } from './exchange.js';
 
@@ -18,7 +19,7 @@ const errorStatus = numeric(400, 599);
 /** Node refuses a header that could split a response; say so when the cassette is read, not when it is played. */
 const headers = v.optional(
   v.record(
-    v.pipe(v.string(), v.regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a header name')),
+    v.pipe(v.string(), v.regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a header name'), v.check((name) => !/^(content-length|transfer-encoding|connection)$/i.test(name), 'is set by the server')),
     v.pipe(v.string(), v.regex(/^[\t -~\x80-\xff]*$/, 'cannot be sent in a header')),
   ),
 );
@@ -155,6 +156,7 @@ function checkFault(fault: Fault, path: string[]): Fault {
 
 /** What the schema cannot say: that a step has one kind of answer, and each block one kind of content. */
 function checkStep<T extends Step>(step: T, recorded = false): T {
+  if (nestsDeeper(step as JsonObject, LIMITS.nesting)) throw new InvalidValue([], `it nests more than ${LIMITS.nesting} levels deep`);
   const short = step.reasoning ?? step.text ?? step.tool;
   const answers = [step.reply, short, step.file, step.raw, step.error].filter((answer) => answer !== undefined).length;
   if (answers > 1)

@@ -6,7 +6,8 @@ import { escapesIn, quoter } from './escapes.js';
 import type { Wire } from './exchange.js';
 import { fieldsOf } from './reply-fields.js';
 import { packRuns } from './run-length.js';
-import { compileShapes, renderFrames } from './shapes-render.js';
+import { compileShapes } from './shapes-compile.js';
+import { renderFrames } from './shapes-render.js';
 
 /** A frame's text in pieces. A `free` piece is a value that no dialect claimed: noise, if it varies within a shape. */
 type Token = { fixed: string } | { hole: string } | { free: string; pad?: true };

@@ -57,6 +57,8 @@ export class Trace implements Progress {
   /** Usage that was sent, kept once the take is given up. */
   usage?: Usage;
   framesSent = 0;
+  /** When a gate let it go on: milliseconds since its arrival, by the number of frames sent before. */
+  resumed?: Map<number, number>;
   status?: number;
   state: State = 'started';
   latency?: number;
@@ -90,6 +92,10 @@ export class Trace implements Progress {
 
   begin(status: number): void {
     this.status = status;
+  }
+
+  resume(at: number): void {
+    this.resumed = (this.resumed ?? new Map<number, number>()).set(this.framesSent, at - this.start);
   }
 
   end(outcome: Outcome, note?: string): void {

@@ -97,6 +97,7 @@ export class Recorder {
     if (take) this.#options.journal.attach(trace, take);
     trace.framesSent = take?.ends.length ?? 0;
     trace.status = capture.status;
+    trace.end(capture.stop === 'end' ? 'finished' : capture.stop === 'drop' ? 'dropped' : 'aborted');
     if (capture.stop === 'drop') {
       await setTimeout(capture.status === undefined ? 0 : this.#options.dropDelay);
       dropConnection(response);
@@ -105,7 +106,6 @@ export class Recorder {
       if (!response.headersSent) response.writeHead(capture.status ?? 200, capture.headers);
       response.end();
     }
-    trace.end(capture.stop === 'end' ? 'finished' : capture.stop === 'drop' ? 'dropped' : 'aborted');
   }
 
   async #save(query: Query, capture: Capture, trace: Trace, credentials: string[]): Promise<Exchange | undefined> {

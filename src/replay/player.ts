@@ -30,10 +30,15 @@ export interface Hold {
 export interface Progress {
   framesSent: number;
   begin(status: number): void;
+  /** A gate has let it go on, at this time on the `performance.now()` clock. */
+  resume(at: number): void;
   end(outcome: Outcome, note?: string): void;
 }
 
 const HTTP2_INTERNAL_ERROR = 2;
+
+/** Beyond this many bytes, frames wait until the reader has taken those before them. */
+const MOST_AT_ONCE = 1024 * 1024;
 
 /** Ends a response as a lost connection would, once what was written has left. */
 export function dropConnection(response: ServerResponse): void {
@@ -50,7 +55,7 @@ function headersOf(
 ): OutgoingHttpHeaders {
   const sized =
     stop === 'end' && (atOnce || framing === plain) && status !== 204 && status !== 304 && method !== 'HEAD';
-  const result: OutgoingHttpHeaders = sized ? { ...headers, 'content-length': body.length } : headers;
+  const result: OutgoingHttpHeaders = sized ? { 'content-length': body.length, ...headers } : headers;
   if (speed === 1 || (status ?? 0) < 400) return result;
   const wait = Number(headers['retry-after-ms'] ?? Number(headers['retry-after']) * 1000);
   // Anthropic's client reads a wait of 0 as none given.
@@ -117,12 +122,12 @@ class Playback implements Sleeper {
       this.#flushed = false;
     }
     const last = take.status === undefined ? 0 : Math.min(take.ends.length, this.#holds[0]?.frames ?? take.ends.length);
-    for (
-      let due = this.#dueAt(progress.framesSent);
-      progress.framesSent < last && due <= now;
-      due = this.#dueAt(++progress.framesSent)
-    )
+    while (progress.framesSent < last && (take.ends[progress.framesSent - 1] ?? 0) - this.#written < MOST_AT_ONCE) {
+      const due = this.#dueAt(progress.framesSent);
+      if (due > now) break;
       this.#clock = due;
+      progress.framesSent++;
+    }
     if (!this.#write(take.ends[progress.framesSent - 1] ?? 0, now)) return;
     if (progress.framesSent < last) return this.#sleep(this.#dueAt(progress.framesSent), this.#advance);
     const hold = this.#holds.shift();
@@ -131,6 +136,7 @@ class Playback implements Sleeper {
     if (!opened) return this.#advance(now);
     void opened.then(() => {
       this.#clock = performance.now();
+      progress.resume(this.#clock);
       if (!this.#over) this.#advance(this.#clock);
     });
   }
@@ -166,8 +172,8 @@ class Playback implements Sleeper {
       );
     else if (stop === 'end' && due > now) this.#sleep(due, this.#stop);
     else if (stop === 'end') {
-      this.#response.end();
       this.#finish('finished');
+      this.#response.end();
     }
   }
 }
@@ -184,13 +190,14 @@ export function play(
   const { status, stop, recorded, delay, pauses, writeAt } = take;
   const waits =
     (recorded && pacing.speed !== Number.POSITIVE_INFINITY) || delay || pauses || writeAt || holds.length > 0;
-  if (waits || stop !== 'end' || status === undefined) {
+  if (waits || stop !== 'end' || status === undefined || take.body.length > MOST_AT_ONCE) {
     new Playback(take, response, pacing, progress, start, holds).wake(performance.now());
     return;
   }
   response.writeHead(status, headersOf(take, pacing.speed, true, response.req.method));
   progress.begin(status);
-  response.end(take.body);
   progress.framesSent = take.ends.length;
+  // The journal and its log are complete before the client can know that the response is.
   progress.end('finished');
+  response.end(take.body);
 }

@@ -54,14 +54,15 @@ export function cleanQuery(query: string): string {
 
 /** The credentials in a query string. */
 export function credentialsInQuery(query: string): string[] {
+  if (!query) return [];
   return [...new URLSearchParams(query)].flatMap(([name, value]) => (SECRET_PARAMETER.test(name) ? value : []));
 }
 
 /** The credentials that a request carries in its headers, its query and the settings in its body. */
 export function credentialsOf(headers: IncomingHttpHeaders, query: string, settings: Json): string[] {
   const found = credentialsInQuery(query);
-  for (const [name, value] of Object.entries(headers)) {
-    if (SECRET_HEADER.test(name) && name !== ':authority') found.push(...inHeader(name, String(value)));
+  for (const name in headers) {
+    if (SECRET_HEADER.test(name) && name !== ':authority') found.push(...inHeader(name, String(headers[name])));
   }
   withoutSecretKeys(settings, (secret) => found.push(...inHeader('', secret)));
   return found.filter(isReal);

@@ -35,14 +35,18 @@ export interface Redactor {
 }
 
 function spellingsOf(credential: string): string[] {
-  return [...new Set([credential, encodeURIComponent(credential), JSON.stringify(credential).slice(1, -1)])];
+  if (/^[\w.-]*$/.test(credential)) return [credential];
+  return [...new Set([credential, encodeURIComponent(credential.toWellFormed()), JSON.stringify(credential).slice(1, -1)])];
 }
 
 /** A redactor for well-known key shapes and the given secrets. */
 export function createRedactor({ patterns, credentials }: Secrets): Redactor {
+  const spellings = credentials.flatMap(spellingsOf);
+
   function find(text: string): [number, number][] {
     const found: [number, number][] = [];
-    for (const pattern of [WELL_KNOWN, ...patterns]) {
+    // `matchAll` copies its pattern, which costs more than the search, and most text has no secret.
+    for (const pattern of text.search(WELL_KNOWN) < 0 ? patterns : [WELL_KNOWN, ...patterns]) {
       for (const { 0: secret, index } of text.matchAll(pattern)) {
         // What is already redacted stays as it is, whatever a pattern would make of it.
         const mark = text.slice(Math.max(0, index - REDACTED.length), index + REDACTED.length).lastIndexOf(REDACTED);
@@ -51,10 +55,11 @@ export function createRedactor({ patterns, credentials }: Secrets): Redactor {
         if (secret && !inside) found.push([index, index + secret.length]);
       }
     }
-    for (const secret of credentials.flatMap(spellingsOf)) {
+    for (const secret of spellings) {
       for (let at = text.indexOf(secret); at >= 0; at = text.indexOf(secret, at + secret.length))
         found.push([at, at + secret.length]);
     }
+    if (found.length < 2) return found;
     const apart: [number, number][] = [];
     for (const [start, end] of found.sort(([a], [b]) => a - b)) {
       const last = apart.at(-1);

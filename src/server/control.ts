@@ -10,6 +10,7 @@ import type { Rule, StepInput } from '../script/scripts.js';
 import { checkControlAccess } from './access.js';
 import { readBody } from './incoming.js';
 import type { Mock } from './mock.js';
+import { TARGET_ENTRIES, toFilter } from './options.js';
 import type { Session } from './session.js';
 
 /** A request to a control route. */
@@ -38,10 +39,8 @@ export type ControlRoutes = Record<string, (request: ControlRequest) => unknown>
 
 const text = v.optional(v.string());
 const whole = v.optional(numeric(0));
-const TARGET = { marker: text, turn: whole, step: whole, cassette: text };
-const filterSchema = only({ ...TARGET, after: whole });
 const waitSchema = only({
-  ...TARGET,
+  ...TARGET_ENTRIES,
   marker: v.string(),
   after: whole,
   state: v.picklist(['started', 'finished', 'aborted', 'dropped']),
@@ -53,8 +52,8 @@ const scriptSchema = only({
   repeat: v.optional(flag),
   cassette: text,
 });
-const faultSchema = only({ ...TARGET, fault: v.unknown() });
-const gateSchema = only({ ...TARGET, marker: v.string(), after: whole });
+const faultSchema = only({ ...TARGET_ENTRIES, fault: v.unknown() });
+const gateSchema = only({ ...TARGET_ENTRIES, marker: v.string(), after: whole });
 
 /** Another process may not make this one read a file. */
 function withoutFiles<T>(steps: unknown[]): T[] {
@@ -75,9 +74,9 @@ function apiRoutes(mock: Mock, session: Session): ControlRoutes {
   return {
     'GET /info': () => mock.info(),
     'GET /summary': () => mock.summary(),
-    'GET /journal': ({ query }) => mock.journal(validate(filterSchema, query)),
+    'GET /journal': ({ query }) => mock.journal(toFilter(query)),
     'GET /journal/:id': ({ id }) => session.journal.entry(found(session.journal.get(Number(id)), `exchange ${id}`)),
-    'GET /turns': ({ query }) => mock.turns(validate(filterSchema, query)),
+    'GET /turns': ({ query }) => mock.turns(toFilter(query)),
     'GET /wait': ({ query }) => {
       const { marker, state, ...options } = validate(waitSchema, query);
       return timed(mock.waitFor(marker, state, options));

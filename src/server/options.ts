@@ -145,3 +145,18 @@ export type Settings = v.InferOutput<typeof optionsSchema>;
 export function toSettings(options: MockOptions): Settings {
   return validate(optionsSchema, options);
 }
+
+/** How the fields that pick out requests are read, for faults, gates, waits and the journal. */
+export const TARGET_ENTRIES = {
+  marker: v.optional(v.string()),
+  turn: v.optional(numeric(1)),
+  step: v.optional(numeric(0)),
+  cassette: v.optional(v.string()),
+};
+
+const filterSchema = only({ ...TARGET_ENTRIES, after: v.optional(numeric(0)) });
+
+/** Checks a filter or the place of a gate. A marker alone is short for one. */
+export function toFilter(given: unknown = {}): v.InferOutput<typeof filterSchema> {
+  return validate(filterSchema, typeof given === 'string' ? { marker: given } : given);
+}

@@ -8,7 +8,7 @@ import { KEY_HEADERS } from '../dialects/providers.js';
 import { describePlace } from '../journal/describe.js';
 import type { Source } from '../journal/entry.js';
 import type { Trace } from '../journal/trace.js';
-import { readCall } from '../match/call.js';
+import { type Call, readCall } from '../match/call.js';
 import { explainMiss } from '../match/miss.js';
 import type { Query } from '../match/query.js';
 import type { Answer, Unanswered } from '../replay/answers.js';
@@ -27,6 +27,12 @@ import { askedOf } from '../script/scripts.js';
 import { credentialsInQuery } from '../secrets/credentials.js';
 import type { Take } from '../wire/take.js';
 import type { Session } from './session.js';
+
+/** Why a request that calls itself JSON was not read as a conversation, if that is the cause. */
+function unreadable({ headers, bytes, json }: Call): string | undefined {
+  const broken = json === undefined && bytes.length > 0 && /^application\/json\b/.test(headers['content-type'] ?? '');
+  return broken ? "The request's body is not valid JSON." : undefined;
+}
 
 /** Decides the answer to one request, and sends it. */
 export class Responder {
@@ -121,7 +127,7 @@ export class Responder {
       cassette !== undefined && cassettes.length === 0
         ? `There is no cassette ${cassette}.yaml in ${folder}.`
         : undefined;
-    const notes = [note, absent, ...broken].filter((line) => line !== undefined);
+    const notes = [note, unreadable(query.call), absent, ...broken].filter((line) => line !== undefined);
     const miss = explainMiss(query, {
       ...why,
       recorded,

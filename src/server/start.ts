@@ -8,11 +8,10 @@ import { baseUrlVariables, dummyKeys } from '../dialects/providers.js';
 import { failuresOf } from '../journal/describe.js';
 import type { Summary } from '../journal/entry.js';
 import { DIRECTIVE_USAGE } from '../script/directives.js';
-import type { Target } from '../script/scripts.js';
 import { isLoopback } from './access.js';
 import { listen } from './listener.js';
 import type { CloseOptions, Mock } from './mock.js';
-import { type MockOptions, toSettings } from './options.js';
+import { type MockOptions, toFilter, toSettings } from './options.js';
 import { CONTROL_PATH, requestListener, upgradeListener } from './routes.js';
 import { type Harness, Session } from './session.js';
 import { watchCassettes } from './watch.js';
@@ -72,9 +71,6 @@ function urlOf(host: string, port: number): string {
   return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
 }
 
-const targetOf = <T extends Target>(target: string | T | undefined): T | Target =>
-  typeof target === 'string' ? { marker: target } : (target ?? {});
-
 /** Starts a server, and gives the session behind it as well. */
 export async function startSession(
   options: MockOptions,
@@ -124,11 +120,11 @@ export async function startSession(
     urlFor: (cassette) => `${url}/@${encodeURIComponent(checkName(cassette))}`,
     script: (marker, steps, scriptOptions) => scripts.add(marker, steps, scriptOptions),
     rule: (rule) => scripts.addRule(rule),
-    fault: (target, fault) => scripts.addFault(targetOf(target), fault),
-    gate: (marker, gateOptions) => session.gates.add(marker, gateOptions),
-    waitFor: (marker, state, { timeout, ...filter } = {}) => journal.waitFor({ ...filter, marker }, state, timeout),
-    journal: (filter) => journal.traces(targetOf(filter)).map((trace) => journal.entry(trace)),
-    turns: (filter) => journal.turns(targetOf(filter)),
+    fault: (target, fault) => scripts.addFault(toFilter(target), fault),
+    gate: (marker, gateOptions) => session.gates.add(marker, toFilter(gateOptions)),
+    waitFor: (marker, state, { timeout, ...filter } = {}) => journal.waitFor(toFilter({ ...filter, marker }), state, timeout),
+    journal: (filter) => journal.traces(toFilter(filter)).map((trace) => journal.entry(trace)),
+    turns: (filter) => journal.turns(toFilter(filter)),
     onExchange: (hear) => journal.listen((trace) => trace.state !== 'started' && hear(trace.outline())),
     summary: () => session.summary(),
     failures: () => failuresOf(session.summary(), strict),

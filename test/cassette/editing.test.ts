@@ -109,12 +109,13 @@ test.each([
   expect((await ask(mock, 'Hi')).said).toBe('Hello');
 });
 
-test('among more hand-written documents than are parsed at start-up, each still answers, and a broken one says so', async () => {
-  const documents = [...Array(300).keys()].map((n) => `reply: R${n}\nprompt: ${n % 2 ? `"Q${n}"` : `Q${n}`}\n`);
-  const mock = await serve({
-    cassettes: folder({ 'many.yaml': [...documents, 'prompt: Broken\nreply: [\n'].join('---\n') }),
+test('among more edited recordings than are checked at start-up, each still answers, and a broken one says so', async () => {
+  const mock = await edited((cassette) => {
+    const copies = [...Array(300).keys()].map((n) => cassette.replace('prompt: Count', `prompt: Q${n}`));
+    const moved = `${cassette.replace('prompt: Count\n', '')}prompt: Moved\n`;
+    return [...copies, moved, cassette.replace('finish:', 'finish: [')].join('');
   });
-  expect([(await ask(mock, 'Q298')).said, (await ask(mock, 'Q299')).said]).toEqual(['R298', 'R299']);
-  expect((await ask(mock, 'Broken')).error).toMatch(/many\.yaml:90\d: /);
+  expect([(await ask(mock, 'Q299')).said, (await ask(mock, 'Moved')).said]).toEqual(['One two three', 'One two three']);
+  expect((await ask(mock, 'Count')).error).toMatch(/c\.yaml:\d{4}: /);
   expect(mock.summary().problems).toHaveLength(1);
 });

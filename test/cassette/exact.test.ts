@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { formatExchange } from '../../src/cassette/format.js';
-import { peekHead } from '../../src/cassette/peek.js';
+import { quickRead } from '../../src/cassette/quick-read.js';
 import { answering, ask, chunk, frames, SSE, system, user } from '../support/chat.js';
 import { cassettesIn, editCassettes, exchangesIn, record, send, serve } from '../support/harness.js';
 
@@ -132,6 +132,7 @@ test('the quick look at a document agrees with the YAML parser, or gives up', ()
     earlier: fc.array(text, { maxLength: 2 }),
     prompt: text,
     step: fc.nat(),
+    reply: fc.array(fc.record({ text, args: text }), { maxLength: 1 }),
     request: fc.record({ model: text, params: fc.dictionary(text, fc.jsonValue({ maxDepth: 1 })), system: text }),
   });
   let read = 0;
@@ -139,13 +140,32 @@ test('the quick look at a document agrees with the YAML parser, or gives up', ()
     fc.property(head, (exchange) => {
       const yaml = formatExchange(exchange);
       expect(parse(yaml)).toEqual(JSON.parse(JSON.stringify(exchange)));
-      const peeked = peekHead(yaml);
+      const peeked = quickRead(yaml);
       if (peeked) expect(peeked).toEqual(parse(yaml));
       read += peeked ? 1 : 0;
     }),
     { seed: 4, numRuns: 400 },
   );
-  expect(read).toBeGreaterThan(200);
+  expect(read).toBeGreaterThan(80);
+});
+
+test('it does so for whatever people type, too', () => {
+  const value = fc.constantFrom(
+    ...['', '|', '|-', '>', 'a b', 'a: b', 'a #b', 'a#b', "'it''s'", "'a' b", '"a\\n"', '"a" # c', '1', '007', '1.50', '1e3', '0x1f', '-1', '~', 'Null', 'True', 'true'],
+    ...['.5', '.inf', '[a]', '["a"]', '{a: 1}', '{"a": 1}', '{a: b}', '&x y', '*x', '- a', '? a', 'a:', 'é', '1_000', '<<'],
+  );
+  const line = fc.tuple(fc.constantFrom('', '', '  ', '  ', '    ', ' ', '\t'), fc.constantFrom('a: ', 'b: ', 'c:', 'd:', '- ', '- e: ', '', '# ', 'null: ', '0.text: '), value);
+  let read = 0;
+  fc.assert(
+    fc.property(fc.array(line, { maxLength: 4 }), (lines) => {
+      const yaml = lines.map((parts) => `${parts.join('')}\n`).join('');
+      const quick = quickRead(yaml);
+      if (quick) expect(quick).toEqual(parse(yaml));
+      read += quick ? 1 : 0;
+    }),
+    { seed: 5, numRuns: 30_000 },
+  );
+  expect(read).toBeGreaterThan(100);
 });
 
 test('a 10 MB prompt leaves the cassette small, and still tells prompts apart', async () => {

@@ -1,0 +1,32 @@
+# Recorded from the stand-in provider in src/demo, not from a real model.
+---
+mockllm: 1
+prompt: Tell me about the tunnel.
+turn: 1
+step: 0
+request:
+  api: openai-chat
+  model: stand-in
+  stream: true
+reply:
+  - text: The train entered the tunnel
+id: chatcmpl-876d492e803ea60a
+end: drop
+wire:
+  at: "2027-01-02T11:18:32+00:00"
+  digest: 10ddcad54398
+  status: 200
+  headers:
+    content-type: text/event-stream; charset=utf-8
+  framing: sse
+  wait: 251
+  ms: 251 26 25x4
+  tail: 103
+  cuts:
+    0.text: 3 6 8 4 7
+  order: 0 1x5
+  separator: "\n\n"
+  shapes:
+    - 'data: {"id":{{id}},"created":1735689600,"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"created":1735689600,"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+# crc f7dd4ebe
