@@ -8,14 +8,14 @@ request:
   api: anthropic
   model: stand-in
   stream: true
-  params: {"max_tokens": 2048, "thinking": {"type": "enabled", "budget_tokens": 1024}}
+  params: { "max_tokens": 2048, "thinking": { "type": "enabled", "budget_tokens": 1024 } }
 reply:
   - reasoning: 91 is 7 times 13, so it has other factors.
     signature: bW9ja2xsbTpkNmRjMDMzZWVhNDU1YWFlM2Y5ODA2OTJkZWZhMTRhNGQ0MzI4NmU0
   - text: No. 91 = 7 × 13.
 id: msg_6e19c35ac73c49e7
 finish: end_turn
-usage: {input: 10, output: 16}
+usage: { input: 10, output: 16 }
 end: complete
 wire:
   at: "2027-01-02T11:18:32+00:00"

@@ -10,7 +10,7 @@ request:
   model: stand-in
   stream: true
   tools: ["get_weather"]
-  digests: {"tools": "7a32b930"}
+  digests: { "tools": "7a32b930" }
 reply:
   - text: Let me check.
   - tool: get_weather
@@ -52,7 +52,7 @@ request:
   model: stand-in
   stream: true
   tools: ["get_weather"]
-  digests: {"tools": "7a32b930", "history": "05d849fc", "results": "18491b5f"}
+  digests: { "tools": "7a32b930", "history": "05d849fc", "results": "18491b5f" }
 reply:
   - text: "Yes: it is 24 °C in Paris."
 id: chatcmpl-07d0b9e60926868b

@@ -106,7 +106,8 @@ function hintOf(bytes: Buffer): Head | undefined {
 
 /** Whether an edited document is still a recording, with nothing that indexes it after its `request`. */
 const keepsItsLayout = (text: string): boolean =>
-  /\nrequest:.*(?:\n(?:[ #].*|(?:reply|id|finish|usage|end):.*)?)*\nwire:\n(?:(?:[ #].*)?\n)*$/.test(text) && !/^(?:earlier|later): (?!\[")/m.test(text);
+  /\nrequest:.*(?:\n(?:[ #].*|(?:reply|id|finish|usage|end):.*)?)*\nwire:\n(?:(?:[ #].*)?\n)*$/.test(text) &&
+  !/^(?:earlier|later): (?!\[")/m.test(text);
 
 function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | undefined {
   const sealed = isSealed(bytes);

@@ -33,7 +33,11 @@ function readDocument(document: Document): unknown {
 }
 
 /** Parses one document of a cassette, and hands it to `check`. An empty document gives `undefined`. */
-export function parseExchange(bytes: Buffer, place: () => Place, check?: (exchange: Exchange) => void): Exchange | undefined {
+export function parseExchange(
+  bytes: Buffer,
+  place: () => Place,
+  check?: (exchange: Exchange) => void,
+): Exchange | undefined {
   const checked = (value: unknown): Exchange => {
     const exchange = toExchange(value);
     check?.(exchange);

@@ -22,7 +22,8 @@ function readInline(text: string): Json {
     if (value !== undefined) return value;
   } else if (first === "'") {
     const inner = text.slice(1, -1);
-    if (text.length > 1 && text.endsWith("'") && !inner.replaceAll("''", '').includes("'")) return inner.replaceAll("''", "'");
+    if (text.length > 1 && text.endsWith("'") && !inner.replaceAll("''", '').includes("'"))
+      return inner.replaceAll("''", "'");
   } else if (NUMBER.test(text)) return Number(text);
   else if (text === 'true' || text === 'false') return text === 'true';
   else if (PLAIN.test(text) && !NOT_PLAIN.test(text) && !TYPED.test(text)) return text;
@@ -92,7 +93,12 @@ class Reader {
 
   #literal(indent: number): string {
     const lines: string[] = [];
-    for (let line = this.#lines[this.#at]; line === '' || (line && indentOf(line) >= indent); line = this.#lines[++this.#at]) lines.push(line.slice(indent));
+    for (
+      let line = this.#lines[this.#at];
+      line === '' || (line && indentOf(line) >= indent);
+      line = this.#lines[++this.#at]
+    )
+      lines.push(line.slice(indent));
     while (lines.at(-1) === '') lines.pop();
     if (!/^\S/.test(lines[0] ?? '') || !lines.at(-1)?.trim()) throw IRREGULAR;
     return lines.join('\n');
@@ -102,7 +108,8 @@ class Reader {
 /** A document as the YAML parser would read it, or `undefined` if it takes the parser to be sure. */
 export function quickRead(text: string): JsonObject | undefined {
   try {
-    const value = text.endsWith('\n') && !text.includes('\r') && !text.includes('\uFFFD') ? new Reader(text).document() : undefined;
+    const value =
+      text.endsWith('\n') && !text.includes('\r') && !text.includes('\uFFFD') ? new Reader(text).document() : undefined;
     return value && Object.keys(value).length > 0 ? value : undefined;
   } catch (error) {
     if (error === IRREGULAR) return undefined;

@@ -19,7 +19,11 @@ const errorStatus = numeric(400, 599);
 /** Node refuses a header that could split a response; say so when the cassette is read, not when it is played. */
 const headers = v.optional(
   v.record(
-    v.pipe(v.string(), v.regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a header name'), v.check((name) => !/^(content-length|transfer-encoding|connection)$/i.test(name), 'is set by the server')),
+    v.pipe(
+      v.string(),
+      v.regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a header name'),
+      v.check((name) => !/^(content-length|transfer-encoding|connection)$/i.test(name), 'is set by the server'),
+    ),
     v.pipe(v.string(), v.regex(/^[\t -~\x80-\xff]*$/, 'cannot be sent in a header')),
   ),
 );
@@ -156,7 +160,8 @@ function checkFault(fault: Fault, path: string[]): Fault {
 
 /** What the schema cannot say: that a step has one kind of answer, and each block one kind of content. */
 function checkStep<T extends Step>(step: T, recorded = false): T {
-  if (nestsDeeper(step as JsonObject, LIMITS.nesting)) throw new InvalidValue([], `it nests more than ${LIMITS.nesting} levels deep`);
+  if (nestsDeeper(step as JsonObject, LIMITS.nesting))
+    throw new InvalidValue([], `it nests more than ${LIMITS.nesting} levels deep`);
   const short = step.reasoning ?? step.text ?? step.tool;
   const answers = [step.reply, short, step.file, step.raw, step.error].filter((answer) => answer !== undefined).length;
   if (answers > 1)

@@ -52,7 +52,14 @@ class Filler {
     this.#fields = fields;
     this.#hasSpellings = Object.keys(compiled.spelled).length > 0;
     for (const [name, pieces] of compiled.pieces) {
-      this.#cursors.set(name, { text: `${fields.get(name)}`, cuts: compiled.cuts.get(name) ?? [], pieces, at: 0, piece: 0, last: '' });
+      this.#cursors.set(name, {
+        text: `${fields.get(name)}`,
+        cuts: compiled.cuts.get(name) ?? [],
+        pieces,
+        at: 0,
+        piece: 0,
+        last: '',
+      });
     }
   }
 
@@ -70,7 +77,8 @@ class Filler {
 
   #nextPiece(cursor: Cursor): string {
     const { text, at } = cursor;
-    let end = ++cursor.piece === cursor.pieces ? text.length : Math.min(text.length, at + (cursor.cuts[cursor.piece - 1] ?? 0));
+    let end =
+      ++cursor.piece === cursor.pieces ? text.length : Math.min(text.length, at + (cursor.cuts[cursor.piece - 1] ?? 0));
     if (end > at && (text.codePointAt(end - 1) ?? 0) > 0xffff && !this.#spelling(text.slice(at, end))) end++;
     cursor.at = end;
     cursor.last = text.slice(at, end);
@@ -116,7 +124,10 @@ class Filler {
  * Fills the shapes with a reply. Text is cut along the recorded cuts, and its last piece takes whatever remains.
  * Gives each frame with its index in the recording, or `undefined` if a block or field was added or removed.
  */
-export function renderFrames(compiled: CompiledShapes, reply: Reply): { frames: (string | Buffer)[]; indexes: number[] } | undefined {
+export function renderFrames(
+  compiled: CompiledShapes,
+  reply: Reply,
+): { frames: (string | Buffer)[]; indexes: number[] } | undefined {
   const fields = fieldsOf(reply);
   if (!fits(compiled, fields)) return undefined;
   const { framing } = compiled;

@@ -1,9 +1,9 @@
 import type { JsonObject } from '../base/json.js';
+import { EXAMPLE_REQUESTS } from '../dialects/examples.js';
 import { dialectFor } from '../dialects/index.js';
 import { readReply } from '../dialects/reading.js';
 import { cutBody, eventsIn } from '../wire/take.js';
 import { sse } from '../wire/text-framings.js';
-import { EXAMPLE_REQUESTS } from '../dialects/examples.js';
 
 /** What a client got for one request. */
 export interface Heard {
@@ -13,7 +13,13 @@ export interface Heard {
   ending: 'complete' | 'dropped' | 'aborted';
 }
 
-async function hear(url: string, cassette: string, path: string, body: JsonObject, hangUpAfter = Number.POSITIVE_INFINITY): Promise<Heard> {
+async function hear(
+  url: string,
+  cassette: string,
+  path: string,
+  body: JsonObject,
+  hangUpAfter = Number.POSITIVE_INFINITY,
+): Promise<Heard> {
   const response = await fetch(`${url}/@${cassette}${path}`, { method: 'POST', body: JSON.stringify(body) });
   let bytes = Buffer.alloc(0);
   let ending: Heard['ending'] = 'complete';
@@ -29,11 +35,14 @@ async function hear(url: string, cassette: string, path: string, body: JsonObjec
   }
   const dialect = dialectFor(path, body);
   const blocks = dialect ? readReply(dialect, eventsIn(sse, cutBody(bytes, sse.split(bytes)))).blocks : [];
-  const said = blocks.map(({ text, reasoning, tool, args }) => text ?? (tool ? `${tool}(${args})` : `(${reasoning})`)).join(' ');
+  const said = blocks
+    .map(({ text, reasoning, tool, args }) => text ?? (tool ? `${tool}(${args})` : `(${reasoning})`))
+    .join(' ');
   return { cassette, bytes, said, ending };
 }
 
 /** Plays the part of an app: sends each example's requests, and yields what came back. */
 export async function* runExamples(url: string): AsyncGenerator<Heard> {
-  for (const { cassette, path, body, hangUpAfter } of EXAMPLE_REQUESTS) yield hear(url, cassette, path, body, hangUpAfter);
+  for (const { cassette, path, body, hangUpAfter } of EXAMPLE_REQUESTS)
+    yield hear(url, cassette, path, body, hangUpAfter);
 }

@@ -14,11 +14,15 @@ import { startStandIn } from './stand-in.js';
 const CREDIT = '# Recorded from the stand-in provider in src/demo, not from a real model.\n';
 
 function serve(flags: string[]): void {
-  const server = spawn(process.execPath, ['bin/mockllm.js', 'replay', 'cassettes', ...flags], { stdio: ['ignore', 'pipe', 'inherit'] });
+  const server = spawn(process.execPath, ['bin/mockllm.js', 'replay', 'cassettes', ...flags], {
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
   server.stdout.pipe(process.stdout);
   server.stdout.once('data', (ready) => {
     const [{ path, body }] = EXAMPLE_REQUESTS;
-    console.log(`\nTry:\n  curl -N ${/http:\S+/.exec(String(ready))?.[0]}${path} -d ${shellQuote(JSON.stringify(body))}\n`);
+    console.log(
+      `\nTry:\n  curl -N ${/http:\S+/.exec(String(ready))?.[0]}${path} -d ${shellQuote(JSON.stringify(body))}\n`,
+    );
   });
   for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => server.kill(signal));
   server.on('exit', (code) => process.exit(code ?? 1));
@@ -42,14 +46,20 @@ async function demo(kept?: string): Promise<void> {
   const live = await converse({ record: true, upstream: provider.url, cassettes });
   await provider.close();
 
-  for (const name of readdirSync(cassettes).filter((file) => live.some(({ cassette }) => file === `${cassette}.yaml`))) {
+  for (const name of readdirSync(cassettes).filter((file) =>
+    live.some(({ cassette }) => file === `${cassette}.yaml`),
+  )) {
     writeFileSync(join(cassettes, name), CREDIT + readFileSync(join(cassettes, name), 'utf8').replace(CREDIT, ''));
   }
-  console.log(`\n2. One of the cassettes\n${readFileSync(join(cassettes, 'text.yaml'), 'utf8').replace(/^(.{0,116})(.*)/gm, (_, start, rest) => `  ${start}${rest && '…'}`)}`);
+  console.log(
+    `\n2. One of the cassettes\n${readFileSync(join(cassettes, 'text.yaml'), 'utf8').replace(/^(.{0,116})(.*)/gm, (_, start, rest) => `  ${start}${rest && '…'}`)}`,
+  );
 
   console.log('3. Replaying, with the provider gone');
   const replayed = await converse({ cassettes });
-  const same = replayed.filter(({ bytes, ending }, index) => live[index]?.bytes.equals(bytes) && live[index].ending === ending);
+  const same = replayed.filter(
+    ({ bytes, ending }, index) => live[index]?.bytes.equals(bytes) && live[index].ending === ending,
+  );
   console.log(`\n${same.length} of ${live.length} replies had the same bytes and the same ending.`);
   if (kept === undefined) rmSync(cassettes, { recursive: true });
   process.exitCode = same.length === live.length ? 0 : 1;

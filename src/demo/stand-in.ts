@@ -16,8 +16,20 @@ export async function startStandIn(): Promise<Mock> {
       ({ results }) => ({ text: `Yes: it is ${results[0]} in Paris.`, ...DELIVERY }),
     ],
   });
-  provider.rule({ label: 'thinking', prompt: 'prime', reply: { reasoning: '91 is 7 times 13, so it has other factors.', text: 'No. 91 = 7 × 13.', ...DELIVERY } });
-  provider.rule({ label: 'drop', prompt: 'tunnel', reply: { text: 'The train entered the tunnel and the signal was lost.', fault: { drop: 5 }, ...DELIVERY } });
-  provider.rule({ label: 'abort', prompt: 'Count', reply: { text: Array.from({ length: 100 }, (_, n) => n + 1).join(' '), ...DELIVERY, pace: 100 } });
+  provider.rule({
+    label: 'thinking',
+    prompt: 'prime',
+    reply: { reasoning: '91 is 7 times 13, so it has other factors.', text: 'No. 91 = 7 × 13.', ...DELIVERY },
+  });
+  provider.rule({
+    label: 'drop',
+    prompt: 'tunnel',
+    reply: { text: 'The train entered the tunnel and the signal was lost.', fault: { drop: 5 }, ...DELIVERY },
+  });
+  provider.rule({
+    label: 'abort',
+    prompt: 'Count',
+    reply: { text: Array.from({ length: 100 }, (_, n) => n + 1).join(' '), ...DELIVERY, pace: 100 },
+  });
   return provider;
 }

@@ -15,10 +15,19 @@ const chat = (cassette: string, prompt: string, more: JsonObject[] = [], tools?:
   body: { model: 'stand-in', stream: true, messages: [{ role: 'user', content: prompt }, ...more], tools },
 });
 
-const WEATHER = [{ type: 'function', function: { name: 'get_weather', parameters: { type: 'object', properties: { city: { type: 'string' } } } } }];
+const WEATHER = [
+  {
+    type: 'function',
+    function: { name: 'get_weather', parameters: { type: 'object', properties: { city: { type: 'string' } } } },
+  },
+];
 
 const WEATHER_ROUND = [
-  { role: 'assistant', content: 'Let me check.', tool_calls: [{ id: 'call_1', type: 'function', function: { name: 'get_weather', arguments: '{"city":"Paris"}' } }] },
+  {
+    role: 'assistant',
+    content: 'Let me check.',
+    tool_calls: [{ id: 'call_1', type: 'function', function: { name: 'get_weather', arguments: '{"city":"Paris"}' } }],
+  },
   { role: 'tool', tool_call_id: 'call_1', content: '24 °C' },
 ];
 
@@ -30,7 +39,13 @@ export const EXAMPLE_REQUESTS: [ExampleRequest, ...ExampleRequest[]] = [
   {
     cassette: 'signed-thinking',
     path: '/v1/messages',
-    body: { model: 'stand-in', stream: true, max_tokens: 2048, thinking: { type: 'enabled', budget_tokens: 1024 }, messages: [{ role: 'user', content: 'Is 91 prime?' }] },
+    body: {
+      model: 'stand-in',
+      stream: true,
+      max_tokens: 2048,
+      thinking: { type: 'enabled', budget_tokens: 1024 },
+      messages: [{ role: 'user', content: 'Is 91 prime?' }],
+    },
   },
   chat('drop', 'Tell me about the tunnel.'),
   { ...chat('abort', 'Count to a hundred.'), hangUpAfter: 4 },

@@ -36,7 +36,9 @@ export interface Redactor {
 
 function spellingsOf(credential: string): string[] {
   if (/^[\w.-]*$/.test(credential)) return [credential];
-  return [...new Set([credential, encodeURIComponent(credential.toWellFormed()), JSON.stringify(credential).slice(1, -1)])];
+  return [
+    ...new Set([credential, encodeURIComponent(credential.toWellFormed()), JSON.stringify(credential).slice(1, -1)]),
+  ];
 }
 
 /** A redactor for well-known key shapes and the given secrets. */

@@ -122,7 +122,8 @@ export async function startSession(
     rule: (rule) => scripts.addRule(rule),
     fault: (target, fault) => scripts.addFault(toFilter(target), fault),
     gate: (marker, gateOptions) => session.gates.add(marker, toFilter(gateOptions)),
-    waitFor: (marker, state, { timeout, ...filter } = {}) => journal.waitFor(toFilter({ ...filter, marker }), state, timeout),
+    waitFor: (marker, state, { timeout, ...filter } = {}) =>
+      journal.waitFor(toFilter({ ...filter, marker }), state, timeout),
     journal: (filter) => journal.traces(toFilter(filter)).map((trace) => journal.entry(trace)),
     turns: (filter) => journal.turns(toFilter(filter)),
     onExchange: (hear) => journal.listen((trace) => trace.state !== 'started' && hear(trace.outline())),

@@ -19,14 +19,23 @@ function serve(request, response) {
     const { stream } = JSON.parse(Buffer.concat(chunks).toString());
     response.setHeader('content-type', stream ? 'text/event-stream' : 'application/json');
     if (mode === 'paced') pace(response, performance.now());
-    else if (mode === 'upstream') response.write(frames[0], () => setTimeout(() => response.end(whole.subarray(frames[0].length)), 5));
+    else if (mode === 'upstream')
+      response.write(frames[0], () => setTimeout(() => response.end(whole.subarray(frames[0].length)), 5));
     else response.end(stream ? whole : plain);
   });
 }
 
 function forward(request, response) {
   const { method, headers } = request;
-  request.pipe(httpRequest(upstream + request.url, { method, headers }, (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers))));
+  request.pipe(
+    httpRequest(upstream + request.url, { method, headers }, (answer) =>
+      answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+    ),
+  );
 }
 
-createServer({ keepAliveTimeout: 60_000 }, mode === 'proxy' ? forward : serve).listen({ port, host: '127.0.0.1', backlog: 4096 });
+createServer({ keepAliveTimeout: 60_000 }, mode === 'proxy' ? forward : serve).listen({
+  port,
+  host: '127.0.0.1',
+  backlog: 4096,
+});

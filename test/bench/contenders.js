@@ -13,8 +13,16 @@ const bareServer = (mode) => (port) => [here('bare.js'), port, mode];
 /** Records prompt 0 with a real recorder, and gives the file that it wrote. */
 async function recordOne(recorderFor, traffic) {
   const dir = newFolder();
-  await withServer(bareServer('ready'), (upstream) => withServer(recorderFor(dir, upstream.url), (recorder) => recorder.post(requests(traffic)(0))));
-  return readFileSync(join(dir, readdirSync(dir).find((name) => !name.startsWith('.'))), 'utf8');
+  await withServer(bareServer('ready'), (upstream) =>
+    withServer(recorderFor(dir, upstream.url), (recorder) => recorder.post(requests(traffic)(0))),
+  );
+  return readFileSync(
+    join(
+      dir,
+      readdirSync(dir).find((name) => !name.startsWith('.')),
+    ),
+    'utf8',
+  );
 }
 
 function writeFiles(count, perFile, extension, contentOf) {
@@ -32,7 +40,9 @@ export async function cassettesOf(count, { paced, ...traffic } = {}, reword = (p
   if (paced) document = document.replace(/ {2}wait: .*\n {2}ms: .*\n/, `  wait: 0\n  ms: ${GAP_MS}x${DELTAS + 3}\n`);
   const sealed = (text) => `${text}# crc ${crc32(text).toString(16).padStart(8, '0')}\n`;
   const withoutSystem = document.replace(/^ {2}system: \|.*\n( {4}.*\n)*/m, '');
-  return writeFiles(count, PER_FILE, 'yaml', (numbers) => numbers.map((n, at) => sealed((at ? withoutSystem : document).replace(promptOf(0), reword(promptOf(n))))).join(''));
+  return writeFiles(count, PER_FILE, 'yaml', (numbers) =>
+    numbers.map((n, at) => sealed((at ? withoutSystem : document).replace(promptOf(0), reword(promptOf(n))))).join(''),
+  );
 }
 
 export const mockllm = {
@@ -44,11 +54,36 @@ export const mockllm = {
 };
 
 export const aimock = {
-  recorder: (dir, upstream) => (port) => [AIMOCK, '-p', port, '-f', dir, '--log-level', 'silent', '--record', '--provider-openai', upstream],
+  recorder: (dir, upstream) => (port) => [
+    AIMOCK,
+    '-p',
+    port,
+    '-f',
+    dir,
+    '--log-level',
+    'silent',
+    '--record',
+    '--provider-openai',
+    upstream,
+  ],
   replayer(count, { paced } = {}) {
     const response = { content: deltasOf().join('') };
-    const dir = writeFiles(count, PER_FILE, 'json', (numbers) => JSON.stringify({ fixtures: numbers.map((n) => ({ match: { userMessage: promptOf(n) }, response })) }, null, 2));
-    return (port) => [AIMOCK, '-p', port, '-f', dir, '--log-level', 'silent', '--chunk-size', 4, '--latency', paced ? GAP_MS : 0];
+    const dir = writeFiles(count, PER_FILE, 'json', (numbers) =>
+      JSON.stringify({ fixtures: numbers.map((n) => ({ match: { userMessage: promptOf(n) }, response })) }, null, 2),
+    );
+    return (port) => [
+      AIMOCK,
+      '-p',
+      port,
+      '-f',
+      dir,
+      '--log-level',
+      'silent',
+      '--chunk-size',
+      4,
+      '--latency',
+      paced ? GAP_MS : 0,
+    ];
   },
 };
 

@@ -15,7 +15,10 @@ const chat = (prompt, more) => [CHAT, { model: 'm', stream: true, messages: [use
 const APIS = {
   Chat: chat,
   Responses: (input) => ['/v1/responses', { model: 'm', stream: true, input }],
-  Anthropic: (prompt, more) => ['/v1/messages', { model: 'm', stream: true, max_tokens: 9, messages: [user(prompt)], ...more }],
+  Anthropic: (prompt, more) => [
+    '/v1/messages',
+    { model: 'm', stream: true, max_tokens: 9, messages: [user(prompt)], ...more },
+  ],
   Gemini: (text) => ['/v1beta/models/m:streamGenerateContent?alt=sse', { contents: [{ parts: [{ text }] }] }],
   Bedrock: (text) => ['/model/m/converse-stream', { messages: [user([{ text }])] }],
   Ollama: (prompt) => ['/api/chat', { model: 'm', messages: [user(prompt)] }],
@@ -31,18 +34,23 @@ async function recorded(reply, calls) {
   provider.rule({ label: 'all', reply });
   const cassettes = newFolder();
   const recorder = await startMock({ record: true, upstream: provider.url, cassettes });
-  for (const [path, body] of calls) await (await fetch(recorder.url + path, { method: 'POST', body: JSON.stringify(body) })).arrayBuffer();
+  for (const [path, body] of calls)
+    await (await fetch(recorder.url + path, { method: 'POST', body: JSON.stringify(body) })).arrayBuffer();
   await Promise.all([recorder.close(), provider.close()]);
   return cassettes;
 }
 
-const warm = (dir, callFor) => withServer(replaying(dir), (server) => warmCpu(server, (n) => post(server, callFor(n)), 250));
+const warm = (dir, callFor) =>
+  withServer(replaying(dir), (server) => warmCpu(server, (n) => post(server, callFor(n)), 250));
 
 /** The CPU of a request whose recording has not been served before, so that no cached take helps. */
 async function firstUse(deltas, recordedAs, askedAs = recordedAs) {
   const count = deltas > 1000 ? 20 : 200;
   const prompts = Array.from({ length: count }, (_, n) => `U1-n${n} ${promptOf(n)}`);
-  const dir = await recorded({ text: deltasOf(deltas) }, prompts.map((prompt) => recordedAs(prompt)));
+  const dir = await recorded(
+    { text: deltasOf(deltas) },
+    prompts.map((prompt) => recordedAs(prompt)),
+  );
   return withServer(replaying(dir), async (server) => {
     await load((n) => post(server, askedAs(prompts[n])), count / 2);
     return cpuPerRequest(server, (n) => post(server, askedAs(prompts[count / 2 + n])), count / 2);
@@ -52,7 +60,9 @@ async function firstUse(deltas, recordedAs, askedAs = recordedAs) {
 async function rebinding(deltas) {
   const ask = (id) => chat(`U1-${id.slice(0, 8)} Read /tmp/job-${id.slice(-8)}/notes for order ${id}`);
   const id = randomUUID();
-  const dir = await recorded({ text: [`Order ${id} in /tmp/job-`, `${id.slice(-8)}/notes`, ...deltasOf(deltas - 2)] }, [ask(id)]);
+  const dir = await recorded({ text: [`Order ${id} in /tmp/job-`, `${id.slice(-8)}/notes`, ...deltasOf(deltas - 2)] }, [
+    ask(id),
+  ]);
   return warm(dir, () => ask(randomUUID()));
 }
 
@@ -65,7 +75,13 @@ function scripted(deltas) {
 /** An Anthropic tool loop at a step. Each reply has signed thinking, which conformance checks. */
 async function conversation(steps) {
   const rounds = Array.from({ length: steps }, (_, n) => [
-    { role: 'assistant', content: [{ type: 'thinking', thinking: `Thought ${n}`, signature: `c2ln${n}` }, { type: 'tool_use', id: `t${n}`, name: 'read', input: { n } }] },
+    {
+      role: 'assistant',
+      content: [
+        { type: 'thinking', thinking: `Thought ${n}`, signature: `c2ln${n}` },
+        { type: 'tool_use', id: `t${n}`, name: 'read', input: { n } },
+      ],
+    },
     user([{ type: 'tool_result', tool_use_id: `t${n}`, content: `Result ${n}` }]),
   ]);
   const call = APIS.Anthropic('', { messages: [user('Work'), ...rounds.flat()] });
@@ -73,15 +89,23 @@ async function conversation(steps) {
 }
 
 async function largeRequest(megabytes) {
-  const call = chat('', { messages: [user([{ type: 'image_url', image_url: { url: `data:image/png;base64,${'A'.repeat(megabytes * 2 ** 20)}` } }])] });
+  const call = chat('', {
+    messages: [
+      user([{ type: 'image_url', image_url: { url: `data:image/png;base64,${'A'.repeat(megabytes * 2 ** 20)}` } }]),
+    ],
+  });
   const body = JSON.stringify(call[1]);
-  return withServer(replaying(await recorded('Seen', [call])), (server) => cpuPerRequest(server, () => server.post(body), 8));
+  return withServer(replaying(await recorded('Seen', [call])), (server) =>
+    cpuPerRequest(server, () => server.post(body), 8),
+  );
 }
 
 async function masked(count) {
   const bodyOf = requests();
   const dir = await cassettesOf(count, {}, (prompt) => `${prompt} See /tmp/job-A/notes.`);
-  return withServer(replaying(dir), (server) => warmCpu(server, (n) => server.post(bodyOf(n % 10).replace('work?', `work? See /tmp/job-${n}/notes.`)), 250));
+  return withServer(replaying(dir), (server) =>
+    warmCpu(server, (n) => server.post(bodyOf(n % 10).replace('work?', `work? See /tmp/job-${n}/notes.`)), 250),
+  );
 }
 
 const wallMs = (run) => {
@@ -97,14 +121,20 @@ function importing(count) {
   const bodyOf = requests();
   const entries = Array.from({ length: count }, (_, n) => ({
     request: { method: 'POST', url: `https://provider.example${CHAT}`, headers: [], postData: { text: bodyOf(n) } },
-    response: { status: 200, headers: [{ name: 'content-type', value: 'text/event-stream' }], content: { text: framesOf().join('') } },
+    response: {
+      status: 200,
+      headers: [{ name: 'content-type', value: 'text/event-stream' }],
+      content: { text: framesOf().join('') },
+    },
   }));
   writeFileSync(file, JSON.stringify({ log: { entries } }));
   return command(BIN, 'import', file, '--out', newFolder());
 }
 
 async function firstMiss(count) {
-  return withServer(replaying(await cassettesOf(count)), (server) => post(server, chat('Something about tide tables?'), { status: 400 }));
+  return withServer(replaying(await cassettesOf(count)), (server) =>
+    post(server, chat('Something about tide tables?'), { status: 400 }),
+  );
 }
 
 export async function features() {
@@ -113,11 +143,16 @@ export async function features() {
     const [usual, tenfold] = [await measure(size), await measure(10 * size)];
     row(name, `${size.toLocaleString('en')} ${unit}`, usual, tenfold, `${(tenfold / usual).toFixed(1)}x`);
   };
-  await both('Recorded reply, µs', 200, 'deltas', async (deltas) => warm(await recorded({ text: deltasOf(deltas) }, [chat('Hi')]), () => chat('Hi')));
+  await both('Recorded reply, µs', 200, 'deltas', async (deltas) =>
+    warm(await recorded({ text: deltasOf(deltas) }, [chat('Hi')]), () => chat('Hi')),
+  );
   await both('Scripted reply, µs', 200, 'deltas', scripted);
   await both('Rebinding, µs', 200, 'deltas', rebinding);
-  for (const [name, api] of Object.entries(APIS)) await both(`${name}, first use, µs`, 200, 'deltas', (deltas) => firstUse(deltas, api));
-  await both('Stream to body, first use, µs', 200, 'deltas', (deltas) => firstUse(deltas, chat, (prompt) => chat(prompt, { stream: false })));
+  for (const [name, api] of Object.entries(APIS))
+    await both(`${name}, first use, µs`, 200, 'deltas', (deltas) => firstUse(deltas, api));
+  await both('Stream to body, first use, µs', 200, 'deltas', (deltas) =>
+    firstUse(deltas, chat, (prompt) => chat(prompt, { stream: false })),
+  );
   await both('Chat to Anthropic, first use, µs', 200, 'deltas', (deltas) => firstUse(deltas, chat, APIS.Anthropic));
   await both('Long stream, first use, µs', 1001, 'deltas', (deltas) => firstUse(deltas, chat));
   await both('Conversation with conformance, µs', 50, 'steps', conversation);
@@ -131,7 +166,10 @@ export async function features() {
 export async function workflow() {
   const row = table('Workflow', 'ms');
   const cassettes = await cassettesOf(10);
-  const added = await repeat(9, () => command(BIN, 'run', '--cassettes', cassettes, '--', process.execPath, '-e', '') - command('-e', ''));
+  const added = await repeat(
+    9,
+    () => command(BIN, 'run', '--cassettes', cassettes, '--', process.execPath, '-e', '') - command('-e', ''),
+  );
   row('Added to a command by `run`', median(added));
 }
 

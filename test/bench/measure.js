@@ -49,11 +49,17 @@ async function opened(port) {
 export async function launch(argumentsFor) {
   const port = await freePort();
   const startedAt = performance.now();
-  const child = spawn(process.execPath, ['--import', here('probe.js'), ...argumentsFor(port).map(String)], { stdio: ['ignore', 'ignore', 'ignore', 'ipc'], env: {} });
+  const child = spawn(process.execPath, ['--import', here('probe.js'), ...argumentsFor(port).map(String)], {
+    stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+    env: {},
+  });
   children.add(child);
   for (let up = false; !up; ) {
     if (child.exitCode !== null) throw new Error(`${argumentsFor(port).join(' ')} exited`);
-    up = await opened(port).then((socket) => socket.destroy(), () => setTimeout(2, false));
+    up = await opened(port).then(
+      (socket) => socket.destroy(),
+      () => setTimeout(2, false),
+    );
   }
   const url = `http://127.0.0.1:${port}`;
   const pool = new Pool(url, { connections: 8 });
@@ -64,15 +70,23 @@ export async function launch(argumentsFor) {
     /** Sends a request and checks its answer, so that no server is timed on its errors. Gives the time to its first byte. */
     async post(body, path = CHAT, { least = 1, status = 200 } = {}) {
       const sentAt = performance.now();
-      const response = await pool.request({ method: 'POST', path, body, headers: { 'content-type': 'application/json' } });
+      const response = await pool.request({
+        method: 'POST',
+        path,
+        body,
+        headers: { 'content-type': 'application/json' },
+      });
       const chunks = [];
       let firstByte;
       for await (const chunk of response.body) {
         firstByte ??= performance.now() - sentAt;
         chunks.push(chunk);
       }
-      if (response.statusCode === status && chunks.reduce((size, chunk) => size + chunk.length, 0) >= least) return firstByte;
-      throw new Error(`${argumentsFor(port).join(' ')} answered ${response.statusCode}: ${Buffer.concat(chunks).toString().slice(0, 500)}`);
+      if (response.statusCode === status && chunks.reduce((size, chunk) => size + chunk.length, 0) >= least)
+        return firstByte;
+      throw new Error(
+        `${argumentsFor(port).join(' ')} answered ${response.statusCode}: ${Buffer.concat(chunks).toString().slice(0, 500)}`,
+      );
     },
     async usage() {
       child.send('usage');
@@ -126,13 +140,16 @@ export async function pacingError(server, streams, bodyOf) {
     await setTimeout((n * 1000) / streams);
     const body = bodyOf(n);
     const sentAt = performance.now();
-    socket.write(`POST ${CHAT} HTTP/1.1\r\nhost: bench\r\ncontent-type: application/json\r\ncontent-length: ${body.length}\r\n\r\n${body}`);
+    socket.write(
+      `POST ${CHAT} HTTP/1.1\r\nhost: bench\r\ncontent-type: application/json\r\ncontent-length: ${body.length}\r\n\r\n${body}`,
+    );
     let frames = 0;
     await new Promise((resolve, reject) => {
       socket.on('close', () => reject(new Error('a stream ended early')));
       socket.on('data', (chunk) => {
         const now = performance.now();
-        for (let at = chunk.indexOf('}\n\n'); at >= 0; at = chunk.indexOf('}\n\n', at + 1)) errors.push(Math.abs(now - sentAt - ++frames * GAP_MS));
+        for (let at = chunk.indexOf('}\n\n'); at >= 0; at = chunk.indexOf('}\n\n', at + 1))
+          errors.push(Math.abs(now - sentAt - ++frames * GAP_MS));
         if (frames > DELTAS) resolve();
       });
     });
@@ -142,10 +159,12 @@ export async function pacingError(server, streams, bodyOf) {
   return percentile(errors, 0.99);
 }
 
-const format = (value) => (value === undefined ? '-' : value.toLocaleString('en', { maximumFractionDigits: value < 20 ? 1 : 0 }));
+const format = (value) =>
+  value === undefined ? '-' : value.toLocaleString('en', { maximumFractionDigits: value < 20 ? 1 : 0 });
 
 /** Starts a Markdown table, and gives the function that prints a row. */
 export function table(...headings) {
   console.log(`\n| ${headings.join(' | ')} |\n|${'---|'.repeat(headings.length)}`);
-  return (...cells) => console.log(`| ${cells.map((cell) => (typeof cell === 'string' ? cell : format(cell))).join(' | ')} |`);
+  return (...cells) =>
+    console.log(`| ${cells.map((cell) => (typeof cell === 'string' ? cell : format(cell))).join(' | ')} |`);
 }

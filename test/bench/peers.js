@@ -1,14 +1,35 @@
 // mockllm beside aimock, talkback and a bare server.
 import { aimock, bare, mockllm, talkback } from './contenders.js';
-import { CHAT, cpuPerRequest, load, median, newFolder, pacingError, repeat, table, warmCpu, withServer } from './measure.js';
+import {
+  CHAT,
+  cpuPerRequest,
+  load,
+  median,
+  newFolder,
+  pacingError,
+  repeat,
+  table,
+  warmCpu,
+  withServer,
+} from './measure.js';
 import { requests } from './traffic.js';
 
 const CONTENDERS = [mockllm, aimock, talkback, bare];
 const times = (a, b) => (a && b ? `${(a / b).toFixed(1)}x` : '-');
 
 function comparison(what) {
-  const row = table(what, 'mockllm', 'aimock', 'talkback', 'bare', 'aimock / mockllm', 'talkback / mockllm', 'mockllm / bare');
-  return (name, [ours, first, second, floor]) => row(name, ours, first, second, floor, times(first, ours), times(second, ours), times(ours, floor));
+  const row = table(
+    what,
+    'mockllm',
+    'aimock',
+    'talkback',
+    'bare',
+    'aimock / mockllm',
+    'talkback / mockllm',
+    'mockllm / bare',
+  );
+  return (name, [ours, first, second, floor]) =>
+    row(name, ours, first, second, floor, times(first, ours), times(second, ours), times(ours, floor));
 }
 
 /** Measures each contender that can serve this many exchanges of this traffic. */
@@ -34,9 +55,15 @@ export async function cpu() {
     ['Plain JSON, 10 loaded', 10, { stream: false }],
     ['Plain JSON, 10,000 loaded', 10_000, { stream: false }],
   ]) {
-    row(name, await each(count, traffic, (command) => withServer(command, (server) => warmCpu(server, sender(server, count, traffic)))));
+    row(
+      name,
+      await each(count, traffic, (command) =>
+        withServer(command, (server) => warmCpu(server, sender(server, count, traffic))),
+      ),
+    );
   }
-  const firstUse = (command) => withServer(command, (server) => cpuPerRequest(server, sender(server, 10_000, {}, true), 10_000, 8000));
+  const firstUse = (command) =>
+    withServer(command, (server) => cpuPerRequest(server, sender(server, 10_000, {}, true), 10_000, 8000));
   row('200-delta stream, each of 10,000 for the first time', await each(10_000, {}, firstUse));
 }
 
@@ -63,7 +90,10 @@ export async function pacing() {
       await load((n) => server.post(bodyOf(n)), 8);
       return pacingError(server, streams, (n) => bodyOf(n % 8));
     };
-    row(`${streams.toLocaleString('en')} at once`, await each(10, { paced: true }, (command) => withServer(command, measure)));
+    row(
+      `${streams.toLocaleString('en')} at once`,
+      await each(10, { paced: true }, (command) => withServer(command, measure)),
+    );
   }
 }
 
@@ -72,7 +102,15 @@ export async function recording() {
   const firstBytes = async (server) => (await repeat(400, (n) => server.post(bodyOf(n)))).slice(200);
   await withServer(bare.upstream, async (upstream) => {
     const direct = median(await firstBytes(upstream));
-    const added = await repeat(CONTENDERS.length, (n) => withServer(CONTENDERS[n].recorder(newFolder(), upstream.url), async (recorder) => median(await firstBytes(recorder)) - direct));
-    comparison('Recording')('Delay added to the first token, µs', added.map((ms) => ms * 1000));
+    const added = await repeat(CONTENDERS.length, (n) =>
+      withServer(
+        CONTENDERS[n].recorder(newFolder(), upstream.url),
+        async (recorder) => median(await firstBytes(recorder)) - direct,
+      ),
+    );
+    comparison('Recording')(
+      'Delay added to the first token, µs',
+      added.map((ms) => ms * 1000),
+    );
   });
 }

@@ -11,5 +11,8 @@ talkback({
   silent: true,
   summary: false,
   // talkback matches whole bodies, so it is spared the one field that differs in every request.
-  requestDecorator: (request) => ({ ...request, body: Buffer.concat([Buffer.from('{'), request.body.subarray(request.body.indexOf(',') + 1)]) }),
+  requestDecorator: (request) => ({
+    ...request,
+    body: Buffer.concat([Buffer.from('{'), request.body.subarray(request.body.indexOf(',') + 1)]),
+  }),
 }).start();

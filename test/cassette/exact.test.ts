@@ -151,10 +151,53 @@ test('the quick look at a document agrees with the YAML parser, or gives up', ()
 
 test('it does so for whatever people type, too', () => {
   const value = fc.constantFrom(
-    ...['', '|', '|-', '>', 'a b', 'a: b', 'a #b', 'a#b', "'it''s'", "'a' b", '"a\\n"', '"a" # c', '1', '007', '1.50', '1e3', '0x1f', '-1', '~', 'Null', 'True', 'true'],
-    ...['.5', '.inf', '[a]', '["a"]', '{a: 1}', '{"a": 1}', '{a: b}', '&x y', '*x', '- a', '? a', 'a:', 'é', '1_000', '<<'],
+    ...[
+      '',
+      '|',
+      '|-',
+      '>',
+      'a b',
+      'a: b',
+      'a #b',
+      'a#b',
+      "'it''s'",
+      "'a' b",
+      '"a\\n"',
+      '"a" # c',
+      '1',
+      '007',
+      '1.50',
+      '1e3',
+      '0x1f',
+      '-1',
+      '~',
+      'Null',
+      'True',
+      'true',
+    ],
+    ...[
+      '.5',
+      '.inf',
+      '[a]',
+      '["a"]',
+      '{a: 1}',
+      '{"a": 1}',
+      '{a: b}',
+      '&x y',
+      '*x',
+      '- a',
+      '? a',
+      'a:',
+      'é',
+      '1_000',
+      '<<',
+    ],
   );
-  const line = fc.tuple(fc.constantFrom('', '', '  ', '  ', '    ', ' ', '\t'), fc.constantFrom('a: ', 'b: ', 'c:', 'd:', '- ', '- e: ', '', '# ', 'null: ', '0.text: '), value);
+  const line = fc.tuple(
+    fc.constantFrom('', '', '  ', '  ', '    ', ' ', '\t'),
+    fc.constantFrom('a: ', 'b: ', 'c:', 'd:', '- ', '- e: ', '', '# ', 'null: ', '0.text: '),
+    value,
+  );
   let read = 0;
   fc.assert(
     fc.property(fc.array(line, { maxLength: 4 }), (lines) => {

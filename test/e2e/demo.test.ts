@@ -7,7 +7,9 @@ import { ROOT, serve } from '../support/harness.js';
 const run = promisify(execFile);
 
 test('the demo records, and replays the same bytes', async () => {
-  expect((await run(process.execPath, ['dist/demo.js'], { cwd: ROOT })).stdout).toContain('6 of 6 replies had the same bytes');
+  expect((await run(process.execPath, ['dist/demo.js'], { cwd: ROOT })).stdout).toContain(
+    '6 of 6 replies had the same bytes',
+  );
 });
 
 test('the request that `npm start` prints is answered', async () => {

@@ -21,7 +21,13 @@ function played(take, speed = 1) {
     end: (rest = '') => note(`${rest}end`),
   });
   const progress = { framesSent: 0, begin: () => undefined, end: () => undefined };
-  play({ status: 200, headers: {}, framing: sse, stop: 'end', ...joinFrames([...'abcd']), ...take }, response, { speed }, progress, 0);
+  play(
+    { status: 200, headers: {}, framing: sse, stop: 'end', ...joinFrames([...'abcd']), ...take },
+    response,
+    { speed },
+    progress,
+    0,
+  );
   return writes;
 }
 

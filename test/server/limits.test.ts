@@ -22,8 +22,18 @@ test('a request of 127 MB is recorded and replayed', { timeout: 120_000 }, async
 
 test.each([
   ['over 128 MB', () => [Buffer.alloc(129 * MB)], 413, 'over 128 MB'],
-  ['over 128 MB with no length given', () => [Buffer.alloc(129 * MB), { 'transfer-encoding': 'chunked' }], 413, 'over 128 MB'],
-  ['a gzip bomb', () => [Buffer.concat(Array(2000).fill(gzipSync(Buffer.alloc(MB)))), { 'content-encoding': 'gzip' }], 413, 'once decompressed'],
+  [
+    'over 128 MB with no length given',
+    () => [Buffer.alloc(129 * MB), { 'transfer-encoding': 'chunked' }],
+    413,
+    'over 128 MB',
+  ],
+  [
+    'a gzip bomb',
+    () => [Buffer.concat(Array(2000).fill(gzipSync(Buffer.alloc(MB)))), { 'content-encoding': 'gzip' }],
+    413,
+    'once decompressed',
+  ],
   ['a zstd bomb', () => [zstdRun(100_000), { 'content-encoding': 'zstd' }], 413, 'once decompressed'],
   ['corrupt gzip', () => ['not gzip', { 'content-encoding': 'gzip' }], 400, 'not valid gzip'],
   ['corrupt zstd', () => ['not zstd at all', { 'content-encoding': 'zstd' }], 400, 'not valid zstd'],
@@ -39,7 +49,10 @@ test.each([
 
 test('no JSON of any shape, on any route, is an internal error', async () => {
   const mock = await serve({ fallback: 'Hello' });
-  const keys = 'messages contents input role content parts type text tools tool_calls function system prompt message model stream id'.split(' ');
+  const keys =
+    'messages contents input role content parts type text tools tool_calls function system prompt message model stream id'.split(
+      ' ',
+    );
   const { value } = fc.letrec((tie) => ({
     value: fc.oneof(
       { maxDepth: 4 },
@@ -48,9 +61,28 @@ test('no JSON of any shape, on any route, is an internal error', async () => {
       fc.dictionary(fc.constantFrom(...keys), tie('value'), { maxKeys: 5 }),
     ),
   }));
-  const paths = ['/v1/chat/completions', '/v1/responses', '/v1/messages', '/v1/models/m:generateContent', '/model/m/converse', '/model/m/invoke', '/api/chat', '/v2/chat', '/v1/chat'];
-  const bodies = fc.record({ model: value, messages: fc.array(value), contents: value, input: value, tools: value, system: value, stream: value });
-  for (const [path, body] of fc.sample(fc.tuple(fc.constantFrom(...paths), bodies), { seed: 6, numRuns: 400 })) await send(mock.url + path, { body });
+  const paths = [
+    '/v1/chat/completions',
+    '/v1/responses',
+    '/v1/messages',
+    '/v1/models/m:generateContent',
+    '/model/m/converse',
+    '/model/m/invoke',
+    '/api/chat',
+    '/v2/chat',
+    '/v1/chat',
+  ];
+  const bodies = fc.record({
+    model: value,
+    messages: fc.array(value),
+    contents: value,
+    input: value,
+    tools: value,
+    system: value,
+    stream: value,
+  });
+  for (const [path, body] of fc.sample(fc.tuple(fc.constantFrom(...paths), bodies), { seed: 6, numRuns: 400 }))
+    await send(mock.url + path, { body });
   expect(mock.summary().problems).toEqual([]);
   expect(mock.journal()).toHaveLength(400);
 });
@@ -62,29 +94,38 @@ test('an endless upstream stream is cut off and not saved, and the recorder goes
     response.writeHead(200, SSE);
     while (!response.destroyed) await new Promise((resolve) => response.write(frame, resolve));
   };
-  const { dir, result, summary } = await record(handler, async (recorder) => [(await post(recorder, { messages: [user('Forever')] })).ending, (await ask(recorder, 'Hi')).said]);
+  const { dir, result, summary } = await record(handler, async (recorder) => [
+    (await post(recorder, { messages: [user('Forever')] })).ending,
+    (await ask(recorder, 'Hi')).said,
+  ]);
   expect(result).toEqual(['dropped', 'Next']);
   expect(summary.problems).toEqual([expect.stringContaining('went past 128 MB')]);
   expect(Object.keys(cassettesIn(dir))).toEqual(['hi.yaml']);
 });
 
-test.each([undefined, 0.001])('a slow reader holds back a stream with a pace of %s, and then gets all of it', async (pace) => {
-  const mock = await serve();
-  const text = Array(400).fill('x'.repeat(100_000));
-  mock.script('U1-big', [{ text, pace }]);
-  const outgoing = request(`${mock.url}/v1/chat/completions`, { method: 'POST' }).end(JSON.stringify({ stream: true, messages: [user('U1-big')] }));
-  const [response] = await once(outgoing, 'response');
-  await setTimeout(100);
-  const [held] = mock.journal();
-  expect(held.state).toBe('started');
-  expect(held.deltas).toBeLessThan(400);
-  expect(Buffer.concat(await response.toArray()).toString()).toMatch(/\[DONE\]\n\n$/);
-  expect((await mock.waitFor('U1-big', 'finished')).deltas).toBe(400);
-});
+test.each([undefined, 0.001])(
+  'a slow reader holds back a stream with a pace of %s, and then gets all of it',
+  async (pace) => {
+    const mock = await serve();
+    const text = Array(400).fill('x'.repeat(100_000));
+    mock.script('U1-big', [{ text, pace }]);
+    const outgoing = request(`${mock.url}/v1/chat/completions`, { method: 'POST' }).end(
+      JSON.stringify({ stream: true, messages: [user('U1-big')] }),
+    );
+    const [response] = await once(outgoing, 'response');
+    await setTimeout(100);
+    const [held] = mock.journal();
+    expect(held.state).toBe('started');
+    expect(held.deltas).toBeLessThan(400);
+    expect(Buffer.concat(await response.toArray()).toString()).toMatch(/\[DONE\]\n\n$/);
+    expect((await mock.waitFor('U1-big', 'finished')).deltas).toBe(400);
+  },
+);
 
 test('aborted streams leave no socket or timer behind', async () => {
   const mock = await serve();
-  const open = () => process.getActiveResourcesInfo().filter((kind) => kind === 'TCPSocketWrap' || kind === 'Timeout').length;
+  const open = () =>
+    process.getActiveResourcesInfo().filter((kind) => kind === 'TCPSocketWrap' || kind === 'Timeout').length;
   const before = open();
   const body = JSON.stringify({ stream: true, messages: [user('@long 2000')] });
   const abort = async () => {

@@ -12,7 +12,10 @@ export function createChat({ baseURL, onShow }) {
     const reply = { role: 'assistant', content: '', status: 'failed' };
     try {
       const messages = stored.map(({ role, content }) => ({ role, content }));
-      const stream = await client.chat.completions.create({ model: 'mock-model', messages, stream: true }, { signal: controller.signal });
+      const stream = await client.chat.completions.create(
+        { model: 'mock-model', messages, stream: true },
+        { signal: controller.signal },
+      );
       for await (const { choices } of stream) {
         reply.content += choices[0]?.delta.content ?? '';
         if (choices[0]?.finish_reason) reply.status = 'complete';

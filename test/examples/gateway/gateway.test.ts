@@ -15,7 +15,8 @@ describe.each([
   ['Anthropic', anthropicProvider],
 ])('a gateway on %s', (_, providerAt) => {
   let mock: Awaited<ReturnType<typeof startMock>>;
-  const run = (prompt, options) => runGateway(providerAt(mock.url), prompt, { tools, clientTools: ['ask_user'], ...options });
+  const run = (prompt, options) =>
+    runGateway(providerAt(mock.url), prompt, { tools, clientTools: ['ask_user'], ...options });
 
   /** What the gateway would bill is what the provider reported. */
   const expectTotalsToAgree = ({ usage, cost }) => expect(mock.turns()).toMatchObject([{ usage, cost }]);
@@ -32,7 +33,12 @@ describe.each([
 
   test('completes a tool loop', async () => {
     const result = await run('U1-weather Is it warm in Paris?');
-    expect(result).toMatchObject({ outcome: 'completed', text: 'It is sunny in Paris.', usage: { input: 150, output: 25 }, cost: 0.75 });
+    expect(result).toMatchObject({
+      outcome: 'completed',
+      text: 'It is sunny in Paris.',
+      usage: { input: 150, output: 25 },
+      cost: 0.75,
+    });
     expect(JSON.stringify(mock.journal({ step: 1 })[0].request)).toContain('Sunny in Paris');
     expectTotalsToAgree(result);
   });

@@ -18,10 +18,13 @@ export async function runGateway(provider, prompt, options) {
   let budget = outputBudget;
 
   for (let followUps = 0; ; followUps++) {
-    const reply = await provider.complete(messages, [...Object.keys(tools), ...clientTools], AbortSignal.any([deadline, signal ?? deadline])).catch((error) => ({ error }));
+    const reply = await provider
+      .complete(messages, [...Object.keys(tools), ...clientTools], AbortSignal.any([deadline, signal ?? deadline]))
+      .catch((error) => ({ error }));
     if (signal?.aborted) return { ...run, outcome: 'aborted' };
     if (deadline.aborted) return { ...run, outcome: 'deadline' };
-    if (reply.error) return { ...run, outcome: 'provider error', status: reply.error.status, requestId: reply.error.requestID };
+    if (reply.error)
+      return { ...run, outcome: 'provider error', status: reply.error.status, requestId: reply.error.requestID };
 
     run.text = reply.text;
     run.usage = { input: run.usage.input + reply.usage.input, output: run.usage.output + reply.usage.output };

@@ -14,7 +14,11 @@ export function chatProvider(url) {
       return {
         message,
         text: message.content ?? '',
-        calls: (message.tool_calls ?? []).map(({ id, function: call }) => ({ id, name: call.name, args: JSON.parse(call.arguments) })),
+        calls: (message.tool_calls ?? []).map(({ id, function: call }) => ({
+          id,
+          name: call.name,
+          args: JSON.parse(call.arguments),
+        })),
         usage: { input: usage.prompt_tokens, output: usage.completion_tokens, cost: usage.cost },
       };
     },
@@ -27,14 +31,28 @@ export function anthropicProvider(url) {
   return {
     async complete(messages, toolNames, signal) {
       const tools = toolNames.map((name) => ({ name, input_schema: { type: 'object' } }));
-      const { content, usage } = await client.messages.stream({ model: 'mock-model', max_tokens: 1024, messages, tools }, { signal }).finalMessage();
+      const { content, usage } = await client.messages
+        .stream({ model: 'mock-model', max_tokens: 1024, messages, tools }, { signal })
+        .finalMessage();
       return {
         message: { role: 'assistant', content },
         text: content.map((block) => block.text ?? '').join(''),
-        calls: content.filter(({ type }) => type === 'tool_use').map(({ id, name, input }) => ({ id, name, args: input })),
+        calls: content
+          .filter(({ type }) => type === 'tool_use')
+          .map(({ id, name, input }) => ({ id, name, args: input })),
         usage: { input: usage.input_tokens, output: usage.output_tokens, cost: usage.cost },
       };
     },
-    results: (results) => [{ role: 'user', content: results.map(({ id, output, failed }) => ({ type: 'tool_result', tool_use_id: id, content: output, is_error: failed })) }],
+    results: (results) => [
+      {
+        role: 'user',
+        content: results.map(({ id, output, failed }) => ({
+          type: 'tool_result',
+          tool_use_id: id,
+          content: output,
+          is_error: failed,
+        })),
+      },
+    ],
   };
 }
