@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { MB } from '../base/limits.js';
 import type { Reply } from '../dialects/dialect.js';
 import type { Call } from './call.js';
-import { type Progress, progressAfter } from './position.js';
+import { type Position, type Progress, progressAfter } from './position.js';
 import { Query } from './query.js';
 import type { Recorded } from './recorded.js';
 import type { MatchRules } from './rules.js';
@@ -21,26 +21,38 @@ const textsOf = ({ words, context, results }: Progress): string[] => [
   ...results.map(({ text }) => text),
 ];
 
+/** A later request need not repeat the system messages, but its reply may quote their per-run values. */
+function withSystem(position: Position): Progress {
+  const { system, notes, context } = position;
+  const unseen = [system, ...notes].filter((text) => text && !context.includes(text));
+  return unseen.length > 0 ? { ...position, context: [...context, ...unseen] } : position;
+}
+
 /** Follows requests that continue a stored reply by its id, and so show neither marker nor history. */
 export class Chains {
   readonly #links = new LRUCache<string, Link>({
     maxSize: 32 * MB,
     sizeCalculation: ({ progress }) => textsOf(progress).reduce((size, text) => size + text.length + 8, 500),
   });
+  /** Queries whose words are recorded just as they are. */
+  readonly #verbatim = new WeakSet<Query>();
   #minted = 0;
 
   /** The query for a call, continuing from this run's reply with that id or else from a recording's. */
   query(call: Call, rules: MatchRules, shelf: Shelf, recorded: Recorded): Query {
-    const id = call.reading?.conversation.previous;
-    if (id === undefined) return new Query(call, rules);
-    const link = this.#links.get(`${call.cassette} ${id}`);
-    if (link) link.followed = true;
-    const entry = link ? undefined : shelf.withId(id);
-    return new Query(
-      call,
-      rules,
-      link ?? { id, progress: entry ? recorded.progressAfter(entry) : unknownProgress(id) },
-    );
+    const { previous, stored } = call.reading?.conversation ?? {};
+    const link = previous === undefined ? undefined : this.#follow(call, previous, shelf, recorded);
+    const query = new Query(call, rules, link);
+    if (stored && shelf.withWords(query.exactKey)) this.#verbatim.add(query);
+    return query;
+  }
+
+  #follow({ cassette }: Call, id: string, shelf: Shelf, recorded: Recorded): Link {
+    const link = this.#links.get(`${cassette} ${id}`);
+    if (link) return Object.assign(link, { followed: true });
+    // Another server may have served it under an id from `idFor`.
+    const entry = shelf.withId(id) ?? shelf.withId(id.replace(/_\d+$/, ''));
+    return { id: entry?.head.id ?? id, progress: entry ? recorded.progressAfter(entry) : unknownProgress(id) };
   }
 
   /** The query for a call that continues a reply nobody here has seen, as when it was recorded that way. */
@@ -49,20 +61,21 @@ export class Chains {
   }
 
   /**
-   * The id under which to serve a recorded reply. It is the recorded id, unless another run with other per-run
-   * values has that id and has yet to continue from it.
+   * The id under which to serve a recorded reply. It is the recorded id, unless a run with other per-run values has
+   * that id. A request in the recorded words takes it back once that run has continued, so that its bytes are exact.
    */
-  idFor({ call, position }: Query, id: string): string {
-    const held = this.#links.get(`${call.cassette} ${id}`);
-    const collides = held && !held.followed && textsOf(held.progress).join() !== textsOf(position).join();
-    return collides ? `${id}_${++this.#minted}` : id;
+  idFor(query: Query, id: string): string {
+    const held = this.#links.get(`${query.call.cassette} ${id}`);
+    if (!held || (held.followed && this.#verbatim.has(query))) return id;
+    const isSameRun = textsOf(held.progress).join() === textsOf(withSystem(query.position)).join();
+    return isSameRun ? id : `${id}_${++this.#minted}`;
   }
 
   /** Notes a reply that later requests may continue. */
   remember({ call, position }: Query, { id, blocks }: Reply, servedAs = id): void {
     if (id === undefined) return;
     const progress = progressAfter(
-      position,
+      withSystem(position),
       blocks.some((block) => block.tool !== undefined),
     );
     this.#links.set(`${call.cassette} ${servedAs}`, { id, progress });

@@ -12,13 +12,14 @@ const MONTHS = 'January February March April May June July August September Octo
 const WEEKDAYS = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ');
 
 const MONTH = '(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}';
+const WEEKDAY = '(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}';
 const ORDINAL = String.raw`\d{1,2}(?:st|nd|rd|th)?`;
 
 /** Anything that may be a date. */
-export const DATE = String.raw`\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?(?:\d{4}[-/]\d\d[-/]\d\d|\d{1,2}[/.]\d{1,2}[/.]\d{4}|${MONTH} ${ORDINAL},? \d{4}|${ORDINAL} ${MONTH},? \d{4})(?!\d)`;
+export const DATE = String.raw`\b(?:${WEEKDAY},? )?(?:\d{4}[-/]\d\d[-/]\d\d|\d{1,2}[/.]\d{1,2}[/.]\d{4}|${MONTH} ${ORDINAL},? \d{4}|${ORDINAL} ${MONTH},? \d{4})(?!\d)|\b${WEEKDAY} ${MONTH} [ \d]\d(?= \d\d:\d\d:\d\d)`;
 
 /** Anything that may be a time of day, or a Unix time in seconds or milliseconds. */
-export const TIME = String.raw`(?<![\d:])\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?:[ \u202f]?[AaPp][Mm]\b)?(?!\d)|\b[12]\d{9}(?:\d{3})?\b`;
+export const TIME = String.raw`(?<![\d:]|[\dTC][+-])\d{1,2}:\d\d(?::\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d(?!:))?)?(?:[ \u202f]?[AaPp][Mm]\b)?(?!\d)|\b[12]\d{9}(?:\d{3})?\b`;
 
 /** The present moment. */
 export function now(): Moment {
@@ -64,7 +65,8 @@ export function spellDay(day: number): string[] {
     ]),
   ];
   const weekdays = lengths(WEEKDAYS[date.getUTCDay()]).flatMap((name) => [`${name}, `, `${name} `]);
-  return ['', ...weekdays].flatMap((weekday) => dates.map((text) => weekday + text));
+  const unix = `${weekdays[3]}${MONTHS[month - 1]?.slice(0, 3)} ${`${dayOfMonth}`.padStart(2)}`;
+  return [...['', ...weekdays].flatMap((weekday) => dates.map((text) => weekday + text)), unix];
 }
 
 /** The day that some text spells, if that day is today at the moment. */

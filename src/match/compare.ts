@@ -13,7 +13,8 @@ export function firstDifference(recorded: string, live: string): string {
   let at = 0;
   while (at < live.length && recorded[at] === live[at]) at++;
   const from = Math.max(0, at - 25);
-  const around = (text: string): string => `"${from > 0 ? '…' : ''}${oneLine(text.slice(from), at - from + 40)}"`;
+  const around = (text: string): string =>
+    text ? `"${from > 0 ? '…' : ''}${oneLine(text.slice(from), at - from + 40)}"` : 'none';
   return `recorded ${around(recorded)}, now ${around(live)}`;
 }
 
@@ -38,7 +39,12 @@ export function sameToolNames(query: Query, entry: Entry): boolean {
   );
 }
 
-/** Whether they have the same definitions too. */
+/** Whether either offers tools, and none is offered by both. */
+export function toolsAreDisjoint(query: Query, entry: Entry): boolean {
+  return !sameToolNames(query, entry) && !entry.head.request?.tools?.some((name) => toolsOf(query).includes(name));
+}
+
+/** Whether the tools on offer have the same names and definitions. */
 export function sameTools(query: Query, entry: Entry): boolean {
   const digests = entry.head.request?.digests;
   return sameToolNames(query, entry) && (digests?.tools === undefined || query.has('tools', digests.tools));

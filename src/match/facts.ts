@@ -17,7 +17,7 @@ function varsHeld(query: Query): Record<string, string> {
     const run = { vars: { [name]: value }, markers: [], masks: [] };
     const tail = value.split(/[\\/]/).at(-1) ?? '';
     return texts.some(
-      (text) => text.includes(tail) && findValues(text, run).some((found) => found.value.endsWith(tail)),
+      (text) => text.includes(tail) && findValues(text, run).some((found) => found.value.includes(tail)),
     );
   });
   return query.redactor.deep(Object.fromEntries(held));

@@ -1,4 +1,3 @@
-import { tmpdir } from 'node:os';
 import { LRUCache } from 'lru-cache';
 import { escapeRegExp } from '../base/text.js';
 import { DATE, isClockTime, type Moment, TIME, todayIn } from './clock.js';
@@ -20,8 +19,8 @@ export interface Found {
   start: number;
 }
 
-/** The names in `vars` that are folders: the agent's, the server's, and the user's home. */
-const FOLDER_VARS = ['cwd', 'project', 'home'];
+/** The names in `vars` that are folders: the agent's, the server's, the user's home, and an unusual temp root. */
+const FOLDER_VARS = ['cwd', 'project', 'home', 'tmp'];
 
 const SLASH = String.raw`(?:\\{1,4}|/)`;
 const NAME = String.raw`[\p{L}\p{N}_@~+-]+(?:\.[\p{L}\p{N}_@~+-]+){0,8}`;
@@ -35,15 +34,21 @@ const TEMP_ROOTS = [
   String.raw`(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T`,
   String.raw`[A-Za-z]:${SLASH}(?:Users${SLASH}[^\\/\n"]{1,64}${SLASH}AppData${SLASH}Local${SLASH}|Windows${SLASH})?[Tt]e?mp`,
   `/home/runner/work/_temp|[A-Z]:${SLASH}a${SLASH}_temp`,
-  pathPattern(tmpdir()),
   '(?:/private)?(?:/var)?/tmp',
 ];
 
 /** A path starts a word, follows `file://`, or follows an escaped line break. */
 const PATH_START = String.raw`(?<![\w.~-](?<!\\[nrt]))`;
 
+const BELOW = `(?=(${SLASH}\\.?${NAME}(?:${SLASH}${NAME}){0,7}))`;
+
+/** Whether a path is one of the usual temp roots, which need no var to be found. */
+export function isTempRoot(path: string): boolean {
+  return new RegExp(`^(?:${TEMP_ROOTS.join('|')})$`).test(path);
+}
+
 const PATTERNS: [kind: string, pattern: RegExp][] = [
-  ['folder', new RegExp(`${PATH_START}(?:${TEMP_ROOTS.join('|')})(?=((?:${SLASH}${NAME}){1,8}))`, 'gu')],
+  ['folder', new RegExp(`${PATH_START}(?:${TEMP_ROOTS.join('|')})${BELOW}`, 'gu')],
   // Agents name a project's own folder after its path, with dashes for slashes.
   ['slug', /(?<=[\\/])-(?:private-)?(?:tmp|var-folders)-[\w-]+/g],
   ['uuid', /(?<![\da-f])[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}(?![\da-f])/gi],
@@ -58,14 +63,18 @@ const MADE_UP =
 function perRunPart(below: string): string {
   const parts = below.match(/[\\/]+[^\\/]+/g) ?? [];
   const names = parts.map((part) => part.replace(/^[\\/]+/, ''));
-  if (/\.[a-z][a-z\d]{0,4}$/.test(names.at(-1) ?? '')) names.pop();
+  const [, stem, extension = ''] = /^(.*)(\.[a-z][a-z\d]{0,4})$/.exec(names.at(-1) ?? '') ?? [];
+  // A temp file has a made-up name too, but a file within a temp folder is the user's.
+  if (stem !== undefined && names.length === 1 && /^tmp[a-z\d_]{8}$|\d{10}/.test(stem))
+    return below.slice(0, -extension.length);
+  if (stem !== undefined) names.pop();
   return parts.slice(0, names.length && Math.max(1, names.findLastIndex((name) => MADE_UP.test(name)) + 1)).join('');
 }
 
 const compiled = new LRUCache<string, RegExp>({ max: 500 });
 
 function cachedPattern(source: string): RegExp {
-  const pattern = compiled.get(source) ?? new RegExp(source, 'g');
+  const pattern = compiled.get(source) ?? new RegExp(source, 'gu');
   compiled.set(source, pattern);
   return pattern;
 }
@@ -80,17 +89,31 @@ export function markerParts(marker: string): { lead: string; suffix: string } | 
   return { lead: `(?<![A-Za-z0-9](?<!\\\\[nrt]))${lead}`, suffix };
 }
 
+/** A pattern's group, if it has one, is the path below a temp root. */
+function findPattern(text: string, kind: string, pattern: RegExp, found: Found[]): void {
+  for (const { 0: value, 1: below, index: start } of text.matchAll(pattern))
+    found.push({ kind, value: below ? value + perRunPart(below) : value, start });
+}
+
 function findInVars(text: string, vars: Run['vars'], found: Found[]): void {
   for (const [name, value] of Object.entries(vars)) {
     const isFolder = FOLDER_VARS.includes(name);
+    const after = name === 'tmp' ? BELOW : '(?![\\w-])';
     const lastPart = value.slice(Math.max(value.lastIndexOf('/'), value.lastIndexOf('\\')) + 1);
     if ((isFolder && !lastPart) || !value || !text.includes(lastPart)) continue;
     const source = isFolder
-      ? `${PATH_START}${pathPattern(value)}(?![\\w-])`
+      ? `${PATH_START}${pathPattern(value)}${after}`
       : `${/^\w/.test(value) ? '(?<![A-Za-z0-9])' : ''}${pathPattern(value)}${/\w$/.test(value) ? '(?![A-Za-z0-9])' : ''}`;
-    for (const match of text.matchAll(cachedPattern(source)))
-      found.push({ kind: isFolder ? 'folder' : name, value: match[0], start: match.index });
+    findPattern(text, isFolder ? 'folder' : name, cachedPattern(source), found);
   }
+}
+
+/** Agents keep a project's state in a folder named after its path or, within their own hidden folder, its name. */
+function findProjectNames(text: string, cwd: string, found: Found[]): void {
+  const dashed = (path: string): string => escapeRegExp(path.replace(/[^A-Za-z0-9]/g, '-'));
+  const name = dashed(cwd.split(/[\\/]/).at(-1) ?? '').toLowerCase();
+  const source = String.raw`(?<=[\\/])(?:${dashed(cwd)}|(?<=[\\/]\.\w+${SLASH}\w+${SLASH})${name}(?:-\d+)?)(?![\w-])`;
+  if (name) findPattern(text, 'slug', cachedPattern(source), found);
 }
 
 function findInMarkers(text: string, markers: string[], found: Found[]): void {
@@ -125,11 +148,8 @@ export function findValues(text: string, run: Run): Found[] {
     }
   });
   findInVars(text, run.vars, found);
-  for (const [kind, pattern] of PATTERNS) {
-    for (const { 0: value, 1: below, index: start } of text.matchAll(pattern)) {
-      found.push({ kind, value: below ? value + perRunPart(below) : value, start });
-    }
-  }
+  if (run.vars.cwd) findProjectNames(text, run.vars.cwd, found);
+  for (const [kind, pattern] of PATTERNS) findPattern(text, kind, pattern, found);
   if (run.markers.length > 0) findInMarkers(text, run.markers, found);
   if (run.moment) findOnClock(text, run.moment, found);
   let end = 0;
@@ -140,6 +160,12 @@ export function findValues(text: string, run: Run): Found[] {
       end = start + value.length;
       return true;
     });
+}
+
+/** The temp folder that holds a path, or nothing. */
+export function tempFolderOf(path: string): string {
+  const [first] = findValues(path, { vars: {}, markers: [], masks: [] });
+  return first?.kind === 'folder' && first.start === 0 ? first.value : '';
 }
 
 /** Text with each per-run value replaced by its kind. UUIDs are numbered, so "A is A" differs from "A is B". */

@@ -1,5 +1,14 @@
 import type { Entry } from '../cassette/cassette.js';
-import { changedParams, driftOf, firstDifference, sameSystem, sameToolNames, sameTools, whyNot } from './compare.js';
+import {
+  changedParams,
+  driftOf,
+  firstDifference,
+  sameSystem,
+  sameToolNames,
+  sameTools,
+  toolsAreDisjoint,
+  whyNot,
+} from './compare.js';
 import type { Query } from './query.js';
 import type { Recorded } from './recorded.js';
 import { file, type Shelf } from './shelf.js';
@@ -34,6 +43,20 @@ export function groupTakes(entries: Entry[], keyOf: (entry: Entry) => string | u
   const groups = new Map<string, Entry[]>();
   for (const entry of entries) file(groups, `${entry.cassette.file}\0${keyOf(entry)}`, entry);
   return [...groups.values()] as Takes[];
+}
+
+const byContext = new WeakMap<Takes, Map<string | undefined, Entry[]>>();
+
+/** Those of some takes that had the request's injected context, if only some did. */
+function inContext(query: Query, takes: Takes): Takes {
+  if (takes.length === 1) return takes;
+  let parts = byContext.get(takes);
+  if (!parts) {
+    parts = new Map();
+    for (const entry of takes) file(parts, entry.head.request?.digests?.context, entry);
+    byContext.set(takes, parts);
+  }
+  return (parts.size > 1 && (parts.get(query.digestOf('context')) as Takes | undefined)) || takes;
 }
 
 function sortBucket(bucket: Entry[], recorded: Recorded): Sorted {
@@ -110,21 +133,29 @@ function choose(query: Query, bucket: Entry[], recorded: Recorded, usable?: (ent
   const allowed = (among: Takes[] = []): Takes[] =>
     among.filter((takes) => {
       if (usable && !usable(takes[0])) return false;
-      return takes.every((entry, at) => {
-        // Takes differ only in their replies, which matter only where a tool has been withdrawn.
-        const why = at === 0 || (at < 20 && entry.head.request?.tools) ? whyNot(query, entry, recorded) : undefined;
+      // Takes differ only in their replies, which matter only where a tool has been withdrawn.
+      const checked = takes.length === 1 || sameToolNames(query, takes[0]) ? [takes[0]] : takes;
+      return checked.every((entry) => {
+        const why = whyNot(query, entry, recorded);
         if (why) refused ??= { entry, why };
         return !why;
       });
     });
   const same = identical.size > 1 ? allowed(identical.get(query.digest)) : [];
-  const left = narrow(
-    same.length > 0 ? same : allowed(groups),
-    same.length + groups.length > 1 ? NARROWING.map((test) => (entry) => test(query, entry, recorded)) : [],
-  );
+  const candidates = same.length > 0 ? same : allowed(groups).map((takes) => inContext(query, takes));
+  const left =
+    candidates.length > 1
+      ? narrow(
+          candidates,
+          NARROWING.map((test) => (entry) => test(query, entry, recorded)),
+        )
+      : candidates;
   const first = left[0]?.[0];
   if (!first) return { refused };
-  const outcome = settle(left, recorded, (entry) => recorded.identity(entry) === recorded.identity(first));
+  const sameRequest = (entry: Entry): boolean =>
+    recorded.setting(entry) === recorded.setting(first) &&
+    recorded.maskedKeys(entry).at(-1) === recorded.maskedKeys(first).at(-1);
+  const outcome = settle(left, recorded, sameRequest);
   if ('takes' in outcome) outcome.drift = driftOf(query, first, recorded);
   return outcome;
 }
@@ -170,9 +201,14 @@ export function matchRecording(query: Query, shelf: Shelf, recorded: Recorded): 
   );
   if (masked) return masked;
   // A marked prompt may be reworded, and its history compacted to fewer turns.
+  // With other words and no tool in common it is a side call that quotes the prompt, whatever its system prompt.
   const reworded = attempt(
     marked,
-    (entry) => atStep(entry) && turn <= (entry.hint.turn ?? 1) && sameSystem(query, entry, recorded),
+    (entry) =>
+      atStep(entry) &&
+      turn <= (entry.hint.turn ?? 1) &&
+      sameSystem(query, entry, recorded) &&
+      !toolsAreDisjoint(query, entry),
   );
   if (reworded && 'takes' in reworded)
     reworded.drift.unshift(`wording: ${wordingDifference(query, reworded.takes[0], recorded)}`);

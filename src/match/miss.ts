@@ -2,7 +2,8 @@ import { count, oneLine, shellQuote } from '../base/text.js';
 import type { Entry } from '../cassette/cassette.js';
 import { formatExchange } from '../cassette/format.js';
 import { PRESETS, providerOf } from '../dialects/providers.js';
-import { whyNot } from './compare.js';
+import { REDACTED } from '../secrets/redactor.js';
+import { sameSystem, whyNot } from './compare.js';
 import { type NoHit, wordingDifference } from './match.js';
 import { promptOf } from './position.js';
 import type { Query } from './query.js';
@@ -17,7 +18,7 @@ export interface Miss {
   difference?: string;
   /** The command that records an answer. */
   command: string;
-  /** A document that would answer it. */
+  /** A document that would answer it; empty where none could. */
   yaml: string;
 }
 
@@ -47,25 +48,41 @@ const wordSet = (text: string): Set<string> =>
       .match(/[\p{L}\p{N}]+/gu),
   );
 
+/** The share of words that a text has in common with a set of them, from 0 to 1. */
+function likeness(text: string, live: Set<string>): number {
+  const words = wordSet(text);
+  let shared = 0;
+  for (const word of words) if (live.has(word)) shared++;
+  return shared / (words.size + live.size - shared || 1);
+}
+
+/** The entry most like a request: in its marker, its prompt and its first message, and then in its turn and step. */
 function nearestTo({ position, call }: Query, entries: Entry[]): Entry | undefined {
-  const live = wordSet(call.reading ? promptOf(position) : position.words.join(' '));
+  const { words } = position;
+  const livePrompt = wordSet(call.reading ? promptOf(position) : words.join(' '));
+  const liveFirst = wordSet(words[0] ?? '');
   let best: { entry: Entry; score: number } | undefined;
   for (const entry of entries) {
-    const { marker, prompt = '', http, body = '', step = 0, when, queue } = entry.hint;
+    const { marker, prompt = '', http, body = '', turn = 1, step = 0, when, queue } = entry.hint;
     if ((http === undefined) !== Boolean(call.reading) || when || queue) continue;
-    const words = wordSet(http === undefined ? prompt : `${http} ${body}`);
-    let shared = 0;
-    for (const word of words) if (live.has(word)) shared++;
-    const sameWords =
-      wordsOf(entry.hint).length === position.words.length && wordsOf(entry.hint)[0] === position.words[0];
+    const before = wordsOf(entry.hint);
+    const ofPrompt = likeness(http === undefined ? prompt : `${http} ${body}`, livePrompt);
+    const ofFirst = before.length + words.length > 2 ? likeness(before[0] ?? '', liveFirst) : ofPrompt;
     const score =
-      (marker !== undefined && marker === position.marker ? 200 : 0) +
-      (100 * shared) / (words.size + live.size - shared || 1) +
-      (sameWords ? 2 : 0) +
-      1 / (1 + Math.abs(step - position.step));
+      (marker !== undefined && marker === position.marker ? 300 : 0) +
+      100 * (ofPrompt + ofFirst) +
+      2 * before.filter((text, at) => text === words[at]).length +
+      1 / (1 + Math.abs(step - position.step) + Math.abs(turn - position.turn));
     if (!best || score > best.score) best = { entry, score };
   }
   return best?.entry;
+}
+
+/** Why a recording with the request's marker and step did not answer in spite of other wording. */
+function whyNotReworded(query: Query, entry: Entry, recorded: Recorded): string {
+  const { turn = 1 } = entry.hint;
+  if (query.position.turn > turn) return `it answers turn ${turn}`;
+  return sameSystem(query, entry, recorded) ? 'they have no tool in common' : 'the system prompt differs too';
 }
 
 function differenceFrom(query: Query, entry: Entry, recorded: Recorded): string {
@@ -85,22 +102,38 @@ function differenceFrom(query: Query, entry: Entry, recorded: Recorded): string 
     turn === undefined || turn === live.turn
       ? undefined
       : `turn: it answers turn ${turn}, and this request is at turn ${live.turn}`;
+  const sameMarker = marker !== undefined && marker === live.marker;
+  if (sameMarker && wording && !steps)
+    return `${wording}; the marker would allow that, but ${whyNotReworded(query, entry, recorded)}`;
   return (
-    (marker !== undefined && marker === live.marker ? (steps ?? wording) : (wording ?? steps)) ??
-    turns ??
-    whyNot(query, entry, recorded) ??
-    'its `when` does not hold'
+    (sameMarker ? steps : (wording ?? steps)) ?? turns ?? whyNot(query, entry, recorded) ?? 'its `when` does not hold'
   );
 }
 
-function answeringYaml({ call, position, redactor }: Query): string {
-  const { marker, words, turn, step } = position;
-  const stored = (text = ''): string => clip(text, redactor.text(text), () => text);
+/** A short stretch of a text that every run has: the first long one without a line break, per-run value or secret. */
+function stablePart(query: Query, text: string): string {
+  const parts =
+    query
+      .mask(text)
+      .slice(0, 2000)
+      .replaceAll(REDACTED, '\n')
+      .replace(/‹folder›\S*|‹.*?›/g, '\n')
+      .match(/.{1,80}/gu) ?? [];
+  return (parts.find((part) => part.length >= 40) ?? parts.toSorted((a, b) => b.length - a.length)[0] ?? '').trim();
+}
+
+/** `contested` says that another caller sends the same words, so the reply must name its own. */
+function answeringYaml(query: Query, contested: boolean): string {
+  const { call, position, redactor } = query;
+  const { marker, words, turn, step, system } = position;
+  const stored = (text = ''): string => clip(text, redactor.text(text), () => query.mask(text));
   if (!call.reading) return formatExchange({ http: stored(words[0]), body: stored(words[1]) || undefined, raw: {} });
-  const prompt = redactor.text(promptOf(position));
-  const key =
-    marker !== undefined ? { marker } : prompt.length > 300 ? { when: { prompt: prompt.slice(0, 80) } } : { prompt };
-  return formatExchange({ ...key, turn, step, reply: [{ text: 'Write the reply here.' }] });
+  const prompt = promptOf(position);
+  const start = marker === undefined && prompt.length > 300 ? stablePart(query, prompt) : '';
+  const key = marker !== undefined ? { marker } : start ? {} : { prompt: redactor.text(prompt) };
+  const caller = contested ? stablePart(query, system) : '';
+  const when = start || caller ? { prompt: start || undefined, system: caller || undefined } : undefined;
+  return formatExchange({ ...key, when, turn, step, reply: [{ text: 'Write the reply here.' }] });
 }
 
 /** Explains a miss: the position, the nearest recording, the first difference, and two ways to fix it. */
@@ -112,9 +145,12 @@ export function explainMiss(
   const provider = providerOf(call.path, call.headers, call.dialect);
   const upstream = provider in PRESETS ? provider : '<url>';
   const command = recordCommand?.(upstream) ?? `mockllm record --missing --upstream ${upstream} ${shellQuote(folder)}`;
-  const yaml = answeringYaml(query);
   const nearest = ambiguous?.[0] ?? refused?.entry ?? nearestTo(query, entries);
   const difference = ambiguous ? undefined : (refused?.why ?? (nearest && differenceFrom(query, nearest, recorded)));
+  const sharesMarker = position.marker !== undefined && nearest?.hint.marker === position.marker && nearest.hint.wire;
+  const contested = refused !== undefined || Boolean(sharesMarker && !sameSystem(query, nearest, recorded));
+  // Only a reply with a marker comes before recordings, and so can settle an ambiguity.
+  const yaml = ambiguous && position.marker === undefined ? '' : answeringYaml(query, contested);
   const about =
     call.reading &&
     `${call.dialect?.api}, model ${oneLine(call.reading.conversation.model)}, prompt "${oneLine(redactor.text(promptOf(position).slice(0, 1000)), 120)}"`;
@@ -135,7 +171,8 @@ export function explainMiss(
     );
   } else if (nearest) lines.push(`Nearest: ${nearest.place}`, `First difference: ${difference}`);
   else lines.push(`Nothing like it is recorded in ${folder}.`);
-  lines.push(`To record it: ${command}`, 'Or add this to a cassette:', '---', yaml.trimEnd());
+  lines.push(`To record it: ${command}`);
+  if (yaml) lines.push('Or add this to a cassette:', '---', yaml.trimEnd());
   return {
     message: redactor.text(lines.join('\n')),
     nearest,

@@ -1,4 +1,5 @@
 import { digest } from '../base/digest.js';
+import { str } from '../base/json.js';
 import type { Conversation, Message, Part } from '../dialects/dialect.js';
 import { textOf } from '../dialects/shared/parts.js';
 import type { MatchRules } from './rules.js';
@@ -27,6 +28,8 @@ export interface Progress {
   /** Injected context and tool results, where per-run values are looked for. */
   context: string[];
   results: Result[];
+  /** Whether its past was read from a cassette, and so holds the recorded run's values and not this run's. */
+  recalled?: boolean;
 }
 
 /** Where a request stands in its conversation, and what else it holds. */
@@ -95,6 +98,9 @@ function addWords(position: Position, text: string, rules: MatchRules, seen: Set
   position.inRound = false;
 }
 
+/** The port in the address of an attachment that a test serves itself. */
+const LOOPBACK_PORT = /^(.{0,40}\/\/(?:localhost|127\.0\.0\.1)):\d+/;
+
 /** What a user-role message says, once results and context are taken out. */
 function readUserMessage(position: Position, { parts }: Message, rules: MatchRules): string {
   let said = '';
@@ -109,10 +115,11 @@ function readUserMessage(position: Position, { parts }: Message, rules: MatchRul
   for (const part of parts) {
     let text = '';
     if (part.kind === 'text') text = stripContext(part.text, rules.context, position.context);
+    else if (part.kind === 'other') position.context.push(str(part.value));
     else if (part.kind === 'attachment') {
       if (part.image) position.images++;
       if (position.inRound) position.history.push(part);
-      else text = `[${part.image ? 'image' : 'attachment'} ${digest(part.data)}]`;
+      else text = `[${part.image ? 'image' : 'attachment'} ${digest(part.data.replace(LOOPBACK_PORT, '$1'))}]`;
     }
     if (text) said = said ? `${said}\n${text}` : text;
   }
@@ -135,6 +142,7 @@ export function positionOf(
     inRound: from.inRound,
     context: from.context.slice(),
     results: from.results.slice(),
+    recalled: from.recalled,
     system: '',
     notes: [],
     history: [],
@@ -146,9 +154,10 @@ export function positionOf(
   for (const message of messages) {
     if (message.role === 'system') {
       const text = textOf(message.parts);
+      if (!text) continue;
       if (last !== 'system' && position.system)
         position.notes.push(stripContext(text, rules.context, position.context));
-      else if (text) position.system = position.system ? `${position.system}\n${text}` : text;
+      else position.system = position.system ? `${position.system}\n${text}` : text;
       continue;
     }
     if (message.role === 'user') {
@@ -173,10 +182,10 @@ export function positionOf(
 
 /** The progress of a conversation once the model has replied at a position. */
 export function progressAfter(
-  { words, promptAt, marker, markers, turn, step, context, results }: Omit<Progress, 'inRound'>,
+  { words, promptAt, marker, markers, turn, step, context, results, recalled }: Omit<Progress, 'inRound'>,
   calls: boolean,
 ): Progress {
-  return { words, promptAt, marker, markers, turn, step: step + 1, inRound: calls, context, results };
+  return { words, promptAt, marker, markers, turn, step: step + 1, inRound: calls, context, results, recalled };
 }
 
 /** The latest prompt. */

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { digest } from '../base/digest.js';
-import { canonical, type Json, type JsonObject, obj } from '../base/json.js';
+import { canonical, type Json, type JsonObject, obj, parseJson, str } from '../base/json.js';
 import { MB } from '../base/limits.js';
 import type { QuotedValue, RequestFacts } from '../cassette/exchange.js';
 import type { Part } from '../dialects/dialect.js';
@@ -25,10 +25,10 @@ const memos = new WeakMap<MatchRules, LRUCache<string, string>>();
 
 function describePart(part: Part): string {
   if (part.kind === 'call')
-    return `${part.name} ${canonical(typeof part.args === 'string' ? part.args : JSON.stringify(part.args))} ${part.signature ?? ''}`;
+    return `${part.name} ${canonical(typeof part.args === 'string' ? (parseJson(part.args) ?? part.args) : part.args)} ${part.signature ?? ''}`;
   if (part.kind === 'attachment') return digest(part.data);
   if (part.kind === 'reasoning') return part.signature ?? '';
-  return part.kind === 'text' ? part.text : '';
+  return part.kind === 'other' ? str(part.value) : part.text;
 }
 
 /** A live request, ready to be compared with recordings. Each costly form of it is worked out only when asked for. */
@@ -67,7 +67,8 @@ export class Query {
 
   get run(): Run {
     if (!this.#run) {
-      const { system, context, notes, markers } = this.position;
+      const { system, context, notes, words } = this.position;
+      const markers = this.call.reading ? this.position.markers : (words.join('\n').match(this.rules.marker) ?? []);
       const cwd =
         declaredFolder(context) ??
         (this.#memo('folder', system, () => declaredFolder([system]) ?? '') || declaredFolder(notes));
@@ -88,7 +89,7 @@ export class Query {
     return this.#exactKey;
   }
 
-  /** The same for masked words: first with dates as content, then with today's masked. */
+  /** The same for masked words, the most literal first. */
   get maskedKeys(): string[] {
     return maskedKeys(this.position.step, this.position.words, !this.call.reading, this.run, this.redactor);
   }

@@ -3,7 +3,7 @@ import { escapeRegExp } from '../base/text.js';
 import type { QuotedValue, Wire } from '../cassette/exchange.js';
 import type { Block, Reply } from '../dialects/dialect.js';
 import { type Moment, spellDay, todayIn } from './clock.js';
-import { markerParts } from './masks.js';
+import { markerParts, tempFolderOf } from './masks.js';
 
 /** A recorded value, and the value that a reply gets in its place. */
 export interface Rebinding {
@@ -30,7 +30,7 @@ export function spellingsOf(kind: string, value: string, moment?: Moment): strin
   if (kind === 'folder') {
     const name = lastPart(value);
     const path = singleSlashes(value);
-    return [...PATH_SPELLINGS.map((spell) => spell(path)), name];
+    return [...PATH_SPELLINGS.map((spell) => spell(path)), name, tempFolderOf(path)];
   }
   if (kind === 'date') {
     const day = moment && todayIn(value, moment);
@@ -79,10 +79,23 @@ function patternOf(kind: string, spelling: string, markers: string[]): string {
     const leads = new Set(markers.flatMap((marker) => markerParts(marker)?.lead ?? []));
     return `(?<=${[...leads].join('|')})${text}(?![A-Za-z0-9])`;
   }
+  if (kind === 'slug' && !spelling.startsWith('-')) return String.raw`(?<=\.\w+[\\/]+\w+[\\/]+)${text}(?![\w-])`;
   if (kind === 'port' && spelling.length < 5) return `(?<=[\\w\\]]:|[Pp]ort )${text}\\b`;
   const before = /^[A-Za-z0-9]/.test(spelling) ? String.raw`(?<![A-Za-z0-9](?<!\\[nrt]|\dT))` : '';
   if (kind === 'date' || kind === 'time') return `${before}${text}(?!\\d)`;
   return `${before}${text}${/[A-Za-z0-9]$/.test(spelling) ? '(?![A-Za-z0-9])' : ''}${kind === 'folder' && /[\\/]/.test(spelling) ? '(?![_-])' : ''}`;
+}
+
+/** Finds paths that were recorded on Windows and now lie elsewhere, so that the rest of their slashes must turn. */
+function pathsToTurn(rebindings: Rebinding[]): RegExp | undefined {
+  const folders = rebindings.filter(
+    ({ kind, from, to }) => kind === 'folder' && from.includes('\\') && to.startsWith('/'),
+  );
+  if (folders.length === 0) return undefined;
+  return new RegExp(
+    String.raw`(?:${folders.map(({ to }) => escapeRegExp(to)).join('|')})(?:\\+[\p{L}\p{N}_.@~+*-]+)+`,
+    'gu',
+  );
 }
 
 const patterns = new WeakMap<object, { key: string; pattern: RegExp }>();
@@ -115,10 +128,17 @@ export function createRebinder(
     patterns.set(owner, held);
   }
   const { pattern } = held;
-  const text = (source: string): string => source.replace(pattern, (found) => replacements.get(found) ?? found);
+  const leaning = pathsToTurn(rebindings);
+  const text = (source: string): string => {
+    const rebound = source.replace(pattern, (found) => replacements.get(found) ?? found);
+    return leaning && rebound !== source ? rebound.replace(leaning, (path) => path.replace(/\\+/g, '/')) : rebound;
+  };
   const json = (source: string): string =>
-    source.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|(?<=[:,[] ?)\d+(?=\s*[,}\]])/g, (token) => {
-      if (!token.startsWith('"')) return /^\d+$/.test(text(token)) ? text(token) : token;
+    source.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|(?<=[:,[] ?)\d+(?=\s*[,}\]])/g, (token, at: number) => {
+      if (!token.startsWith('"')) {
+        const number = /port": ?$/i.test(source.slice(Math.max(0, at - 7), at)) ? replacements.get(token) : text(token);
+        return number && /^\d+$/.test(number) ? number : token;
+      }
       const before = token.includes('\\') ? parseJson(token) : token.slice(1, -1);
       if (typeof before !== 'string') return token;
       const after = text(before);
@@ -132,7 +152,7 @@ export function rebindBlock(block: Block, { text, json }: Rebinder): Block {
   const rebound = { ...block };
   if (block.text) rebound.text = text(block.text);
   if (block.refusal) rebound.refusal = text(block.refusal);
-  if (block.reasoning && !block.signature) rebound.reasoning = text(block.reasoning);
+  if (block.reasoning && !block.signature && !block.encrypted) rebound.reasoning = text(block.reasoning);
   if (block.args) rebound.args = /^\s*[{["]/.test(block.args) ? json(block.args) : text(block.args);
   return rebound;
 }

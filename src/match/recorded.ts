@@ -4,7 +4,7 @@ import type { QuotedValue } from '../cassette/exchange.js';
 import { replyOf } from '../cassette/recording.js';
 import { createRedactor, type Redactor } from '../secrets/redactor.js';
 import { parseMoment } from './clock.js';
-import { mask, type Run } from './masks.js';
+import { findValues, mask, type Run } from './masks.js';
 import { type Progress, progressAfter } from './position.js';
 import { quotedIn, replyText } from './rebind.js';
 import type { MatchRules } from './rules.js';
@@ -33,7 +33,8 @@ export class Recorded {
 
   /** The run in which an entry was recorded. A hand-written reply matches its marker literally. */
   readonly run = perEntry(({ head }): Run => {
-    const markers = head.wire ? wordsOf(head).flatMap((text) => text.match(this.#rules.marker) ?? []) : [];
+    const texts = head.wire ? [...wordsOf(head), head.marker ?? ''] : [];
+    const markers = [...new Set(texts.flatMap((text) => text.match(this.#rules.marker) ?? []))];
     return { moment: parseMoment(head.wire?.at), vars: head.request?.vars ?? {}, markers, masks: this.#rules.masks };
   });
 
@@ -54,27 +55,20 @@ export class Recorded {
     return holder ? this.#maskedSystem(holder) : entry.head.request?.systemId === undefined ? '' : undefined;
   }
 
-  /** Entries with the same identity are takes of one request. */
-  readonly identity = perEntry((entry) => {
+  /** What an entry's request was, apart from its words and its injected context. */
+  readonly setting = perEntry((entry) => {
     const {
       turn,
       step,
       request: { api, model, stream, params, previous, systemId, digests, failed } = {},
     } = entry.head;
     const { context: _, ...parts } = digests ?? {};
-    return JSON.stringify([
-      wordsOf(entry.head),
-      turn,
-      step,
-      api,
-      model,
-      stream,
-      previous,
-      systemId,
-      failed,
-      this.mask(entry, canonical([params, parts])),
-    ]);
+    const masked = this.mask(entry, canonical([params, parts]));
+    return JSON.stringify([turn, step, api, model, stream, previous, systemId, failed, masked]);
   });
+
+  /** Entries with the same identity are takes of one request. */
+  readonly identity = perEntry((entry) => JSON.stringify(wordsOf(entry.head)) + this.setting(entry));
 
   /** What an entry answers, apart from ids and per-run values. */
   readonly answer = perEntry((entry) => {
@@ -102,6 +96,9 @@ export class Recorded {
     ];
   });
 
+  /** Every per-run value in an entry's words, in order. */
+  readonly occurrences = perEntry((entry) => findValues(wordsOf(entry.head).join('\n'), this.run(entry)));
+
   /** How far a conversation has come once an entry has answered, for a request that continues it by id. */
   progressAfter(entry: Entry): Progress {
     const { earlier = [], prompt, marker, turn = 1, step = 0 } = entry.head;
@@ -113,6 +110,9 @@ export class Recorded {
       step,
     };
     const calls = replyOf(entry.exchange).blocks.some((block) => block.tool !== undefined);
-    return progressAfter({ ...progress, markers: this.run(entry).markers, context: [], results: [] }, calls);
+    return progressAfter(
+      { ...progress, markers: this.run(entry).markers, context: [], results: [], recalled: true },
+      calls,
+    );
   }
 }

@@ -1,5 +1,6 @@
-import { homedir } from 'node:os';
+import { homedir, tmpdir } from 'node:os';
 import { escapeRegExp } from '../base/text.js';
+import { isTempRoot } from './masks.js';
 
 /** What the options say about reading requests. Every pattern has the `g` flag. */
 export interface MatchRules {
@@ -8,7 +9,7 @@ export interface MatchRules {
   context: RegExp;
   masks: RegExp[];
   redact: RegExp[];
-  /** This run's values by name: those from `--var`, and the working and home folders. */
+  /** This run's values by name: those from `--var`, and the working, home and temp folders. */
   vars: Record<string, string>;
 }
 
@@ -22,13 +23,7 @@ export interface RuleOptions {
 }
 
 /** Tags in which agents wrap what they add to the user's messages. */
-const CONTEXT_TAGS = [
-  'system-reminder',
-  'environment_context',
-  'session_context',
-  'user_instructions',
-  'environment_details',
-];
+const CONTEXT_TAGS = ['system-reminder', 'environment_context', 'session_context', 'environment_details'];
 
 /** Codex heads a project's instructions this way, and closes them with `</INSTRUCTIONS>`. */
 const AGENTS_FILE = String.raw`^# AGENTS\.md instructions.*\s*<(INSTRUCTIONS)>`;
@@ -41,6 +36,6 @@ export function matchRules(options: RuleOptions = {}): MatchRules {
     context: new RegExp(`<(${tags.join('|')})(?: [^<>]{0,200})?>|${AGENTS_FILE}`, 'gm'),
     masks: options.mask ?? [],
     redact: options.redact ?? [],
-    vars: { home: homedir(), project: process.cwd(), ...options.var },
+    vars: { home: homedir(), project: process.cwd(), ...(!isTempRoot(tmpdir()) && { tmp: tmpdir() }), ...options.var },
   };
 }

@@ -60,8 +60,8 @@ export class Shelf {
     return marker === undefined ? undefined : this.#byMarker.get(marker);
   }
 
-  /** Hand-written replies for a prompt, at any step. The masked form is asked for only if there are any. */
-  withPrompt(prompt: string, masked: () => string): Entry[] | undefined {
+  /** Hand-written replies for a prompt, at any step. Its masked forms are asked for only if there are any. */
+  withPrompt(prompt: string, masked: () => string[]): Entry[] | undefined {
     if (this.#prompted.length === 0) return undefined;
     if (!this.#byPrompt) {
       this.#byPrompt = new Map();
@@ -70,7 +70,12 @@ export class Shelf {
         for (const key of new Set([text, this.#recorded.mask(entry, text)])) file(this.#byPrompt, key, entry);
       }
     }
-    return this.#byPrompt.get(prompt) ?? this.#byPrompt.get(masked());
+    return (
+      this.#byPrompt.get(prompt) ??
+      masked()
+        .map((key) => this.#byPrompt?.get(key))
+        .find(Boolean)
+    );
   }
 
   /** The entry whose reply has this id. */

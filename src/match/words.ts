@@ -37,33 +37,33 @@ export function wordsOf({ earlier = [], prompt, later = [], http, body }: Head):
 
 /** The key under which requests with these words at this step are found. */
 export function keyOf(step: number, forms: string[]): string {
-  return forms.length === 1 ? `${step}\0${forms[0]}` : `${step}\0${forms.join('\0')}`;
+  return `${step} ${forms.length}\0${forms.join('\0')}`;
 }
 
 /**
- * The keys of some words once redacted and masked: first with dates as content, then with today's masked. The request
- * line of a request that is no conversation is never masked.
+ * The keys of some words once redacted and masked, the most literal first: with vars and dates as content, with dates
+ * as content, and with everything masked. So a path or date that only happened to be the run's own still matches
+ * itself. The request line of a request that is no conversation is never masked.
  */
 export function maskedKeys(step: number, words: string[], isHttp: boolean, run: Run, redactor: Redactor): string[] {
   const timeless = { ...run, moment: undefined };
-  const forms = words.map((text, index): [string, string] => {
+  const bare = { ...timeless, vars: {} };
+  const forms = words.map((text, index): string[] => {
+    const clipped = clippedDigests(text)[1];
+    if (clipped !== undefined) return [clipped];
     const clean = redactor.text(text);
-    const fixed =
-      text.length > WORDS_CAP ? digest(mask(clean, run)) : isHttp && index === 0 ? clean : clippedDigests(text)[1];
-    if (fixed !== undefined) return [fixed, fixed];
+    if (isHttp && index === 0) return [clean];
     const masked = mask(clean, run);
-    return [/‹(date|time)›/.test(masked) ? mask(clean, timeless) : masked, masked];
+    return (masked === clean ? [masked] : [mask(clean, bare), mask(clean, timeless), masked]).map((form) =>
+      digest(form),
+    );
   });
-  return [
-    ...new Set(
-      [0, 1].map((which) =>
-        keyOf(
-          step,
-          forms.map((pair) => pair[which] as string),
-        ),
-      ),
-    ),
-  ];
+  const keyAt = (level: number): string =>
+    keyOf(
+      step,
+      forms.map((levels) => levels[level] ?? levels[0] ?? ''),
+    );
+  return [...new Set([0, 1, 2].map(keyAt))];
 }
 
 function describeBytes(bytes: Buffer): string {
@@ -75,17 +75,18 @@ function describeBody({ headers, bytes, json }: Call): string {
   const type = headers['content-type'] ?? '';
   if (type.includes('x-www-form-urlencoded')) return cleanQuery(bytes.toString());
   const boundary = /^multipart\/.*boundary="?([^";]+)/.exec(type)?.[1];
-  if (!boundary) return describeBytes(bytes);
-  const parts = bytes.toString('latin1').split(`--${boundary}`).slice(1, -1);
+  const parts = boundary ? bytes.toString('latin1').split(`--${boundary}`).slice(1, -1) : [];
+  if (parts.length === 0) return describeBytes(bytes);
   return parts
-    .map((part) => {
+    .map((part): [name: string, content: string] => {
       const blank = part.indexOf('\r\n\r\n');
       const [, name = '', file] = /; name="?([^";\r]*)"?(?:; filename="?([^";\r]*))?/.exec(part.slice(0, blank)) ?? [];
       const content = Buffer.from(part.slice(blank + 4, -2), 'latin1');
-      if (isSecretKey(name)) return `${name}: ${REDACTED}`;
-      return `${name}${file ? ` (${file})` : ''}: ${describeBytes(content)}`;
+      if (isSecretKey(name)) return [name, `: ${REDACTED}`];
+      return [name, `${file ? ` (${file})` : ''}: ${describeBytes(content)}`];
     })
-    .sort()
+    .sort(([a], [b]) => Number(a > b) - Number(a < b))
+    .map((field) => field.join(''))
     .join('\n');
 }
 

@@ -9,7 +9,7 @@ import { promptOf } from '../match/position.js';
 import type { Query } from '../match/query.js';
 import type { Recorded } from '../match/recorded.js';
 import { directiveOf } from '../script/directives.js';
-import { matchHandWritten, matchRule } from '../script/hand-written.js';
+import { matchHandWritten, matchRule, writtenForms } from '../script/hand-written.js';
 import type { TurnQueue } from '../script/queue.js';
 import { type Script, type Scripts, stepAt, type Written } from '../script/scripts.js';
 import type { Library } from './library.js';
@@ -80,9 +80,7 @@ export class Answers {
     if (match.ambiguous) return match;
     if (!call.reading) return this.#builtIn(query) ?? match;
     const prompt = promptOf(position);
-    const prompted = shelf.withPrompt(prompt, () =>
-      query.mask(prompt, { ...query.run, markers: [], moment: undefined }),
-    );
+    const prompted = shelf.withPrompt(prompt, () => writtenForms(query, prompt));
     const answer = (prompted && this.#ofHandWritten(query, prompted)) ?? this.#ofDirective(query);
     if (answer) return answer;
     if (script)

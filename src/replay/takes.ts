@@ -11,8 +11,8 @@ import { openRecording, type Recording } from '../cassette/recording.js';
 import type { Reply } from '../dialects/dialect.js';
 import type { Query } from '../match/query.js';
 import { createRebinder, type Rebinder, type Rebinding, rebindBlock } from '../match/rebind.js';
+import { rebindingsFor } from '../match/rebindings.js';
 import type { Recorded } from '../match/recorded.js';
-import { counterpart } from '../match/values.js';
 import { type Converted, recordingTake } from './convert.js';
 import { withEnding } from './faults.js';
 import { stepTake } from './render.js';
@@ -25,24 +25,6 @@ export interface Prepared extends Converted {
   /** The reply's recorded id, where it is served under another. */
   recordedId?: string;
   rebindings?: Rebinding[];
-}
-
-/** The per-run values that an entry's reply quotes and that are different now. */
-function rebindingsFor(query: Query, entry: Entry, recorded: Recorded): Rebinding[] {
-  const decided = new Map<string, Rebinding | undefined>();
-  for (const quoted of recorded.quoted(entry)) {
-    if (decided.has(quoted.value)) continue;
-    const live = query.valuesIn(quoted.in);
-    // A value that is still in the request, but is no per-run value now, is content: a date that was once today.
-    const isContent =
-      !live.some(({ value }) => value.includes(quoted.value)) &&
-      quoted.kind === 'date' &&
-      query.sections.get(quoted.in)?.includes(quoted.value);
-    const to = isContent ? quoted.value : counterpart(quoted, live)?.value;
-    if (to !== undefined)
-      decided.set(quoted.value, to === quoted.value ? undefined : { kind: quoted.kind, from: quoted.value, to });
-  }
-  return [...decided.values()].filter((rebinding) => rebinding !== undefined);
 }
 
 /** A recording with its values rebound: in what was said, and in frames that echo the request or that no dialect reads. */

@@ -6,6 +6,25 @@ import type { Query } from '../match/query.js';
 import type { Recorded } from '../match/recorded.js';
 import { holds } from './scripts.js';
 
+/** The masked forms of a live text that a hand-written one may have. Its markers and dates are literal. */
+export function writtenForms(query: Query, text: string): string[] {
+  const { vars, masks } = query.run;
+  return [{}, vars].map((some) => query.mask(text, { vars: some, masks, markers: [] }));
+}
+
+/** Whether the user's other messages are those that a reply names, if it names any. */
+function sameOtherWords(query: Query, entry: Entry, recorded: Recorded): boolean {
+  const { words, promptAt } = query.position;
+  const agree = (written: string[] | undefined, live: string[]): boolean =>
+    written === undefined ||
+    (written.length === live.length &&
+      written.every((text, at) => writtenForms(query, live[at] ?? '').includes(recorded.mask(entry, text.trim()))));
+  return (
+    agree(entry.head.earlier, words.slice(0, Math.max(0, promptAt))) &&
+    agree(entry.head.later, words.slice(promptAt + 1))
+  );
+}
+
 /**
  * Chooses among the hand-written replies for a request's marker or prompt. One that names a turn, a `when` or a caller
  * answers only that; the more that a reply names, the more it is preferred.
@@ -18,8 +37,9 @@ export function matchHandWritten(
 ): Hit | NoHit {
   const { position, call } = query;
   const fitting = entries.filter((entry) => {
-    const { turn, when, request } = entry.head;
+    const { marker, turn, when, request } = entry.head;
     if ((turn !== undefined && turn !== position.turn) || (when && !holds(when, query))) return false;
+    if (marker === undefined && !sameOtherWords(query, entry, recorded)) return false;
     return request?.systemId === undefined || whyNot(query, entry, recorded) === undefined;
   });
   const stepOf = ({ hint }: Entry): number => hint.step ?? 0;
@@ -28,12 +48,13 @@ export function matchHandWritten(
   const candidates = reaching.filter((entry) => stepOf(entry) === latest);
   if (candidates.length === 1) return { takes: candidates as Hit['takes'], twins: [], drift: [] };
   const groups = groupTakes(candidates, ({ head }) =>
-    JSON.stringify([head.prompt, head.earlier, head.turn, head.when, head.request?.model]),
+    JSON.stringify([head.prompt, head.earlier, head.later, head.turn, head.when, head.request?.model]),
   );
   const narrowed = narrow(groups, [
     ({ head }) => head.when !== undefined,
     ({ head }) => head.prompt?.trim() === promptOf(position),
     ({ head }) => head.earlier?.join() === position.words.slice(0, position.promptAt).join(),
+    ({ head }) => head.later !== undefined,
     ({ head }) => head.turn !== undefined,
     ({ head }) => head.request?.model === call.reading?.conversation.model,
   ]);

@@ -32,13 +32,18 @@ function readMessage({ role, content }: JsonObject): Message {
   };
 }
 
+/** Some agents head the system prompt with a block for the provider's accounts, which changes with each request. */
+const isAccounting = (part: Part): boolean =>
+  part.kind === 'text' && /^x-anthropic-billing-header:.*\s*$/.test(part.text);
+
 /** Reads a Messages request. The system prompt is always the first message, even when empty. */
 export function readRequest(body: JsonObject): Conversation {
   const tools = objs(body.tools);
+  const system = partsOf(body.system, readBlock).filter((part) => !isAccounting(part));
   return {
     model: str(body.model),
     stream: body.stream === true,
-    messages: [{ role: 'system', parts: partsOf(body.system, readBlock) }, ...objs(body.messages).map(readMessage)],
+    messages: [{ role: 'system', parts: system }, ...objs(body.messages).map(readMessage)],
     tools: tools.map((tool) => str(tool.name ?? tool.type)),
     toolDefinitions: tools.map(uncached),
     params: omit(body, NOT_PARAMS),

@@ -1,6 +1,6 @@
-import { canonical, type Json, type JsonObject, objs, omit, str } from '../../base/json.js';
+import { canonical, type Json, type JsonObject, obj, objs, omit, str } from '../../base/json.js';
 import type { Conversation, Message, Part } from '../dialect.js';
-import { attachment, partsOf, resultParts } from '../shared/parts.js';
+import { attachment, partsOf, resultParts, textOf } from '../shared/parts.js';
 
 const NOT_PARAMS = [
   ...['model', 'stream', 'stream_options', 'input', 'instructions', 'tools', 'previous_response_id', 'conversation'],
@@ -14,11 +14,19 @@ function readPart(part: JsonObject): Part {
   return attachment(part.image_url ?? part, image);
 }
 
+/** What one agent sent another. From above it is the sub-agent's prompt; reports from others arrive in any order. */
+function readAgentMessage({ author, recipient, content }: JsonObject): Message {
+  const parts = partsOf(content, readPart);
+  const isTask = str(recipient).startsWith(`${str(author)}/`);
+  return { role: 'user', parts: isTask ? parts : [{ kind: 'other', value: textOf(parts) }] };
+}
+
 function readItem(item: JsonObject): Message {
   const type = str(item.type);
   const id = str(item.call_id);
   if (item.role === 'assistant') return { role: 'model', parts: partsOf(item.content, readPart) };
   if (item.role) return { role: item.role === 'user' ? 'user' : 'system', parts: partsOf(item.content, readPart) };
+  if (type === 'agent_message') return readAgentMessage(item);
   if (type === 'mcp_approval_response' || (type.endsWith('_output') && item.execution !== 'server')) {
     const output = typeof item.output === 'object' && type.includes('shell') ? canonical(item.output) : item.output;
     const content = partsOf(output ?? canonical(item.approve ?? item.tools), readPart);
@@ -29,32 +37,43 @@ function readItem(item: JsonObject): Message {
       role: 'model',
       parts: [{ kind: 'call', id, name: str(item.name) || type, args: item.arguments ?? item.input ?? item.action }],
     };
-  return { role: 'model', parts: [{ kind: 'other', value: type }] };
+  // A reference shows nothing but its id, so only that tells one history from another.
+  const isReference = type === 'item_reference' || type === '';
+  return { role: 'model', parts: [{ kind: 'other', value: isReference ? item.id : undefined }] };
 }
 
 const flatten = (tools: Json): JsonObject[] =>
   objs(tools).flatMap((tool) => (tool.type === 'namespace' ? objs(tool.tools) : [tool]));
 
+/** The tools on offer: those under `tools`, and those that items of the input add. */
+function toolsOf({ tools, input }: JsonObject): JsonObject[] {
+  return [...objs(tools), ...objs(input).flatMap((item) => (item.type === 'additional_tools' ? objs(item.tools) : []))];
+}
+
 /** The names of the tools that take free text, and not JSON. */
 export function customTools(body: JsonObject): string[] {
-  return flatten(body.tools).flatMap((tool) => (tool.type === 'custom' ? str(tool.name) : []));
+  return flatten(toolsOf(body)).flatMap((tool) => (tool.type === 'custom' ? str(tool.name) : []));
 }
 
 /** Reads a Responses request. */
 export function readRequest(body: JsonObject): Conversation {
   const items: JsonObject[] =
     typeof body.input === 'string' ? [{ role: 'user', content: body.input }] : objs(body.input);
+  const tools = toolsOf(body);
   const messages: Message[] = [{ role: 'system', parts: partsOf(body.instructions, readPart) }];
   // A stored conversation or prompt holds words that the request does not show, so its id stands in for them.
-  for (const stored of [body.conversation, body.prompt]) {
+  // The steps of a stored conversation differ only in the call that each answers.
+  const answered = items[0]?.call_id;
+  const conversation = obj(body.conversation).id ?? body.conversation;
+  for (const stored of [conversation && answered ? [conversation, answered] : conversation, body.prompt]) {
     if (stored) messages.push({ role: 'user', parts: [attachment(stored, false)] });
   }
   return {
     model: str(body.model),
     stream: body.stream === true,
     messages: messages.concat(items.map(readItem)),
-    tools: flatten(body.tools).map((tool) => str(tool.name ?? tool.type)),
-    toolDefinitions: body.tools ?? [],
+    tools: flatten(tools).map((tool) => str(tool.name ?? tool.type)),
+    toolDefinitions: tools,
     params: omit(body, NOT_PARAMS),
     previous: str(body.previous_response_id) || undefined,
     stored: body.store !== false,

@@ -1,0 +1,63 @@
+import { execFile } from 'node:child_process';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { beforeAll, expect, test } from 'vitest';
+import { folder, ROOT } from '../support/harness.js';
+import { AGENTS } from './agents.js';
+
+const run = promisify(execFile);
+const INSTALLED = process.env.MOCKLLM_AGENTS ?? join(tmpdir(), 'mockllm-agents');
+
+/** Runs a command with only a loopback network and only these variables. */
+function isolated(command, env, cwd) {
+  const variables = Object.entries(env).map((pair) => pair.join('='));
+  const script = 'ip link set lo up && exec env -i "$@"';
+  return run('unshare', ['-rn', 'sh', '-c', script, 'sh', ...variables, ...command], { cwd, maxBuffer: 2 ** 28 });
+}
+
+beforeAll(async () => {
+  await isolated(['/bin/true'], {}).catch((error) => {
+    throw new Error(`These tests run agents only in a network namespace, and making one failed: ${error.message}`);
+  });
+  const packages = Object.values(AGENTS).map((agent) => agent.package);
+  await run('npm', ['install', '--prefix', INSTALLED, '--prefer-offline', '--no-audit', '--no-fund', ...packages]);
+});
+
+/** Two turns in a new folder, with a new home. Each file holds its own name and the nonce. */
+async function converse(name, { cassettes, record, nonce, marked, zone }) {
+  const cwd = folder(Object.fromEntries(['a.txt', 'b.txt', 'c.txt'].map((file) => [file, `${file} of ${nonce}\n`])));
+  const token = (head) => (marked ? `${head}-${nonce} ` : '');
+  const turns = [
+    {
+      prompt: `${token('U1')}Read both notes in ${cwd}`,
+      files: ['a.txt', 'b.txt'],
+      answer: `${token('A1')}Read two in ${cwd}`,
+    },
+    { prompt: `${token('U2')}Now read the third`, files: ['c.txt'], answer: `${token('A2')}Read the third` },
+  ];
+  const job = JSON.stringify({ name, bin: join(INSTALLED, 'node_modules/.bin'), cassettes, record, turns });
+  const env = { PATH: `${dirname(process.execPath)}:/usr/bin:/bin`, HOME: folder(), TZ: zone };
+  const { stdout } = await isolated([process.execPath, join(ROOT, 'test/agents/conversation.js'), job], env, cwd);
+  const outcome = JSON.parse(stdout);
+  if (process.env.DUMP)
+    (await import('node:fs')).writeFileSync(`${process.env.DUMP}/${name}-${marked}-${nonce}.json`, stdout);
+  expect(outcome.summary).toMatchObject({ misses: [], refusals: [], drift: [], problems: [], unused: [] });
+  for (const [index, { code, stdout, stderr }] of outcome.runs.entries()) {
+    expect(code, stderr).toBe(0);
+    expect(stdout).toContain(turns[index].answer);
+  }
+  const last = JSON.stringify(outcome.journal.findLast(({ tools }) => tools.length > 0).request);
+  for (const file of turns.flatMap(({ files }) => files)) expect(last).toContain(`${file} of ${nonce}`);
+  return outcome;
+}
+
+const cases = Object.keys(AGENTS).flatMap((name) => [true, false].map((marked) => ({ name, marked })));
+
+test.each(cases)('$name replays in another folder on a later date (markers: $marked)', async ({ name, marked }) => {
+  const cassettes = folder();
+  // These two zones are 26 hours apart, so the second always has a later date.
+  const recorded = await converse(name, { cassettes, marked, record: true, nonce: 'k3j9x2', zone: 'Etc/GMT+12' });
+  const replayed = await converse(name, { cassettes, marked, nonce: 'p7w1zq', zone: 'Etc/GMT-14' });
+  expect(replayed.summary.counts.recording).toBe(recorded.summary.counts.recorded);
+});
