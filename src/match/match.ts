@@ -173,6 +173,8 @@ export function wordingDifference(query: Query, entry: Entry, recorded: Recorded
   return undefined;
 }
 
+const FEW = 50;
+
 /** Finds the recording that answers a request. It changes nothing, so a miss consumes nothing. */
 export function matchRecording(query: Query, shelf: Shelf, recorded: Recorded): Hit | NoHit {
   const { marker, step, turn } = query.position;
@@ -187,19 +189,15 @@ export function matchRecording(query: Query, shelf: Shelf, recorded: Recorded): 
   if (exact || shelf.entries.length === 0) return exact ?? {};
   const keys = query.maskedKeys;
   const marked = shelf.withMarker(marker);
-  if (!marked) {
-    for (const key of keys) {
-      const masked = attempt(shelf.withMaskedWords(step, key));
-      if (masked) return masked;
-    }
-    return { refused };
-  }
   const atStep = (entry: Entry): boolean => (entry.hint.step ?? 0) === step;
-  const masked = attempt(
-    marked,
-    (entry) => atStep(entry) && recorded.maskedKeys(entry).some((key) => keys.includes(key)),
-  );
-  if (masked) return masked;
+  for (const key of keys) {
+    // A marker has few recordings as a rule, and looking through those spares building the index of masked words.
+    const masked =
+      marked && marked.length <= FEW
+        ? attempt(marked, (entry) => atStep(entry) && recorded.maskedKeys(entry).includes(key))
+        : attempt(shelf.withMaskedWords(step, key), marked && ((entry) => entry.hint.marker === marker));
+    if (masked) return masked;
+  }
   // A marked prompt may be reworded, and its history compacted to fewer turns.
   // With other words and no tool in common it is a side call that quotes the prompt, whatever its system prompt.
   const reworded = attempt(

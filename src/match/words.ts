@@ -54,9 +54,9 @@ export function maskedKeys(step: number, words: string[], isHttp: boolean, run: 
     const clean = redactor.text(text);
     if (isHttp && index === 0) return [clean];
     const masked = mask(clean, run);
-    return (masked === clean ? [masked] : [mask(clean, bare), mask(clean, timeless), masked]).map((form) =>
-      digest(form),
-    );
+    if (masked === clean) return [digest(masked)];
+    const dated = /‹(date|time)›/.test(masked) ? mask(clean, timeless) : masked;
+    return [mask(clean, bare), dated, masked].map((form) => digest(form));
   });
   const keyAt = (level: number): string =>
     keyOf(

@@ -40,8 +40,6 @@ async function converse(name, { cassettes, record, nonce, marked, zone }) {
   const env = { PATH: `${dirname(process.execPath)}:/usr/bin:/bin`, HOME: folder(), TZ: zone };
   const { stdout } = await isolated([process.execPath, join(ROOT, 'test/agents/conversation.js'), job], env, cwd);
   const outcome = JSON.parse(stdout);
-  if (process.env.DUMP)
-    (await import('node:fs')).writeFileSync(`${process.env.DUMP}/${name}-${marked}-${nonce}.json`, stdout);
   expect(outcome.summary).toMatchObject({ misses: [], refusals: [], drift: [], problems: [], unused: [] });
   for (const [index, { code, stdout, stderr }] of outcome.runs.entries()) {
     expect(code, stderr).toBe(0);

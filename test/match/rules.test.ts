@@ -32,13 +32,13 @@ describe('steps', () => {
   });
 
   test('the same last prompt after other earlier words gets its own answer, or none', async () => {
-    const after = (first) => [user(first), assistant('Shall I?'), user('Yes')];
+    const agreed = (first) => [user(first), assistant('Shall I?'), user('Yes')];
     const mock = await replaying([
-      [after('Delete it'), 'Deleted.'],
-      [after('Copy it'), 'Copied.'],
+      [agreed('Delete it'), 'Deleted.'],
+      [agreed('Copy it'), 'Copied.'],
     ]);
-    expect(await said(mock, after('Copy it'))).toBe('Copied.');
-    expect(await status(mock, after('Move it'))).toBe(400);
+    expect(await said(mock, agreed('Copy it'))).toBe('Copied.');
+    expect(await status(mock, agreed('Move it'))).toBe(400);
   });
 
   test('a request with a tool result and no user text matches its own recording', async () => {
@@ -171,7 +171,7 @@ describe('words', () => {
     const neverOld = fc.asyncProperty(edits, async ({ message, place, cut, text }) => {
       const before = prompts[message];
       const at = place % (before.length + 1);
-      const after = before.slice(0, at) + text + before.slice(at + cut);
+      const agreed = before.slice(0, at) + text + before.slice(at + cut);
       fc.pre(after.trim() !== before && !isPerRun(message, at));
       expect(await status(mock, conversation(prompts.with(message, after)))).toBe(400);
     });

@@ -44,14 +44,15 @@ const responses =
   (chained) =>
   ({ url, system, read }) => {
     let input = [{ role: 'developer', content: system }];
-    let previous_response_id;
+    let previous_response_id: string | undefined;
     const tools = [{ type: 'function', name, description, parameters, strict: false }];
     return async (content) => {
       input.push({ role: 'user', content });
       for (;;) {
         const request = { model: 'gpt-test', input, tools, previous_response_id, stream: true };
-        let response;
-        for await (const event of await openai(url).responses.create(request)) response = event.response ?? response;
+        const events = [];
+        for await (const event of await openai(url).responses.create(request)) events.push(event);
+        const { response } = events.at(-1);
         input = chained ? [] : [...input, ...response.output];
         if (chained) previous_response_id = response.id;
         const calls = response.output.filter(({ type }) => type === 'function_call');
