@@ -8,6 +8,8 @@ export interface Moment {
 
 const MINUTE = 60_000;
 const DAY = 24 * 60 * MINUTE;
+/** How long ago a prompt may have read the clock. */
+const RECENT = 10 * MINUTE;
 const MONTHS = 'January February March April May June July August September October November December'.split(' ');
 const WEEKDAYS = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ');
 
@@ -39,9 +41,9 @@ export function parseMoment(text = ''): Moment | undefined {
   return Number.isNaN(at) ? undefined : { at, offset: (Date.parse(`${text.slice(0, 19)}Z`) - at) / MINUTE || 0 };
 }
 
-/** The days since 1970 on which a moment falls: by its own clock, and in UTC. */
+/** The days since 1970 on which a moment falls: by its own clock and in UTC, now or when a run just began. */
 function daysOf({ at, offset }: Moment): number[] {
-  return [Math.floor((at + offset * MINUTE) / DAY), Math.floor(at / DAY)];
+  return [at, at - RECENT].flatMap((time) => [Math.floor((time + offset * MINUTE) / DAY), Math.floor(time / DAY)]);
 }
 
 const spellings = new Map<number, Set<string>>();
@@ -88,6 +90,6 @@ export function isClockTime(text: string, moment: Moment, followsToday: boolean)
   const hour = /m$/i.test(text) ? (hours % 12) + (/pm$/i.test(text) ? 12 : 0) : hours;
   return [moment.offset, 0].some((offset) => {
     const age = (moment.at + offset * MINUTE - (hour * 60 + minutes) * MINUTE + MINUTE) % DAY;
-    return age < 11 * MINUTE;
+    return age < RECENT + MINUTE;
   });
 }

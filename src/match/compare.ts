@@ -134,6 +134,8 @@ export function driftOf(query: Query, entry: Entry, recorded: Recorded): string[
   }
   const params = sameApi ? changedParams(query, entry, recorded) : [];
   if (params.length > 0) drift.push(`parameters: ${params.join(', ')}`);
+  if (sameApi && conversation.messages.at(-1)?.role === 'model' && !query.has('history', request.digests?.history))
+    drift.push("wording: the model's messages, which this request asks it to continue");
   if (query.position.results.length > 0 && failedResults(query.position) > (request.failed ?? 0))
     drift.push('tool result: it is now an error');
   return drift;

@@ -12,7 +12,10 @@ const unlessEmpty = <T extends object>(value: T): T | undefined => (Object.keys(
 
 /** The vars that the request holds. The others would only put this machine's paths in the cassette. */
 function varsHeld(query: Query): Record<string, string> {
-  const texts = [...query.sections.values(), JSON.stringify(query.call.reading?.conversation.params ?? '')];
+  const texts = [
+    ...query.sections.map((section) => query.textIn(section)),
+    JSON.stringify(query.call.reading?.conversation.params ?? ''),
+  ];
   const held = Object.entries(query.run.vars).filter(([name, value]) => {
     const run = { vars: { [name]: value }, markers: [], masks: [] };
     const tail = value.split(/[\\/]/).at(-1) ?? '';
@@ -49,7 +52,7 @@ export function factsOf(query: Query): Exchange {
   const { call, position, redactor } = query;
   const { marker, promptAt, turn, step, system } = position;
   const words = position.words.map((text) => clip(text, redactor.text(text), () => query.mask(text)));
-  const values: QuotedValue[] = [...query.sections.keys()].flatMap((section) => query.valuesIn(section));
+  const values: QuotedValue[] = query.sections.flatMap((section) => query.valuesIn(section));
   const request: RequestFacts = {
     ...conversationFacts(query),
     vars: unlessEmpty(varsHeld(query)),

@@ -101,17 +101,18 @@ function addWords(position: Position, text: string, rules: MatchRules, seen: Set
 /** The port in the address of an attachment that a test serves itself. */
 const LOOPBACK_PORT = /^(.{0,40}\/\/(?:localhost|127\.0\.0\.1)):\d+/;
 
-/** What a user-role message says, once results and context are taken out. */
-function readUserMessage(position: Position, { parts }: Message, rules: MatchRules): string {
-  let said = '';
+/** What a user-role message says, once results and context are taken out. `calls` are the latest reply's, by id. */
+function readUserMessage(position: Position, { parts }: Message, rules: MatchRules, calls: string[]): string {
   for (const part of parts) {
     if (part.kind !== 'result') continue;
-    const round = `${position.turn}.${position.step}.`;
-    const before = position.results.at(-1)?.at;
-    const index = before?.startsWith(round) ? Number(before.slice(round.length)) + 1 : 0;
-    position.results.push({ at: round + index, text: part.text, failed: part.failed });
+    // Tools that run at once finish in any order, so a result is numbered after its call where that is known.
+    const call = part.id ? calls.indexOf(part.id) : -1;
+    if (call >= 0) calls[call] = '';
+    const index = call >= 0 ? call : latestResults(position).length;
+    position.results.push({ at: `${position.turn}.${position.step}.${index}`, text: part.text, failed: part.failed });
     position.inRound = true;
   }
+  let said = '';
   for (const part of parts) {
     let text = '';
     if (part.kind === 'text') text = stripContext(part.text, rules.context, position.context);
@@ -150,6 +151,7 @@ export function positionOf(
     images: 0,
   };
   const seen = new Set(from.markers);
+  let calls: string[] = [];
   let last: Message['role'] = 'system';
   for (const message of messages) {
     if (message.role === 'system') {
@@ -161,17 +163,18 @@ export function positionOf(
       continue;
     }
     if (message.role === 'user') {
-      const said = readUserMessage(position, message, rules);
+      const said = readUserMessage(position, message, rules, calls);
       if (said) addWords(position, said, rules, seen);
     } else {
       if (last !== 'model') {
         position.step++;
-        position.inRound = false;
+        calls = [];
       }
       for (const part of message.parts) {
         position.history.push(part);
-        if (part.kind === 'call') position.inRound = true;
+        if (part.kind === 'call') calls.push(part.id);
       }
+      position.inRound = calls.length > 0;
     }
     last = message.role;
   }

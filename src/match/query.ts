@@ -157,17 +157,24 @@ export class Query {
     );
   }
 
-  /** The texts in which per-run values are looked for. */
-  get sections(): Map<string, string> {
+  /** The names of the parts in which per-run values are looked for, the most telling first. */
+  get sections(): string[] {
+    return [...sectionsOf(this.position).keys(), 'tools', 'history'];
+  }
+
+  /** The text of one of them. */
+  textIn(section: string): string {
+    if (section === 'tools')
+      return JSON.stringify(withoutSecretKeys(this.call.reading?.conversation.toolDefinitions ?? []));
+    if (section === 'history') return this.#textOf(section);
     this.#sections ??= sectionsOf(this.position);
-    return this.#sections;
+    return this.#sections.get(section) ?? '';
   }
 
   /** The per-run values in one of them. */
   valuesIn(section: string): QuotedValue[] {
     this.#values ??= new Map();
-    const values =
-      this.#values.get(section) ?? valuesIn(section, this.redactor.text(this.sections.get(section) ?? ''), this.run);
+    const values = this.#values.get(section) ?? valuesIn(section, this.redactor.text(this.textIn(section)), this.run);
     this.#values.set(section, values);
     return values;
   }

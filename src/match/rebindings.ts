@@ -26,7 +26,7 @@ function liveValue(query: Query, quoted: QuotedValue): string | undefined {
   const isContent =
     (quoted.kind === 'date' || (quoted.kind === 'folder' && quoted.in === 'words')) &&
     !live.some(({ value }) => value.includes(quoted.value)) &&
-    query.sections.get(quoted.in)?.includes(quoted.value);
+    query.textIn(quoted.in).includes(quoted.value);
   return isContent ? quoted.value : counterpart(quoted, live)?.value;
 }
 

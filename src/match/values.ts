@@ -2,7 +2,7 @@ import type { QuotedValue } from '../cassette/exchange.js';
 import { findValues, type Run } from './masks.js';
 import type { Position } from './position.js';
 
-/** The texts of a request in which per-run values are looked for, by the name of each part. */
+/** The texts of a position in which per-run values are looked for, by the name of each part. */
 export function sectionsOf({ words, system, notes, context, results }: Position): Map<string, string> {
   const sections = new Map([
     ['words', words.join('\n')],

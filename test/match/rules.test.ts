@@ -171,7 +171,7 @@ describe('words', () => {
     const neverOld = fc.asyncProperty(edits, async ({ message, place, cut, text }) => {
       const before = prompts[message];
       const at = place % (before.length + 1);
-      const agreed = before.slice(0, at) + text + before.slice(at + cut);
+      const after = before.slice(0, at) + text + before.slice(at + cut);
       fc.pre(after.trim() !== before && !isPerRun(message, at));
       expect(await status(mock, conversation(prompts.with(message, after)))).toBe(400);
     });
@@ -397,6 +397,12 @@ describe('drift', () => {
     expect(await said(mock, live, { ...params, ...changed })).toBe('Done.');
     expect(mock.journal()[0].drift).toEqual([expect.stringMatching(drift)]);
     expect(mock.summary().drift).toHaveLength(1);
+  });
+
+  test('another start put in the mouth of the model is drift', async () => {
+    const mock = await replaying([[[user('List'), assistant('[')], '1]']]);
+    for (const start of ['[', '{']) await ask(mock, [user('List'), assistant(start)]);
+    expect(mock.journal().map(({ drift }) => drift)).toEqual([[], [expect.stringMatching(/^wording: /)]]);
   });
 
   test('ids of users, the order of tools, cache hints and billing blocks are none', async () => {

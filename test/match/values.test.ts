@@ -113,6 +113,35 @@ describe('folders', () => {
     expect(await readAt(mock, made(ID_B, 4002))).toEqual({ id: ID_B, port: 4002, after: 4001 });
   });
 
+  test('results of parallel calls may come back in another order', async () => {
+    const made = (one, two, order) => {
+      const [[first, firstResult], [second, secondResult]] = [round('new', one, 'c1'), round('new', two, 'c2')];
+      const calls = { ...first, tool_calls: [...first.tool_calls, ...second.tool_calls] };
+      return [user('Make two'), calls, ...order([firstResult, secondResult])];
+    };
+    const mock = await replaying([[made(ID_A, ID_B, (results) => results), `First: ${ID_A}`]]);
+    expect(
+      await said(
+        mock,
+        made(ID_C, ID_A, (results) => results.reverse()),
+      ),
+    ).toBe(`First: ${ID_C}`);
+  });
+
+  test("a folder that only a tool's description or an earlier call names is rebound", async () => {
+    const offer = (job) => ({
+      tools: [{ type: 'function', function: { name: 'ls', description: `Lists /tmp/${job}` } }],
+    });
+    const resumed = (job) => [user('Go on'), ...round('ls', 'ok', 'c1', { path: `/tmp/${job}` })];
+    const mock = await replaying([
+      ['List', 'In /tmp/job-A', offer('job-A')],
+      [resumed('job-A'), 'Saw /tmp/job-A'],
+    ]);
+    expect(await said(mock, 'List', offer('job-B'))).toBe('In /tmp/job-B');
+    expect(await said(mock, resumed('job-B'))).toBe('Saw /tmp/job-B');
+    expect(mock.summary().drift).toEqual([]);
+  });
+
   test('a longer folder name may push a prompt past the size at which it is stored whole', async () => {
     const prompt = (job) => `In /tmp/${job} ${'x'.repeat(7980)}`;
     const mock = await replaying([[prompt('a'), 'Short']]);
@@ -157,6 +186,13 @@ describe('the clock', () => {
     const prompt = (nonce, today) => () => [system(`Today: ${today}`), user(`U1-${nonce} Book 2031-03-04`)];
     const { said } = await replayedLater(prompt('a', '2031-03-04'), 'Booked 2031-03-04', prompt('b', '2031-11-20'));
     expect(said).toBe('Booked 2031-03-04');
+  });
+
+  test('a run that began just before midnight keeps its date', async () => {
+    setClock('2031-03-04T10:00:00');
+    const cassettes = await recorded([['Today is 2031-03-04', 'Hi']]);
+    setClock('2031-11-21T00:00:20');
+    expect(await said(await serve({ cassettes }), 'Today is 2031-11-20')).toBe('Hi');
   });
 
   test("an appointment's time is content", async () => {
