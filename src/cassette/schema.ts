@@ -160,7 +160,7 @@ function checkFault(fault: Fault, path: string[]): Fault {
 
 /** What the schema cannot say: that a step has one kind of answer, and each block one kind of content. */
 function checkStep<T extends Step>(step: T, recorded = false): T {
-  if (nestsDeeper(step as JsonObject, LIMITS.nesting))
+  if (nestsDeeper(step as unknown as Json, LIMITS.nesting))
     throw new InvalidValue([], `it nests more than ${LIMITS.nesting} levels deep`);
   const short = step.reasoning ?? step.text ?? step.tool;
   const answers = [step.reply, short, step.file, step.raw, step.error].filter((answer) => answer !== undefined).length;
