@@ -5,6 +5,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
 import { buildInspector } from './build-inspector.js';
+import { buildSchemas } from './build-schemas.js';
 
 /** Loaded only when recording, or when a binary stream or zstd is met. */
 const LOADED_LATE = [
@@ -31,9 +32,16 @@ const common = {
 rmSync('dist', { recursive: true, force: true });
 await Promise.all([
   buildInspector(),
+  buildSchemas(),
   build({
     ...common,
-    entryPoints: { index: 'src/index.ts', cli: 'src/cli/main.ts', 'saving-thread': 'src/record/worker.ts' },
+    entryPoints: {
+      index: 'src/index.ts',
+      cli: 'src/cli/main.ts',
+      vitest: 'src/plugins/vitest.ts',
+      playwright: 'src/plugins/playwright.ts',
+      'saving-thread': 'src/record/worker.ts',
+    },
     format: 'esm',
     splitting: true,
     external: [...LOADED_LATE, ...RUNNERS],

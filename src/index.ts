@@ -3,6 +3,7 @@ export type { BlockSpec, Chunked, Ending, Fault, Step } from './cassette/exchang
 export type { Usage } from './dialects/dialect.js';
 export type { JournalEntry, Location, Outline, Source, State, Summary, TurnTotals } from './journal/entry.js';
 export type { JournalFilter } from './journal/journal.js';
+export { startTestMock, type TestMock, type TestOptions, type TestPlace } from './plugins/test-mock.js';
 export type { Gate, GateOptions } from './script/gates.js';
 export type { Queue } from './script/queue.js';
 export type { Asked, ReplyInput, Rule, ScriptOptions, StepInput, Target } from './script/scripts.js';

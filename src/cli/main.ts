@@ -1,11 +1,13 @@
 import { Command, CommanderError } from 'commander';
 import { MockllmError } from '../base/errors.js';
-import { printable } from '../base/text.js';
 import { VERSION } from '../base/version.js';
-import { withRecordingFlags, withServerFlags } from './flags.js';
+import { repeated, withMatchingFlags, withRecordingFlags, withServerFlags } from './flags.js';
+import { say } from './log.js';
 import { DEFAULT_PORT, serve } from './serve.js';
 
 const examples = (...lines: string[]): string => `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
+
+const UNFILTERED = 'vouch that every test ran, where the run looks filtered';
 
 function program(exit: (code: number) => void): Command {
   const root = new Command('mockllm')
@@ -58,6 +60,79 @@ function program(exit: (code: number) => void): Command {
       exit(await serve(command, paths, { record: false, missing: false })),
     );
 
+  withServerFlags(withRecordingFlags(root.command('run')), 0)
+    .description('serve for one command; fail on a miss')
+    .usage('[options] -- <command...>')
+    .argument('<command...>', 'the command and its arguments')
+    .passThroughOptions()
+    .addOption(repeated('--cassettes <path>', 'a folder or file to serve (default: cassettes)'))
+    .option('--record', 'record, and keep the recordings if the command passes')
+    .option('--prune', 'if the command passes, remove the exchanges that it did not use')
+    .option('--shard <i/n>', 'which shard this is, if the command does not show it')
+    .option('--unfiltered', UNFILTERED)
+    .addHelpText(
+      'after',
+      examples(
+        'mockllm run -- npm test',
+        'mockllm run --record --upstream openai -- npm test',
+        'mockllm run --speed max --strict --cassettes tests/cassettes -- pytest',
+        'mockllm run --report shard-1.json -- npx playwright test --shard 1/3',
+      ),
+    )
+    .action(async (words: string[], _, command) => exit(await (await import('./run.js')).run(command, words)));
+
+  const upkeep = (name: keyof typeof import('./upkeep.js'), description: string, ...lines: string[]): Command =>
+    withMatchingFlags(root.command(name))
+      .description(description)
+      .argument('[path...]', 'folders or files (default: cassettes)')
+      .option('--json', 'print JSON')
+      .addHelpText('after', examples(...lines))
+      .action(async (paths: string[], _, command) => exit(await (await import('./upkeep.js'))[name](command, paths)));
+
+  upkeep(
+    'ls',
+    'list cassettes with their turns, tokens, cost and age',
+    'mockllm ls',
+    'mockllm ls test/cassettes --json',
+  );
+  upkeep('show', 'print cassettes as transcripts', 'mockllm show cassettes/weather.yaml');
+  upkeep(
+    'check',
+    'find broken cassettes, secrets, and ambiguous, old or unused exchanges',
+    'mockllm check',
+    'mockllm check --max-age 90d --redact "acct_\\w+"',
+    'mockllm check --report shard-*.json',
+  )
+    .option('--max-age <age>', 'fail on recordings older than this: 36h, 90d, 8w, 1y')
+    .option('--isolated', 'each cassette is selected by name, so two may answer one request')
+    .addOption(repeated('--report <file>', 'fail on exchanges that none of these runs used'))
+    .option('--unfiltered', UNFILTERED);
+  upkeep(
+    'prune',
+    'remove the exchanges that a whole, passing run did not use',
+    'mockllm run --report run.json -- npm test',
+    'mockllm prune --report run.json --dry-run',
+    'mockllm prune test/cassettes --report shard-*.json',
+  )
+    .addOption(repeated('--report <file>', 'the report of a run, or of each of its shards'))
+    .option('--dry-run', 'list what would go, and change nothing')
+    .option('--unfiltered', UNFILTERED);
+
+  withMatchingFlags(root.command('import'))
+    .description('convert vcrpy, Ruby VCR, go-vcr, HAR and nock-back files')
+    .argument('<file...>', 'each becomes one cassette')
+    .option('--out <dir>', 'where cassettes go (default: cassettes)')
+    .option('--force', 'replace cassettes that exist')
+    .option('--all', "keep a HAR's page assets and calls to other sites too")
+    .option('--json', 'print JSON')
+    .addHelpText(
+      'after',
+      examples('mockllm import tests/vcr/*.yaml', 'mockllm import session.har --out test/cassettes'),
+    )
+    .action(async (files: string[], _, command) =>
+      exit(await (await import('./import.js')).importFiles(command, files)),
+    );
+
   return root;
 }
 
@@ -74,7 +149,7 @@ export async function main(argv: string[]): Promise<number> {
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
     if (!(error instanceof MockllmError)) throw error;
-    process.stderr.write(`mockllm: ${printable(error.message)}\n`);
+    say(error.message);
     return 2;
   }
 }

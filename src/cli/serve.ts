@@ -4,7 +4,8 @@ import { describeSummary, failuresOf } from '../journal/describe.js';
 import { type Config, serverOptions } from '../server/config.js';
 import { startSession } from '../server/start.js';
 import { optionsOf } from './flags.js';
-import { logExchanges } from './log.js';
+import { logExchanges, say } from './log.js';
+import { startReports } from './reports.js';
 
 /** The port of `record` and `replay`. */
 export const DEFAULT_PORT = 9099;
@@ -18,16 +19,16 @@ export async function serve(
   const options = { port: DEFAULT_PORT, ...optionsOf(command, paths).merged, ...mode };
   const stopped = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve).on('SIGHUP', resolve));
   const { mock, session } = await startSession(serverOptions(options));
+  const writeReports = await startReports(options.report, mock, session);
   const { cassettes, entries } = session.library;
   const doing = options.record
     ? `recording into ${session.folder}`
     : `replaying ${count(entries.length, 'exchange')} from ${count(cassettes.length, 'cassette')}`;
   process.stdout.write(`mockllm is ${printable(doing)} at ${mock.url}\nInspector: ${mock.inspectorUrl}\n`);
-  const logProblems = (): void =>
-    session.library.problems.forEach((problem) => void process.stderr.write(`mockllm: ${printable(problem)}\n`));
+  const logProblems = (): void => session.library.problems.forEach((problem) => void say(problem));
   logProblems();
   session.onReload = () => {
-    process.stderr.write(`mockllm: loaded ${count(session.library.entries.length, 'exchange')} again\n`);
+    say(`loaded ${count(session.library.entries.length, 'exchange')} again`);
     logProblems();
   };
   const flush = logExchanges(mock, options.quiet);
@@ -35,6 +36,7 @@ export async function serve(
   const summary = await mock.close();
   flush();
   process.stderr.write(`${describeSummary(summary, options.strict)}\n`);
+  await writeReports({ summary, passed: failuresOf({ ...summary, unused: [] }, options.strict).length === 0 });
   const failed = (options.strict ? failuresOf(summary, true) : summary.problems).length > 0;
   return failed ? 1 : 0;
 }

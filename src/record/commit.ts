@@ -1,31 +1,27 @@
 import { messageOf } from '../base/errors.js';
 import { count } from '../base/text.js';
-import { type Edit, editCassette } from '../cassette/write.js';
 import { failuresOf } from '../journal/describe.js';
 import type { Summary } from '../journal/entry.js';
-import { file } from '../match/shelf.js';
 import type { CloseOptions } from '../server/mock.js';
 import type { Session } from '../server/session.js';
 
 /** Ends a run: if it passed, swaps its staged recordings in and prunes; if not, leaves every cassette as it was. */
 export async function commit(session: Session, commandPassed: boolean, prune: CloseOptions['prune']): Promise<Summary> {
   const before = session.summary();
-  const pruned = prune ? session.unused().filter((entry) => prune === true || entry.hint.wire) : [];
-  const gone = new Set(pruned.map((entry) => entry.place));
-  const left = before.unused.filter((place) => !gone.has(place));
-  const passed = commandPassed && failuresOf({ ...before, unused: left }, session.settings.strict).length === 0;
   const staged = session.recorder?.filing.unstage();
-  const edits = new Map<string, Edit[]>([...(staged?.edits ?? [])].map(([path, list]) => [path, [...list]]));
-  if (!passed) {
+  const unused = prune ? session.unused().filter((entry) => prune === true || entry.hint.wire) : [];
+  if (!staged?.edits.size && unused.length === 0) return before;
+  const kept = before.notes.filter((note) => note.startsWith('kept '));
+  // Unused exchanges fail a strict run, but are no reason to lose what it recorded.
+  if (!commandPassed || failuresOf({ ...before, unused: [] }, session.settings.strict).length > 0) {
     staged?.discard();
-    return {
-      ...before,
-      notes: edits.size > 0 || pruned.length > 0 ? ['the run failed, so no cassette was changed'] : before.notes,
-    };
+    return { ...before, notes: [...kept, 'the run failed, so no cassette was changed'] };
   }
-  for (const entry of pruned) file(edits, entry.cassette.file, { add: [], remove: [entry.id] });
+  // A conversation that met an error in place of a good recording never reached its later steps.
+  const remove = kept.length > 0 ? [] : unused;
   try {
-    for (const [path, list] of edits) await editCassette(path, list);
+    const { rewriteCassettes } = await import('../upkeep/rewrite.js');
+    await rewriteCassettes({ edits: staged?.edits, remove }, session.rules.redact);
     staged?.discard();
   } catch (error) {
     session.tally.note(
@@ -34,9 +30,11 @@ export async function commit(session: Session, commandPassed: boolean, prune: Cl
     );
     return session.summary();
   }
-  return {
-    ...before,
-    unused: left,
-    notes: pruned.length > 0 ? [...before.notes, `pruned ${count(pruned.length, 'unused exchange')}`] : before.notes,
-  };
+  if (unused.length === 0) return before;
+  const gone = new Set(remove.map((entry) => entry.place));
+  const note =
+    remove.length > 0
+      ? `pruned ${count(remove.length, 'unused exchange')}`
+      : 'nothing was pruned, since an error may have cut a conversation short';
+  return { ...before, unused: before.unused.filter((place) => !gone.has(place)), notes: [...before.notes, note] };
 }

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, isAbsolute, join } from 'node:path';
 import * as v from 'valibot';
-import { isMap, isScalar } from 'yaml';
+import { isMap, isScalar, visit } from 'yaml';
 import { MockllmError, messageOf } from '../base/errors.js';
 import { flag, InvalidValue, only, validate } from '../base/validate.js';
 import { readYaml } from '../base/yaml.js';
@@ -14,8 +14,19 @@ export interface Config extends MockOptions {
   quiet?: boolean;
   prune?: boolean;
   report?: string | string[];
-  maxAge?: string | number;
+  /** In days. */
+  maxAge?: number;
+  isolated?: boolean;
+  out?: string;
 }
+
+const DAYS_IN: Record<string, number> = { h: 1 / 24, d: 1, w: 7, y: 365 };
+const AGE = 'expected an age such as 36h, 90d, 8w or 1y';
+
+const age = v.pipe(
+  v.union([v.pipe(v.number(), v.minValue(0, AGE)), v.pipe(v.string(), v.regex(/^\d+(\.\d+)? ?[hdwy]?$/, AGE))], AGE),
+  v.transform((value) => Number.parseFloat(`${value}`) * (DAYS_IN[`${value}`.slice(-1)] ?? 1)),
+);
 
 /** The config file. The JSON Schema for editors is made from it. */
 export const configSchema = only({
@@ -23,7 +34,9 @@ export const configSchema = only({
   quiet: v.optional(flag),
   prune: v.optional(flag),
   report: v.optional(v.union([v.string(), v.array(v.string())])),
-  maxAge: v.optional(v.union([v.string(), v.number()])),
+  maxAge: v.optional(age),
+  isolated: v.optional(flag),
+  out: v.optional(v.string()),
 });
 
 function readDocument(bytes: Buffer, file: string, line: number): Config {
@@ -31,11 +44,21 @@ function readDocument(bytes: Buffer, file: string, line: number): Config {
     bytes,
     () => ({ file, line }),
     (document) => {
+      const seen = new Set<unknown>();
       for (const { key } of isMap(document.contents) ? document.contents.items : []) {
+        if (!isScalar(key)) continue;
         // Keys may be spelled as the flags are.
-        if (isScalar(key))
-          key.value = String(key.value).replace(/-([a-z])/g, (_, letter: string) => letter.toUpperCase());
+        const name = String(key.value).replace(/[-_]([a-z])/g, (_, letter: string) => letter.toUpperCase());
+        key.value = name;
+        if (seen.has(name)) throw new InvalidValue([name], 'is given twice');
+        seen.add(name);
       }
+      // Every option accepts text, and as text `0123` and `1.10` stay what was typed.
+      visit(document, {
+        Scalar(place, scalar) {
+          if (place !== 'key' && scalar.value !== null) scalar.value = scalar.source ?? scalar.value;
+        },
+      });
       const value: unknown = document.toJS() ?? {};
       if (Array.isArray(value) || typeof value !== 'object')
         throw new InvalidValue([], 'expected options as "key: value" lines');
@@ -71,7 +94,7 @@ export function loadConfig(named?: string): Config {
   }
   const near = (path: string): string => (isAbsolute(path) ? path : join(dirname(file), path));
   for (const key of ['cassettes', 'report'] as const) if (config[key]) config[key] = [config[key]].flat().map(near);
-  if (config.log) config.log = near(config.log);
+  for (const key of ['log', 'out'] as const) if (config[key]) config[key] = near(config[key]);
   return config;
 }
 
@@ -79,21 +102,25 @@ export function loadConfig(named?: string): Config {
 const MODES = ['replay', 'record', 'missing'];
 
 /**
- * Whether `run` and the plugins record. What the caller asks for stands; else `MOCKLLM_MODE`, else the config.
- * With `CI` set, only the caller can ask.
+ * Whether `run` and the plugins record, and from where. Flags stand; else `MOCKLLM_MODE` and `MOCKLLM_UPSTREAM`; else
+ * the config. With `CI` set, only a flag can ask to record.
  */
 export function modeOf(
   asked: MockOptions,
   config: Config,
   env: NodeJS.ProcessEnv = process.env,
-): { record: boolean; missing: boolean } {
-  const { MOCKLLM_MODE: mode, CI: ci } = env;
+): Pick<MockOptions, 'record' | 'missing' | 'upstream'> {
+  const { MOCKLLM_MODE: mode, MOCKLLM_UPSTREAM: upstreams, CI: ci } = env;
   if (mode && !MODES.includes(mode))
     throw new MockllmError(`MOCKLLM_MODE is "${mode}"; use one of ${MODES.join(', ')}`);
   const inCi = Boolean(ci) && !/^(0|false)$/i.test(ci ?? '');
-  const missing = asked.missing ?? (mode ? mode === 'missing' : config.missing === true);
+  const missing = asked.missing ?? (mode && !asked.record ? mode === 'missing' : config.missing === true);
   const record = asked.record ?? (asked.missing || (!inCi && (mode ? mode !== 'replay' : config.record === true)));
-  return { record, missing: record && missing };
+  return {
+    record,
+    missing: record && missing,
+    upstream: asked.upstream ?? upstreams?.match(/[^\s,]+/g) ?? config.upstream,
+  };
 }
 
 /** A config without the keys that only commands read. */
@@ -102,6 +129,8 @@ export function serverOptions({
   prune: _prune,
   report: _report,
   maxAge: _maxAge,
+  isolated: _isolated,
+  out: _out,
   ...options
 }: Config): MockOptions {
   return options;

@@ -1,0 +1,82 @@
+import { constants } from 'node:os';
+import { isatty } from 'node:tty';
+import type { Command } from 'commander';
+import spawn from 'cross-spawn';
+import { messageOf } from '../base/errors.js';
+import { shellQuote } from '../base/text.js';
+import { disarming, redirection } from '../dialects/environment.js';
+import { describeSummary, failuresOf } from '../journal/describe.js';
+import { modeOf, serverOptions } from '../server/config.js';
+import { startSession } from '../server/start.js';
+import { filterIn, parseShard, shardIn, tooFewUsed } from '../upkeep/coverage.js';
+import { optionsOf } from './flags.js';
+import { logExchanges, say } from './log.js';
+import { startReports } from './reports.js';
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
+
+/** Runs a command on this terminal, passing signals on. Its code is what a shell would report. */
+function execute([file = '', ...args]: string[], env: NodeJS.ProcessEnv): Promise<{ code: number; whole: boolean }> {
+  const child = spawn(file, args, { stdio: 'inherit', env });
+  // A terminal sends Ctrl-C to the command too, and test runners take a second one as an order to skip their clean-up.
+  const fromKeyboard = [0, 1, 2].some((descriptor) => isatty(descriptor)) ? ['SIGINT', 'SIGQUIT'] : [];
+  let interrupted = false;
+  for (const signal of SIGNALS) {
+    process.on(signal, () => {
+      interrupted = true;
+      if (!fromKeyboard.includes(signal)) child.kill(signal);
+    });
+  }
+  return new Promise((resolve) => {
+    child.on('error', (error: NodeJS.ErrnoException) => {
+      const absent = error.code === 'ENOENT';
+      say(`cannot run ${file}: ${absent ? 'command not found' : messageOf(error)}`);
+      resolve({ code: absent ? 127 : 126, whole: false });
+    });
+    child.on('exit', (code, signal) =>
+      resolve({ code: signal ? 128 + constants.signals[signal] : (code ?? 1), whole: code === 0 && !interrupted }),
+    );
+  });
+}
+
+/** Serves for one command. Gives the command's exit code, or 1 if it passed although a request failed. */
+export async function run(command: Command, words: string[]): Promise<number> {
+  const { flags, config, merged } = optionsOf(command);
+  const given = command.opts<{ shard?: string; unfiltered?: boolean; config?: string }>();
+  const options = { ...merged, ...modeOf(flags, config), watch: false };
+  const shard = given.shard === undefined ? shardIn(words) : parseShard(given.shard);
+  const filter = given.unfiltered ? undefined : filterIn(words);
+  const same = [
+    ...(given.config ? ['--config', given.config] : []),
+    ...[flags.cassettes ?? []].flat().flatMap((path) => ['--cassettes', path]),
+  ];
+  // A long command is not repeated in every miss; it may be a whole script.
+  const again = words.join(' ').length > 120 ? '<command>' : words.map(shellQuote).join(' ');
+  const { mock, session } = await startSession(serverOptions(options), {
+    staged: true,
+    recordCommand: (upstream) =>
+      ['mockllm run --missing --upstream', upstream, ...same.map(shellQuote), '--', again].join(' '),
+  });
+  const writeReports = await startReports(options.report, mock, session);
+  const flush = logExchanges(mock, options.quiet);
+  const { env } = process;
+  const { code, whole } = await execute(words, {
+    ...env,
+    ...redirection(mock.url, env),
+    ...(!options.record && disarming(env)),
+  });
+
+  const partial =
+    shard && shard.total > 1 ? 'it is one shard of several; give `mockllm prune` the report of each' : filter;
+  const used = session.library.entries.length - session.unused().length + (mock.summary().counts.recorded ?? 0);
+  const doubt = partial ?? (given.unfiltered ? undefined : tooFewUsed(used, session.unused().length));
+  const summary = await mock.close({ passed: whole, prune: options.prune && !doubt });
+  if (options.prune && doubt) summary.notes.push(`nothing was pruned, since ${doubt}`);
+  // What a part of the suite leaves unused may be another part's.
+  const judged = partial ? { ...summary, unused: [] } : summary;
+  flush();
+  process.stderr.write(`${describeSummary(judged, options.strict)}\n`);
+  const passed = whole && failuresOf({ ...summary, unused: [] }, options.strict).length === 0;
+  await writeReports({ summary, passed, shard, filter });
+  return code || (failuresOf(judged, options.strict).length > 0 ? 1 : 0);
+}

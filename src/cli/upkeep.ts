@@ -1,0 +1,97 @@
+import type { Command } from 'commander';
+import { MockllmError } from '../base/errors.js';
+import { count, oneLine } from '../base/text.js';
+import type { Cassette } from '../cassette/cassette.js';
+import { findCassettes, loadCassettes } from '../cassette/load.js';
+import { ambiguousIn, brokenIn, type Finding, findingAt, oldIn, secretsIn } from '../upkeep/check.js';
+import { describeListings, listingOf } from '../upkeep/list.js';
+import { readWhole } from '../upkeep/read.js';
+import { unusedIn } from '../upkeep/report.js';
+import { rewriteCassettes } from '../upkeep/rewrite.js';
+import { describeTranscript, shownOf } from '../upkeep/transcript.js';
+import { showProgress } from './log.js';
+import { type Job, jobOf } from './output.js';
+
+/** Names the broken cassettes, and gives the exit code. */
+function warnOfBroken(job: Job, cassettes: { problem?: string }[]): number {
+  const problems = cassettes.flatMap(({ problem }) => problem ?? []);
+  for (const problem of problems) job.warn(problem);
+  return problems.length > 0 ? 1 : 0;
+}
+
+/** A job with reports. A shell turns `--report *.json` into one value and more arguments, which are reports too. */
+function withReports(command: Command, args: string[]): Job & { reports: string[] } {
+  const isReport = (path: string): boolean => /\.json$/i.test(path);
+  const paths = args.filter((path) => !isReport(path));
+  return { ...jobOf(command, paths), reports: [...(command.opts().report ?? []), ...args.filter(isReport)] };
+}
+
+/** `mockllm ls` */
+export function ls(command: Command, paths: string[]): number {
+  const job = jobOf(command, paths);
+  const listings = Array.from(readWhole(findCassettes(job.paths), showProgress('read')), listingOf);
+  job.print(listings, () => describeListings(listings));
+  return warnOfBroken(job, listings);
+}
+
+/** `mockllm show` */
+export function show(command: Command, paths: string[]): number {
+  const job = jobOf(command, paths);
+  const shown = Array.from(readWhole(findCassettes(job.paths), showProgress('read')), ({ file, entries, problem }) => ({
+    file,
+    exchanges: entries.map((entry) => shownOf(entry, job.rules.redact)),
+    problem,
+  }));
+  job.print(shown, () => shown.map(({ file, exchanges }) => describeTranscript(file, exchanges)).join('\n\n'));
+  return warnOfBroken(job, shown);
+}
+
+/** `mockllm check` */
+export function check(command: Command, args: string[]): number {
+  const { paths, rules, options, reports, print } = withReports(command, args);
+  const cassettes: Cassette[] = [];
+  const found: Finding[][] = [];
+  for (const cassette of readWhole(findCassettes(paths), showProgress('checked'))) {
+    cassettes.push(cassette);
+    found.push(brokenIn(cassette), secretsIn(cassette, rules.redact));
+    if (options.maxAge !== undefined) found.push(oldIn(cassette, options.maxAge));
+  }
+  const entries = cassettes.flatMap((cassette) => cassette.entries);
+  if (!options.isolated) found.push(ambiguousIn(cassettes, rules));
+  const unused = reports.length > 0 ? unusedIn(entries, reports, command.opts().unfiltered) : [];
+  found.push(unused.map((entry) => findingAt(entry, 'unused', 'no run used this exchange; mockllm prune removes it')));
+  const problems = found.flat();
+  print({ ok: problems.length === 0, cassettes: cassettes.length, exchanges: entries.length, problems }, () =>
+    [
+      ...problems.map(({ kind, file, line, message }) => `${file}:${line}: ${kind}: ${message}`),
+      `${count(entries.length, 'exchange')} in ${count(cassettes.length, 'cassette')}: ${count(problems.length, 'problem')}`,
+    ].join('\n'),
+  );
+  return problems.length > 0 ? 1 : 0;
+}
+
+/** `mockllm prune` */
+export async function prune(command: Command, args: string[]): Promise<number> {
+  const job = withReports(command, args);
+  const { dryRun = false, unfiltered } = command.opts();
+  if (job.reports.length === 0)
+    throw new MockllmError('prune needs --report, from a run such as: mockllm run --report run.json -- npm test');
+  const cassettes = loadCassettes(findCassettes(job.paths), Number.POSITIVE_INFINITY);
+  if (warnOfBroken(job, cassettes)) return 1;
+  const entries = cassettes.flatMap((cassette) => cassette.entries);
+  const remove = unusedIn(entries, job.reports, unfiltered);
+  const removed = remove.map(({ cassette: { file }, line, hint: { marker, prompt, http, step = 0 } }) => {
+    return { file, line, marker, prompt, http, step };
+  });
+  if (!dryRun) await rewriteCassettes({ remove }, job.rules.redact, showProgress('rewrote'));
+  job.print({ dryRun, kept: entries.length - removed.length, removed }, () =>
+    [
+      ...removed.map(
+        ({ file, line, marker, prompt, http, step }) =>
+          `${file}:${line}: ${oneLine(job.redact(`step ${step} ${prompt ?? marker ?? http ?? ''}`))}`,
+      ),
+      `${dryRun ? 'would remove' : 'removed'} ${removed.length} of ${count(entries.length, 'exchange')}`,
+    ].join('\n'),
+  );
+  return 0;
+}

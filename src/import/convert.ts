@@ -1,0 +1,97 @@
+import { MockllmError } from '../base/errors.js';
+import { LIMITS } from '../base/limits.js';
+import { count } from '../base/text.js';
+import type { Exchange } from '../cassette/exchange.js';
+import { replyOf } from '../cassette/recording.js';
+import { KEY_HEADERS } from '../dialects/providers.js';
+import { type Call, readCall } from '../match/call.js';
+import { Chains } from '../match/chains.js';
+import { Recorded } from '../match/recorded.js';
+import type { MatchRules } from '../match/rules.js';
+import { Shelf } from '../match/shelf.js';
+import { type Capture, toRecording } from '../record/capture.js';
+import { capturedOf } from '../record/recorder.js';
+import { decompress } from '../wire/compression.js';
+import type { ForeignCassette, ForeignExchange } from './formats/index.js';
+
+/** A foreign exchange, read as if it had just passed through the recorder. */
+interface Passed {
+  foreign: ForeignExchange;
+  origin: string;
+  call: Call;
+  capture: Capture;
+}
+
+/** Other recorders keep no time for each frame, so a stream's bytes are spread evenly over this many steps. */
+const STEPS = 200;
+
+async function captureOf(foreign: ForeignExchange): Promise<Capture> {
+  const { 'content-encoding': encoding, ...headers } = foreign.headers;
+  const { status, waitMs, totalMs = waitMs ?? 0 } = foreign;
+  const body = await decompress(foreign.body, encoding, LIMITS.replyBytes);
+  const streamed = /event-?stream|ndjson/.test(headers['content-type'] ?? '');
+  const headersAt = waitMs ?? (streamed ? 0 : totalMs);
+  const steps = streamed ? STEPS : 1;
+  const chunks = Array.from({ length: steps }, (_, index) => ({
+    end: Math.ceil((body.length * (index + 1)) / steps),
+    at: headersAt + ((totalMs - headersAt) * (index + 1)) / steps,
+  }));
+  return { status, headers, headersAt, body, chunks, stop: 'end', stoppedAt: totalMs };
+}
+
+async function pass(foreign: ForeignExchange): Promise<Passed> {
+  const { origin, pathname: path, search, username, password } = new URL(foreign.url);
+  const { method, requestHeaders, requestBody } = foreign;
+  const headers = { ...(username && { authorization: password || username }), ...requestHeaders };
+  const bytes = await decompress(requestBody, requestHeaders['content-encoding'], LIMITS.requestBytes);
+  const call = readCall({ method, path, query: search.slice(1), headers, bytes });
+  return { foreign, origin, call, capture: await captureOf(foreign) };
+}
+
+const ASSET_TYPE = /^(image|font|video)\/|html|css|javascript|wasm|font-|manifest/;
+
+/** A browser's archive holds the whole page. Keep the conversations, and other API calls to their hosts or with a key. */
+function withoutPage(all: Passed[]): Passed[] {
+  const hosts = new Set(all.filter(({ call }) => call.reading).map(({ origin }) => origin));
+  return all.filter(({ origin, call: { reading, method, headers }, capture }) => {
+    const isAsset =
+      method === 'GET' && (capture.status === 304 || ASSET_TYPE.test(capture.headers['content-type'] ?? ''));
+    const isApi = hosts.size === 0 || hosts.has(origin) || KEY_HEADERS.some((name) => name in headers);
+    return reading || (isApi && !isAsset && method !== 'OPTIONS');
+  });
+}
+
+/** The exchanges that recording the same traffic would have saved. With `all`, a HAR is not filtered. */
+export async function convert(
+  cassette: ForeignCassette,
+  rules: MatchRules,
+  all = false,
+): Promise<{ exchanges: Exchange[]; skipped: string[] }> {
+  const skipped: string[] = [];
+  const read: Passed[] = [];
+  for (const foreign of cassette.exchanges) {
+    try {
+      read.push(await pass(foreign));
+    } catch (error) {
+      if (!(error instanceof MockllmError)) throw error;
+      skipped.push(`left out ${foreign.method} ${new URL(foreign.url).pathname}: ${error.message}`);
+    }
+  }
+  const kept = cassette.format === 'har' && !all ? withoutPage(read) : read;
+  if (kept.length < read.length)
+    skipped.push(
+      `left out ${count(read.length - kept.length, 'request')} for page assets or other sites; --all keeps them`,
+    );
+
+  const [chains, recorded] = [new Chains(), new Recorded(rules)];
+  const shelf = new Shelf([], recorded);
+  const exchanges = kept.map(({ foreign: { recordedAt }, call, capture }) => {
+    const query = chains.query(call, rules, shelf, recorded);
+    // "Today" in its prompts is the day on which it was recorded.
+    if (recordedAt) query.run.moment = { at: recordedAt.getTime(), offset: 0 };
+    const exchange = toRecording(capturedOf(query, capture));
+    if (call.reading?.conversation.stored) chains.remember(query, replyOf(exchange));
+    return exchange;
+  });
+  return { exchanges, skipped };
+}

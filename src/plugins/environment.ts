@@ -1,0 +1,23 @@
+import type { Changes } from '../dialects/environment.js';
+
+const originals: Changes = {};
+let borrowers = 0;
+
+function apply(changes: Changes): void {
+  for (const [name, value] of Object.entries(changes)) {
+    if (value === undefined) delete process.env[name];
+    else process.env[name] = value;
+  }
+}
+
+/** Changes `process.env`, and gives the function that undoes it. Where tests overlap, the last to end does so. */
+export function borrowEnvironment(changes: Changes): () => void {
+  for (const name of Object.keys(changes)) if (!(name in originals)) originals[name] = process.env[name];
+  apply(changes);
+  borrowers++;
+  return () => {
+    if (--borrowers > 0) return;
+    apply(originals);
+    for (const name of Object.keys(originals)) delete originals[name];
+  };
+}

@@ -1,0 +1,73 @@
+import { existsSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
+import { MockllmError } from '../base/errors.js';
+import { CONFIG_FILE } from '../cassette/load.js';
+import { disarming, redirection } from '../dialects/environment.js';
+import { failuresOf } from '../journal/describe.js';
+import { type Config, loadConfig, modeOf, serverOptions } from '../server/config.js';
+import type { Mock } from '../server/mock.js';
+import type { MockOptions } from '../server/options.js';
+import { startSession } from '../server/start.js';
+import { cassettePath, type TestPlace } from './cassette-path.js';
+import { borrowEnvironment } from './environment.js';
+
+export type { TestPlace };
+
+/** The options of a test's server. They are laid over `mockllm.yaml`. `record: false` holds in every mode. */
+export type TestOptions = Omit<MockOptions, 'cassettes' | 'watch'>;
+
+/** A server for one test. */
+export interface TestMock {
+  mock: Mock;
+  /** Closes it. If the test passed, what it recorded replaces its cassette. Throws on a miss or a refusal. */
+  finish(passed: boolean): Promise<void>;
+}
+
+const configs = new Map<string, Config>();
+
+/** The config nearest above a folder, or else the working folder's. */
+function configFor(folder: string): Config {
+  const [file, parent] = [join(folder, CONFIG_FILE), dirname(folder)];
+  const config =
+    configs.get(folder) ?? (existsSync(file) ? loadConfig(file) : parent === folder ? loadConfig() : configFor(parent));
+  configs.set(folder, config);
+  return config;
+}
+
+/**
+ * Starts a server with a test's own cassette, and points `process.env` at it until `finish`. Tests that are
+ * `concurrent` share one environment, so for them only the keys are replaced.
+ */
+export async function startTestMock(
+  place: TestPlace & { concurrent?: boolean },
+  options: TestOptions = {},
+): Promise<TestMock> {
+  const { port: _, ...config } = configFor(dirname(resolve(place.file)));
+  const merged = { ...config, ...options, redact: [config.redact ?? [], options.redact ?? []].flat() };
+  const mode = modeOf(options.record === false ? { record: false } : {}, merged);
+  if (mode.record && !mode.upstream?.length)
+    throw new MockllmError(`recording needs an upstream: set MOCKLLM_UPSTREAM, or "upstream" in ${CONFIG_FILE}`);
+  const path = cassettePath(place);
+  // Messages are easier to read with a short path, but a recording must not follow a test that changes folder.
+  const cassettes = mode.record ? resolve(path) : relative('', path);
+  const { mock } = await startSession(serverOptions({ ...merged, ...mode, cassettes, watch: false }), {
+    staged: true,
+    optionalCassettes: true,
+    recordCommand: (upstream) => `MOCKLLM_MODE=missing MOCKLLM_UPSTREAM=${upstream} <your test command>`,
+  });
+  const restore = borrowEnvironment({
+    ...(!place.concurrent && redirection(mock.url, process.env)),
+    ...(!mode.record && disarming(process.env)),
+  });
+  return {
+    mock,
+    async finish(passed) {
+      restore();
+      const summary = await mock.close({ passed, prune: mode.record && 'recordings' });
+      for (const note of summary.notes) if (note.startsWith('kept ')) process.emitWarning(note, 'MockllmWarning');
+      // A test that failed or was skipped part-way has a reason of its own for what it left unused.
+      const failures = failuresOf(passed ? summary : { ...summary, unused: [] }, merged.strict);
+      if (failures.length > 0) throw new MockllmError(failures.join('\n\n'));
+    },
+  };
+}

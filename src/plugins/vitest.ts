@@ -1,0 +1,56 @@
+import { test as base, type RunnerTask, type TestAPI } from 'vitest';
+import type { Mock } from '../server/mock.js';
+import { startTestMock, type TestOptions } from './test-mock.js';
+
+export { describe, expect } from 'vitest';
+
+/** What `test` adds to a test's context. */
+export interface MockFixtures {
+  /** The test's own server. It runs whether or not the test names it. */
+  mock: Mock;
+  mockOptions: TestOptions;
+}
+
+const titlesOf = (task: RunnerTask): string[] => [...(task.suite ? titlesOf(task.suite) : []), task.name];
+
+const ordinals = new WeakMap<RunnerTask, number>();
+
+/** Which of the tests with the same titles a test is. Filtered tests are still in the tree, so they count. */
+function nthOf(test: RunnerTask): number | undefined {
+  const seen = new Map<string, number>();
+  const visit = (task: RunnerTask): void => {
+    if (task.type === 'suite') {
+      for (const child of task.tasks) visit(child);
+      return;
+    }
+    // Some file systems ignore case.
+    const key = JSON.stringify(titlesOf(task)).toLowerCase();
+    const nth = (seen.get(key) ?? 0) + 1;
+    seen.set(key, nth);
+    ordinals.set(task, nth);
+  };
+  if (!ordinals.has(test)) visit(test.file);
+  return ordinals.get(test);
+}
+
+const isConcurrent = (task?: RunnerTask): boolean =>
+  task !== undefined && (task.concurrent || isConcurrent(task.suite));
+
+/** Vitest's `test`, with a server and a cassette for each test. */
+export const test: TestAPI<MockFixtures> = base.extend<MockFixtures>({
+  mockOptions: {},
+  mock: [
+    async ({ task, mockOptions, onTestFinished }, use) => {
+      const { filepath: file, projectName: project } = task.file;
+      const place = { file, project, titles: titlesOf(task), nth: nthOf(task), concurrent: isConcurrent(task) };
+      const { mock, finish } = await startTestMock(place, mockOptions);
+      // Only now, after hooks and other fixtures have ended, is it known whether the test passed.
+      onTestFinished(() => finish(task.result?.state === 'pass' && !task.fails));
+      await use(mock);
+    },
+    { auto: true },
+  ],
+});
+
+/** The same as `test`. */
+export const it: TestAPI<MockFixtures> = test;

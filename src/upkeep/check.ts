@@ -1,0 +1,94 @@
+import { sep } from 'node:path';
+import { count } from '../base/text.js';
+import type { Cassette, Entry } from '../cassette/cassette.js';
+import { groupTakes, settle } from '../match/match.js';
+import { Recorded } from '../match/recorded.js';
+import type { MatchRules } from '../match/rules.js';
+import { file } from '../match/shelf.js';
+import { TEST_CASSETTES } from '../plugins/cassette-path.js';
+import { createRedactor } from '../secrets/redactor.js';
+import { ageOf } from './read.js';
+import { withoutSecrets } from './secrets.js';
+
+/** Something wrong with a cassette. The message never quotes a secret. */
+export interface Finding {
+  kind: 'broken' | 'secret' | 'ambiguous' | 'old' | 'unused';
+  file: string;
+  line: number;
+  message: string;
+}
+
+/** A finding about an entry. */
+export function findingAt({ cassette, line }: Entry, kind: Finding['kind'], message: string): Finding {
+  return { kind, file: cassette.file, line, message };
+}
+
+/** Why a cassette cannot be served, if it cannot. */
+export function brokenIn({ file, problem }: Cassette): Finding[] {
+  if (problem === undefined) return [];
+  const [, line = 1, message = problem] = /^(?::(\d+))?: (.*)/s.exec(problem.slice(file.length)) ?? [];
+  return [{ kind: 'broken', file, line: Number(line), message }];
+}
+
+const REVOKE = 'revoke it, then remove it or record again';
+
+/** The secrets in a cassette's name, exchanges and comments. A broken cassette is searched as plain text. */
+export function secretsIn(cassette: Cassette, patterns: RegExp[]): Finding[] {
+  const { file, name, bytes, entries, problem } = cassette;
+  const redactor = createRedactor({ patterns, credentials: [] });
+  const findings: Finding[] = [];
+  const note = (line: number, where: string): void =>
+    void findings.push({ kind: 'secret', file, line, message: `a secret in ${where}; ${REVOKE}` });
+  if (redactor.find(name).length > 0) note(1, "the file's name");
+  for (const entry of entries) {
+    const { fields } = withoutSecrets(entry.exchange, patterns);
+    if (fields.length > 0) note(entry.line, [...new Set(fields)].join(', '));
+  }
+  if (findings.length > 0) return findings;
+  const text = bytes.toString();
+  for (const { 0: part, index } of text.matchAll(problem ? /.+/g : /(?<!\S)#(?! crc \w{8}$).+/gm)) {
+    if (redactor.find(part).length > 0) note(text.slice(0, index).split('\n').length, 'this line');
+  }
+  return findings;
+}
+
+/** A cassette's recordings that are more than some days old, as one finding. */
+export function oldIn({ entries }: Cassette, maxAge: number): Finding[] {
+  const age = (entry: Entry): number => ageOf(entry.exchange.wire?.at) ?? 0;
+  const old = entries.filter((entry) => age(entry) > maxAge).sort((a, b) => age(b) - age(a));
+  if (!old[0]) return [];
+  const oldest = count(Math.floor(age(old[0])), 'day');
+  return [
+    findingAt(old[0], 'old', `${count(old.length, 'recording')} past --max-age, by now ${oldest} old; record again`),
+  ];
+}
+
+/** Exchanges that replay could not choose between: one request with different answers in several cassettes. */
+export function ambiguousIn(cassettes: Cassette[], rules: MatchRules): Finding[] {
+  const recorded = new Recorded(rules);
+  const requests = new Map<string, Entry[]>();
+  // A plugin loads each of its cassettes alone.
+  for (const { entries } of cassettes.filter((cassette) => !cassette.file.split(sep).includes(TEST_CASSETTES))) {
+    for (const entry of entries) {
+      const { wire, marker, prompt, http, earlier, turn, step = 0, when, request } = entry.head;
+      if (wire) file(requests, `${recorded.identity(entry)} ${request?.digests?.context}`, entry);
+      else if ((marker ?? prompt ?? http) !== undefined)
+        file(
+          requests,
+          JSON.stringify([marker, prompt, http, entry.head.body, earlier, turn, step, when, request]),
+          entry,
+        );
+    }
+  }
+  return [...requests.values()].flatMap((entries) => {
+    const outcome = settle(
+      groupTakes(entries, () => ''),
+      recorded,
+    );
+    const [first, ...others] = ('takes' in outcome ? undefined : outcome.ambiguous) ?? [];
+    if (!first) return [];
+    const places = others.slice(0, 3).map(({ place }) => place);
+    const remedy = 'remove one, or pass --isolated if tests select cassettes by name';
+    return findingAt(first, 'ambiguous', `the same request has another answer in ${places.join(', ')}; ${remedy}`);
+  });
+}

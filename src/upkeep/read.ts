@@ -1,0 +1,31 @@
+import { MockllmError } from '../base/errors.js';
+import type { Cassette } from '../cassette/cassette.js';
+import { type CassetteFile, loadCassettes } from '../cassette/load.js';
+
+/** Hears how many of the files are done. */
+export type Progress = (done: number, total: number) => void;
+
+/** Reads cassettes one at a time, and parses every document. A broken one has a `problem` and no entries. */
+export function* readWhole(files: CassetteFile[], progress?: Progress): Generator<Cassette> {
+  for (const [index, file] of files.entries()) {
+    for (const cassette of loadCassettes([file], Number.POSITIVE_INFINITY)) {
+      try {
+        for (const entry of cassette.entries) void entry.exchange;
+      } catch (error) {
+        if (!(error instanceof MockllmError)) throw error;
+        cassette.problem = error.message;
+        cassette.entries = [];
+      }
+      // A value that a message quotes only in part could be most of a secret, which no redactor would know.
+      cassette.problem = cassette.problem?.replace(/, got .*…$/, '');
+      yield cassette;
+    }
+    progress?.(index + 1, files.length);
+  }
+}
+
+/** The days since a recording was made, given its `wire.at`. */
+export function ageOf(at: string | undefined): number | undefined {
+  const days = (Date.now() - Date.parse(at ?? '')) / 86_400_000;
+  return Number.isNaN(days) ? undefined : Math.max(0, days);
+}

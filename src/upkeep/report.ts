@@ -1,0 +1,87 @@
+import { readFileSync } from 'node:fs';
+import * as v from 'valibot';
+import { digest } from '../base/digest.js';
+import { MockllmError, messageOf } from '../base/errors.js';
+import { parseJson } from '../base/json.js';
+import type { Entry } from '../cassette/cassette.js';
+import type { Summary } from '../journal/entry.js';
+import type { Session } from '../server/session.js';
+import { type Shard, tooFewUsed } from './coverage.js';
+
+/** How a run ended, and how much of its suite it covered. */
+export interface Outcome {
+  passed: boolean;
+  shard?: Shard;
+  /** Why it seems to have left tests out. */
+  filter?: string;
+  summary: Summary;
+}
+
+/** What `--report file.json` holds. Exchanges are named by their content, which is the same in every checkout. */
+export interface Report extends Outcome {
+  mockllmReport: 1;
+  used: string[];
+  unused: string[];
+}
+
+const idOf = (entry: Entry): string => digest(entry.bytes, 16);
+
+/** The report of a run that has ended. */
+export function reportOf(session: Session, outcome: Outcome): Report {
+  const unused = new Set(session.unused());
+  const used = session.library.entries.filter((entry) => !unused.has(entry));
+  return { mockllmReport: 1, ...outcome, used: used.map(idOf), unused: [...unused].map(idOf) };
+}
+
+function readReport(file: string): Omit<Report, 'summary'> {
+  let text: string;
+  try {
+    text = new TextDecoder().decode(readFileSync(file));
+  } catch (error) {
+    throw new MockllmError(`cannot read the report ${file}: ${messageOf(error)}`);
+  }
+  if (!text) throw new MockllmError(`${file} is empty: its run did not finish`);
+  const schema = v.object({
+    mockllmReport: v.literal(1),
+    passed: v.boolean(),
+    shard: v.optional(v.object({ index: v.number(), total: v.number() })),
+    filter: v.optional(v.string()),
+    used: v.array(v.string()),
+    unused: v.array(v.string()),
+  });
+  const result = v.safeParse(schema, parseJson(text));
+  if (!result.success) throw new MockllmError(`${file} is not a report; write one with mockllm run --report run.json`);
+  return result.output;
+}
+
+function checkShards(shards: Shard[]): void {
+  const [total = 0, other] = new Set(shards.map((shard) => shard.total));
+  if (other) throw new MockllmError(`the reports are of different runs: one of ${total} shards, and one of ${other}`);
+  for (let index = 1; index <= total; index++) {
+    if (!shards.some((shard) => shard.index === index))
+      throw new MockllmError(`the report of shard ${index}/${total} is missing`);
+  }
+}
+
+/** The entries that no report used. Throws unless the reports make up one whole, passing run over these very entries. */
+export function unusedIn(entries: Entry[], files: string[], unfiltered = false): Entry[] {
+  const ids = new Map(entries.map((entry) => [entry, idOf(entry)]));
+  const reports = files.map((file) => {
+    const report = readReport(file);
+    if (!report.passed) throw new MockllmError(`${file} is of a failed run, which may have stopped early`);
+    if (report.filter && !unfiltered) throw new MockllmError(`${file} is of a filtered run: ${report.filter}`);
+    const loaded = new Set([...report.used, ...report.unused]);
+    const unknown = entries.find((entry) => !loaded.has(ids.get(entry) as string));
+    if (unknown)
+      throw new MockllmError(
+        `${file} is stale: its run did not load ${unknown.place} as it is now; run the tests again`,
+      );
+    return report;
+  });
+  checkShards(reports.flatMap(({ shard }) => shard ?? []));
+  const used = new Set(reports.flatMap((report) => report.used));
+  const unused = entries.filter((entry) => !used.has(ids.get(entry) as string));
+  const doubt = !unfiltered && tooFewUsed(entries.length - unused.length, unused.length);
+  if (doubt) throw new MockllmError(doubt);
+  return unused;
+}

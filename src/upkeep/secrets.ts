@@ -1,0 +1,97 @@
+import type { Exchange, Wire } from '../cassette/exchange.js';
+import { loadCassettes } from '../cassette/load.js';
+import { openRecording, renderRecording } from '../cassette/recording.js';
+import { editCassette } from '../cassette/write.js';
+import { dialectNamed } from '../dialects/index.js';
+import { toRecording } from '../record/capture.js';
+import { credentialsOf } from '../secrets/credentials.js';
+import { redactFrames } from '../secrets/redact-frames.js';
+import { createRedactor, type Redactor, type Secrets } from '../secrets/redactor.js';
+import { openFrame } from '../wire/json-spans.js';
+import { cutBody } from '../wire/take.js';
+
+/** Fields that hold ciphertext, digests or the format's own words, in which a secret's shape is chance. */
+const OPAQUE = /^(end|reply\.\d+\.(signature|encrypted)|request\.(api|digests|proof|systemId)|wire\.(?!headers)\w+)$/;
+
+/** The digest that stands in a text for a long message, a parameter or an attachment. */
+const STAND_IN = /(\[(?:\d+ characters: \w{12} |\d+ bytes |image |attachment )?[0-9a-f]{12}\])/;
+
+/** Fields whose keys are the user's. */
+const FREE = /(^|\.)(args|raw|body|params)(\.|$)/;
+
+/** Fields in which a list is one text, cut into deltas. */
+const CHUNKED = /^(reply\.\d+\.)?(text|reasoning|refusal|args)$/;
+
+/** A copy of a value without secrets. The path of each field that had one is added to `found`. */
+function redactFields(value: unknown, path: string, redactor: Redactor, found: string[]): unknown {
+  if (OPAQUE.test(path)) return value;
+  const text = Array.isArray(value) && CHUNKED.test(path) ? value.join('') : value;
+  if (typeof text === 'string') {
+    const clean = text
+      .split(STAND_IN)
+      .map((part, at) => (at % 2 ? part : redactor.text(part)))
+      .join('');
+    if (clean === text) return value;
+    found.push(path);
+    return clean;
+  }
+  if (typeof value !== 'object' || value === null) return value;
+  const inner = Object.entries(value).map(([key, item]) => {
+    const name = FREE.test(path) ? redactor.text(key) : key;
+    if (name !== key) found.push(path);
+    return [name, redactFields(item, path ? `${path}.${name}` : name, redactor, found)];
+  });
+  return Array.isArray(value) ? inner.map(([, item]) => item) : Object.fromEntries(inner);
+}
+
+/** A recording encoded afresh if the frames that it sends hold a secret, as logprobs or an unknown API's deltas can. */
+function redactWire(exchange: Exchange, wire: Wire, secrets: Secrets): Exchange | undefined {
+  const take = renderRecording(openRecording(exchange, wire));
+  if (!take) return undefined;
+  const { framing, body, ends, status, headers, stop, recorded } = take;
+  const frames = cutBody(body, ends).map((bytes) => openFrame(framing, bytes));
+  const clean = redactFrames(frames, framing, createRedactor(secrets), dialectNamed(exchange.request?.api));
+  if (clean.every((frame, index) => frame.bytes.equals(frames[index]?.bytes as Buffer))) return undefined;
+  let at = 0;
+  const chunks = ends.map((end, index) => {
+    at += recorded?.gaps[index] ?? 0;
+    return { end, at };
+  });
+  const fresh = toRecording({
+    facts: { request: exchange.request, wire: { at: wire.at, digest: wire.digest } },
+    capture: {
+      status,
+      headers,
+      headersAt: wire.wait ?? 0,
+      body,
+      chunks,
+      stop: stop === 'stall' ? 'end' : stop,
+      stoppedAt: at + (wire.tail ?? 0),
+    },
+    expected: wire.framing,
+    secrets,
+  });
+  return { ...exchange, reply: fresh.reply, id: fresh.id, wire: { ...fresh.wire, headers: wire.headers } };
+}
+
+/** A stored exchange without secrets, and the fields that held any. */
+export function withoutSecrets(stored: Exchange, patterns: RegExp[]): { exchange: Exchange; fields: string[] } {
+  const { headers, wire, http, request } = stored;
+  const credentials = credentialsOf({ ...wire?.headers, ...headers }, http?.split('?')[1] ?? '', request?.params);
+  const secrets = { patterns, credentials };
+  const fields: string[] = [];
+  const exchange = redactFields(stored, '', createRedactor(secrets), fields) as Exchange;
+  const encoded = exchange.wire && redactWire(exchange, exchange.wire, secrets);
+  return encoded ? { exchange: encoded, fields: [...fields, 'wire'] } : { exchange, fields };
+}
+
+/** Rewrites the documents of a cassette that hold secrets, and gives how many there were. */
+export async function redactCassette(file: string, patterns: RegExp[]): Promise<number> {
+  const entries = loadCassettes([{ name: '', file }]).flatMap((cassette) => cassette.entries);
+  const edits = entries.flatMap((entry) => {
+    const { exchange, fields } = withoutSecrets(entry.exchange, patterns);
+    return fields.length > 0 ? { add: [exchange], remove: [entry.id] } : [];
+  });
+  if (edits.length > 0) await editCassette(file, edits);
+  return edits.length;
+}

@@ -1,0 +1,35 @@
+# Recorded from a stand-in provider, test/plugins/stand-in.js.
+---
+mockllm: 1
+prompt: Say hello
+turn: 1
+step: 0
+request:
+  api: openai-chat
+  model: gpt-test
+  stream: true
+reply:
+  - text: Hello! How can I help?
+id: chatcmpl-1
+finish: stop
+end: complete
+wire:
+  at: "2027-01-02T11:18:55+00:00"
+  digest: 203a06060687
+  status: 200
+  headers:
+    content-type: text/event-stream
+  framing: sse
+  wait: 39
+  ms: 39 10 25x2 22 29 15 0
+  tail: 1
+  cuts:
+    0.text: 6 4x2 2 6
+  order: 0 1x5 2 3
+  separator: "\n\n"
+  shapes:
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
+    - "data: [DONE]"
+# crc db2f3a81
