@@ -38,6 +38,7 @@ await Promise.all([
     entryPoints: {
       index: 'src/index.ts',
       cli: 'src/cli/main.ts',
+      demo: 'src/demo/main.ts',
       vitest: 'src/plugins/vitest.ts',
       playwright: 'src/plugins/playwright.ts',
       'saving-thread': 'src/record/worker.ts',

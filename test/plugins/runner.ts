@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, symlinkSync } from 'node:fs';
+import { cpSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { folder, ROOT } from '../support/harness.js';
 
@@ -27,8 +27,9 @@ export const playwright = node('@playwright/test/cli.js', 'test', '--reporter=li
 /** A project that has mockllm and the runners installed. */
 export function suite(files) {
   const cwd = folder(files);
-  mkdirSync(join(cwd, 'node_modules'));
-  symlinkSync(ROOT, join(cwd, 'node_modules/mockllm'));
+  const installed = join(cwd, 'node_modules/mockllm');
+  for (const name of ['dist', 'package.json']) cpSync(join(ROOT, name), join(installed, name), { recursive: true });
+  symlinkSync(join(ROOT, 'node_modules'), join(installed, 'node_modules'));
   for (const name of ['vitest', '@playwright', 'openai'])
     symlinkSync(join(ROOT, 'node_modules', name), join(cwd, 'node_modules', name));
   return cwd;
