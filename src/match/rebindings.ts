@@ -33,6 +33,8 @@ function liveValue(query: Query, quoted: QuotedValue): string | undefined {
 /** The per-run values that an entry's reply quotes and that are different now. */
 export function rebindingsFor(query: Query, entry: Entry, recorded: Recorded): Rebinding[] {
   const values = recorded.quoted(entry);
+  // The very request that was recorded has the recorded values, unless some lie in a reply that it continues.
+  if (values.length === 0 || (query.previous === undefined && entry.head.wire?.digest === query.digest)) return [];
   const paired = values[0]?.in === 'words' ? pairWords(query, entry, recorded) : undefined;
   const decided = new Map<string, Rebinding>();
   for (const quoted of values) {
