@@ -74,19 +74,29 @@ function perRunPart(below: string): string {
 const compiled = new LRUCache<string, RegExp>({ max: 500 });
 
 function cachedPattern(source: string): RegExp {
-  const pattern = compiled.get(source) ?? new RegExp(source, 'gu');
-  compiled.set(source, pattern);
+  let pattern = compiled.get(source);
+  if (!pattern) {
+    pattern = new RegExp(source, 'gu');
+    compiled.set(source, pattern);
+  }
   return pattern;
 }
+
+const leads = new LRUCache<string, string>({ max: 500 });
 
 /** A marker's random suffix, and a pattern for what comes before it in any token shaped like that marker. */
 export function markerParts(marker: string): { lead: string; suffix: string } | undefined {
   const [, head, suffix] = /^(.*[-_:#])([A-Za-z0-9]+)\W*$/.exec(marker) ?? [];
   if (head === undefined || suffix === undefined) return undefined;
-  const lead = head.replace(/[A-Z]+|\d+|[^A-Z\d]+/g, (run) =>
-    /\d/.test(run) ? '\\d+' : /[A-Z]/.test(run) ? '[A-Z]+' : escapeRegExp(run),
-  );
-  return { lead: `(?<![A-Za-z0-9](?<!\\\\[nrt]))${lead}`, suffix };
+  let lead = leads.get(head);
+  if (lead === undefined) {
+    const shape = head.replace(/[A-Z]+|\d+|[^A-Z\d]+/g, (run) =>
+      /\d/.test(run) ? '\\d+' : /[A-Z]/.test(run) ? '[A-Z]+' : escapeRegExp(run),
+    );
+    lead = `(?<![A-Za-z0-9](?<!\\\\[nrt]))${shape}`;
+    leads.set(head, lead);
+  }
+  return { lead, suffix };
 }
 
 /** A pattern's group, if it has one, is the path below a temp root. */

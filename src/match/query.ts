@@ -210,7 +210,9 @@ export class Query {
       });
     memos.set(this.rules, memo);
     const key = `${name}\0${text}`;
-    const value = memo.get(key) ?? compute();
+    const known = memo.get(key);
+    if (known !== undefined) return known;
+    const value = compute();
     memo.set(key, value);
     return value;
   }

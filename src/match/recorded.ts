@@ -1,6 +1,7 @@
 import { canonical } from '../base/json.js';
 import { type Entry, systemHolder } from '../cassette/cassette.js';
 import type { QuotedValue } from '../cassette/exchange.js';
+import { peekRun } from '../cassette/peek-run.js';
 import { replyOf } from '../cassette/recording.js';
 import { createRedactor, type Redactor } from '../secrets/redactor.js';
 import { parseMoment } from './clock.js';
@@ -32,10 +33,12 @@ export class Recorded {
   }
 
   /** The run in which an entry was recorded. A hand-written reply matches its marker literally. */
-  readonly run = perEntry(({ head }): Run => {
-    const texts = head.wire ? [...wordsOf(head), head.marker ?? ''] : [];
+  readonly run = perEntry((entry): Run => {
+    const { hint } = entry;
+    const texts = hint.wire ? [...wordsOf(hint), hint.marker ?? ''] : [];
     const markers = [...new Set(texts.flatMap((text) => text.match(this.#rules.marker) ?? []))];
-    return { moment: parseMoment(head.wire?.at), vars: head.request?.vars ?? {}, markers, masks: this.#rules.masks };
+    const { at, vars } = peekRun(entry);
+    return { moment: parseMoment(at), vars, markers, masks: this.#rules.masks };
   });
 
   mask(entry: Entry, text: string): string {

@@ -56,7 +56,8 @@ export function maskedKeys(step: number, words: string[], isHttp: boolean, run: 
     const masked = mask(clean, run);
     if (masked === clean) return [digest(masked)];
     const dated = /‹(date|time)›/.test(masked) ? mask(clean, timeless) : masked;
-    return [mask(clean, bare), dated, masked].map((form) => digest(form));
+    const literal = Object.keys(run.vars).length > 0 ? mask(clean, bare) : dated;
+    return literal === masked ? [digest(masked)] : [literal, dated, masked].map((form) => digest(form));
   });
   const keyAt = (level: number): string =>
     keyOf(
