@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import { type Json, type JsonObject, nestsDeeper } from '../base/json.js';
 import { LIMITS } from '../base/limits.js';
 import { flag, InvalidValue, numeric, only, validate } from '../base/validate.js';
+import type { Reply } from '../dialects/dialect.js';
 import { ENDINGS, type Exchange, type Fault, FORMAT_VERSION, type Step } from './exchange.js';
 
 const text = v.optional(v.string());
@@ -206,4 +207,13 @@ export function toStep(value: unknown): Step {
 /** A fault given in code or in a header. */
 export function toFault(value: unknown): Fault {
   return checkFault(validate(faultSchema, value), []);
+}
+
+/** Whether a reply that a provider sent would be read back from a cassette. */
+export function isStorable({ blocks, usage }: Reply): boolean {
+  try {
+    return Boolean(toExchange({ reply: blocks, usage, wire: {} }));
+  } catch {
+    return false;
+  }
 }

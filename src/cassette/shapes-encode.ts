@@ -6,6 +6,7 @@ import { escapesIn, quoter } from './escapes.js';
 import type { Wire } from './exchange.js';
 import { fieldsOf } from './reply-fields.js';
 import { packRuns } from './run-length.js';
+import { isStorable } from './schema.js';
 import { compileShapes } from './shapes-compile.js';
 import { renderFrames } from './shapes-render.js';
 
@@ -231,7 +232,7 @@ function rendersAs(shapes: Shapes, reading: ReplyReading, framing: Framing, fram
 
 /**
  * Splits frames into what the model said and how it was delivered. The result is checked by rendering it; if that
- * fails, as with a key that occurs twice in one object, the frames are kept literally and the reply has no fields.
+ * fails, as with a key that occurs twice or a negative token count, the frames are kept literally and the reply has no fields.
  */
 export function encodeFrames(
   frames: OpenFrame[],
@@ -244,7 +245,7 @@ export function encodeFrames(
     ? readReply(dialect, events, (claim, holder, key) => claim.role !== 'restates' && claims.set(holder, key, claim))
     : { blocks: [], deltas: [], terminal: true };
   const shapes = encodeWithHoles(frames, claims, reading);
-  if (rendersAs(shapes, reading, framing, frames)) return { reading, shapes };
+  if (isStorable(reading) && rendersAs(shapes, reading, framing, frames)) return { reading, shapes };
   const texts = frames.map(({ text = '' }): Token[] => [{ fixed: text }]);
   return {
     reading: { blocks: [], deltas: [], terminal: reading.terminal, error: reading.error },

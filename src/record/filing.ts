@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Entry } from '../cassette/cassette.js';
+import { type Entry, systemHolder } from '../cassette/cassette.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { hiddenSibling, slug } from '../cassette/load.js';
 import type { Edit } from '../cassette/write.js';
@@ -42,6 +42,8 @@ export class Filing {
   readonly met = new Set<Entry>();
   readonly #options: FilingOptions;
   readonly #replaced = new Set<Entry>();
+  /** Earlier recordings that have answered a request in this run, as they do under `--missing`. */
+  readonly #kept = new Set<Entry>();
   /** Bad takes that wait for a good one before they may replace a good recording. */
   readonly #held = new Map<Entry, { position: string; takes: Exchange[] }>();
   readonly #staged = new Map<string, Edit[]>();
@@ -55,7 +57,7 @@ export class Filing {
   #earlier(query: Query, { request }: Exchange): Takes | undefined {
     const { library, recorded } = this.#options;
     const match = matchRecording(query, library.shelf(query.call.cassette), recorded);
-    if (!('takes' in match) || !match.takes[0].hint.wire) return undefined;
+    if (!('takes' in match) || !match.takes[0].hint.wire || this.#kept.has(match.takes[0])) return undefined;
     const { api, model, stream } = match.takes[0].head.request ?? {};
     return api === request?.api && model === request?.model && stream === request?.stream ? match.takes : undefined;
   }
@@ -88,6 +90,21 @@ export class Filing {
     }
     await this.#write(file, edit);
     return { cassette: name, file };
+  }
+
+  /**
+   * Protects an earlier recording that has answered a request. If a request that drifted from it came first, both are
+   * wanted: it is put back if it was replaced, and takes that were held back for its sake are saved beside it.
+   */
+  async keep(entry: Entry): Promise<void> {
+    this.#kept.add(entry);
+    const add = this.#held.get(entry)?.takes ?? [];
+    this.#held.delete(entry);
+    if (this.#replaced.delete(entry)) {
+      const { exchange } = entry;
+      add.push({ ...exchange, request: { ...exchange.request, system: systemHolder(entry)?.head.request?.system } });
+    }
+    if (add.length > 0) await this.#write(entry.cassette.file, { add });
   }
 
   #write(file: string, edit: Edit): Promise<void> {

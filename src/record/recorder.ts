@@ -1,7 +1,8 @@
 import type { ServerResponse } from 'node:http';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { EnvHttpProxyAgent } from 'undici';
-import { messageOf } from '../base/errors.js';
+import { messageOf, Refusal } from '../base/errors.js';
+import type { Entry } from '../cassette/cassette.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { openRecording, renderRecording, replyOf } from '../cassette/recording.js';
 import { shapeWarningsOf } from '../dialects/shape-warnings.js';
@@ -66,6 +67,9 @@ export class Recorder {
    */
   record(call: Call, sent: Buffer, response: ServerResponse, trace: Trace, place: () => Query): Promise<void> {
     const { url, path } = targetOf(this.#options.upstreams, call);
+    if (isLoopback(url.hostname) && Number(url.port) === response.req.socket.localPort) {
+      throw new Refusal(400, `the upstream ${url.host} is this very server; name the provider instead`);
+    }
     const headers = forwardedHeaders(call.headers);
     if (url.username)
       headers.authorization = `Basic ${Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64')}`;
@@ -122,6 +126,16 @@ export class Recorder {
       this.#options.problem(trace.message);
     }
     return exchange;
+  }
+
+  /** Notes that an earlier recording has answered a request, so this run must not lose it. */
+  served(entry: Entry): void {
+    void track(
+      this.#inFlight,
+      this.filing
+        .keep(entry)
+        .catch((error) => this.#options.problem(`could not save the recording: ${messageOf(error)}`)),
+    );
   }
 
   /** Waits until every exchange has been saved. Their connections must have been closed. */

@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { isObject, type Json } from '../base/json.js';
 import { REDACTED } from './redactor.js';
 
-const SECRET_HEADER = /(?<!idempotency-|websocket-)key$|token$|secret|auth|password|cookie/;
+const SECRET_HEADER = /(?<!idempotency-|websocket-|cache-)key$|token$|secret|auth|password|cookie/;
 const SECRET_PARAMETER =
   /^(key|sig|password|(?!page|next).*token|.*(api[-_]?key|secret)|subscription-key|x-(amz|goog)-(signature|credential))$/i;
 const SECRET_KEY =

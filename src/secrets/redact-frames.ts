@@ -9,22 +9,38 @@ import { REDACTED, type Redactor } from './redactor.js';
 type Leaf = [holder: JsonObject, key: string];
 
 /** Strings that a client would join: the pieces of one field, or else the values at one path in every frame. */
-function gatherRuns(frames: OpenFrame[], claims: ValueMap<Claim>, opaque: readonly string[]): Map<string, Leaf[]> {
-  const runs = new Map<string, Leaf[]>();
-  const visit = (holder: JsonObject, path: string): void => {
+interface Run {
+  leaves: Leaf[];
+  /** Whether a dialect says that they are pieces of one text. */
+  pieces: boolean;
+}
+
+/** A key this long may be data, as in a table of usage by API key. */
+const LONG_KEY = 20;
+
+function gatherRuns(
+  frames: OpenFrame[],
+  claims: ValueMap<Claim>,
+  opaque: readonly string[],
+): { runs: Run[]; longKeys: Set<string> } {
+  const runs = new Map<string, Run>();
+  const longKeys = new Set<string>();
+  const visit = (holder: JsonObject, path: string, spared: readonly string[]): void => {
     for (const key of Object.keys(holder)) {
       const value: Json = holder[key];
-      const inner = Array.isArray(holder) ? path : `${path}.${key}`;
-      if (typeof value === 'object' && value) visit(value as JsonObject, inner);
-      if (typeof value !== 'string' || (opaque.includes(key) && !/\s/.test(value))) continue;
       const claim = claims.get(holder, key);
-      const name =
-        claim && 'block' in claim ? `${claim.block} ${claim.field} ${claim.role === 'piece' ? '' : inner}` : inner;
-      if (!runs.get(name)?.push([holder, key])) runs.set(name, [[holder, key]]);
+      const inner = Array.isArray(holder) ? path : `${path}.${key}`;
+      if (key.length >= LONG_KEY) longKeys.add(key);
+      // In a tool's arguments, a key called `signature` is the model's own text.
+      if (typeof value === 'object' && value) visit(value as JsonObject, inner, claim?.role === 'json' ? [] : spared);
+      if (typeof value !== 'string' || (spared.includes(key) && !/\s/.test(value))) continue;
+      const pieces = claim?.role === 'piece';
+      const name = claim && 'block' in claim ? `${claim.block} ${claim.field} ${pieces ? '' : inner}` : inner;
+      if (!runs.get(name)?.leaves.push([holder, key])) runs.set(name, { leaves: [[holder, key]], pieces });
     }
   };
-  for (const { json, event } of frames) if (json) visit(event?.data as JsonObject, '');
-  return runs;
+  for (const { json, event } of frames) if (json) visit(event?.data as JsonObject, '', opaque);
+  return { runs: [...runs.values()], longKeys };
 }
 
 /** Redacts texts that are read as one. The mark goes where a secret began, and the rest of it is removed. */
@@ -44,6 +60,13 @@ function redactRun(texts: string[], redactor: Redactor): string[] {
     }
     return clean + text.slice(at);
   });
+}
+
+/** Values that no dialect calls pieces may each be whole, or be pieces too, unless they are ids or names of types. */
+function redactValues(texts: string[], redactor: Redactor): string[] {
+  if (texts.every((text) => text === texts[0])) return Array<string>(texts.length).fill(redactor.text(texts[0] ?? ''));
+  const separate = texts.map(redactor.text);
+  return texts.every((text) => /^[a-z][a-z_.-]*$/.test(text)) ? separate : redactRun(separate, redactor);
 }
 
 function rewrite(frame: OpenFrame, changes: ValueMap<string>): string {
@@ -80,15 +103,10 @@ export function redactFrames(
     );
   }
   const changes = new ValueMap<string>();
-  for (const [name, leaves] of gatherRuns(frames, claims, dialect?.opaque ?? [])) {
+  const { runs, longKeys } = gatherRuns(frames, claims, dialect?.opaque ?? []);
+  for (const { leaves, pieces } of runs) {
     const texts = leaves.map(([holder, key]) => holder[key] as string);
-    // The pieces of a field are one text. Other values may be pieces too, or each whole, so both are tried.
-    const joined = redactRun(texts, redactor);
-    const separate = name.endsWith(' ') || texts.length === 1 ? joined : texts.map(redactor.text);
-    const clean =
-      separate.some((text, index) => text !== texts[index]) && separate !== joined
-        ? redactRun(separate, redactor)
-        : joined;
+    const clean = (pieces ? redactRun : redactValues)(texts, redactor);
     leaves.forEach(([holder, key], index) => {
       if (clean[index] !== texts[index]) changes.set(holder, key, JSON.stringify(clean[index]));
     });
@@ -100,8 +118,14 @@ export function redactFrames(
     others.map((frame) => frame.text ?? frame.bytes.toString('latin1')),
     redactor,
   ).values();
+  const secretKeys = [...longKeys].filter((key) => redactor.text(key) !== key);
+  const cleanJson = (frame: OpenFrame): string =>
+    secretKeys.reduce(
+      (text, key) => text.replaceAll(JSON.stringify(key), () => JSON.stringify(redactor.text(key))),
+      changes.empty ? (frame.text ?? '') : rewrite(frame, changes),
+    );
   return frames.map((frame) => {
-    const text = frame.json ? (changes.empty ? frame.text : rewrite(frame, changes)) : cleanOthers.next().value;
+    const text = frame.json ? cleanJson(frame) : cleanOthers.next().value;
     if (text === frame.text) return frame;
     return openFrame(
       framing,

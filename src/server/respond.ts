@@ -171,6 +171,7 @@ export class Responder {
 
     const prepared = this.#prepare(query, answer, step);
     answer.commit?.();
+    if (answer.entry) this.#session.recorder?.served(answer.entry);
     trace.converted = prepared.converted;
     trace.rebindings = prepared.rebindings;
     if (call.dialect?.signs) witnesses.remember(query, prepared.reply());

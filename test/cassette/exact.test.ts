@@ -116,12 +116,13 @@ describe('record and replay give back', () => {
     );
   });
 
-  test('a last chunk with usage and no choices, several choices, and a key that occurs twice', async () => {
+  test('a last chunk with usage and no choices, several choices, a key that occurs twice, and absurd counts', async () => {
     const usage = 'data: {"choices":[],"usage":{"prompt_tokens":7,"completion_tokens":2,"total_tokens":9}}\n\n';
     const second = (content) => chunk({ content }).replace('"index":0', '"index":1');
     const [first] = await expectExact([
       { bytes: chunk({ content: 'a' }) + second('x') + chunk({ content: 'b' }) + second('y') + usage },
       { bytes: 'data: {"choices":[{"delta":{"content":"a","content":"b"}}]}\n\n' },
+      { bytes: 'data: {"choices":[],"usage":{"prompt_tokens":-1,"completion_tokens":0.5}}\n\n' },
     ]);
     expect(first).toMatchObject({ reply: [{ text: 'ab' }, { text: 'xy', choice: 1 }], usage: { input: 7, output: 2 } });
   });

@@ -177,6 +177,20 @@ describe('while recording', () => {
 });
 
 describe('--missing', () => {
+  test.each([[[0, 1]], [[1, 0]]])(
+    'keeps a recording that is still asked for beside one that drifts from it (%j)',
+    async (temperatures) => {
+      const { dir } = await record(answering('Cold'), (recorder) => ask(recorder, 'Hi', { temperature: 0 }));
+      const both = async (server) => {
+        const said = [];
+        for (const temperature of temperatures) said[temperature] = (await ask(server, 'Hi', { temperature })).said;
+        return said;
+      };
+      await record(answering('Warm'), both, { cassettes: dir, missing: true });
+      expect(await both(await serve({ cassettes: dir }))).toEqual(['Cold', 'Warm']);
+    },
+  );
+
   test('serves what is recorded without drift, and records the rest', async () => {
     const { dir } = await record(answering('Old'), async (recorder) => {
       await ask(recorder, 'Same');

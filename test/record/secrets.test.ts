@@ -145,3 +145,19 @@ test('a miss does not repeat a key', async () => {
   expect(error).toContain('Use [REDACTED] and [REDACTED]');
   expect(JSON.stringify([error, mock.journal(), mock.summary(), mock.turns()])).not.toMatch(/corp0|Ab1/);
 });
+
+test('a secret is found under any key of an argument, and as a key', async () => {
+  const input = { signature: OPENAI_KEY, data: OPENAI_KEY, [OPENAI_KEY]: 1 };
+  const message = { type: 'message', content: [{ type: 'tool_use', id: 't', name: 'save', input }] };
+  const { dir } = await record(
+    (_, response) => response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(message)),
+    ({ url }) => send(`${url}/v1/messages`, { body: { model: 'm', messages: [user('Save')] } }),
+  );
+  expect(exchangesIn(dir)[0].reply[0].args).toBe('{"signature":"[REDACTED]","data":"[REDACTED]","[REDACTED]":1}');
+});
+
+test('a broad --redact pattern does not find secrets in values that merely repeat', async () => {
+  const reply = Array(30).fill('a ');
+  const { dir, result } = await record(answering(reply), (recorder) => ask(recorder, 'Hi'), { redact: '[\\w.-]{32,}' });
+  expect((await ask(await serve({ cassettes: dir }), 'Hi')).text).toBe(result.text);
+});
