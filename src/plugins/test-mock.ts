@@ -34,6 +34,11 @@ function configFor(folder: string): Config {
   return config;
 }
 
+/** Unless recording is asked for, replaces the keys until the function returned is called. */
+export function withholdKeys(): () => void {
+  return borrowEnvironment(modeOf({}, configFor(process.cwd())).record ? {} : disarming(process.env));
+}
+
 /**
  * Starts a server with a test's own cassette, and points `process.env` at it until `finish`. Tests that are
  * `concurrent` share one environment, so for them only the keys are replaced.

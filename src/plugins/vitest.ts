@@ -1,6 +1,7 @@
 import { test as base, type RunnerTask, type TestAPI } from 'vitest';
+import { lazy } from '../base/lazy.js';
 import type { Mock } from '../server/mock.js';
-import { startTestMock, type TestOptions } from './test-mock.js';
+import { startTestMock, type TestOptions, withholdKeys } from './test-mock.js';
 
 export { describe, expect } from 'vitest';
 
@@ -36,11 +37,15 @@ function nthOf(test: RunnerTask): number | undefined {
 const isConcurrent = (task?: RunnerTask): boolean =>
   task !== undefined && (task.concurrent || isConcurrent(task.suite));
 
+// A client that is made while the test file loads is pointed at no server, so it must not get a real key.
+const endLoading = lazy(withholdKeys());
+
 /** Vitest's `test`, with a server and a cassette for each test. */
 export const test: TestAPI<MockFixtures> = base.extend<MockFixtures>({
   mockOptions: {},
   mock: [
     async ({ task, mockOptions, onTestFinished }, use) => {
+      endLoading();
       const { filepath: file, projectName: project } = task.file;
       const place = { file, project, titles: titlesOf(task), nth: nthOf(task), concurrent: isConcurrent(task) };
       const { mock, finish } = await startTestMock(place, mockOptions);

@@ -9,6 +9,7 @@ import { redactFrames } from '../secrets/redact-frames.js';
 import { createRedactor, type Redactor, type Secrets } from '../secrets/redactor.js';
 import { openFrame } from '../wire/json-spans.js';
 import { cutBody } from '../wire/take.js';
+import { wireTexts } from './wire-texts.js';
 
 /** Fields that hold ciphertext, digests or the format's own words, in which a secret's shape is chance. */
 const OPAQUE = /^(end|reply\.\d+\.(signature|encrypted)|request\.(api|digests|proof|systemId)|wire\.(?!headers)\w+)$/;
@@ -46,11 +47,16 @@ function redactFields(value: unknown, path: string, redactor: Redactor, found: s
 
 /** A recording encoded afresh if the frames that it sends hold a secret, as logprobs or an unknown API's deltas can. */
 function redactWire(exchange: Exchange, wire: Wire, secrets: Secrets): Exchange | undefined {
-  const take = renderRecording(openRecording(exchange, wire));
+  const recording = openRecording(exchange, wire);
+  const redactor = createRedactor(secrets);
+  const dialect = dialectNamed(exchange.request?.api);
+  // Where the API is unknown, the frames need not even be JSON.
+  const texts = dialect && wireTexts(recording.shapes);
+  const take = texts?.every((text) => redactor.find(text).length === 0) ? undefined : renderRecording(recording);
   if (!take) return undefined;
   const { framing, body, ends, status, headers, stop, recorded } = take;
   const frames = cutBody(body, ends).map((bytes) => openFrame(framing, bytes));
-  const clean = redactFrames(frames, framing, createRedactor(secrets), dialectNamed(exchange.request?.api));
+  const clean = redactFrames(frames, framing, redactor, dialect);
   if (clean.every((frame, index) => frame.bytes.equals(frames[index]?.bytes as Buffer))) return undefined;
   let at = 0;
   const chunks = ends.map((end, index) => {
@@ -90,7 +96,9 @@ export async function redactCassette(file: string, patterns: RegExp[]): Promise<
   const entries = loadCassettes([{ name: '', file }]).flatMap((cassette) => cassette.entries);
   const edits = entries.flatMap((entry) => {
     const { exchange, fields } = withoutSecrets(entry.exchange, patterns);
-    return fields.length > 0 ? { add: [exchange], remove: [entry.id] } : [];
+    // A sealed document that states its version is indexed as a recording.
+    const add = exchange.wire ? exchange : { ...exchange, mockllm: undefined };
+    return fields.length > 0 ? { add: [add], remove: [entry.id] } : [];
   });
   if (edits.length > 0) await editCassette(file, edits);
   return edits.length;

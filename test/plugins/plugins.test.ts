@@ -1,11 +1,11 @@
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startTestMock } from '../../src/index.js';
 import { cassettePath } from '../../src/plugins/cassette-path.js';
 import { answering } from '../support/chat.js';
-import { cassettesIn, exchangesIn, folder, provider } from '../support/harness.js';
-import { ASK, playwright, suite, vitest } from './runner.js';
+import { cassettesIn, exchangesIn, folder, provider, ROOT } from '../support/harness.js';
+import { ASK, exec, playwright, suite, vitest } from './runner.js';
 
 vi.setConfig({ testTimeout: 180_000 });
 
@@ -138,7 +138,33 @@ describe('tests that could share a cassette', () => {
   });
 });
 
+describe('a client that is made at import time', () => {
+  it('gets no real key in Vitest', async () => {
+    const cwd = suite({
+      'a.test.mjs': `import { expect, test } from 'mockllm/vitest';
+        const key = process.env.OPENAI_API_KEY;
+        test('has a dummy', () => expect(key).toBe('mockllm'));`,
+    });
+    expect((await vitest([], { cwd, env: { OPENAI_API_KEY: 'REAL' } })).output).toMatch(/Tests +1 passed/);
+  });
+});
+
 describe('startTestMock', () => {
+  it('records and replays under node:test, as the docs show', async () => {
+    const [, snippet] = /### node:test.*?```js\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/testing.md'), 'utf8'));
+    const cwd = suite({
+      'a.test.mjs': `${ASK}${snippet} llmTest('greets', async () => console.log(await ask('Hello')));`,
+    });
+    const { env, requests } = await recording('Howdy');
+    for (const options of [{ cwd, env }, { cwd }]) {
+      expect(await exec(process.execPath, ['--test', 'a.test.mjs'], options)).toMatchObject({
+        code: 0,
+        output: expect.stringContaining('Howdy'),
+      });
+    }
+    expect(requests).toHaveLength(1);
+  });
+
   it('reads the config above the test file, and lends the environment only for the test', async () => {
     vi.stubEnv('OPENAI_API_KEY', 'REAL').stubEnv('OPENAI_BASE_URL', undefined);
     onTestFinished(() => void vi.unstubAllEnvs());

@@ -104,6 +104,11 @@ describe('a secret that is split across frames', () => {
 
   it.each([
     ['an unknown API', '/custom', pieces.map((piece) => `data: {"piece":"${piece}"}\n\n`)],
+    [
+      'a field that mockllm does not know',
+      '/v1/chat/completions',
+      [...pieces.map((piece) => chunk({ piece })), chunk({}, 'stop'), 'data: [DONE]\n\n'],
+    ],
     ['logprobs', '/v1/chat/completions', [...pieces.map(logprobs), chunk({}, 'stop'), 'data: [DONE]\n\n']],
   ])('of %s is found by check, and removed by prune', async (_, path, frames) => {
     const body = (content) => ({ model: 'm', stream: true, messages: [system('I am acct_5.'), user(content)] });

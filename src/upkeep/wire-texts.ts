@@ -1,0 +1,59 @@
+import { parseJson } from '../base/json.js';
+import type { CompiledShapes, Hole, Shape } from '../cassette/shapes-compile.js';
+
+/** A string in a shape, or a noise hole if it has no `text`, and the runs that it adds to. */
+interface Slot {
+  text?: string;
+  runs: string[][];
+}
+
+/** A JSON string, with the colon after it if it is a key, or the mark of a noise hole. */
+const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|\0/g;
+
+const marked = (part: string | Hole): string =>
+  typeof part === 'string' ? part : /^(noise|pad)$/.test(part.verb) ? '\0' : ' ';
+
+const unquote = (token: string): string => (token.includes('\\') ? `${parseJson(token)}` : token.slice(1, -1));
+
+/**
+ * Texts that between them hold whatever a client could read in the frames, beyond the reply's own fields: each shape,
+ * and the strings under each key, joined across frames. That is far quicker than rendering and parsing every frame.
+ * Gives `undefined` where a frame is binary.
+ */
+export function wireTexts({ frames, noise }: CompiledShapes): string[] | undefined {
+  const texts: string[] = [];
+  const runs = new Map<string, string[]>();
+  const runOf = (name: string): string[] => runs.get(name) ?? (runs.set(name, []).get(name) as string[]);
+
+  function slotsOf(text: string): Slot[] {
+    texts.push(text);
+    const slots: Slot[] = [];
+    const counts = new Map<string, number>();
+    let key = '';
+    for (const [, string, colon] of text.matchAll(TOKEN)) {
+      if (colon) key = string ?? '';
+      else {
+        // A frame may have a key several times, as pieces of one text or of several.
+        const nth = counts.get(key) ?? 0;
+        counts.set(key, nth + 1);
+        slots.push({ text: string && unquote(string), runs: [runOf(key), runOf(`${key} ${nth}`)] });
+      }
+    }
+    return slots;
+  }
+
+  const known = new Map<Shape, Slot[]>();
+  let next = 0;
+  for (const [index, shape] of frames.entries()) {
+    if (!Array.isArray(shape.parts)) return undefined;
+    const slots = known.get(shape) ?? slotsOf(shape.parts.map(marked).join(''));
+    known.set(shape, slots);
+    for (const slot of slots) {
+      const token = slot.text === undefined ? noise[next++] : undefined;
+      // What a shape repeats in frame after frame, such as the model's name, is read once.
+      const text = token?.startsWith('"') ? unquote(token) : frames[index - 1] === shape ? undefined : slot.text;
+      if (text) for (const run of slot.runs) run.push(text);
+    }
+  }
+  return [...new Set([...texts, noise.join(' '), ...Array.from(runs.values(), (run) => run.join(''))])];
+}
