@@ -121,6 +121,9 @@ export interface Draft extends Reply {
   usageIsDefault?: boolean;
 }
 
+/** The one rule that a request alone cannot be seen to break, and so that no recording lists. */
+export const UNANSWERED_STORED_CALL = 'unanswered-stored-call';
+
 /** A rule of the provider's that a request breaks. */
 export interface Violation {
   /** A stable name; a recording lists the rules that its own request broke. */
@@ -174,8 +177,8 @@ export interface Dialect {
   error(failure: Failure): { body: Json; headers?: Record<string, string> };
   /** An error in the middle of a stream, as its `index`-th event. */
   errorEvent(failure: Failure, index: number): WireEvent;
-  /** Whether its replies carry signatures that `conform` checks when they come back. */
+  /** Whether `conform` needs to know its earlier replies: their signatures, or the calls of a stored one. */
   signs?: boolean;
-  /** The provider's rules that the request breaks. */
-  conform?(request: Reading, witness: Witness): Violation[];
+  /** The provider's rules that the request breaks. `awaited` has the call ids of the reply that it continues, if known. */
+  conform?(request: Reading, witness: Witness, awaited?: string[]): Violation[];
 }

@@ -65,7 +65,9 @@ export function modelList(provider: string, path: string, models: string[]): Jso
     return { models: models.map((name) => ({ name, model: name, modified_at: at, size: 0, digest: '', details: {} })) };
   }
   if (!path.endsWith('/models')) return undefined;
-  if (provider === 'gemini') {
+  if (provider === 'vertex')
+    return { publisherModels: models.map((name) => ({ name: `publishers/google/models/${name}` })) };
+  if (provider === 'gemini' && !path.endsWith('/openai/models')) {
     return {
       models: models.map((name) => ({
         name: `models/${name}`,

@@ -24,7 +24,11 @@ export interface ReplyReading extends Reply {
 const CONTENT: readonly BlockField[] = ['text', 'reasoning', 'refusal', 'args'];
 
 /** Reads what the model said. Events may be missing, for frames that hold none. */
-export function readReply(dialect: Dialect, events: (WireEvent | undefined)[], listen?: ClaimListener): ReplyReading {
+export function readReply(
+  dialect: Pick<Dialect, 'scan'>,
+  events: (WireEvent | undefined)[],
+  listen?: ClaimListener,
+): ReplyReading {
   const reply: ReplyReading = { blocks: [], deltas: [], terminal: false };
   const indexes = new Map<string, number>();
   const streamed = new Set<string>();

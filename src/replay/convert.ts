@@ -31,11 +31,11 @@ function pacedLike(take: Take, { wire, gaps }: Recording, headers = wire.headers
   return { ...take, headers: { ...headers, ...take.headers }, recorded };
 }
 
-/** A block cut where it was recorded. Signatures mean nothing to another provider. */
+/** A block cut where it was recorded. Another provider gets the first choice, and no signatures. */
 function specOf(block: Block, cuts: number[] | undefined, foreign: boolean): BlockSpec[] {
   const field = contentField(block);
   const text = block[field] ?? '';
-  if (foreign && field === 'reasoning' && !text) return [];
+  if (foreign && (block.choice || (field === 'reasoning' && !text))) return [];
   let at = 0;
   const pieces = cuts?.map((length, index) => {
     at += length;
@@ -47,7 +47,7 @@ function specOf(block: Block, cuts: number[] | undefined, foreign: boolean): Blo
 }
 
 /** Renders a recording's reply afresh, in the request's API. */
-function afresh(recording: Recording, call: Call, seed: string, foreign: boolean): Take {
+function afresh(recording: Recording, call: Call, seed: string, foreign: boolean, error?: string): Take {
   const { reply, shapes, exchange } = recording;
   const blocks = reply.blocks.flatMap((block, index) =>
     specOf(block, shapes.cuts.get(`${index}.${contentField(block)}`), foreign),
@@ -59,7 +59,7 @@ function afresh(recording: Recording, call: Call, seed: string, foreign: boolean
     usage: reply.usage ?? null,
   };
   const take = pacedLike(stepTake(call, step, seed), recording, foreign ? {} : undefined);
-  return withEnding(take, call, exchange.end);
+  return withEnding(take, call, exchange.end, error);
 }
 
 /** The same reply with the other stream flag, or in the other framing. It keeps what no dialect knows. */
@@ -69,8 +69,9 @@ function redelivered(take: Take, recording: Recording, call: Spoken): Take {
   const events = eventsIn(take.framing, cutBody(take.body, take.ends)).filter((event) => event !== undefined);
   const body = events[0]?.data;
   if (take.framing === plain && !isObject(body)) return take;
-  if (end === 'error' && !reading.conversation.stream)
-    return errorTake(call, { status: 500, message: saidIn(take, dialect).error ?? '' });
+  const { error } = saidIn(take, dialect);
+  if (error !== undefined && (take.framing === plain || !reading.conversation.stream))
+    return withEnding(pacedLike(eventsTake(call, []), recording), call, 'error', error);
   const fresh = pacedLike(
     eventsTake(call, take.framing === plain && isObject(body) ? dialect.restream(body, reading) : events),
     recording,
@@ -94,7 +95,7 @@ function convert(recording: Recording, call: Call, seed: () => string): Converte
   }
   if (foreign || !take)
     return {
-      take: afresh(recording, call, seed(), foreign),
+      take: afresh(recording, call, seed(), foreign, take && saidIn(take, dialectNamed(api)).error),
       converted: foreign ? `from ${api}` : 'rendered afresh after an edit',
     };
   if (!isSpoken(call)) return { take };

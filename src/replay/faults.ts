@@ -134,10 +134,10 @@ export function applyFault(take: Take, call: Call, fault: Fault): Take {
   return fault.recut ? { ...faulty, writeAt: recut(faulty, fault.seed ?? 0) } : faulty;
 }
 
-/** A freshly rendered take with the ending that its step names. */
-export function withEnding(take: Take, call: Call, end: Ending | undefined): Take {
+/** A freshly rendered take with the ending that its step names. `message` is that of an error event. */
+export function withEnding(take: Take, call: Call, end: Ending | undefined, message?: string): Take {
   if (end === undefined || end === 'complete') return take;
   const all = Number.MAX_SAFE_INTEGER;
   if (end === 'abort') return { ...cutFrames(take, call, { stall: all }), stop: 'abort' };
-  return cutFrames(take, call, { [end === 'early' ? 'end' : end]: all });
+  return cutFrames(take, call, { [end === 'early' ? 'end' : end]: all, message });
 }

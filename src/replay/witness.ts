@@ -1,10 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import type { Step } from '../cassette/exchange.js';
 import { replyOf } from '../cassette/recording.js';
-import type { Block, Reply, Violation } from '../dialects/dialect.js';
+import { type Block, type Reply, UNANSWERED_STORED_CALL, type Violation, type Witness } from '../dialects/dialect.js';
 import { sign } from '../dialects/shared/blocks.js';
 import { proofOfBlocks } from '../dialects/shared/proof.js';
 import type { Query } from '../match/query.js';
+import type { Answer } from './answers.js';
 
 const proofs = new WeakMap<Reply['blocks'], string[]>();
 
@@ -24,30 +25,64 @@ export function draftProof(step: Step): string[] | undefined {
 }
 
 /** Call ids repeat between conversations, so a reply is known by its first call within its conversation. */
-const keyOf = ({ call, position }: Query, callId = ''): string =>
-  `${call.cassette} ${callId} ${position.words[0]?.slice(0, 200)}`;
+function keyOf({ call, position }: Query, callId = ''): string {
+  const opening = position.words[0] ?? '';
+  return `${call.cassette} ${callId} ${opening.length > 400 ? opening.slice(0, 200) + opening.slice(-200) : opening}`;
+}
 
-/** Remembers the signed reasoning that was served, to check it when it comes back. */
+const isSigned = (proof: string[]): boolean => proof.some((entry) => entry !== 'call');
+
+/** The most replies kept under one key. Past that, nothing is known under it. */
+const MOST_ALIKE = 32;
+
+/** Remembers what was served, to check it when it comes back. */
 export class Witnesses {
+  /** The proofs of signed replies, and the call ids of stored ones. */
   readonly #served = new LRUCache<string, string[][]>({ maxSize: 10_000, sizeCalculation: (known) => known.length });
 
   remember(query: Query, reply: Reply): void {
-    const key = keyOf(query, reply.blocks.find((block) => block.tool !== undefined)?.id);
-    const proof = proofOf(reply);
+    const { cassette, reading } = query.call;
+    const calls = reply.blocks.flatMap(({ tool, id = '' }) => (tool === undefined ? [] : id));
+    if (reading?.conversation.stored) this.#add(`${cassette} ${reply.id}`, calls);
+    else this.#add(keyOf(query, calls[0]), proofOf(reply));
+  }
+
+  #add(key: string, facts: string[]): void {
     const known = this.#served.get(key) ?? [];
-    if (!known.some((other) => other.join() === proof.join())) this.#served.set(key, [proof, ...known].slice(0, 8));
+    if (known.length > MOST_ALIKE || known.some((other) => other.join() === facts.join())) return;
+    // A key made of slices would keep the whole prompt alive.
+    this.#served.set(Buffer.from(key).toString(), [facts, ...known]);
+  }
+
+  #known(key: string): string[][] {
+    const known = this.#served.get(key) ?? [];
+    return known.length > MOST_ALIKE ? [] : known;
+  }
+
+  /** The first rule that a request breaks, and that the recorded request of its answer did not. */
+  refusal(query: Query, answer?: Pick<Answer, 'entry' | 'latest'>): string | undefined {
+    const { request, wire } = answer?.entry?.exchange ?? {};
+    if (wire?.status === 400) return undefined;
+    const isExcused = ({ rule }: Violation): boolean =>
+      rule === UNANSWERED_STORED_CALL ? wire?.digest === query.digest : request?.broke?.includes(rule) === true;
+    return this.violations(query, answer?.latest).find((violation) => !isExcused(violation))?.message;
   }
 
   /** The provider's rules that a request breaks. `latest` gives what its answer knows of the reply before it. */
   violations(query: Query, latest?: () => string[] | undefined): Violation[] {
-    const { dialect, reading } = query.call;
+    const { dialect, reading, cassette } = query.call;
     if (!dialect?.conform || !reading) return [];
-    return dialect.conform(reading, (callId, isLatest) => {
-      const served = callId || isLatest ? (this.#served.get(keyOf(query, callId)) ?? []) : [];
+    const witness: Witness = (callId, isLatest) => {
+      const served = callId ? this.#known(keyOf(query, callId)) : [];
       const stored = isLatest ? latest?.() : undefined;
-      // A reply with no call cannot be told from another such reply, so what was served only excuses it.
-      return stored ? [stored, ...served] : callId ? served : [];
-    });
+      if (!stored) return served;
+      // A reply that was served with no call id cannot be told from another, so it only excuses.
+      const alike = served.length === 0 && isSigned(stored) ? this.#known(keyOf(query)).filter(isSigned) : [];
+      return [stored, ...served, ...alike];
+    };
+    const { previous } = reading.conversation;
+    const continued = previous === undefined ? [] : this.#known(`${cassette} ${previous}`);
+    return dialect.conform(reading, witness, continued.length === 1 ? continued[0] : undefined);
   }
 
   clear(): void {

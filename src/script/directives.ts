@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../base/errors.js';
-import { isObject, parseJson } from '../base/json.js';
-import { MB } from '../base/limits.js';
+import { isObject, type Json, nestsDeeper, parseJson } from '../base/json.js';
+import { LIMITS, MB } from '../base/limits.js';
 import { oneLine } from '../base/text.js';
 import type { BlockSpec, Step } from '../cassette/exchange.js';
 import type { Message } from '../dialects/dialect.js';
@@ -156,6 +156,18 @@ function parse(text: string, name: string, rest: string): Directive | undefined 
   }
 }
 
+/** The path after `@look`, in a text or in the strings of some JSON. Punctuation that ends a sentence is no part of it. */
+function lookPath(value: Json): string | undefined {
+  if (typeof value !== 'string')
+    return Object.values(value ?? {})
+      .map(lookPath)
+      .find(Boolean);
+  const json = parseJson(value);
+  if (json !== undefined && !nestsDeeper(json, LIMITS.nesting)) return lookPath(json);
+  const [, quoted, bare] = /(?<![\w@])@look[ \t]+(?:"([^"\n]+)"|([^\s"`<]+))/.exec(value) ?? [];
+  return quoted ?? bare?.replace(/(?<=\w)[.,;:!?')]{1,4}$/, '');
+}
+
 /** `@look path`, anywhere in the transcript, asks to read that image until a tool result has come back after it. */
 function look(messages: Message[], resultsBefore: boolean): Directive | undefined {
   let path: string | undefined;
@@ -164,9 +176,7 @@ function look(messages: Message[], resultsBefore: boolean): Directive | undefine
     for (const part of parts) {
       if (part.kind === 'result') answered = true;
       const found =
-        (part.kind === 'text' || part.kind === 'result') &&
-        part.text.includes('@look') &&
-        /(?<![\w@])@look[ \t]+(\S+)/.exec(part.text)?.[1];
+        (part.kind === 'text' || part.kind === 'result') && part.text.includes('@look') && lookPath(part.text);
       if (!found || (found === path && part.kind === 'result')) continue;
       path = found;
       answered = resultsBefore;

@@ -1,3 +1,5 @@
+import * as v from 'valibot';
+import { numeric, only, validate } from '../base/validate.js';
 import type { Dialect } from '../dialects/dialect.js';
 import type { Hold } from '../replay/player.js';
 import { framesFor, saidIn } from '../replay/said.js';
@@ -10,6 +12,13 @@ export interface GateOptions extends Omit<Target, 'marker'> {
   /** How many deltas are sent before it. A plain reply waits before its body. Default: 1. */
   after?: number;
 }
+
+const optionsSchema = only({
+  after: v.optional(numeric(0)),
+  turn: v.optional(numeric(1)),
+  step: v.optional(numeric(0)),
+  cassette: v.optional(v.string()),
+});
 
 /** Holds streams until it is opened. */
 export interface Gate {
@@ -46,7 +55,8 @@ export class Gates {
     this.#patience = patience;
   }
 
-  add(marker: string, { after = 1, ...where }: GateOptions = {}): Gate {
+  add(marker: string, options: GateOptions = {}): Gate {
+    const { after = 1, ...where } = validate(optionsSchema, options);
     const reached = signal();
     const opened = signal();
     const gate: Closed = {

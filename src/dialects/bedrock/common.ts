@@ -16,8 +16,16 @@ const EXCEPTIONS: Record<number, string> = {
   403: 'AccessDeniedException',
   404: 'ResourceNotFoundException',
   408: 'ModelTimeoutException',
+  424: 'ModelErrorException',
   429: 'ThrottlingException',
   503: 'ServiceUnavailableException',
+};
+
+/** A stream has fewer exceptions than a response. */
+const STREAM_EXCEPTIONS: Record<number, string> = {
+  424: 'modelStreamErrorException',
+  429: 'throttlingException',
+  503: 'serviceUnavailableException',
 };
 
 const exception = (status: number): string =>
@@ -29,7 +37,7 @@ export const bedrockErrors: Pick<Dialect, 'provider' | 'requestIdHeader' | 'erro
   requestIdHeader: 'x-amzn-requestid',
   error: ({ status, message }) => ({ body: { message }, headers: { 'x-amzn-errortype': exception(status) } }),
   errorEvent: ({ status, message }) => ({
-    name: exception(status).replace(/^./, (initial) => initial.toLowerCase()),
+    name: STREAM_EXCEPTIONS[status] ?? (status >= 500 ? 'internalServerException' : 'validationException'),
     data: { message },
     error: true,
   }),

@@ -1,18 +1,27 @@
-import { isObject, type JsonObject, obj, str } from '../../base/json.js';
+import { isObject, type JsonObject, obj, omit, str } from '../../base/json.js';
 import type { WireEvent } from '../../wire/framing.js';
 import { anthropic } from '../anthropic/index.js';
 import { cohereV1 } from '../cohere/v1.js';
-import type { Dialect } from '../dialect.js';
+import type { Dialect, Usage } from '../dialect.js';
 import { openaiChat } from '../openai-chat/index.js';
+import { readReply } from '../reading.js';
 import { awsChunks, bedrockErrors, readPath } from './common.js';
 import { bedrockConverse } from './converse.js';
 import { textModels } from './text-models.js';
 
 type Native = Pick<Dialect, 'read' | 'scan' | 'opaque' | 'render' | 'assemble' | 'restream' | 'conform'>;
 
+const METRICS = 'amazon-bedrock-invocationMetrics';
+
+/** A model's events as Bedrock relays them: only JSON, and the last with Bedrock's own counts. */
+function relayed(events: WireEvent[], { input = 0, output = 0 }: Usage = {}): WireEvent[] {
+  const chunks = events.filter(({ data }) => isObject(data));
+  const metrics = { inputTokenCount: input, outputTokenCount: output, invocationLatency: 0, firstByteLatency: 0 };
+  return [...chunks.slice(0, -1), { data: { ...obj(chunks.at(-1)?.data), [METRICS]: metrics } }];
+}
+
 /** InvokeModel carries a model's own API, with the model and the stream flag in the path and Bedrock's errors. */
 function invoked(api: string, native: Native, accepts: (body: JsonObject, model: string) => boolean): Dialect {
-  const chunks = (events: WireEvent[]): WireEvent[] => events.filter(({ data }) => isObject(data));
   return {
     ...native,
     ...bedrockErrors,
@@ -30,12 +39,13 @@ function invoked(api: string, native: Native, accepts: (body: JsonObject, model:
       const scan = native.scan(sink);
       return (event) => {
         if (event.error) return sink.error(str(obj(event.data).message));
-        if (obj(event.data)['amazon-bedrock-invocationMetrics']) sink.terminal();
+        if (obj(event.data)[METRICS]) sink.terminal();
         scan(event);
       };
     },
-    render: (draft, request) => chunks(native.render(draft, request)),
-    restream: (body, request) => chunks(native.restream(body, request)),
+    render: (draft, request) => relayed(native.render(draft, request), draft.usage),
+    restream: (body, request) => relayed(native.restream(body, request), readReply(native, [{ data: body }]).usage),
+    assemble: (events) => omit(obj(native.assemble(events)), [METRICS]),
   };
 }
 

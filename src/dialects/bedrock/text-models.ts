@@ -1,7 +1,7 @@
 import { type Json, type JsonObject, obj, objs, omit, str } from '../../base/json.js';
 import type { WireEvent } from '../../wire/framing.js';
 import type { Dialect, Draft, Reading, Sink } from '../dialect.js';
-import { cutWords } from '../shared/blocks.js';
+import { cutWords, spokenChunks } from '../shared/blocks.js';
 import { type FinishWords, finishIn } from '../shared/finish.js';
 
 /** Where a family of prompt-only models puts its text and finish reason. */
@@ -83,7 +83,7 @@ function render(draft: Draft, request: Reading): WireEvent[] {
   const family = familyOf(request);
   const [stop, length] = family.words;
   const words: FinishWords = { stop, tool_calls: stop, length, content_filter: stop };
-  const chunks = draft.blocks.flatMap((block) => (block.text === undefined ? [] : block.chunks));
+  const chunks = spokenChunks(draft);
   return streamOf(family, chunks, { [family.finish]: finishIn(words, draft) });
 }
 

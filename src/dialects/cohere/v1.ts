@@ -2,7 +2,7 @@ import { canonical, type Json, type JsonObject, obj, objs, omit, str } from '../
 import type { WireEvent } from '../../wire/framing.js';
 import { ndjson } from '../../wire/text-framings.js';
 import type { Conversation, Dialect, Draft, Message, Part, Sink } from '../dialect.js';
-import { argumentsOf, cutWords } from '../shared/blocks.js';
+import { argumentsOf, cutWords, spokenChunks } from '../shared/blocks.js';
 import { finishIn } from '../shared/finish.js';
 import { cohere, scanUsage, usageOf } from './common.js';
 
@@ -70,7 +70,7 @@ function streamOf(response: JsonObject, chunks = cutWords(str(response.text))): 
 }
 
 function render(draft: Draft): WireEvent[] {
-  const chunks = draft.blocks.flatMap((block) => (block.text === undefined ? [] : block.chunks));
+  const chunks = spokenChunks(draft);
   const calls = draft.blocks.flatMap((block) =>
     block.tool ? { name: block.tool, parameters: argumentsOf(block) } : [],
   );

@@ -1,4 +1,6 @@
-import type { Reading, Violation, Witness } from '../dialect.js';
+import { lazy } from '../../base/lazy.js';
+import type { Message, Reading, Violation, Witness } from '../dialect.js';
+import { isForged } from '../shared/blocks.js';
 import { isCall, proofOfParts, type ReturnedReply, returnedReplies } from '../shared/proof.js';
 
 /** From Gemini 3 on, a model signs its first call of each step and wants the signature back. */
@@ -6,21 +8,36 @@ export function requiresSignatures(model: string): boolean {
   return Number(/^gemini-(\d+)/.exec(model)?.[1]) >= 3;
 }
 
-/** Documented stand-ins for a signature, which clients send as text or as base64. */
-const WAIVERS = /^(skip_thought_signature_validator|context_engineering_is_the_way_to_go)$/;
-const isWaiver = (signature: string): boolean =>
-  WAIVERS.test(signature) || WAIVERS.test(Buffer.from(signature, 'base64').toString());
+const proofOfSignature = (signature: string): string =>
+  proofOfParts([{ kind: 'call', id: '', name: '', args: null, signature }])[0] ?? '';
 
-function signatureViolation(reply: ReturnedReply, required: boolean, known: (id: string) => string[][]): Violation[] {
+/** The proofs of the documented stand-ins for a signature, which clients send as text or as base64. */
+const waivers = lazy(() =>
+  ['skip_thought_signature_validator', 'context_engineering_is_the_way_to_go']
+    .flatMap((text) => [text, btoa(text)])
+    .map(proofOfSignature),
+);
+
+function signatureViolation(
+  contents: Message[],
+  reply: ReturnedReply,
+  required: boolean,
+  known: (id: string) => string[][],
+): Violation[] {
   const call = reply.parts.find((part) => part.kind === 'call');
   if (!call) return [];
-  const path = `contents[${reply.index}]`;
+  const index = contents.findIndex(({ parts }) => parts.includes(call));
+  const path = `contents[${index}].parts[${contents[index]?.parts.indexOf(call)}]`;
   if (!call.signature) {
-    const message = `${path}: Function call is missing a thought_signature in functionCall parts. This is required for tools to work correctly. Additional data, function call \`default_api:${call.name}\`, position ${reply.index + 1}.`;
+    const message = `${path}: Function call is missing a thought_signature in functionCall parts. This is required for tools to work correctly. Additional data, function call \`default_api:${call.name}\`, position ${index + 1}.`;
     return required ? [{ rule: 'signature-missing', message }] : [];
   }
-  const sent = known(call.id).flatMap((proof) => proof.filter((entry) => isCall(entry) && entry !== 'call'));
-  if (sent.length === 0 || isWaiver(call.signature) || sent.includes(proofOfParts([call])[0] ?? '')) return [];
+  const live = proofOfSignature(call.signature);
+  const sent = known(call.id)
+    .flat()
+    .filter((entry) => isCall(entry) && entry !== 'call' && !waivers().includes(entry));
+  const accepted = sent.length > 0 ? sent.includes(live) : !isForged(call.name, call.signature);
+  if (accepted || waivers().includes(live)) return [];
   return [{ rule: 'signature-changed', message: `${path}: Corrupted thought signature.` }];
 }
 
@@ -49,12 +66,15 @@ export function conform({ conversation }: Reading, witness: Witness): Violation[
       const message = `contents[${index}]: Please ensure that function response turn comes immediately after a function call turn.`;
       if (results > open) violations.push({ rule: 'uncalled-result', message });
       open = Math.max(0, open - results);
+      if (parts.some((part) => part.kind === 'text')) turnStart = index;
     }
   });
   close();
   const current = returnedReplies(contents).filter((reply) => reply.index > turnStart);
   const required = requiresSignatures(conversation.model);
   return violations.concat(
-    current.flatMap((reply) => signatureViolation(reply, required, (id) => witness(id, reply === current.at(-1)))),
+    current.flatMap((reply) =>
+      signatureViolation(contents, reply, required, (id) => witness(id, reply === current.at(-1))),
+    ),
   );
 }

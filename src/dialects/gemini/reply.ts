@@ -1,7 +1,7 @@
 import { type Json, type JsonObject, num, obj, objs, omit, str } from '../../base/json.js';
 import type { WireEvent } from '../../wire/framing.js';
 import type { Draft, Reading, Sink } from '../dialect.js';
-import { argumentsOf, callId, contentField, cutWords, sign } from '../shared/blocks.js';
+import { argumentsOf, callId, choicesOf, contentField, cutWords, sign } from '../shared/blocks.js';
 import { finishIn } from '../shared/finish.js';
 import { mergeDelta } from '../shared/merge.js';
 import { requiresSignatures } from './conform.js';
@@ -68,20 +68,18 @@ function streamOf(body: JsonObject, partsOfCandidate: (candidate: JsonObject) =>
   return [...events, { data: { ...body, candidates: body.candidates && closing } }];
 }
 
-/** Renders a reply as chunks. The API sends a call's arguments whole. */
-export function render(draft: Draft, { conversation }: Reading): WireEvent[] {
-  const firstCall = requiresSignatures(conversation.model) ? draft.blocks.find((block) => block.tool) : undefined;
-  const parts = draft.blocks.flatMap((block, index): JsonObject[] => {
+/** One choice of a reply as parts. The API sends a call's arguments whole. */
+function partsOfChoice(draft: Draft, choice: number, model: string): JsonObject[] {
+  const own = draft.blocks.filter((block) => (block.choice ?? 0) === choice);
+  const firstCall = requiresSignatures(model) ? own.find((block) => block.tool) : undefined;
+  return own.flatMap((block): JsonObject[] => {
     const field = contentField(block);
-    const thoughtSignature = block.signature ?? (block === firstCall ? sign(draft.seed) : undefined);
+    const thoughtSignature = block.signature ?? (block === firstCall ? sign(block.tool ?? '') : undefined);
     if (field === 'args') {
-      return [
-        {
-          functionCall: { id: callId(draft, index, 'call_'), name: block.tool, args: argumentsOf(block) },
-          thoughtSignature,
-        },
-      ];
+      const id = callId(draft, draft.blocks.indexOf(block), 'call_');
+      return [{ functionCall: { id, name: block.tool, args: argumentsOf(block) }, thoughtSignature }];
     }
+    if (block.chunks.length === 0) return thoughtSignature ? [{ text: '', thoughtSignature }] : [];
     const thought = field === 'reasoning' || undefined;
     return block.chunks.map((text, at) => ({
       text,
@@ -89,6 +87,10 @@ export function render(draft: Draft, { conversation }: Reading): WireEvent[] {
       thoughtSignature: at === block.chunks.length - 1 ? thoughtSignature : undefined,
     }));
   });
+}
+
+/** Renders a reply as chunks. */
+export function render(draft: Draft, { conversation }: Reading): WireEvent[] {
   const { input = 0, output = 0, cached, cost } = draft.usage ?? {};
   const usage = {
     promptTokenCount: input,
@@ -98,15 +100,17 @@ export function render(draft: Draft, { conversation }: Reading): WireEvent[] {
     cost,
   };
   const body = {
-    candidates: [
-      { content: { parts: [{ text: '' }], role: 'model' }, finishReason: finishIn(FINISH, draft), index: 0 },
-    ],
+    candidates: choicesOf(draft).map((index) => ({
+      content: { parts: [], role: 'model' },
+      finishReason: finishIn(FINISH, draft),
+      index,
+    })),
     usageMetadata: draft.usage && usage,
     modelVersion: conversation.model,
     responseId: draft.id ?? draft.seed,
   };
   // The finish reason comes in a chunk of its own, so that a stream cut after any delta is unfinished.
-  return streamOf(body, () => [...parts, { text: '' }]);
+  return streamOf(body, ({ index }) => [...partsOfChoice(draft, num(index), conversation.model), { text: '' }]);
 }
 
 /** Cuts a body into chunks. */

@@ -1,7 +1,7 @@
 import { isObject, type Json, type JsonObject, num, obj, objs, omit, str } from '../../base/json.js';
 import type { WireEvent } from '../../wire/framing.js';
 import type { Draft, DraftBlock, Reading, Usage } from '../dialect.js';
-import { CREATED, callId, contentField, cutArguments, cutWords } from '../shared/blocks.js';
+import { CREATED, callId, choicesOf, contentField, cutArguments, cutWords } from '../shared/blocks.js';
 import { finishIn } from '../shared/finish.js';
 import { mergeDelta } from '../shared/merge.js';
 
@@ -27,7 +27,17 @@ function reasoningDeltas({ chunks, as }: DraftBlock): JsonObject[] {
 
 function callDeltas(index: number, call: JsonObject, chunks: string[]): JsonObject[] {
   return [
-    { tool_calls: [{ index, ...call, function: { ...obj(call.function), arguments: '' } }] },
+    {
+      tool_calls: [
+        {
+          index,
+          id: call.id,
+          type: 'function',
+          ...omit(call, ['index']),
+          function: { ...obj(call.function), arguments: '' },
+        },
+      ],
+    },
     ...chunks.map((chunk) => ({ tool_calls: [{ index, function: { arguments: chunk } }] })),
   ];
 }
@@ -38,7 +48,7 @@ function deltasOf(draft: Draft, choice: number): JsonObject[] {
     if ((block.choice ?? 0) !== choice) return [];
     const field = contentField(block);
     if (field === 'args') {
-      const call = { id: callId(draft, at, 'call_'), type: 'function', function: { name: block.tool } };
+      const call = { id: callId(draft, at, 'call_'), function: { name: block.tool } };
       return callDeltas(calls++, call, block.chunks);
     }
     if (field !== 'reasoning') return block.chunks.map((text) => ({ [field === 'text' ? 'content' : field]: text }));
@@ -67,8 +77,7 @@ export function render(draft: Draft, request: Reading): WireEvent[] {
     created: +CREATED / 1000,
     model: request.conversation.model,
   };
-  const indexes = [...new Set([0, ...draft.blocks.map((block) => block.choice ?? 0)])];
-  const choices = indexes.map((index): [JsonObject[], JsonObject] => [
+  const choices = choicesOf(draft).map((index): [JsonObject[], JsonObject] => [
     [{ role: 'assistant', content: '' }, ...deltasOf(draft, index)],
     { index, finish_reason: finishIn(FINISH, draft) },
   ]);
@@ -80,7 +89,10 @@ export function render(draft: Draft, request: Reading): WireEvent[] {
 export function restream(body: JsonObject, request: Reading): WireEvent[] {
   const choices = objs(body.choices).map((choice): [JsonObject[], JsonObject] => {
     const message = obj(choice.message);
-    const texts = TEXTS.filter((key) => str(message[key]));
+    // Reasoning that is spelled in several ways goes whole in one delta, where its spellings are seen to be one text.
+    const respelled =
+      [message.reasoning, message.reasoning_content, objs(message.reasoning_details)[0]].filter(Boolean).length > 1;
+    const texts = TEXTS.filter((key) => str(message[key]) && !(respelled && key.startsWith('reasoning')));
     const deltas = [
       omit(message, [...texts, 'tool_calls']),
       ...texts.flatMap((key) => cutWords(str(message[key])).map((text) => ({ [key]: text }))),

@@ -1,20 +1,20 @@
 import { type Json, objs } from '../../base/json.js';
-import type { Reading, Violation } from '../dialect.js';
+import { type Reading, UNANSWERED_STORED_CALL, type Violation, type Witness } from '../dialect.js';
 
-/** Each call has an output, and each output has a call, unless the call may be one that the provider stores. */
-export function conform({ body }: Reading): Violation[] {
+/** Each call has an output, and each output has a call, unless the call may be a stored one that is not known. */
+export function conform({ body }: Reading, _: Witness, awaited?: string[]): Violation[] {
   const items = objs(body.input);
   const stored =
-    body.previous_response_id ||
+    (body.previous_response_id && !awaited) ||
     body.conversation ||
     items.some((item) => item.type === 'item_reference' || (!item.type && !item.role));
-  const calls = new Set<Json>();
-  const open = new Map<Json, number>();
+  const calls = new Set<Json>(awaited);
+  const open = new Map<Json, string>(stored ? [] : awaited?.map((id) => [id, 'input']));
   const violations: Violation[] = [];
   items.forEach(({ type, call_id: id }, index) => {
     if (type === 'function_call' || type === 'custom_tool_call') {
       calls.add(id);
-      open.set(id, index);
+      open.set(id, `input[${index}]`);
     } else if (type === 'function_call_output' || type === 'custom_tool_call_output') {
       open.delete(id);
       if (calls.has(id) || stored) return;
@@ -22,10 +22,10 @@ export function conform({ body }: Reading): Violation[] {
       violations.push({ rule: 'uncalled-result', message });
     }
   });
-  for (const [id, index] of open) {
+  for (const [id, path] of open) {
     violations.push({
-      rule: 'unanswered-call',
-      message: `input[${index}]: No tool output found for function call ${id}.`,
+      rule: path === 'input' ? UNANSWERED_STORED_CALL : 'unanswered-call',
+      message: `${path}: No tool output found for function call ${id}.`,
     });
   }
   return violations;

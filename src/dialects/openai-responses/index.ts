@@ -21,8 +21,11 @@ export const openaiResponses: Dialect = {
   requestIdHeader: 'x-request-id',
   error: (failure) => ({ body: { error: openaiError(failure) } }),
   errorEvent(failure, index) {
-    const { type, code, message, param } = openaiError(failure);
-    return { name: 'error', data: { type: 'error', code: code ?? type, message, param, sequence_number: index } };
+    const body = openaiError(failure);
+    const error = { ...body, code: body.code ?? body.type };
+    // The documented event is flat, but OpenAI's SDKs throw only for one that has an `error`.
+    return { name: 'error', data: { ...error, type: 'error', sequence_number: index, error } };
   },
+  signs: true,
   conform,
 };

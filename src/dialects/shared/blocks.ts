@@ -9,6 +9,16 @@ export function contentField(block: Block): 'args' | 'text' | 'refusal' | 'reaso
   return block.refusal === undefined ? 'reasoning' : 'refusal';
 }
 
+/** The deltas of all that a reply says aloud, for APIs that have one text. */
+export function spokenChunks({ blocks }: Draft): string[] {
+  return blocks.flatMap((block) => ((block.text ?? block.refusal) === undefined ? [] : block.chunks));
+}
+
+/** The choices that a reply has. There is always a first. */
+export function choicesOf({ blocks }: Draft): number[] {
+  return [...new Set([0, ...blocks.map((block) => block.choice ?? 0)])];
+}
+
 /** Cuts text into deltas as a model might: a word at a time, with the space before it. */
 export function cutWords(text: string): string[] {
   return text.match(/\s*\S{1,24}|\s+/gu) ?? [];

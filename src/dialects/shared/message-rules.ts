@@ -33,7 +33,7 @@ export function pairingViolations(messages: Message[], words: PairingWords): Vio
         if (!open.has(part.id))
           violations.push({ rule: 'uncalled-result', message: words.uncalled(index, at, part.id) });
         else if (!resultsEnded) open.delete(part.id);
-      } else if (role === 'user' && part.kind === 'text') resultsEnded = true;
+      } else if (role === 'user' && part.kind === 'text' && part.text) resultsEnded = true;
     });
   });
   close();
@@ -75,14 +75,16 @@ export function thinkingViolations(messages: Message[], witness: Witness, requir
   return replies.flatMap((reply) => {
     const latest = reply === replies.at(-1);
     if (!(latest && reply.answered && required) && !reply.parts.some(isSigned)) return [];
-    const forged = reply.parts.findIndex((part) => part.kind === 'reasoning' && isForged(part.text, part.signature));
-    if (forged >= 0) {
-      return { rule: 'thinking-changed', message: `messages.${reply.index}.content.${forged}: ${INVALID_SIGNATURE}` };
-    }
-    const known = witness(reply.parts.find((part) => part.kind === 'call')?.id, latest);
-    if (known.length === 0) return [];
     const live = proofOfParts(reply.parts);
+    // A recorded request that dropped its thinking says nothing of what that thinking was.
+    const known = witness(reply.parts.find((part) => part.kind === 'call')?.id, latest).filter(
+      (sent) => live.every(isCall) || !sent.every(isCall),
+    );
+    if (!latest && known.some((sent) => live.every((entry) => isCall(entry) || sent.includes(entry)))) return [];
     const verdicts = known.map((sent) => compareThinking(reply, live, sent));
-    return verdicts.includes(undefined) ? [] : (verdicts[0] ?? []);
+    if (verdicts.includes(undefined)) return [];
+    const forged = reply.parts.findIndex((part) => part.kind === 'reasoning' && isForged(part.text, part.signature));
+    if (verdicts[0] || forged < 0) return verdicts[0] ?? [];
+    return { rule: 'thinking-changed', message: `messages.${reply.index}.content.${forged}: ${INVALID_SIGNATURE}` };
   });
 }

@@ -39,7 +39,7 @@ export interface ReturnedReply {
   /** The index of its first message. */
   index: number;
   parts: Part[];
-  /** Whether the next message brings tool results. */
+  /** Whether tool results follow it. */
   answered: boolean;
 }
 
@@ -47,10 +47,10 @@ export interface ReturnedReply {
 export function returnedReplies(messages: Message[]): ReturnedReply[] {
   const replies: ReturnedReply[] = [];
   messages.forEach(({ role, parts }, index) => {
-    const open = messages[index - 1]?.role === 'model' ? replies.at(-1) : undefined;
+    const last = replies.at(-1);
     if (role !== 'model') {
-      if (open) open.answered = parts.some((part) => part.kind === 'result');
-    } else if (open) open.parts.push(...parts);
+      if (last) last.answered ||= parts.some((part) => part.kind === 'result');
+    } else if (last && messages[index - 1]?.role === 'model') last.parts.push(...parts);
     else replies.push({ index, parts: [...parts], answered: false });
   });
   return replies;
