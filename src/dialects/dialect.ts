@@ -105,6 +105,9 @@ export interface Sink {
   error(message: string): void;
 }
 
+/** The keys that can carry reasoning in Chat: OpenRouter's, which is the default, and DeepSeek's. */
+export const REASONING_KEYS = ['reasoning', 'reasoning_content'] as const;
+
 /** A block to render, with its text, reasoning or arguments cut into the deltas to send. */
 export interface DraftBlock extends Block {
   chunks: string[];

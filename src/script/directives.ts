@@ -4,7 +4,7 @@ import { isObject, type Json, nestsDeeper, parseJson } from '../base/json.js';
 import { LIMITS, MB } from '../base/limits.js';
 import { oneLine } from '../base/text.js';
 import type { BlockSpec, Step } from '../cassette/exchange.js';
-import type { Message } from '../dialects/dialect.js';
+import { type Message, REASONING_KEYS } from '../dialects/dialect.js';
 import { promptOf } from '../match/position.js';
 import type { Query } from '../match/query.js';
 
@@ -103,7 +103,7 @@ const DIRECTIVES = new Map<string, [usage: string, steps: (rest: string) => Step
   ['toolslow', ['', () => [LIST, long(SLOW_DELTAS)]]],
   ['narrate', ['words ;; name json', (rest) => beforeCall(rest, 'text')]],
   ['reason', ['thought ;; answer', reasoned]],
-  ['reasonc', ['thought ;; answer', (rest) => reasoned(rest, 'reasoning_content')]],
+  ['reasonc', ['thought ;; answer', (rest) => reasoned(rest, REASONING_KEYS[1])]],
   [
     'reasonslow',
     [

@@ -167,6 +167,14 @@ describe.each(clients(({ api }) => api === 'gemini'))('thought signatures in %s'
   });
 });
 
+test('a recording from a model that signs nothing serves a request for Gemini 3', async () => {
+  const gemini = clientNamed('Gemini');
+  const { dir } = await record((await scripted()).url, (recorder) =>
+    gemini.converse(recorder, PROMPT, { model: 'gemini-2.0-flash' }),
+  );
+  expect((await gemini.converse(await serve({ cassettes: dir }), PROMPT)).at(-1).text).toBe('Done.');
+});
+
 test('the calls of a stored response must be answered by the request that continues it', async () => {
   const mock = await scripted();
   const first = await clientNamed('OpenAI Responses').ask(mock, PROMPT);

@@ -189,6 +189,8 @@ describe.skipIf(!hasCorpus)('real provider traffic', { timeout: 180_000 }, () =>
   const isCall = (block) => block.type === 'tool_use' || block.toolUse;
   const isResult = (block) => block.type === 'tool_result' || block.toolResult;
   const isOutput = (item) => item.type === 'function_call_output';
+  const trim = (text) => text.slice(0, -4);
+  const alter = (holder, key, change) => holder && Object.assign(holder, { [key]: change(holder[key]) });
   const remove = (list, test) => list.some(test) && list.splice(list.findLastIndex(test), 1);
   const signedThought = ({ messages }) =>
     blocksOf(latest(messages, 'assistant'))
@@ -203,17 +205,13 @@ describe.skipIf(!hasCorpus)('real provider traffic', { timeout: 180_000 }, () =>
 
   /** Each edit breaks one rule in a request, and gives a false value where it does not apply. */
   const BREAKS = [
-    [
-      'a trimmed signature',
-      MESSAGES,
-      (body) => signedThought(body) && (signedThought(body).signature = signedThought(body).signature.slice(0, -4)),
-    ],
+    ['a trimmed signature', MESSAGES, (body) => alter(signedThought(body), 'signature', trim)],
     [
       'changed whitespace in thinking',
       MESSAGES,
       (body) => {
         const thought = signedThought(body);
-        return thought && (thought[thought.type ? 'thinking' : 'text'] += ' ');
+        return alter(thought, thought?.type ? 'thinking' : 'text', (text) => `${text} `);
       },
     ],
     ['dropped thinking', MESSAGES, (body) => thinksInRound(body) && remove(body.messages.at(-2).content, thoughtOf)],
@@ -240,7 +238,7 @@ describe.skipIf(!hasCorpus)('real provider traffic', { timeout: 180_000 }, () =>
     [
       'a tool message without its call',
       /chat/,
-      ({ messages }) => latest(messages, 'tool') && (latest(messages, 'tool').tool_call_id = 'other'),
+      ({ messages }) => alter(latest(messages, 'tool'), 'tool_call_id', trim),
     ],
     [
       'a missing output',
@@ -262,12 +260,7 @@ describe.skipIf(!hasCorpus)('real provider traffic', { timeout: 180_000 }, () =>
       /gemini/,
       ({ contents }) => remove(contents.at(-1).parts, (part) => part.functionResponse),
     ],
-    [
-      'a trimmed thought signature',
-      /gemini/,
-      (body) =>
-        signedCall(body) && (signedCall(body).thoughtSignature = signedCall(body).thoughtSignature.slice(0, -4)),
-    ],
+    ['a trimmed thought signature', /gemini/, (body) => alter(signedCall(body), 'thoughtSignature', trim)],
     [
       'a dropped thought signature',
       /gemini/,

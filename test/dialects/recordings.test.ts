@@ -105,12 +105,12 @@ describe.each(clients())('%s', (_, client) => {
 
   test('each edit to a recording comes out of the SDK', async () => {
     const { dir } = await recordTrip(client);
-    const after = async (edit) => client.converse(await serveEdited(dir, edit), PROMPT, TOOLS);
+    const edited = async (edit) => client.converse(await serveEdited(dir, edit), PROMPT, TOOLS);
     for (const text of ['A much longer answer, with "quotes",\na second line and a 🌍 at its end.', 'No', ''])
-      expect((await after((last) => (last.reply[0].text = text))).at(-1).text).toBe(text);
+      expect((await edited((last) => (last.reply[0].text = text))).at(-1).text).toBe(text);
 
     const finish = client.api === 'openai-responses' ? 'incomplete' : client.finish.length;
-    const fields = await after((last) =>
+    const fields = await edited((last) =>
       Object.assign(last, { finish, usage: { ...last.usage, input: 999, output: 88 } }, last.id && { id: 'mine' }),
     );
     expect(fields.at(-1)).toMatchObject({
@@ -119,7 +119,7 @@ describe.each(clients())('%s', (_, client) => {
       ...(client.has('id') && { id: 'mine' }),
     });
 
-    const added = await after((last) => last.reply.push({ text: ' Enjoy!' }));
+    const added = await edited((last) => last.reply.push({ text: ' Enjoy!' }));
     expect(added.at(-1)).toMatchObject({
       text: 'It is warm in Paris. Enjoy!',
       usage: { input: 30 },
@@ -128,7 +128,7 @@ describe.each(clients())('%s', (_, client) => {
     if (!client.has('tools')) return;
 
     const call = (first) => first.reply.find((block) => block.tool);
-    const [args] = await after((_, first) =>
+    const [args] = await edited((_, first) =>
       Object.assign(call(first), { args: '{"city":"Rio de Janeiro","days":3}' }, call(first).id && { id: 'call_mine' }),
     );
     expect(args.calls[0]).toMatchObject({
@@ -136,7 +136,7 @@ describe.each(clients())('%s', (_, client) => {
       ...(client.has('callIds') && { id: 'call_mine' }),
     });
 
-    const removed = await after((_, first) => (first.reply = first.reply.filter((block) => block.tool === 'weather')));
+    const removed = await edited((_, first) => (first.reply = first.reply.filter((block) => block.tool === 'weather')));
     expect(removed).toMatchObject([
       { text: '', reasoning: '', calls: [{ name: 'weather' }] },
       {},
@@ -144,7 +144,7 @@ describe.each(clients())('%s', (_, client) => {
     ]);
 
     if (!client.has('reasoning')) return;
-    expect((await after((_, first) => (first.reply[0].reasoning = 'Another thought.')))[0].reasoning).toBe(
+    expect((await edited((_, first) => (first.reply[0].reasoning = 'Another thought.')))[0].reasoning).toBe(
       'Another thought.',
     );
   });

@@ -68,7 +68,7 @@ const chat = (connect) => async (o, heard) => {
     tools: functions(o.tools),
   };
   const { completions } = connect(o).chat;
-  let completion;
+  let completion = null;
   // The SDK's accumulator keeps only the last piece of a key that it does not know.
   let reasoning = '';
   if (o.stream) {
@@ -114,7 +114,7 @@ const responses = (connect) => async (o, heard) => {
   });
   const tools = unlessEmpty(o.tools.map((name) => ({ type: 'function', name, parameters: SCHEMA, strict: false })));
   const body = { model: o.model, input, instructions: o.system, tools };
-  let response;
+  let response = null;
   if (o.stream) {
     const stream = connect(o).responses.stream(body, { signal: o.signal });
     for await (const event of stream) heard(event.type === 'response.output_text.delta' && event.delta, event);

@@ -71,7 +71,9 @@ export function conform({ conversation }: Reading, witness: Witness): Violation[
   });
   close();
   const current = returnedReplies(contents).filter((reply) => reply.index > turnStart);
-  const required = requiresSignatures(conversation.model);
+  // A recording from an older model gave no signature to send back.
+  const required =
+    requiresSignatures(conversation.model) && !witness(undefined, true).some((proof) => proof.length === 0);
   return violations.concat(
     current.flatMap((reply) =>
       signatureViolation(contents, reply, required, (id) => witness(id, reply === current.at(-1))),
