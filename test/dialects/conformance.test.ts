@@ -54,6 +54,17 @@ describe.each(clients(({ api }) => !/ollama|cohere/.test(api)))('%s', (_, client
     }
   });
 
+  test.runIf(/anthropic|converse/.test(client.api))(
+    'only Converse refuses results split over two messages',
+    async () => {
+      const mock = await scripted();
+      const first = await client.ask(mock, PROMPT);
+      const rest = { ...first, native: [], calls: first.calls.slice(1) };
+      const { status } = await client.attempt(mock, [PROMPT, first, { results: ['one'] }, rest, { results: ['two'] }]);
+      expect(status).toBe(client.api === 'bedrock-converse' ? 400 : undefined);
+    },
+  );
+
   test('results may come in any order', async () => {
     const mock = await scripted();
     const first = await client.ask(mock, PROMPT);

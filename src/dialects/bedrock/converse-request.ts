@@ -58,5 +58,5 @@ const PAIRING: PairingWords = {
 export function conform({ conversation }: Reading, witness: Witness): Violation[] {
   const messages = conversation.messages.slice(1);
   const thinking = thinkingViolations(messages, witness, conversation.model.includes('anthropic'));
-  return [...pairingViolations(messages, PAIRING), ...thinking];
+  return [...pairingViolations(messages, PAIRING, false), ...thinking];
 }

@@ -48,6 +48,8 @@ export function conform({ conversation }: Reading, witness: Witness): Violation[
   let open = 0;
   let caller = 0;
   let turnStart = 0;
+  // By the docs, text beside a response also starts a turn, before which a signature may be left out.
+  let lastText = 0;
   const close = (): void => {
     const message = `contents[${caller}]: Please ensure that the number of function response parts is equal to the number of function call parts of the function call turn.`;
     if (open > 0) violations.push({ rule: 'unanswered-call', message });
@@ -66,7 +68,7 @@ export function conform({ conversation }: Reading, witness: Witness): Violation[
       const message = `contents[${index}]: Please ensure that function response turn comes immediately after a function call turn.`;
       if (results > open) violations.push({ rule: 'uncalled-result', message });
       open = Math.max(0, open - results);
-      if (parts.some((part) => part.kind === 'text')) turnStart = index;
+      if (parts.some((part) => part.kind === 'text')) lastText = index;
     }
   });
   close();
@@ -76,7 +78,9 @@ export function conform({ conversation }: Reading, witness: Witness): Violation[
     requiresSignatures(conversation.model) && !witness(undefined, true).some((proof) => proof.length === 0);
   return violations.concat(
     current.flatMap((reply) =>
-      signatureViolation(contents, reply, required, (id) => witness(id, reply === current.at(-1))),
+      signatureViolation(contents, reply, required && reply.index > lastText, (id) =>
+        witness(id, reply === current.at(-1)),
+      ),
     ),
   );
 }

@@ -11,8 +11,11 @@ export interface PairingWords {
   uncalled(index: number, part: number, id: string): string;
 }
 
-/** Every call is answered at the start of the very next user message, and no result lacks its call. */
-export function pairingViolations(messages: Message[], words: PairingWords): Violation[] {
+/**
+ * Every call is answered at the start of the very next user message, and no result lacks its call. Unless `merges`
+ * is false, consecutive user messages are read as one.
+ */
+export function pairingViolations(messages: Message[], words: PairingWords, merges = true): Violation[] {
   const violations: Violation[] = [];
   const open = new Set<string>();
   let called = 0;
@@ -22,7 +25,6 @@ export function pairingViolations(messages: Message[], words: PairingWords): Vio
     open.clear();
   };
   messages.forEach(({ role, parts }, index) => {
-    // Consecutive messages of one role are read as one message.
     if (role === 'model' && messages[index - 1]?.role !== 'model') close();
     parts.forEach((part, at) => {
       if (part.kind === 'call') {
@@ -35,6 +37,7 @@ export function pairingViolations(messages: Message[], words: PairingWords): Vio
         else if (!resultsEnded) open.delete(part.id);
       } else if (role === 'user' && part.kind === 'text' && part.text) resultsEnded = true;
     });
+    if (role === 'user' && !merges) close();
   });
   close();
   return violations;
