@@ -1,0 +1,97 @@
+import { performance } from 'node:perf_hooks';
+import { VERSION } from '../base/version.js';
+import type { Trace } from '../journal/trace.js';
+import type { Library } from '../replay/library.js';
+import type { Session } from '../server/session.js';
+import { Catalogue } from './catalogue.js';
+import { exchangeDetail } from './exchange.js';
+import type { CassetteRow, ExchangeDetail, RecordingDetail, Row, Run, Update } from './model.js';
+import { recordingDetail } from './recording.js';
+import { rowOf } from './rows.js';
+import { Keyring } from './scrubber.js';
+
+/** One update holds this many rows, and takes about this long, so that paced streams are not held up. */
+const MOST_ROWS = 500;
+const MOST_MS = 10;
+
+/** Answers the page's questions about a session. It listens to nothing, so it costs nothing until it is asked. */
+export class Inspection {
+  readonly #session: Session;
+  readonly #keyring: Keyring;
+  readonly #id = crypto.randomUUID();
+  #seen?: { library: Library; saved: string };
+  #edition = 0;
+  #catalogue?: Catalogue;
+
+  constructor(session: Session) {
+    this.#session = session;
+    this.#keyring = new Keyring(session);
+  }
+
+  /** The run as it is now. Cassettes that have changed since the last call will be read again. */
+  run(): Run {
+    const { settings, pacing, folder, journal, library, tally } = this.#session;
+    const traces = journal.traces();
+    const savers = traces.filter((trace) => trace.savedIn);
+    const saved = `${savers.length} ${savers.at(-1)?.id}`;
+    if (this.#seen?.library !== library || this.#seen.saved !== saved) {
+      this.#seen = { library, saved };
+      this.#edition++;
+      this.#catalogue = undefined;
+    }
+    const scrub = this.#keyring.scrubber();
+    return {
+      id: this.#id,
+      version: VERSION,
+      mode: settings.record ? 'record' : 'replay',
+      speed: Number.isFinite(pacing.speed) ? pacing.speed : null,
+      folder: scrub.text(folder),
+      oldest: traces[0]?.id ?? null,
+      edition: `${this.#id} ${this.#edition}`,
+      unused: this.#session.unused().length,
+      problems: tally.summary(library.problems, [], []).problems.map(scrub.text),
+    };
+  }
+
+  row(trace: Trace): Row {
+    return rowOf(trace, this.#keyring.scrubber(trace));
+  }
+
+  /** The exchanges among `open`, which the page last saw unfinished, and then those after the id `after`. */
+  update(after: number, open: number[]): Update {
+    const { journal } = this.#session;
+    const run = this.run();
+    const deadline = performance.now() + MOST_MS;
+    const rows = open.flatMap((id) => journal.get(id) ?? []).map((trace) => this.row(trace));
+    const fresh = journal.traces({ after });
+    let taken = 0;
+    for (const trace of fresh) {
+      rows.push(this.row(trace));
+      if (++taken >= MOST_ROWS || performance.now() > deadline) break;
+    }
+    return { run, rows, more: taken < fresh.length };
+  }
+
+  exchange(id: number): ExchangeDetail | undefined {
+    const trace = this.#session.journal.get(id);
+    return trace && exchangeDetail(this.#session, trace, this.#current(), this.#keyring.scrubber(trace));
+  }
+
+  cassettes(): CassetteRow[] {
+    return this.#current().rows(this.#keyring.scrubber());
+  }
+
+  unused(): number[] {
+    return this.#current().unused();
+  }
+
+  recording(id: number): RecordingDetail | undefined {
+    const entry = this.#current().entries[id];
+    return entry && recordingDetail(entry, this.#keyring.scrubber());
+  }
+
+  #current(): Catalogue {
+    this.#catalogue ??= new Catalogue(this.#session);
+    return this.#catalogue;
+  }
+}

@@ -1,0 +1,150 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { counted, number } from './format.js';
+import { currentPlace, go, useKeys } from './hooks.js';
+
+/** A word in the colour of what it stands for. */
+export function Badge({ word }: { word: string }): VNode {
+  return <span class={`badge tone-${word}`}>{word}</span>;
+}
+
+/** A part of a view under its heading. */
+export function Section({ title, children }: { title: string; children: ComponentChildren }): VNode {
+  return (
+    <section>
+      <h3>{title}</h3>
+      {children}
+    </section>
+  );
+}
+
+/** Text that is folded past a length, so that a long prompt does not bury the rest. */
+export function Folded({ text, most = 1200, mono }: { text: string; most?: number; mono?: boolean }): VNode {
+  const [open, setOpen] = useState(false);
+  const start = text.slice(0, most).split('\n', most / 60).join('\n');
+  const long = text.length > start.length + 100;
+  return (
+    <div>
+      <div class={mono ? 'text mono' : 'text'}>{long && !open ? `${start}…` : text}</div>
+      {long && (
+        <button type="button" class="link" aria-expanded={open} onClick={() => setOpen(!open)}>
+          {open ? 'Show less' : `Show all ${counted(text.length, 'character')}`}
+        </button>
+      )}
+    </div>
+  );
+}
+
+/** Copies text. Where the browser allows no clipboard, as on plain HTTP beyond loopback, there is no button. */
+export function Copy({ text, what }: { text: string; what: string }): VNode | null {
+  const [label, setLabel] = useState('Copy');
+  if (!navigator.clipboard) return null;
+  async function copy(): Promise<void> {
+    setLabel(await navigator.clipboard.writeText(text).then(() => 'Copied', () => 'Not allowed'));
+    setTimeout(() => setLabel('Copy'), 1500);
+  }
+  return (
+    <button type="button" class="copy" aria-label={`${label} ${what}`} onClick={copy}>
+      {label}
+    </button>
+  );
+}
+
+/** Code with a button that copies it. */
+export function Code({ text, what }: { text: string; what: string }): VNode {
+  return (
+    <div class="code">
+      <Copy text={text} what={what} />
+      <Folded text={text} most={6000} mono />
+    </div>
+  );
+}
+
+interface PagedProps<T> {
+  items: T[];
+  noun: string;
+  size: number;
+  /** Start with the last items, and not the first. */
+  latest?: boolean;
+  children(item: T, index: number): VNode;
+}
+
+/** A long list, shown some items at a time. */
+export function Paged<T>({ items, noun, size, latest, children }: PagedProps<T>): VNode {
+  const [shown, setShown] = useState(size);
+  const left = items.length - shown;
+  const from = latest ? Math.max(0, left) : 0;
+  const more = left > 0 && (
+    <button type="button" class="more" onClick={() => setShown(shown * 3)}>
+      Show {latest ? 'earlier' : 'more'} {noun} ({number(left)} hidden)
+    </button>
+  );
+  return (
+    <>
+      {latest && more}
+      {items.slice(from, from + shown).map((item, index) => children(item, from + index))}
+      {!latest && more}
+    </>
+  );
+}
+
+/** Panels by name, of which the URL selects one. The digits select them too. */
+export function Tabs({ panels, chosen }: { panels: Record<string, VNode | undefined>; chosen?: string }): VNode {
+  const names = Object.keys(panels).filter((name) => panels[name]);
+  const at = Math.max(0, names.findIndex((name) => name.toLowerCase() === chosen));
+  const choose = (index: number): void => go({ ...currentPlace(), tab: names[index]?.toLowerCase() });
+  useKeys(Object.fromEntries(names.map((_, index) => [`${index + 1}`, () => choose(index)])));
+  function move({ key }: KeyboardEvent, from: number): void {
+    const by = key === 'ArrowLeft' ? -1 : key === 'ArrowRight' ? 1 : 0;
+    const next = (from + by + names.length) % names.length;
+    if (by === 0) return;
+    choose(next);
+    document.getElementById(`tab-${next}`)?.focus();
+  }
+  return (
+    <>
+      <div class="tabs" role="tablist">
+        {names.map((name, index) => (
+          <button
+            key={name}
+            type="button"
+            role="tab"
+            id={`tab-${index}`}
+            aria-selected={index === at}
+            tabIndex={index === at ? 0 : -1}
+            onClick={() => choose(index)}
+            onKeyDown={(event) => move(event, index)}
+          >
+            {name}
+          </button>
+        ))}
+      </div>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+      <div class="panel" role="tabpanel" aria-labelledby={`tab-${at}`} tabIndex={0} key={names[at]}>
+        {panels[names[at] ?? '']}
+      </div>
+    </>
+  );
+}
+
+/** Short facts on one line. */
+export function Facts({ facts }: { facts: (string | false | undefined)[] }): VNode {
+  return <p class="facts">{facts.filter(Boolean).join('  ·  ')}</p>;
+}
+
+/** Figures side by side, each over its name. Those without a value are left out. */
+export function Figures({ figures }: { figures: Record<string, string | undefined> }): VNode {
+  return (
+    <dl class="figures">
+      {Object.entries(figures).map(
+        ([name, value]) =>
+          value && (
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </div>
+          ),
+      )}
+    </dl>
+  );
+}

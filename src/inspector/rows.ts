@@ -1,0 +1,44 @@
+import { digest } from '../base/digest.js';
+import type { Trace } from '../journal/trace.js';
+import { saidIn, usageIn } from '../replay/said.js';
+import type { Row } from './model.js';
+import type { Scrubber } from './scrubber.js';
+
+function gistOf({ take, dialect, framesSent, state, source, miss, message }: Trace, scrub: Scrubber): string {
+  if (miss) return scrub.line(miss.difference ?? (miss.nearest ? 'Several could answer' : 'Nothing like it recorded'));
+  if (source === 'refused') return scrub.line(message ?? '');
+  if (!take || !dialect || state === 'started') return '';
+  const { blocks, error = '' } = saidIn(take, dialect, framesSent);
+  const tools = blocks.flatMap(({ tool }) => (tool === undefined ? [] : `${tool}()`));
+  if (tools.length > 0) return scrub.line(tools.join(' '));
+  // A secret that the client got only part of is recognised in the whole reply.
+  const whole = saidIn(take, dialect).blocks.map((block) => block.text ?? block.refusal ?? '');
+  const length = blocks.reduce((sum, block) => sum + (block.text ?? block.refusal ?? '').length, 0);
+  return scrub.line(scrub.redactor.text(whole.join('')).slice(0, length) || error, 100);
+}
+
+/** An exchange as the list shows it. */
+export function rowOf(trace: Trace, scrub: Scrubber): Row {
+  const { id, time, turn, step, prompt, opening, source, state, status, take, dialect, incoming, latency } = trace;
+  const title = scrub.line(dialect ? (prompt ?? '') : `${incoming.method} ${incoming.path}`);
+  const short = (text?: string): string | undefined => text && scrub.line(text);
+  const ended = state !== 'started';
+  return {
+    id,
+    time,
+    thread: digest(JSON.stringify([trace.cassette, turn, prompt ?? title, opening]), 10),
+    cassette: short(trace.cassette ?? trace.entry?.cassette.name ?? trace.savedIn?.cassette),
+    turn,
+    step,
+    marker: short(trace.marker),
+    model: short(trace.model),
+    title,
+    gist: gistOf(trace, scrub),
+    source,
+    state,
+    status,
+    drifted: trace.drift.length > 0 || undefined,
+    latency: latency && Math.round(latency),
+    usage: take && ended ? usageIn(take, dialect, trace.framesSent) : trace.usage,
+  };
+}

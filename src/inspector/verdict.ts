@@ -1,0 +1,39 @@
+import type { Row } from './model.js';
+
+/** The words for what happened to an exchange, the gravest first. */
+export const VERDICTS = [
+  'miss',
+  'refused',
+  'dropped',
+  'aborted',
+  'drift',
+  'error',
+  'live',
+  'hit',
+  'recorded',
+  'scripted',
+  'passed',
+] as const;
+export type Verdict = (typeof VERDICTS)[number];
+
+/** Every word that holds for an exchange, the gravest first: a hit may also have been dropped. */
+export function verdictsOf({ source, state, drifted, status = 0 }: Row): Verdict[] {
+  if (source === 'miss' || source === 'refused') return [source];
+  const verdicts: Verdict[] = [];
+  if (state === 'dropped' || state === 'aborted') verdicts.push(state);
+  if (drifted) verdicts.push('drift');
+  if (status >= 400) verdicts.push('error');
+  if (state === 'started' || !source) verdicts.push('live');
+  if (source === 'recording') verdicts.push('hit');
+  else if (source) verdicts.push(source === 'recorded' ? source : source === 'passthrough' ? 'passed' : 'scripted');
+  return verdicts;
+}
+
+/** The one word for an exchange. */
+export const verdictOf = (row: Row): Verdict => verdictsOf(row)[0] ?? 'live';
+
+/** How far an exchange is from the top of what a reader should see: 0 for a miss. */
+export const rankOf = (row: Row): number => VERDICTS.indexOf(verdictOf(row));
+
+/** Whether an exchange went other than plainly well. */
+export const isTrouble = (row: Row): boolean => rankOf(row) < VERDICTS.indexOf('live');
