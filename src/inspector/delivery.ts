@@ -1,8 +1,8 @@
-import { dataText } from '../wire/framing.js';
 import type { Dialect } from '../dialects/dialect.js';
 import { type ClaimListener, readReply } from '../dialects/reading.js';
 import type { State } from '../journal/entry.js';
 import { redactFrames } from '../secrets/redact-frames.js';
+import { dataText } from '../wire/framing.js';
 import { type OpenFrame, openFrame } from '../wire/json-spans.js';
 import { cutBody, type Take } from '../wire/take.js';
 import { plain } from '../wire/text-framings.js';

@@ -16,7 +16,9 @@ function aspectsIn(head: Head, system: string | undefined, scrub: Scrubber): Map
   const wordNames = http === undefined ? [] : ['Request line', 'Body'];
   const words = wordsOf(head).map((text, at): [string, string] => [wordNames[at] ?? `User message ${at + 1}`, text]);
   if (http !== undefined) return new Map(words);
-  const params = Object.entries(scrub.json(request?.params) ?? {}).map(([name, value]) => `${name}: ${canonical(value)}`);
+  const params = Object.entries(scrub.json(request?.params) ?? {}).map(
+    ([name, value]) => `${name}: ${canonical(value)}`,
+  );
   return new Map([
     ...words,
     ['Marker', marker],
@@ -52,7 +54,12 @@ function compare({ recorded }: Session, trace: Trace, query: Query, entry: Entry
 }
 
 /** Explains a miss or a drift. Without its `query`, whose body is gone, nothing can be compared. */
-export function diagnose(session: Session, trace: Trace, query: Query | undefined, scrub: Scrubber): Diagnosis | undefined {
+export function diagnose(
+  session: Session,
+  trace: Trace,
+  query: Query | undefined,
+  scrub: Scrubber,
+): Diagnosis | undefined {
   const { miss, drift } = trace;
   if (!miss && drift.length === 0) return undefined;
   const { recorded, folder, harness } = session;

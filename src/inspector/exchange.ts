@@ -33,10 +33,10 @@ function requestOf({ incoming, shed }: Trace, query: Query | undefined, scrub: S
 }
 
 function playingOf({ pacing }: Session, trace: Trace): Playing {
-  const { source, framesSent, state, latency, start } = trace;
+  const { source, framesSent, state, latency, start, resumed } = trace;
   // What is being recorded comes at the provider's pace, whatever the speed.
   const speed = source === 'recorded' ? 1 : pacing.speed;
-  return { speed, framesSent, state, elapsed: latency ?? performance.now() - start };
+  return { speed, framesSent, state, resumed, elapsed: latency ?? performance.now() - start };
 }
 
 function notesOf(session: Session, trace: Trace, query: Query | undefined): string[] {
@@ -57,7 +57,8 @@ function notesOf(session: Session, trace: Trace, query: Query | undefined): stri
 export function exchangeDetail(session: Session, trace: Trace, catalogue: Catalogue, scrub: Scrubber): ExchangeDetail {
   const { take, dialect, savedIn, rebindings = [] } = trace;
   const query = queryOf(session, trace);
-  const entry = trace.entry ?? trace.miss?.nearest ?? (savedIn && query && catalogue.recordingOf(savedIn.file, query.digest));
+  const entry =
+    trace.entry ?? trace.miss?.nearest ?? (savedIn && query && catalogue.recordingOf(savedIn.file, query.digest));
   const place = entry?.place ?? savedIn?.file;
   return {
     row: rowOf(trace, scrub),

@@ -39,7 +39,8 @@ function read(entry: Entry, scrub: Scrubber): Omit<RecordingDetail, 'place'> {
   const take = wire && renderRecording(openRecording(exchange, wire));
   const state = take?.stop === 'drop' ? 'dropped' : take?.stop === 'abort' ? 'aborted' : 'finished';
   const system = systemHolder(entry)?.head.request?.system;
-  const said = (role: Saying['role'], text = ''): Saying[] => (text ? [{ role, kind: 'text', text: scrub.text(text) }] : []);
+  const said = (role: Saying['role'], text = ''): Saying[] =>
+    text ? [{ role, kind: 'text', text: scrub.text(text) }] : [];
   const facts = [
     wire ? wire.at && `recorded ${wire.at}` : 'hand-written',
     request?.api,

@@ -69,7 +69,10 @@ function Shelf({ run, cassettes, total }: { run: Run; cassettes: CassetteRow[]; 
             {problem}
           </p>
         ))}
-      <p>Select an exchange to read it, or to play it at its recorded pace. An unused one has answered no request in this run.</p>
+      <p>
+        Select an exchange to read it, or to play it at its recorded pace. An unused one has answered no request in this
+        run.
+      </p>
     </div>
   );
 }
@@ -87,7 +90,12 @@ export function CassettesView({ run, place }: { run: Run; place: Place }): VNode
   return (
     <>
       <aside>
-        <FilterBar filter={filter} counts={[['unused', unused.size]]} placeholder="Search cassettes and prompts" onChange={setFilter} />
+        <FilterBar
+          filter={filter}
+          counts={[['unused', unused.size]]}
+          placeholder="Search cassettes and prompts"
+          onChange={setFilter}
+        />
         {lines.length === 0 && <p class="empty">{cassettes.length > 0 ? 'No exchange matches.' : 'No cassettes.'}</p>}
         <List lines={lines} selected={place.id} label="Exchanges in cassettes" />
       </aside>

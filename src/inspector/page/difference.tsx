@@ -35,7 +35,9 @@ function Side({ changes, of, whole }: { changes: Change[]; of: 'added' | 'remove
             ? value
             : [
                 same && index === 0 ? '' : value.slice(0, most),
-                <span key="gap" class="gap">⋯</span>,
+                <span key="gap" class="gap">
+                  ⋯
+                </span>,
                 same && index === changes.length - 1 ? '' : value.slice(-most),
               ];
         return same ? text : change[of] && <Mark key={index}>{text}</Mark>;
@@ -92,7 +94,9 @@ export function Difference({ diagnosis, detail }: { diagnosis: Diagnosis; detail
   return (
     <>
       <div class={`callout tone-${missed ? 'miss' : 'drift'}`}>
-        <b>{missed ? 'No recording answered this request.' : 'It was answered, but has changed since it was recorded.'}</b>
+        <b>
+          {missed ? 'No recording answered this request.' : 'It was answered, but has changed since it was recorded.'}
+        </b>
         {reasons.map((reason) => (
           <div key={reason}>{reason}</div>
         ))}

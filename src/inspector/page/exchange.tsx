@@ -28,8 +28,12 @@ function Conversation({ detail }: { detail: ExchangeDetail }): VNode {
         {delivery && <Transcript sayings={delivery.reply} most={6000} />}
         {delivery?.error && <p class="callout tone-error">{delivery.error}</p>}
         {row.source === 'miss' && <p class="facts">None: the client got an error that explains the miss.</p>}
-        {!delivery && <p class="facts">{row.state === 'started' ? 'It is shown once it has ended.' : 'None was kept.'}</p>}
-        {delivery && row.source !== 'miss' && <Facts facts={[endingOf(delivery), delivery.finish && `finish: ${delivery.finish}`]} />}
+        {!delivery && (
+          <p class="facts">{row.state === 'started' ? 'It is shown once it has ended.' : 'None was kept.'}</p>
+        )}
+        {delivery && row.source !== 'miss' && (
+          <Facts facts={[endingOf(delivery), delivery.finish && `finish: ${delivery.finish}`]} />
+        )}
       </Section>
       <Rebindings rebindings={rebindings} />
     </>
@@ -59,7 +63,13 @@ function Raw({ request, delivery }: Pick<ExchangeDetail, 'request' | 'delivery'>
   );
 }
 
-function Heading({ row, api, place, recording, notes }: Pick<ExchangeDetail, 'row' | 'api' | 'place' | 'recording' | 'notes'>): VNode {
+function Heading({
+  row,
+  api,
+  place,
+  recording,
+  notes,
+}: Pick<ExchangeDetail, 'row' | 'api' | 'place' | 'recording' | 'notes'>): VNode {
   const { usage = {} } = row;
   const relation = row.source === 'miss' ? 'Nearest' : row.source === 'recorded' ? 'Saved in' : 'Answered by';
   return (
@@ -79,7 +89,8 @@ function Heading({ row, api, place, recording, notes }: Pick<ExchangeDetail, 'ro
           verdictsOf(row).includes('scripted') && `from ${row.source}`,
           row.status !== undefined && `status ${row.status}`,
           row.latency !== undefined && duration(row.latency),
-          usage.input !== undefined && `${number(usage.input)} tokens in${usage.cached ? ` (${number(usage.cached)} cached)` : ''}`,
+          usage.input !== undefined &&
+            `${number(usage.input)} tokens in${usage.cached ? ` (${number(usage.cached)} cached)` : ''}`,
           usage.output !== undefined && `${number(usage.output)} out`,
           usage.cost !== undefined && `cost ${cost(usage.cost)}`,
         ]}
@@ -87,7 +98,13 @@ function Heading({ row, api, place, recording, notes }: Pick<ExchangeDetail, 'ro
       {place && (
         <p class="facts">
           {relation}{' '}
-          {recording === undefined ? <code>{place}</code> : <a class="mono" href={hrefOf({ view: 'cassettes', id: recording })}>{place}</a>}{' '}
+          {recording === undefined ? (
+            <code>{place}</code>
+          ) : (
+            <a class="mono" href={hrefOf({ view: 'cassettes', id: recording })}>
+              {place}
+            </a>
+          )}{' '}
           <Copy text={place} what="the file and line" />
         </p>
       )}

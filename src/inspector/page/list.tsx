@@ -27,7 +27,11 @@ export function List({ lines, selected, label }: { lines: Line[]; selected?: num
   const box = useRef<HTMLDivElement>(null);
   const [top, setTop] = useState(0);
   const at = selected === undefined ? -1 : lines.findIndex(({ id }) => id === selected);
-  const move = (by: number): void => selectAmong(lines.flatMap(({ id }) => id ?? []), by);
+  const move = (by: number): void =>
+    selectAmong(
+      lines.flatMap(({ id }) => id ?? []),
+      by,
+    );
   useKeys({ j: () => move(1), k: () => move(-1) });
   useLayoutEffect(() => {
     const { current } = box;
@@ -110,12 +114,20 @@ export function FilterBar({ filter, counts, placeholder, onChange }: FilterProps
         placeholder={placeholder}
         value={filter.search}
         onInput={({ currentTarget }) => onChange({ ...filter, search: currentTarget.value })}
-        onKeyDown={({ key }) => ['Enter', 'ArrowDown', 'Escape'].includes(key) && document.getElementById('list')?.focus()}
+        onKeyDown={({ key }) =>
+          ['Enter', 'ArrowDown', 'Escape'].includes(key) && document.getElementById('list')?.focus()
+        }
       />
       {counts
         .filter(([word, count]) => count > 0 || words.includes(word))
         .map(([word, count]) => (
-          <button key={word} type="button" class={`chip tone-${word}`} aria-pressed={words.includes(word)} onClick={() => toggle(word)}>
+          <button
+            key={word}
+            type="button"
+            class={`chip tone-${word}`}
+            aria-pressed={words.includes(word)}
+            onClick={() => toggle(word)}
+          >
             {word} <b>{count.toLocaleString('en-US')}</b>
           </button>
         ))}

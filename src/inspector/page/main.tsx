@@ -20,7 +20,11 @@ function App(): VNode {
     Escape: () => go({ view: currentPlace().view }),
   });
   const doing = run?.mode === 'record' ? 'recording' : `replaying at speed ${run?.speed ?? 'max'}`;
-  const [tone, status] = error ? ['miss', 'Not connected; trying again'] : source.live ? ['hit', `Live: ${doing}`] : ['passed', `Report: ${doing}`];
+  const [tone, status] = error
+    ? ['miss', 'Not connected; trying again']
+    : source.live
+      ? ['hit', `Live: ${doing}`]
+      : ['passed', `Report: ${doing}`];
   return (
     <>
       <header class="top">
@@ -40,7 +44,12 @@ function App(): VNode {
         </button>
       </header>
       <div class="split" key={run?.id}>
-        {run && (place.view === 'traffic' ? <TrafficView run={run} rows={rows} place={place} /> : <CassettesView run={run} place={place} />)}
+        {run &&
+          (place.view === 'traffic' ? (
+            <TrafficView run={run} rows={rows} place={place} />
+          ) : (
+            <CassettesView run={run} place={place} />
+          ))}
       </div>
     </>
   );

@@ -21,7 +21,10 @@ export function Section({ title, children }: { title: string; children: Componen
 /** Text that is folded past a length, so that a long prompt does not bury the rest. */
 export function Folded({ text, most = 1200, mono }: { text: string; most?: number; mono?: boolean }): VNode {
   const [open, setOpen] = useState(false);
-  const start = text.slice(0, most).split('\n', most / 60).join('\n');
+  const start = text
+    .slice(0, most)
+    .split('\n', most / 60)
+    .join('\n');
   const long = text.length > start.length + 100;
   return (
     <div>
@@ -40,7 +43,12 @@ export function Copy({ text, what }: { text: string; what: string }): VNode | nu
   const [label, setLabel] = useState('Copy');
   if (!navigator.clipboard) return null;
   async function copy(): Promise<void> {
-    setLabel(await navigator.clipboard.writeText(text).then(() => 'Copied', () => 'Not allowed'));
+    setLabel(
+      await navigator.clipboard.writeText(text).then(
+        () => 'Copied',
+        () => 'Not allowed',
+      ),
+    );
     setTimeout(() => setLabel('Copy'), 1500);
   }
   return (
@@ -91,7 +99,10 @@ export function Paged<T>({ items, noun, size, latest, children }: PagedProps<T>)
 /** Panels by name, of which the URL selects one. The digits select them too. */
 export function Tabs({ panels, chosen }: { panels: Record<string, VNode | undefined>; chosen?: string }): VNode {
   const names = Object.keys(panels).filter((name) => panels[name]);
-  const at = Math.max(0, names.findIndex((name) => name.toLowerCase() === chosen));
+  const at = Math.max(
+    0,
+    names.findIndex((name) => name.toLowerCase() === chosen),
+  );
   const choose = (index: number): void => go({ ...currentPlace(), tab: names[index]?.toLowerCase() });
   useKeys(Object.fromEntries(names.map((_, index) => [`${index + 1}`, () => choose(index)])));
   function move({ key }: KeyboardEvent, from: number): void {

@@ -21,7 +21,9 @@ function serverSource(): DataSource {
   const token = new URLSearchParams(location.search).get('token');
   const base = `${location.pathname.replace(/\/$/, '')}/inspector`;
   async function get<T>(path: string): Promise<T> {
-    const response = await fetch(`${base}/${path}${token === null ? '' : `${path.includes('?') ? '&' : '?'}token=${encodeURIComponent(token)}`}`);
+    const response = await fetch(
+      `${base}/${path}${token === null ? '' : `${path.includes('?') ? '&' : '?'}token=${encodeURIComponent(token)}`}`,
+    );
     const body = await response.json();
     if (!response.ok) throw new Error(body.error.message);
     return body;

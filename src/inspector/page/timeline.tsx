@@ -33,13 +33,17 @@ interface Stall {
 function stallsOf(delivery: Delivery): Stall[] {
   const { frames, sent, endedAt } = delivery;
   const times = [...frames.flatMap(({ at }) => at ?? []), ...(sent <= frames.length ? [endedAt] : [])];
-  const first = Math.max(0, frames.findIndex(({ adds }) => adds));
+  const first = Math.max(
+    0,
+    frames.findIndex(({ adds }) => adds),
+  );
   const gaps = times.map((to, before) => ({ from: times[before - 1] ?? 0, to, before })).slice(first + 1);
   const usual = gaps.map(({ from, to }) => to - from).sort((a, b) => a - b)[(gaps.length >> 1) - 1] ?? 0;
   return gaps.filter(({ from, to }) => to - from >= Math.max(250, 5 * usual));
 }
 
-const kindOf = ({ adds }: TimedFrame, { reply }: Delivery): string => (adds && reply[adds[0]?.[0] ?? 0]?.kind) ?? 'other';
+const kindOf = ({ adds }: TimedFrame, { reply }: Delivery): string =>
+  (adds && reply[adds[0]?.[0] ?? 0]?.kind) ?? 'other';
 
 const LANES = { reasoning: 'Reasoning', text: 'Text', refusal: 'Refusal', call: 'Tool calls', other: 'Other frames' };
 
@@ -54,7 +58,9 @@ export function Chart({ delivery, now }: { delivery: Delivery; now?: number }): 
     </div>
   );
   const lanes = Object.entries(LANES).flatMap(([kind, name]) => {
-    const places = frames.flatMap((frame) => (frame.at !== undefined && kindOf(frame, delivery) === kind ? percent(frame.at) : []));
+    const places = frames.flatMap((frame) =>
+      frame.at !== undefined && kindOf(frame, delivery) === kind ? percent(frame.at) : [],
+    );
     return places.length > 0 ? { kind, name, path: [...new Set(places)].map((x) => `M${x} 0v1`).join('') } : [];
   });
   return (

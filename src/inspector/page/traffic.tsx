@@ -37,7 +37,9 @@ const turnLine = (steps: Row[]): Line => ({
       <span class="grow" title={steps[0]?.title}>
         {steps[0]?.title}
       </span>
-      {(steps.length > 1 || steps[0]?.usage?.cost !== undefined) && <span class="dim">{usageText(totalOf(steps))}</span>}
+      {(steps.length > 1 || steps[0]?.usage?.cost !== undefined) && (
+        <span class="dim">{usageText(totalOf(steps))}</span>
+      )}
     </>
   ),
 });
@@ -89,11 +91,18 @@ export function TrafficView({ run, rows, place }: { run: Run; rows: Row[]; place
   return (
     <>
       <aside>
-        <FilterBar filter={filter} counts={counts} placeholder="Search prompts, replies, cassettes, models" onChange={setFilter} />
+        <FilterBar
+          filter={filter}
+          counts={counts}
+          placeholder="Search prompts, replies, cassettes, models"
+          onChange={setFilter}
+        />
         {lines.length === 0 && <p class="empty">{rows.length > 0 ? 'No request matches.' : 'No requests.'}</p>}
         <List lines={lines} selected={place.id} label="Requests" />
       </aside>
-      <main>{selected ? <Exchange row={selected} run={run} tab={place.tab} /> : <Overview run={run} rows={rows} />}</main>
+      <main>
+        {selected ? <Exchange row={selected} run={run} tab={place.tab} /> : <Overview run={run} rows={rows} />}
+      </main>
     </>
   );
 }

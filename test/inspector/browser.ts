@@ -1,0 +1,48 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { chromium } from '@playwright/test';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { renderReport } from '../../src/inspector/report.js';
+import { startSession } from '../../src/server/start.js';
+import { folder } from '../support/harness.js';
+
+/** Runs the Chromium on PATH for a test file, and gives a function that opens a URL in it. */
+export function useBrowser() {
+  let browser;
+  beforeAll(async () => {
+    const executablePath = process.env.PATH.split(delimiter)
+      .map((dir) => join(dir, 'chromium'))
+      .find(existsSync);
+    if (!executablePath) throw new Error('These tests need chromium on PATH.');
+    browser = await chromium.launch({ executablePath });
+  });
+  afterAll(() => browser?.close());
+
+  /** The test fails if the page throws, or breaks its own Content-Security-Policy. */
+  return async (url, options = {}) => {
+    const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
+    const faults = [];
+    page.on('pageerror', (error) => faults.push(error.message));
+    page.on('console', (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()));
+    onTestFinished(async () => {
+      await page.close();
+      expect(faults).toEqual([]);
+    });
+    await page.goto(url);
+    return page;
+  };
+}
+
+/** A server that closes with the test. `report` writes its report, and gives the HTML and its `file:` URL. */
+export async function inspected(options = {}) {
+  const { mock, session } = await startSession({ speed: 'max', dropDelay: 30, ...options });
+  onTestFinished(() => mock.close());
+  const report = () => {
+    const [file, html] = [join(folder(), 'report.html'), renderReport(session)];
+    writeFileSync(file, html);
+    return { html, url: pathToFileURL(file).href };
+  };
+  const get = async (path) => (await fetch(`${mock.url}/__mockllm/inspector/${path}`)).json();
+  return { mock, session, report, get };
+}
