@@ -1,5 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { VERSION } from '../base/version.js';
+import { baseUrlVariables } from '../dialects/providers.js';
 import type { Trace } from '../journal/trace.js';
 import type { Library } from '../replay/library.js';
 import type { Session } from '../server/session.js';
@@ -46,6 +47,7 @@ export class Inspection {
       mode: settings.record ? 'record' : 'replay',
       speed: Number.isFinite(pacing.speed) ? pacing.speed : null,
       folder: scrub.text(folder),
+      variables: baseUrlVariables('', {}),
       oldest: traces[0]?.id ?? null,
       edition: `${this.#id} ${this.#edition}`,
       unused: this.#session.unused().length,

@@ -18,11 +18,13 @@ export interface Row {
   model?: string;
   /** The start of the prompt, or the request line. */
   title: string;
-  /** The start of the reply, or why there was none. */
+  /** The start of the reply, or why it missed or drifted. */
   gist: string;
   source?: Source;
   state: State;
   status?: number;
+  /** Whether a cassette answered, with a recording or a hand-written reply. */
+  hit?: boolean;
   drifted?: boolean;
   latency?: number;
   usage?: Usage;
@@ -37,6 +39,8 @@ export interface Run {
   /** `null` stands for `max`. */
   speed: number | null;
   folder: string;
+  /** The variables that point clients here, each with what follows the server's origin. */
+  variables: Record<string, string>;
   /** The id of the oldest exchange that the journal still has; `null` if it has none. */
   oldest: number | null;
   /** Changes when the cassettes do. */

@@ -27,6 +27,7 @@ function yamlOf(entry: Entry, framesHoldSecret: boolean, scrub: Scrubber): strin
   const { blocks } = replyOf(entry.exchange);
   const whole = JSON.parse(JSON.stringify({ ...rest, reply: blocks.length > 0 ? blocks : undefined })) as Json;
   const clean = scrub.json(whole) as Exchange;
+  if (rest.headers) clean.headers = Object.fromEntries(scrub.headers(rest.headers));
   if (splitsSecret(rest.raw, scrub)) clean.raw = REDACTED;
   if (!framesHoldSecret && isDeepStrictEqual(clean, whole)) return scrub.text(entry.bytes.toString());
   return `# Shown without its wire, and with secrets or very long text removed.\n${formatExchange({ ...clean, wire: undefined })}`;

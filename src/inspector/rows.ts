@@ -1,20 +1,23 @@
 import { digest } from '../base/digest.js';
+import type { Block } from '../dialects/dialect.js';
 import type { Trace } from '../journal/trace.js';
 import { saidIn, usageIn } from '../replay/said.js';
 import type { Row } from './model.js';
 import type { Scrubber } from './scrubber.js';
 
-function gistOf({ take, dialect, framesSent, state, source, miss, message }: Trace, scrub: Scrubber): string {
+function gistOf({ take, dialect, framesSent, state, source, miss, message, drift }: Trace, scrub: Scrubber): string {
   if (miss) return scrub.line(miss.difference ?? (miss.nearest ? 'Several could answer' : 'Nothing like it recorded'));
   if (source === 'refused') return scrub.line(message ?? '');
+  if (drift.length > 0) return scrub.line(drift.join('; '));
   if (!take || !dialect || state === 'started') return '';
   const { blocks, error = '' } = saidIn(take, dialect, framesSent);
   const tools = blocks.flatMap(({ tool }) => (tool === undefined ? [] : `${tool}()`));
   if (tools.length > 0) return scrub.line(tools.join(' '));
+  const field = (['text', 'refusal'] as const).find((name) => blocks.some((block) => block[name])) ?? 'reasoning';
+  const joined = (some: Block[]): string => some.map((block) => block[field] ?? '').join('');
   // A secret that the client got only part of is recognised in the whole reply.
-  const whole = saidIn(take, dialect).blocks.map((block) => block.text ?? block.refusal ?? '');
-  const length = blocks.reduce((sum, block) => sum + (block.text ?? block.refusal ?? '').length, 0);
-  return scrub.line(scrub.redactor.text(whole.join('')).slice(0, length) || error, 100);
+  const whole = scrub.redactor.text(joined(saidIn(take, dialect).blocks));
+  return scrub.line(error || (framesSent < take.ends.length ? whole.slice(0, joined(blocks).length) : whole), 100);
 }
 
 /** An exchange as the list shows it. */
@@ -37,6 +40,7 @@ export function rowOf(trace: Trace, scrub: Scrubber): Row {
     source,
     state,
     status,
+    hit: trace.entry && true,
     drifted: trace.drift.length > 0 || undefined,
     latency: latency && Math.round(latency),
     usage: take && ended ? usageIn(take, dialect, trace.framesSent) : trace.usage,

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { isObject, type Json } from '../base/json.js';
-import { oneLine } from '../base/text.js';
+import { escapeRegExp, oneLine } from '../base/text.js';
 import type { Trace } from '../journal/trace.js';
 import { credentialsOf, withoutSecretKeys } from '../secrets/credentials.js';
 import { createRedactor, REDACTED, type Redactor } from '../secrets/redactor.js';
@@ -11,7 +11,7 @@ const LONGEST = 300_000;
 
 /** The values of other headers are never shown. */
 const SHOWN_HEADER =
-  /^(content-|accept|user-agent$|origin$|host$|connection$|cache-control$|retry-after|x-should-retry$|x-mockllm-)|ratelimit|(request-?id|-version|-beta|-retry-count)$/;
+  /^(content-|accept|user-agent$|origin$|host$|connection$|cache-control$|etag$|retry-after|x-should-retry$|x-mockllm-)|ratelimit|(request-?id|-version|-beta|-retry-count|-model|-ms|-cost|-errortype)$/;
 
 /** Makes text fit to leave the server. It cuts only after redacting, since half a secret is not recognised. */
 export class Scrubber {
@@ -45,7 +45,10 @@ export class Scrubber {
   headers(headers: IncomingHttpHeaders): [string, string][] {
     return Object.entries(headers)
       .filter(([name]) => !name.startsWith(':'))
-      .map(([name, value]) => [this.text(name), SHOWN_HEADER.test(name) ? this.text(`${value}`) : REDACTED]);
+      .map(([name, value]) => [
+        this.text(name),
+        SHOWN_HEADER.test(name.toLowerCase()) ? this.text(`${value}`) : REDACTED,
+      ]);
   }
 }
 
@@ -54,6 +57,11 @@ const MOST_CREDENTIALS = 50;
 
 /** Finds the rare body that must be parsed to learn its credentials. */
 const MAY_HOLD_CREDENTIAL = /(?:key|secret|token|password|authorization)"\s*:\s*"/i;
+
+/** Matches a text that ends with the first 12 or more characters of a credential, as a reply that a fault cut may. */
+function cutShort(credential: string): RegExp {
+  return new RegExp(`${escapeRegExp(credential.slice(0, 12))}\\S{0,${credential.length}}$`, 'g');
+}
 
 /** Learns the credentials of a run's requests, since one may reappear in another request or in a cassette. */
 export class Keyring {
@@ -75,7 +83,8 @@ export class Keyring {
     const own = trace && this.#known.size >= MOST_CREDENTIALS ? credentialsIn(trace) : [];
     const token = credentialsOf({ token: settings.token ?? '' }, '', undefined);
     const credentials = [...this.#known, ...own, ...token];
-    return new Scrubber(createRedactor({ patterns: journal.redact, credentials }));
+    const cut = trace?.faults.length ? credentials.map(cutShort) : [];
+    return new Scrubber(createRedactor({ patterns: [...journal.redact, ...cut], credentials }));
   }
 }
 

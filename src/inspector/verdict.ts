@@ -17,14 +17,14 @@ export const VERDICTS = [
 export type Verdict = (typeof VERDICTS)[number];
 
 /** Every word that holds for an exchange, the gravest first: a hit may also have been dropped. */
-export function verdictsOf({ source, state, drifted, status = 0 }: Row): Verdict[] {
+export function verdictsOf({ source, state, hit, drifted, status = 0 }: Row): Verdict[] {
   if (source === 'miss' || source === 'refused') return [source];
   const verdicts: Verdict[] = [];
   if (state === 'dropped' || state === 'aborted') verdicts.push(state);
   if (drifted) verdicts.push('drift');
   if (status >= 400) verdicts.push('error');
   if (state === 'started' || !source) verdicts.push('live');
-  if (source === 'recording') verdicts.push('hit');
+  if (hit) verdicts.push('hit');
   else if (source) verdicts.push(source === 'recorded' ? source : source === 'passthrough' ? 'passed' : 'scripted');
   return verdicts;
 }

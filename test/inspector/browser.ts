@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { chromium } from '@playwright/test';
+import { type Browser, chromium } from '@playwright/test';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { renderReport } from '../../src/inspector/report.js';
 import { startSession } from '../../src/server/start.js';
@@ -9,7 +9,7 @@ import { folder } from '../support/harness.js';
 
 /** Runs the Chromium on PATH for a test file, and gives a function that opens a URL in it. */
 export function useBrowser() {
-  let browser;
+  let browser: Browser;
   beforeAll(async () => {
     const executablePath = process.env.PATH.split(delimiter)
       .map((dir) => join(dir, 'chromium'))

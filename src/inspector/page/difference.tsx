@@ -94,9 +94,7 @@ export function Difference({ diagnosis, detail }: { diagnosis: Diagnosis; detail
   return (
     <>
       <div class={`callout tone-${missed ? 'miss' : 'drift'}`}>
-        <b>
-          {missed ? 'No recording answered this request.' : 'It was answered, but has changed since it was recorded.'}
-        </b>
+        <b>{missed ? 'This request was not answered.' : 'It was answered, but has changed since it was recorded.'}</b>
         {reasons.map((reason) => (
           <div key={reason}>{reason}</div>
         ))}

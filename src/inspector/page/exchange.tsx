@@ -43,22 +43,23 @@ function Conversation({ detail }: { detail: ExchangeDetail }): VNode {
 const headerText = (first: string, headers: Delivery['headers']): string =>
   [first, ...headers.map(([name, value]) => `${name}: ${value}`)].join('\n');
 
-function Raw({ request, delivery }: Pick<ExchangeDetail, 'request' | 'delivery'>): VNode {
-  const body = typeof request?.body === 'string' ? request.body : JSON.stringify(request?.body, null, 2);
+function RawRequest({ line, headers, body }: NonNullable<ExchangeDetail['request']>): VNode {
+  const text = typeof body === 'string' ? body : JSON.stringify(body, null, 2);
   return (
     <>
-      {request && (
-        <Section title="Request">
-          <Code what="the request headers" text={headerText(request.line, request.headers)} />
-          {body && <Code what="the request body" text={body} />}
-        </Section>
+      <Code what="the request headers" text={headerText(line, headers)} />
+      {text && <Code what="the request body" text={text} />}
+    </>
+  );
+}
+
+function RawResponse({ delivery }: { delivery: Delivery }): VNode {
+  return (
+    <>
+      {delivery.status !== undefined && (
+        <Code what="the response headers" text={headerText(`${delivery.status}`, delivery.headers)} />
       )}
-      {delivery?.status !== undefined && (
-        <Section title="Response">
-          <Code what="the response headers" text={headerText(`${delivery.status}`, delivery.headers)} />
-          <Frames delivery={delivery} raw />
-        </Section>
-      )}
+      <Frames delivery={delivery} raw />
     </>
   );
 }
@@ -108,11 +109,9 @@ function Heading({
           <Copy text={place} what="the file and line" />
         </p>
       )}
-      {notes.map((note) => (
-        <p key={note} class={`callout tone-${row.source === 'refused' ? 'refused' : 'passed'}`}>
-          {note}
-        </p>
-      ))}
+      {notes.length > 0 && (
+        <p class={`callout tone-${row.source === 'refused' ? 'refused' : 'passed'}`}>{notes.join('\n')}</p>
+      )}
     </header>
   );
 }
@@ -126,13 +125,18 @@ export function Exchange({ row, run, tab }: { row: Row; run: Run; tab?: string }
   if (!detail) return null;
   const { diagnosis, delivery, request } = detail;
   const cut = detail.row.state === 'dropped' || detail.row.state === 'aborted';
+  const answered = detail.row.source !== 'miss' && detail.row.source !== 'refused';
   const panels = {
     Difference: diagnosis && <Difference diagnosis={diagnosis} detail={detail} />,
     Transcript: detail.api ? <Conversation detail={detail} /> : undefined,
-    Timeline: delivery && <Timeline delivery={delivery} speed={detail.row.source === 'recording' ? run.speed : 1} />,
-    Raw: (request ?? delivery) && <Raw request={request} delivery={delivery} />,
+    Timeline:
+      delivery && answered ? (
+        <Timeline delivery={delivery} speed={detail.row.source === 'recording' ? run.speed : 1} />
+      ) : undefined,
+    Request: request && <RawRequest {...request} />,
+    Response: delivery && <RawResponse delivery={delivery} />,
   };
-  const usual = diagnosis ? 'difference' : cut ? 'timeline' : detail.api ? 'transcript' : 'raw';
+  const usual = diagnosis ? 'difference' : cut ? 'timeline' : detail.api ? 'transcript' : 'request';
   return (
     <article key={detail.row.id}>
       <Heading {...detail} />

@@ -19,9 +19,10 @@ export const cost = (value: number): string => money.format(value);
 
 /** Tokens in and out, and the cost if it was reported. */
 export function usageText(usage: Usage | undefined): string {
-  if (!usage || (usage.input ?? usage.output ?? usage.cost) === undefined) return '';
-  const tokens = `${compact.format(usage.input ?? 0)} → ${compact.format(usage.output ?? 0)}`;
-  return usage.cost === undefined ? tokens : `${tokens} · cost ${cost(usage.cost)}`;
+  const { input, output, cost: paid } = usage ?? {};
+  const tokens =
+    (input ?? output) !== undefined && `${compact.format(input ?? 0)} in, ${compact.format(output ?? 0)} out`;
+  return [tokens, paid !== undefined && `cost ${cost(paid)}`].filter(Boolean).join(' · ');
 }
 
 /** The usage of some exchanges together. What none reported stays absent. */

@@ -21,10 +21,10 @@ function App(): VNode {
   });
   const doing = run?.mode === 'record' ? 'recording' : `replaying at speed ${run?.speed ?? 'max'}`;
   const [tone, status] = error
-    ? ['miss', 'Not connected; trying again']
+    ? ['miss', 'Not connected']
     : source.live
       ? ['hit', `Live: ${doing}`]
-      : ['passed', `Report: ${doing}`];
+      : ['passed', `Report of a ${run?.mode} run`];
   return (
     <>
       <header class="top">

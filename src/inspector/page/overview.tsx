@@ -11,8 +11,9 @@ const KEYS = {
   'j k': 'next, previous',
   n: 'next that went wrong',
   '/': 'search',
-  '1–4': 'tabs',
+  '1–5': 'tabs',
   't c': 'traffic, cassettes',
+  p: 'play',
   Esc: 'overview',
 };
 
@@ -26,13 +27,14 @@ function Waiting({ run }: { run: Run }): VNode {
     );
   }
   const { origin } = location;
+  const variables = Object.entries(run.variables).map(([name, path]) => `export ${name}=${origin}${path}`);
   return (
     <>
       <p>
         Point your client at this server. Each request appears here as it is{' '}
         {run.mode === 'record' ? `recorded into ${run.folder}` : 'answered'}.
       </p>
-      <Code what="the variables" text={`export OPENAI_BASE_URL=${origin}/v1\nexport ANTHROPIC_BASE_URL=${origin}`} />
+      <Code what="the variables" text={variables.join('\n')} />
       <p>
         To use one cassette only, put its name in the base URL: <code>{origin}/@name/v1</code>.
       </p>

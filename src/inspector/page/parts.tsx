@@ -140,7 +140,7 @@ export function Tabs({ panels, chosen }: { panels: Record<string, VNode | undefi
 
 /** Short facts on one line. */
 export function Facts({ facts }: { facts: (string | false | undefined)[] }): VNode {
-  return <p class="facts">{facts.filter(Boolean).join('  ·  ')}</p>;
+  return <p class="facts spaced">{facts.map((fact) => fact && <span key={fact}>{fact}</span>)}</p>;
 }
 
 /** Figures side by side, each over its name. Those without a value are left out. */

@@ -37,9 +37,7 @@ const turnLine = (steps: Row[]): Line => ({
       <span class="grow" title={steps[0]?.title}>
         {steps[0]?.title}
       </span>
-      {(steps.length > 1 || steps[0]?.usage?.cost !== undefined) && (
-        <span class="dim">{usageText(totalOf(steps))}</span>
-      )}
+      <span class="dim">{usageText(steps.length > 1 ? totalOf(steps) : { cost: steps[0]?.usage?.cost })}</span>
     </>
   ),
 });
