@@ -13,7 +13,7 @@ import { Keyring } from './scrubber.js';
 
 /** One update holds this many rows, and takes about this long, so that paced streams are not held up. */
 const MOST_ROWS = 500;
-const MOST_MS = 10;
+const MOST_MS = 20;
 
 /** Answers the page's questions about a session. It listens to nothing, so it costs nothing until it is asked. */
 export class Inspection {

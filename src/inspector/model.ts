@@ -65,6 +65,8 @@ export interface Saying {
   /** The tool that is called, or whose result this is. */
   tool?: string;
   failed?: boolean;
+  /** Which of several replies it belongs to; absent for the first. */
+  choice?: number;
 }
 
 /** A frame of a response. */

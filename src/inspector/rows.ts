@@ -1,7 +1,7 @@
 import { digest } from '../base/digest.js';
 import type { Block } from '../dialects/dialect.js';
 import type { Trace } from '../journal/trace.js';
-import { saidIn, usageIn } from '../replay/said.js';
+import { saidIn } from '../replay/said.js';
 import type { Row } from './model.js';
 import type { Scrubber } from './scrubber.js';
 
@@ -14,7 +14,7 @@ function gistOf({ take, dialect, framesSent, state, source, miss, message, drift
   const tools = blocks.flatMap(({ tool }) => (tool === undefined ? [] : `${tool}()`));
   if (tools.length > 0) return scrub.line(tools.join(' '));
   const field = (['text', 'refusal'] as const).find((name) => blocks.some((block) => block[name])) ?? 'reasoning';
-  const joined = (some: Block[]): string => some.map((block) => block[field] ?? '').join('');
+  const joined = (some: Block[]): string => some.map((block) => (block.choice ? '' : (block[field] ?? ''))).join('');
   // A secret that the client got only part of is recognised in the whole reply.
   const whole = scrub.redactor.text(joined(saidIn(take, dialect).blocks));
   return scrub.line(error || (framesSent < take.ends.length ? whole.slice(0, joined(blocks).length) : whole), 100);
@@ -43,6 +43,6 @@ export function rowOf(trace: Trace, scrub: Scrubber): Row {
     hit: trace.entry && true,
     drifted: trace.drift.length > 0 || undefined,
     latency: latency && Math.round(latency),
-    usage: take && ended ? usageIn(take, dialect, trace.framesSent) : trace.usage,
+    usage: take && dialect && ended ? saidIn(take, dialect, trace.framesSent).usage : trace.usage,
   };
 }

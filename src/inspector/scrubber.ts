@@ -66,25 +66,32 @@ function cutShort(credential: string): RegExp {
 /** Learns the credentials of a run's requests, since one may reappear in another request or in a cassette. */
 export class Keyring {
   readonly #session: Session;
-  readonly #known = new Set<string>();
+  readonly #known: Set<string>;
   #readTo = 0;
+  #usual?: Scrubber;
 
   constructor(session: Session) {
     this.#session = session;
+    this.#known = new Set(credentialsOf({ token: session.settings.token ?? '' }, '', undefined));
   }
 
   /** A scrubber for one exchange, or with none for the run's other text. */
   scrubber(trace?: Trace): Scrubber {
-    const { journal, settings } = this.#session;
-    for (const next of this.#known.size < MOST_CREDENTIALS ? journal.traces({ after: this.#readTo }) : []) {
+    const { journal } = this.#session;
+    const isFull = (): boolean => this.#known.size >= MOST_CREDENTIALS;
+    for (const next of isFull() ? [] : journal.traces({ after: this.#readTo })) {
+      if (isFull()) break;
       this.#readTo = next.id;
-      for (const one of credentialsIn(next)) if (this.#known.size < MOST_CREDENTIALS) this.#known.add(one);
+      this.#usual = undefined;
+      for (const credential of credentialsIn(next)) this.#known.add(credential);
     }
-    const own = trace && this.#known.size >= MOST_CREDENTIALS ? credentialsIn(trace) : [];
-    const token = credentialsOf({ token: settings.token ?? '' }, '', undefined);
-    const credentials = [...this.#known, ...own, ...token];
-    const cut = trace?.faults.length ? credentials.map(cutShort) : [];
-    return new Scrubber(createRedactor({ patterns: [...journal.redact, ...cut], credentials }));
+    if (trace && (trace.id > this.#readTo || trace.faults.length > 0)) {
+      const credentials = [...new Set([...this.#known, ...credentialsIn(trace)])];
+      const cut = trace.faults.length > 0 ? credentials.map(cutShort) : [];
+      return new Scrubber(createRedactor({ patterns: [...journal.redact, ...cut], credentials }));
+    }
+    this.#usual ??= new Scrubber(createRedactor({ patterns: journal.redact, credentials: [...this.#known] }));
+    return this.#usual;
   }
 }
 

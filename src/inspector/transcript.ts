@@ -31,10 +31,10 @@ export function transcriptOf(messages: Message[], scrub: Scrubber): Saying[] {
 
 /** A reply, with one saying for each block. */
 export function sayingsOf(blocks: Block[], scrub: Scrubber): Saying[] {
-  return blocks.map(({ tool, args, text, refusal, reasoning }): Saying => {
+  return blocks.map(({ tool, args, text, refusal, reasoning, choice }): Saying => {
     if (tool !== undefined || args !== undefined)
-      return { role: 'model', kind: 'call', tool: scrub.text(tool ?? ''), text: laidOut(args ?? '', scrub) };
+      return { role: 'model', kind: 'call', choice, tool: scrub.text(tool ?? ''), text: laidOut(args ?? '', scrub) };
     const kind = text !== undefined ? 'text' : refusal !== undefined ? 'refusal' : 'reasoning';
-    return { role: 'model', kind, text: scrub.text(text ?? refusal ?? reasoning ?? '') };
+    return { role: 'model', kind, choice, text: scrub.text(text ?? refusal ?? reasoning ?? '') };
   });
 }

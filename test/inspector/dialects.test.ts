@@ -25,7 +25,8 @@ test.skipIf(!hasCorpus)(
     expect(new Set(journal.map(({ api }) => api)).size).toBeGreaterThan(4);
     for (const { id, api, text, usage, deltas } of journal) {
       const { row, request, delivery, recording } = await get(`exchanges/${id}`);
-      const spoken = (index) => ['text', 'refusal'].includes(delivery.reply[index].kind);
+      const spoken = (index) =>
+        ['text', 'refusal'].includes(delivery.reply[index].kind) && !delivery.reply[index].choice;
       const added = delivery.frames.flatMap(({ adds = [] }) => adds).sort(([a], [b]) => a - b);
       expect(added.flatMap(([index, piece]) => (spoken(index) ? piece : [])).join(''), `${api} ${id}`).toBe(text);
       expect([row.usage?.input, row.usage?.output], `${api} ${id}`).toEqual([usage?.input, usage?.output]);

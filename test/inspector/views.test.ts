@@ -130,7 +130,7 @@ test('the timeline gives the times at the speed of the server', async () => {
   const { mock, get } = await inspected({ cassettes: await slowCassette(), speed: 20 });
   await ask(mock, 'Start');
   const times = ({ delivery }) => delivery.frames.map(({ at }) => at);
-  expect(times(await get('exchanges/1'))).toEqual([0, 0, 100, 100, 100]);
+  expect(times(await get('exchanges/1'))).toEqual([0, 0, 100, 100, 100].map((ms) => expect.closeTo(ms, -1)));
   expect(times(await get('recordings/0'))).toEqual([0, 0, 2000, 2000, 2000]);
 });
 

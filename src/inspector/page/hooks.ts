@@ -5,7 +5,7 @@ import { source } from './source.js';
 
 const POLL_MS = 500;
 /** While catching up, the server is left this long for its streams between updates. */
-const CATCH_UP_MS = 10;
+const CATCH_UP_MS = 5;
 /** So many ids fit in a URL. */
 const MOST_OPEN = 500;
 
@@ -23,6 +23,7 @@ export function useTraffic(): Traffic {
     const known = new Map<number, Row>();
     let last: Traffic = traffic;
     let after = 0;
+    let drawnAt = 0;
     async function poll(): Promise<boolean> {
       const open = last.rows.flatMap(({ id, state }) => (state === 'started' ? id : [])).slice(-MOST_OPEN);
       const { run, rows, more } = await source.update(after, open);
@@ -40,6 +41,9 @@ export function useTraffic(): Traffic {
       const gone = last.rows.filter(({ id }) => id < (run.oldest ?? Number.POSITIVE_INFINITY));
       for (const { id } of gone) known.delete(id);
       last = { run, rows: changed.length + gone.length > 0 ? [...known.values()] : last.rows };
+      // Each drawing groups every row, so a page that is catching up draws only now and then.
+      if (more && Date.now() - drawnAt < POLL_MS) return more;
+      drawnAt = Date.now();
       setTraffic(last);
       return more;
     }

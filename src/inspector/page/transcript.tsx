@@ -15,7 +15,10 @@ export function Transcript({ sayings, most }: { sayings: Saying[]; most?: number
       <Paged items={sayings} noun="messages" size={30} latest>
         {(saying, index) => (
           <div key={index} class={`saying by-${saying.role} is-${saying.kind}${saying.failed ? ' failed' : ''}`}>
-            <span class="who">{labelOf(saying)}</span>
+            <span class="who">
+              {labelOf(saying)}
+              {saying.choice !== undefined && <div class="dim">choice {saying.choice + 1}</div>}
+            </span>
             <div class="said">
               {saying.tool && <b class="mono">{saying.tool}</b>}
               <Folded
