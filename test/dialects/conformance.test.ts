@@ -224,3 +224,16 @@ test.each([
     expect(mock.failures().join().includes('temprature')).toBe(strict);
   }
 });
+
+test('the keys that Codex adds to a request are no warning', async () => {
+  const mock = await serve({ fallback: 'Hello.' });
+  const own = { id: 'msg_1', internal_chat_message_metadata_passthrough: { turn_id: 't' } };
+  const input = ['developer', 'user'].map((role) => ({
+    type: 'message',
+    role,
+    content: [{ type: 'input_text', text: 'Hi' }],
+    ...own,
+  }));
+  await send(`${mock.url}/v1/responses`, { body: { model: 'm', input, client_metadata: { a: 'b' } } });
+  expect(mock.journal()).toMatchObject([{ status: 200, warnings: [] }]);
+});

@@ -41,9 +41,18 @@ export const CHAT_EXTRAS = object({
   ),
 });
 
-/** What the SDK's parser and stream helper add to output items that are then sent back as input. */
+const CODEX_ITEM = { id: STRING, internal_chat_message_metadata_passthrough: ANYTHING };
+
+/** What the SDK's parser and stream helper add to output items that are then sent back as input, and Codex's own keys. */
 export const RESPONSES_EXTRAS = object({
+  client_metadata: ANYTHING,
   input: listOf(
+    ...['user', 'developer', 'system', 'assistant'].map((role) =>
+      tagged('role', role, { type: { type: 'string', enum: ['message'] }, ...CODEX_ITEM }),
+    ),
+    ...['reasoning', 'function_call', 'function_call_output', 'custom_tool_call', 'custom_tool_call_output'].map(
+      (type) => tagged('type', type, CODEX_ITEM),
+    ),
     tagged('type', 'function_call', { parsed_arguments: ANYTHING }),
     tagged('role', 'assistant', {
       type: { type: 'string', enum: ['message'] },
