@@ -1,6 +1,6 @@
 // Builds dist/. What start-up needs is bundled, since resolving many small modules is most of a cold start.
 import { execFileSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
@@ -15,7 +15,6 @@ const LOADED_LATE = [
   'proxy-from-env',
   'aws4',
   'proper-lockfile',
-  'cross-spawn',
   'zstddec',
 ];
 const RUNNERS = ['vitest', '@playwright/test'];
@@ -37,7 +36,6 @@ await Promise.all([
     ...common,
     entryPoints: {
       index: 'src/index.ts',
-      cli: 'src/cli/main.ts',
       demo: 'src/demo/main.ts',
       vitest: 'src/plugins/vitest.ts',
       playwright: 'src/plugins/playwright.ts',
@@ -51,6 +49,16 @@ await Promise.all([
       js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
     },
   }),
+  // One CommonJS file loads faster than a graph of modules, and what it imports late is still run late.
+  build({
+    ...common,
+    entryPoints: { cli: 'src/cli/main.ts' },
+    format: 'cjs',
+    outExtension: { '.js': '.cjs' },
+    external: LOADED_LATE,
+    define: { 'import.meta.url': 'moduleUrl' },
+    banner: { js: "'use strict'; const moduleUrl = require('node:url').pathToFileURL(__filename).href;" },
+  }),
   build({
     ...common,
     entryPoints: { 'request-shapes': 'src/dialects/request-shapes/index.ts' },
@@ -59,6 +67,10 @@ await Promise.all([
     minify: true,
   }),
 ]);
+writeFileSync(
+  'dist/cli.js',
+  "import { createRequire } from 'node:module';\nexport const { main } = createRequire(import.meta.url)('./cli.cjs');\n",
+);
 
 if (!process.argv.includes('--no-types')) {
   const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
