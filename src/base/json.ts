@@ -55,6 +55,20 @@ export function canonical(value: Json): string {
   return (typeof value === 'object' ? JSON.stringify(value, sorted) : JSON.stringify(value)) ?? '';
 }
 
+/** Whether two JSON values are equal. Node's `isDeepStrictEqual` is several times slower, as it allows for any value. */
+export function sameJson(a: Json, b: Json): boolean {
+  if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return a === b;
+  if (Array.isArray(a) || Array.isArray(b)) {
+    return Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every((inner, at) => sameJson(inner, b[at]));
+  }
+  let keys = 0;
+  for (const key in a) {
+    if (!sameJson(a[key], b[key])) return false;
+    keys++;
+  }
+  return keys === Object.keys(b).length;
+}
+
 /** Whether arrays and objects nest deeper than `limit`. */
 export function nestsDeeper(value: Json, limit: number): boolean {
   if (typeof value !== 'object' || value === null) return false;

@@ -12,18 +12,21 @@ export class InvalidValue extends MockllmError {
   }
 }
 
+/** A wrong value as an error shows it. A long one may hold a secret, so it is not quoted, even in part. */
+const shown = (received: string): string => (received.length > 20 ? 'longer text' : oneLine(received));
+
 /** An object with only these keys. An unknown key is an error that suggests the nearest. */
 export function only<const Entries extends v.ObjectEntries>(entries: Entries) {
   return v.strictObject(entries, ({ expected, input, received }) => {
     if (expected === 'never') return `unknown key${didYouMean(String(input), Object.keys(entries))}`;
-    return expected === 'Object' ? `expected a mapping, got ${oneLine(received, 40)}` : 'is required';
+    return expected === 'Object' ? `expected a mapping, got ${shown(received)}` : 'is required';
   });
 }
 
 /** A number within bounds. People sometimes quote numbers, so its text is accepted too. */
 export function numeric(least: number, most = Number.MAX_SAFE_INTEGER, whole = true) {
   const message = ({ received }: { received: string }): string =>
-    `expected a ${whole ? 'whole ' : ''}number ${most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`}, got ${oneLine(received, 40)}`;
+    `expected a ${whole ? 'whole ' : ''}number ${most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`}, got ${shown(received)}`;
   return v.pipe(
     v.union([v.number(), v.pipe(v.string(), v.regex(/^\d+(\.\d+)?$/, message))], message),
     v.transform(Number),
@@ -56,6 +59,6 @@ export function validate<Output>(schema: v.GenericSchema<unknown, Output>, value
   const standard = issue.message.startsWith('Invalid ');
   throw new InvalidValue(
     path,
-    standard ? `expected ${issue.expected}, got ${oneLine(issue.received, 40)}` : issue.message,
+    standard ? `expected ${issue.expected}, got ${shown(issue.received)}` : issue.message,
   );
 }

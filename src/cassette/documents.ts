@@ -25,7 +25,7 @@ export function documentId(document: Buffer): string {
 /** A file's bytes without a byte order mark, with LF line ends, and without an append that was cut short. */
 export function normalize(file: Buffer): Buffer {
   let bytes = file[0] === 0xef && file[1] === 0xbb && file[2] === 0xbf ? file.subarray(3) : file;
-  if (bytes.includes(0x0d)) bytes = Buffer.from(bytes.toString('latin1').replaceAll('\r\n', '\n'), 'latin1');
+  if (bytes.includes(0x0d)) bytes = Buffer.from(bytes.toString('latin1').replace(/\r\n?/g, '\n'), 'latin1');
   // An append first grows the file with zeros, then fills them; zeros after the last seal are what a crash left.
   const sealed = bytes.at(-1) === 0 ? bytes.lastIndexOf(`\n${SEAL}`, bytes.indexOf(0) - SEAL_LENGTH - 1) : -1;
   return sealed < 0 ? bytes : bytes.subarray(0, sealed + 1 + SEAL_LENGTH);

@@ -86,7 +86,7 @@ export interface When<Pattern = string> {
 export interface QuotedValue {
   value: string;
   kind: string;
-  /** The part of the request: `words`, `system`, `context`, or `result turn.step.index`. */
+  /** The part of the request: `words`, `system`, `context`, `tools`, `history`, or `result turn.step.index`. */
   in: string;
   /** The text just before it. */
   after: string;

@@ -8,10 +8,8 @@ import { fieldsOf } from './reply-fields.js';
 import { packRuns } from './run-length.js';
 import { isStorable } from './schema.js';
 import { compileShapes } from './shapes-compile.js';
+import { groupShapes, markSequence, PAD, type Token } from './shapes-group.js';
 import { renderFrames } from './shapes-render.js';
-
-/** A frame's text in pieces. A `free` piece is a value that no dialect claimed: noise, if it varies within a shape. */
-type Token = { fixed: string } | { hole: string } | { free: string; pad?: true };
 
 /** The part of `wire` that holds the frames. */
 export type Shapes = Pick<
@@ -21,8 +19,6 @@ export type Shapes = Pick<
 
 /** A value at least this long is stored once, however many frames repeat it. */
 const REPEAT_LENGTH = 160;
-
-const literal = (text: string): string => text.replaceAll('{{', '{{open}}');
 
 /** What is gathered across a reply's frames while they are cut into tokens. */
 interface Gathered {
@@ -78,7 +74,7 @@ function tokenize(text: string, spans: Span[], all: Gathered): Token[] {
       if (!all.repeats.has(raw)) all.repeats.set(raw, all.repeats.size);
       add(span, { hole: `repeat ${all.repeats.get(raw)}` });
     } else if (span.children) span.children.forEach(addFree);
-    else if (!/^[[{]/.test(raw)) add(span, { free: raw });
+    else if (!/^[[{]/.test(raw)) add(span, { free: raw, key: span.key });
   };
   walk(spans, all.claims, (_, claim) => claim?.role === 'echo' && sent.set(`echo ${claim.block}.${claim.field}`, ''));
   walk(spans, all.claims, (span, claim) => {
@@ -92,82 +88,9 @@ function tokenize(text: string, spans: Span[], all: Gathered): Token[] {
   const last = spans.at(-1)?.end ?? -1;
   if (last >= 0 && /^ *\}/.test(text.slice(last))) {
     const end = text.indexOf('}', last);
-    add({ start: last, end }, { free: text.slice(last, end), pad: true });
+    add({ start: last, end }, { free: text.slice(last, end), key: PAD });
   }
   return [...tokens, { fixed: text.slice(at) }];
-}
-
-/** What a column of a shape's frames becomes: its one value, a count that follows the frames, or noise. */
-function columnText(column: number, rows: { index: number; tokens: Token[] }[]): { text: string; noisy: boolean } {
-  const [first] = rows as [(typeof rows)[number]];
-  const token = first.tokens[column] as Token;
-  if ('fixed' in token) return { text: literal(token.fixed), noisy: false };
-  if ('hole' in token) return { text: `{{${token.hole}}}`, noisy: false };
-  const varies = rows.some(({ tokens }) => (tokens[column] as typeof token).free !== token.free);
-  return varies
-    ? { text: token.pad ? '{{pad}}' : '{{noise}}', noisy: true }
-    : { text: literal(token.free), noisy: false };
-}
-
-/** Turns a top-level number that counts the frames into a hole, so that it stays true when an edit drops a frame. */
-function markSequence(frames: OpenFrame[], tokens: Token[][]): void {
-  const events = frames.map((frame) => (frame.json ? (frame.event?.data as Record<string, unknown>) : undefined));
-  const first = events[0] ?? {};
-  const key = Object.keys(first).find(
-    (name) =>
-      typeof first[name] === 'number' &&
-      events.every((event, index) => !event || event[name] === (first[name] as number) + index),
-  );
-  if (key === undefined || events.filter(Boolean).length < 3) return;
-  tokens.forEach((row, index) => {
-    const at = row.findIndex((token, i) => {
-      const before = row[i - 1];
-      return (
-        'free' in token &&
-        token.free === `${events[index]?.[key]}` &&
-        before &&
-        'fixed' in before &&
-        before.fixed.includes(`"${key}"`)
-      );
-    });
-    if (at >= 0) row[at] = { hole: `count ${first[key]}` };
-  });
-}
-
-/** Groups frames that differ only in their holes and free values. */
-function groupShapes(
-  frames: OpenFrame[],
-  tokens: Token[][],
-  separator: string,
-): Pick<Shapes, 'order' | 'noise' | 'shapes'> {
-  const groups = new Map<string, { index: number; tokens: Token[] }[]>();
-  tokens.forEach((row, index) => {
-    const frame = frames[index] as OpenFrame;
-    const key =
-      frame.text === undefined
-        ? `\0${frame.bytes.toString('base64')}`
-        : JSON.stringify(row, (name, value) => (name === 'free' ? 0 : value));
-    const rows = groups.get(key) ?? [];
-    groups.set(key, rows);
-    rows.push({ index, tokens: row });
-  });
-  const order: number[] = [];
-  const noise: string[][] = frames.map(() => []);
-  const shapes = [...groups.values()].map((rows, shape) => {
-    const [first] = rows as [(typeof rows)[number]];
-    const columns = first.tokens.map((_, column) => columnText(column, rows));
-    for (const { index, tokens: row } of rows) {
-      order[index] = shape;
-      noise[index] = row.flatMap((token, column) =>
-        'free' in token && columns[column]?.noisy ? (token.pad ? `${token.free.length}` : token.free) : [],
-      );
-    }
-    const { text, bytes } = frames[first.index] as OpenFrame;
-    if (text === undefined) return { base64: bytes.toString('base64') };
-    const joined = columns.map((column) => column.text).join('');
-    return text.endsWith(separator) ? joined.slice(0, joined.length - separator.length) : `${joined}{{unfinished}}`;
-  });
-  return { order: frames.length > 1 ? packRuns(order) : undefined, noise: noise.flat().join(' ') || undefined, shapes };
 }
 
 const separatorOf = (frames: OpenFrame[]): string => /[\r\n]{0,4}$/.exec(frames[0]?.text?.slice(-4) ?? '')?.[0] ?? '';

@@ -87,6 +87,18 @@ export function modelList(provider: string, path: string, models: string[]): Jso
   };
 }
 
+/** Clients of the first provider are served by the second's upstream where that was given as `name=url`. */
+export const HOSTED: Readonly<Record<string, string>> = { azure: 'openai', vertex: 'gemini' };
+
+/** Providers' own response headers that clients read, and that a cassette therefore keeps. */
+export const PROVIDER_HEADERS =
+  /^(retry-after-ms|x-should-retry|(x-|apim-)?request-id|(x|anthropic)-ratelimit-(?!key$).*|openai-(model|version|processing-ms|poll-after-ms)|x-amzn-(errortype|requestid|bedrock-.*)|x-goog-upload-.*|x-litellm-response-cost)$/;
+
+/** The keys in a request's headers: each as it was given, or for SigV4 its id. */
+export function keysIn(headers: IncomingHttpHeaders): string[] {
+  return KEY_HEADERS.flatMap((name) => `${headers[name] ?? ''}`.replace(/^Bearer\b *|^AWS4.*?Credential=|\/\d{8}\/.*/gi, '') || []);
+}
+
 /** Headers that carry a credential. */
 export const KEY_HEADERS = ['authorization', 'x-api-key', 'api-key', 'x-goog-api-key', 'x-amz-security-token'];
 

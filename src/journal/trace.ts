@@ -2,7 +2,6 @@ import { performance } from 'node:perf_hooks';
 import { type Json, parseJson } from '../base/json.js';
 import type { Entry } from '../cassette/cassette.js';
 import type { Dialect, Usage } from '../dialects/dialect.js';
-import { KEY_HEADERS } from '../dialects/providers.js';
 import type { Incoming } from '../match/call.js';
 import type { Miss } from '../match/miss.js';
 import { promptOf } from '../match/position.js';
@@ -10,7 +9,7 @@ import type { Query } from '../match/query.js';
 import type { Rebinding } from '../match/rebind.js';
 import type { Outcome, Progress } from '../replay/player.js';
 import { saidIn } from '../replay/said.js';
-import { credentialsInQuery, credentialsOf, withoutSecretKeys } from '../secrets/credentials.js';
+import { credentialsOf, keysOf, withoutSecretKeys } from '../secrets/credentials.js';
 import { createRedactor, type Redactor } from '../secrets/redactor.js';
 import type { Take } from '../wire/take.js';
 import type { JournalEntry, Location, Outline, Source, State } from './entry.js';
@@ -170,7 +169,7 @@ export class Trace implements Progress {
 
   /** The whole entry. `warn` checks the shape of its body. */
   toEntry(warn: (trace: Trace, json: Json) => string[]): JournalEntry {
-    const { headers, query, bytes } = this.incoming;
+    const { bytes } = this.incoming;
     const json = this.source === 'refused' && !this.dialect ? undefined : this.json;
     const redactor = this.redactor(json);
     const request = this.shed ? null : json === undefined ? bytes.toString() : withoutSecretKeys(json);
@@ -179,9 +178,7 @@ export class Trace implements Progress {
       ...redactor.deep({ request, prompt: this.prompt, ...this.sent(), rebindings: this.rebindings ?? [] }),
       tools: this.tools,
       images: this.images,
-      keySent:
-        KEY_HEADERS.some((name) => /^(?!Bearer\s*$)\S/i.test(String(headers[name] ?? ''))) ||
-        credentialsInQuery(query).length > 0,
+      keySent: keysOf(this.incoming).length > 0,
       warnings: warn(this, json),
     };
   }

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { digest } from '../base/digest.js';
-import { canonical, type Json, type JsonObject, obj, parseJson, str } from '../base/json.js';
+import { canonical, type Json, type JsonObject, obj, parseJson, sameJson, str } from '../base/json.js';
 import { MB } from '../base/limits.js';
 import type { QuotedValue, RequestFacts } from '../cassette/exchange.js';
 import type { Part } from '../dialects/dialect.js';
@@ -22,6 +22,14 @@ const PARAMETER_CAP = 200;
 
 /** Agents send the same system prompt and tools with every request, so what is worked out from them is kept. */
 const memos = new WeakMap<MatchRules, LRUCache<string, string>>();
+
+let lastTools: { tools: Json; text: string } | undefined;
+
+/** Tool definitions as text. They are nearly always the last request's, and comparing is much quicker than writing. */
+function textOfTools(tools: Json): string {
+  if (!lastTools || !sameJson(lastTools.tools, tools)) lastTools = { tools, text: JSON.stringify(tools) };
+  return lastTools.text;
+}
 
 function describePart(part: Part): string {
   if (part.kind === 'call')
@@ -142,7 +150,7 @@ export class Query {
       }
       const tools = this.call.reading?.conversation.toolDefinitions ?? [];
       if (Array.isArray(tools) && tools.length === 0) return undefined;
-      return this.#memo(run ? 'plain tools' : 'tools', JSON.stringify(tools), () => {
+      return this.#memo(run ? 'plain tools' : 'tools', textOfTools(tools), () => {
         const each = [withoutSecretKeys(tools)].flat().map(canonical);
         return digest(this.mask(each.sort().join('\n'), run), 8);
       });

@@ -4,6 +4,7 @@ import { packRuns } from '../cassette/run-length.js';
 import { encodeFrames } from '../cassette/shapes-encode.js';
 import { BLOCK_FIELDS, type Block } from '../dialects/dialect.js';
 import { dialectNamed, FRAMINGS } from '../dialects/index.js';
+import { PROVIDER_HEADERS } from '../dialects/providers.js';
 import { parseMoment } from '../match/clock.js';
 import { quotedIn, replyText } from '../match/rebind.js';
 import { credentialsInQuery } from '../secrets/credentials.js';
@@ -38,11 +39,10 @@ export interface Captured {
   secrets: Secrets;
 }
 
-const KEPT_HEADERS =
-  /^(content-(type|encoding|disposition|range)|cache-control|etag|location|link|accept-ranges|retry-after(-ms)?|x-should-retry|(x-|apim-)?request-id|(x|anthropic)-ratelimit-.*|openai-(model|version|processing-ms|poll-after-ms)|x-amzn-(errortype|requestid|bedrock-.*)|x-goog-upload-.*|x-litellm-response-cost)$/;
+const KEPT_HEADERS = /^(content-(type|encoding|disposition|range)|cache-control|etag|location|link|accept-ranges|retry-after)$/;
 
 function keptHeaders(headers: IncomingHttpHeaders, secrets: Secrets): Record<string, string> {
-  const kept = Object.entries(headers).filter(([name]) => KEPT_HEADERS.test(name) && !name.endsWith('-key'));
+  const kept = Object.entries(headers).filter(([name]) => KEPT_HEADERS.test(name) || PROVIDER_HEADERS.test(name));
   return Object.fromEntries(
     kept.sort().map(([name, value]) => {
       const credentials = [...secrets.credentials, ...credentialsInQuery(`${value}`.split('?')[1] ?? '')].filter(

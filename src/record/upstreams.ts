@@ -1,7 +1,7 @@
 import { MockllmError, Refusal } from '../base/errors.js';
 import { didYouMean } from '../base/text.js';
 import { DIALECTS } from '../dialects/index.js';
-import { PRESETS, PROVIDERS, providerOf } from '../dialects/providers.js';
+import { HOSTED, PRESETS, PROVIDERS, providerOf } from '../dialects/providers.js';
 import type { Call } from '../match/call.js';
 
 /** Where requests go: by API or provider, where a provider also serves another's clients, and for all the rest. */
@@ -12,9 +12,6 @@ export interface Upstreams {
 }
 
 const KEYS = [...new Set([...PROVIDERS, ...DIALECTS.map(({ api }) => api)])];
-
-/** Clients of the first provider are served by the second's upstream where that was given as `name=url`. */
-const HOSTED: Record<string, string> = { azure: 'openai', vertex: 'gemini' };
 
 function urlOf(target: string, env: NodeJS.ProcessEnv): URL {
   const text = Object.hasOwn(PRESETS, target) ? PRESETS[target]?.url(env) : target;

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { isObject, type Json } from '../base/json.js';
+import { keysIn } from '../dialects/providers.js';
 import { REDACTED } from './redactor.js';
 
 const SECRET_HEADER = /(?<!idempotency-|websocket-|cache-)key$|token$|secret|auth|password|cookie/;
@@ -66,4 +67,9 @@ export function credentialsOf(headers: IncomingHttpHeaders, query: string, setti
   }
   withoutSecretKeys(settings, (secret) => found.push(...inHeader('', secret)));
   return found.filter(isReal);
+}
+
+/** The keys that a request was sent with, dummies included. */
+export function keysOf({ headers, query }: { headers: IncomingHttpHeaders; query: string }): string[] {
+  return [...keysIn(headers), ...credentialsInQuery(query)];
 }

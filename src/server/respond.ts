@@ -4,7 +4,6 @@ import { isContinued } from '../cassette/cassette.js';
 import type { Fault, Step } from '../cassette/exchange.js';
 import { toStep } from '../cassette/schema.js';
 import type { Failure } from '../dialects/dialect.js';
-import { KEY_HEADERS } from '../dialects/providers.js';
 import { describePlace } from '../journal/describe.js';
 import type { Source } from '../journal/entry.js';
 import type { Trace } from '../journal/trace.js';
@@ -24,7 +23,7 @@ import { dropConnection, play } from '../replay/player.js';
 import { errorTake, refusalTake } from '../replay/render.js';
 import type { Prepared } from '../replay/takes.js';
 import { askedOf } from '../script/scripts.js';
-import { credentialsInQuery } from '../secrets/credentials.js';
+import { keysOf } from '../secrets/credentials.js';
 import type { Take } from '../wire/take.js';
 import type { Session } from './session.js';
 
@@ -100,11 +99,7 @@ export class Responder {
   /** What the options say the provider refuses: a rejected key, or an image shown to a blind model. */
   #declaredFailure({ call, position }: Query): Failure | undefined {
     const { rejectKey, blind } = this.#session.settings;
-    const keys = rejectKey && [
-      ...KEY_HEADERS.map((name) => `${call.headers[name]}`.replace(/^Bearer |^AWS4.*?Credential=|\/\d{8}\/.*/g, '')),
-      ...credentialsInQuery(call.query),
-    ];
-    if (keys?.some((key) => rejectKey?.includes(key))) return { status: 401, message: 'Incorrect API key provided.' };
+    if (rejectKey && keysOf(call).some((key) => rejectKey.includes(key))) return { status: 401, message: 'Incorrect API key provided.' };
     const model = call.reading?.conversation.model ?? '';
     return position.images > 0 && blind?.includes(model)
       ? { status: 400, message: `The model ${model} does not support image input.` }

@@ -4,7 +4,7 @@ import { MockllmError, messageOf } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { VERSION } from '../base/version.js';
 import { checkName } from '../cassette/load.js';
-import { baseUrlVariables, dummyKeys } from '../dialects/providers.js';
+import { disarming, redirection } from '../dialects/environment.js';
 import { failuresOf } from '../journal/describe.js';
 import type { Summary } from '../journal/entry.js';
 import { DIRECTIVE_USAGE } from '../script/directives.js';
@@ -114,7 +114,8 @@ export async function startSession(
     token,
     inspectorUrl: `${url}${CONTROL_PATH}/${token === undefined ? '' : `?token=${encodeURIComponent(token)}`}`,
     get env() {
-      return { ...baseUrlVariables(url, process.env), ...(!record && dummyKeys(process.env)) };
+      const changes = { ...redirection(url, process.env), ...(!record && disarming(process.env)) };
+      return Object.fromEntries(Object.entries(changes).filter((change): change is [string, string] => change[1] !== undefined));
     },
     queue: session.queue,
     urlFor: (cassette) => `${url}/@${encodeURIComponent(checkName(cassette))}`,

@@ -39,6 +39,7 @@ test('an edited ending is the one that is played', async () => {
 
 test.each([
   ['a byte order mark', (text) => `\ufeff${text}`],
+  ['old Mac line ends', (text) => text.replaceAll('\n', '\r')],
   ['no last line break', (text) => text.trimEnd()],
   ['empty documents and comments', (text) => `# note\n---\n\n${text}...\n--- # nothing\n`],
   ['a YAML directive', (text) => `%YAML 1.2\n${text}`],

@@ -1,0 +1,82 @@
+import { obj } from '../base/json.js';
+import type { OpenFrame } from '../wire/json-spans.js';
+import type { Wire } from './exchange.js';
+import { packRuns } from './run-length.js';
+
+/** A frame's text in pieces. A `free` piece is a value that no dialect claimed, with the key that it is under. */
+export type Token = { fixed: string } | { hole: string } | Free;
+type Free = { free: string; key: string };
+
+/** The key of the spaces before a frame's last brace. */
+export const PAD = ' ';
+
+/** A frame's place in the reply, and its tokens. */
+interface Row {
+  index: number;
+  tokens: Token[];
+}
+
+const isFree = (token: Token | undefined): token is Free => token !== undefined && 'free' in token;
+const literal = (text: string): string => text.replaceAll('{{', '{{open}}');
+
+/** Turns a top-level number that counts the frames into a hole, so that it stays true when an edit drops a frame. */
+export function markSequence(frames: OpenFrame[], tokens: Token[][]): void {
+  const events = frames.map((frame) => frame.json && obj(frame.event?.data));
+  const counts = ([key, first]: [string, unknown]): boolean =>
+    Number.isSafeInteger(first) && events.every((event, index) => !event || event[key] === Number(first) + index);
+  const [key, first] = Object.entries(events[0] ?? {}).find(counts) ?? [];
+  if (key === undefined || events.filter(Boolean).length < 3) return;
+  tokens.forEach((row, index) => {
+    const at = row.findIndex((token) => isFree(token) && token.key === key && token.free === `${Number(first) + index}`);
+    if (at >= 0) row[at] = { hole: `count ${first}` };
+  });
+}
+
+/** The frames that differ only in what fills their holes and in their free values. */
+function groupRows(frames: OpenFrame[], tokens: Token[][]): [Row, ...Row[]][] {
+  const groups = new Map<string, [Row, ...Row[]]>();
+  frames.forEach(({ text, bytes }, index) => {
+    const row = { index, tokens: tokens[index] ?? [] };
+    const key = text === undefined ? bytes.toString('base64') : JSON.stringify(row.tokens.map((token) => (isFree(token) ? 0 : token)));
+    if (!groups.get(key)?.push(row)) groups.set(key, [row]);
+  });
+  return [...groups.values()];
+}
+
+/** The columns of a group whose free values vary. */
+function varyingColumns([first, ...rest]: [Row, ...Row[]]): boolean[] {
+  return first.tokens.map((token, column) => isFree(token) && rest.some(({ tokens }) => (tokens[column] as Free).free !== token.free));
+}
+
+function textOf(token: Token, noisy: boolean | undefined): string {
+  if ('fixed' in token) return literal(token.fixed);
+  if ('hole' in token) return `{{${token.hole}}}`;
+  if (!noisy) return literal(token.free);
+  return token.key === PAD ? '{{pad}}' : '{{noise}}';
+}
+
+/**
+ * Writes each distinct frame once. A free value that varies within a shape is noise. Text under the same key is then
+ * noise in every shape, so that recording again changes one line and not each shape.
+ */
+export function groupShapes(frames: OpenFrame[], tokens: Token[][], separator: string): Pick<Wire, 'order' | 'noise' | 'shapes'> {
+  const groups = groupRows(frames, tokens);
+  const varying = groups.map(varyingColumns);
+  const isText = (token: Token): token is Free => isFree(token) && (token.key === PAD || (token.free.startsWith('"') && token.free.length < 80));
+  const noisyKeys = new Set(groups.flatMap(([first], shape) => first.tokens.flatMap((token, column) => (varying[shape]?.[column] && isText(token) ? token.key : []))));
+  const order: number[] = [];
+  const noise: string[][] = [];
+  const shapes = groups.map((rows, shape) => {
+    const [first] = rows;
+    const noisy = first.tokens.map((token, column) => varying[shape]?.[column] || (rows.length === 1 && isText(token) && noisyKeys.has(token.key)));
+    for (const { index, tokens: row } of rows) {
+      order[index] = shape;
+      noise[index] = row.flatMap((token, column) => (noisy[column] && isFree(token) ? `${token.key === PAD ? token.free.length : token.free}` : []));
+    }
+    const { text, bytes } = frames[first.index] as OpenFrame;
+    if (text === undefined) return { base64: bytes.toString('base64') };
+    const joined = first.tokens.map((token, column) => textOf(token, noisy[column])).join('');
+    return text.endsWith(separator) ? joined.slice(0, joined.length - separator.length) : `${joined}{{unfinished}}`;
+  });
+  return { order: frames.length > 1 ? packRuns(order) : undefined, noise: noise.flat().join(' ') || undefined, shapes };
+}
