@@ -59,7 +59,9 @@ export function canonical(value: Json): string {
 export function sameJson(a: Json, b: Json): boolean {
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return a === b;
   if (Array.isArray(a) || Array.isArray(b)) {
-    return Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every((inner, at) => sameJson(inner, b[at]));
+    return (
+      Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every((inner, at) => sameJson(inner, b[at]))
+    );
   }
   let keys = 0;
   for (const key in a) {

@@ -57,8 +57,5 @@ export function validate<Output>(schema: v.GenericSchema<unknown, Output>, value
     path.push(...(issue.path ?? []).map(({ key }) => key as string | number));
   }
   const standard = issue.message.startsWith('Invalid ');
-  throw new InvalidValue(
-    path,
-    standard ? `expected ${issue.expected}, got ${shown(issue.received)}` : issue.message,
-  );
+  throw new InvalidValue(path, standard ? `expected ${issue.expected}, got ${shown(issue.received)}` : issue.message);
 }

@@ -22,7 +22,10 @@ function readInline(text: string): Json {
   const first = text[0];
   if (first === '"' || first === '[' || first === '{') {
     // Counts are written as `{input: 1, output: 2}`.
-    const value = text.length > LONGEST_JSON && text.includes('":') ? undefined : parseJson(first === '{' && !text.includes('"') ? text.replace(/([a-z]+): (?=\d)/g, '"$1": ') : text);
+    const value =
+      text.length > LONGEST_JSON && text.includes('":')
+        ? undefined
+        : parseJson(first === '{' && !text.includes('"') ? text.replace(/([a-z]+): (?=\d)/g, '"$1": ') : text);
     // JSON lets a key occur twice, and YAML does not.
     if (value !== undefined && (!text.includes('":') || keysIn(text) === keysIn(JSON.stringify(value)))) return value;
   } else if (first === "'") {

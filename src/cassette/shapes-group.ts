@@ -27,7 +27,9 @@ export function markSequence(frames: OpenFrame[], tokens: Token[][]): void {
   const [key, first] = Object.entries(events[0] ?? {}).find(counts) ?? [];
   if (key === undefined || events.filter(Boolean).length < 3) return;
   tokens.forEach((row, index) => {
-    const at = row.findIndex((token) => isFree(token) && token.key === key && token.free === `${Number(first) + index}`);
+    const at = row.findIndex(
+      (token) => isFree(token) && token.key === key && token.free === `${Number(first) + index}`,
+    );
     if (at >= 0) row[at] = { hole: `count ${first}` };
   });
 }
@@ -37,7 +39,10 @@ function groupRows(frames: OpenFrame[], tokens: Token[][]): [Row, ...Row[]][] {
   const groups = new Map<string, [Row, ...Row[]]>();
   frames.forEach(({ text, bytes }, index) => {
     const row = { index, tokens: tokens[index] ?? [] };
-    const key = text === undefined ? bytes.toString('base64') : JSON.stringify(row.tokens.map((token) => (isFree(token) ? 0 : token)));
+    const key =
+      text === undefined
+        ? bytes.toString('base64')
+        : JSON.stringify(row.tokens.map((token) => (isFree(token) ? 0 : token)));
     if (!groups.get(key)?.push(row)) groups.set(key, [row]);
   });
   return [...groups.values()];
@@ -45,7 +50,9 @@ function groupRows(frames: OpenFrame[], tokens: Token[][]): [Row, ...Row[]][] {
 
 /** The columns of a group whose free values vary. */
 function varyingColumns([first, ...rest]: [Row, ...Row[]]): boolean[] {
-  return first.tokens.map((token, column) => isFree(token) && rest.some(({ tokens }) => (tokens[column] as Free).free !== token.free));
+  return first.tokens.map(
+    (token, column) => isFree(token) && rest.some(({ tokens }) => (tokens[column] as Free).free !== token.free),
+  );
 }
 
 function textOf(token: Token, noisy: boolean | undefined): string {
@@ -59,19 +66,32 @@ function textOf(token: Token, noisy: boolean | undefined): string {
  * Writes each distinct frame once. A free value that varies within a shape is noise. Text under the same key is then
  * noise in every shape, so that recording again changes one line and not each shape.
  */
-export function groupShapes(frames: OpenFrame[], tokens: Token[][], separator: string): Pick<Wire, 'order' | 'noise' | 'shapes'> {
+export function groupShapes(
+  frames: OpenFrame[],
+  tokens: Token[][],
+  separator: string,
+): Pick<Wire, 'order' | 'noise' | 'shapes'> {
   const groups = groupRows(frames, tokens);
   const varying = groups.map(varyingColumns);
-  const isText = (token: Token): token is Free => isFree(token) && (token.key === PAD || (token.free.startsWith('"') && token.free.length < 80));
-  const noisyKeys = new Set(groups.flatMap(([first], shape) => first.tokens.flatMap((token, column) => (varying[shape]?.[column] && isText(token) ? token.key : []))));
+  const isText = (token: Token): token is Free =>
+    isFree(token) && (token.key === PAD || (token.free.startsWith('"') && token.free.length < 80));
+  const noisyKeys = new Set(
+    groups.flatMap(([first], shape) =>
+      first.tokens.flatMap((token, column) => (varying[shape]?.[column] && isText(token) ? token.key : [])),
+    ),
+  );
   const order: number[] = [];
   const noise: string[][] = [];
   const shapes = groups.map((rows, shape) => {
     const [first] = rows;
-    const noisy = first.tokens.map((token, column) => varying[shape]?.[column] || (rows.length === 1 && isText(token) && noisyKeys.has(token.key)));
+    const noisy = first.tokens.map(
+      (token, column) => varying[shape]?.[column] || (rows.length === 1 && isText(token) && noisyKeys.has(token.key)),
+    );
     for (const { index, tokens: row } of rows) {
       order[index] = shape;
-      noise[index] = row.flatMap((token, column) => (noisy[column] && isFree(token) ? `${token.key === PAD ? token.free.length : token.free}` : []));
+      noise[index] = row.flatMap((token, column) =>
+        noisy[column] && isFree(token) ? `${token.key === PAD ? token.free.length : token.free}` : [],
+      );
     }
     const { text, bytes } = frames[first.index] as OpenFrame;
     if (text === undefined) return { base64: bytes.toString('base64') };

@@ -96,7 +96,9 @@ export const PROVIDER_HEADERS =
 
 /** The keys in a request's headers: each as it was given, or for SigV4 its id. */
 export function keysIn(headers: IncomingHttpHeaders): string[] {
-  return KEY_HEADERS.flatMap((name) => `${headers[name] ?? ''}`.replace(/^Bearer\b *|^AWS4.*?Credential=|\/\d{8}\/.*/gi, '') || []);
+  return KEY_HEADERS.flatMap(
+    (name) => `${headers[name] ?? ''}`.replace(/^Bearer\b *|^AWS4.*?Credential=|\/\d{8}\/.*/gi, '') || [],
+  );
 }
 
 /** Headers that carry a credential. */

@@ -39,7 +39,8 @@ export interface Captured {
   secrets: Secrets;
 }
 
-const KEPT_HEADERS = /^(content-(type|encoding|disposition|range)|cache-control|etag|location|link|accept-ranges|retry-after)$/;
+const KEPT_HEADERS =
+  /^(content-(type|encoding|disposition|range)|cache-control|etag|location|link|accept-ranges|retry-after)$/;
 
 function keptHeaders(headers: IncomingHttpHeaders, secrets: Secrets): Record<string, string> {
   const kept = Object.entries(headers).filter(([name]) => KEPT_HEADERS.test(name) || PROVIDER_HEADERS.test(name));

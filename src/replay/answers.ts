@@ -13,7 +13,7 @@ import { matchHandWritten, matchRule, writtenForms } from '../script/hand-writte
 import type { TurnQueue } from '../script/queue.js';
 import { type Script, type Scripts, stepAt, type Written } from '../script/scripts.js';
 import type { Library } from './library.js';
-import { draftProof } from './witness.js';
+import { draftProof, recordedProof } from './witness.js';
 
 /** What would answer a request. Finding it changes nothing; `commit` does. */
 export interface Answer {
@@ -126,9 +126,11 @@ export class Answers {
 
   #ofHit({ call }: Query, { takes, twins, drift }: Hit): Answer {
     const answer = this.#ofEntry(takes, twins, takes[0].hint.wire ? 'recording' : 'script');
-    const { api, proof = [] } = answer.entry?.head.request ?? {};
+    const { entry = takes[0] } = answer;
     answer.drift = drift;
-    if (api === call.dialect?.api) answer.latest = () => proof;
+    if (entry.head.request?.api === call.dialect?.api) {
+      answer.latest = () => recordedProof(entry, this.sources.library.shelf(call.cassette));
+    }
     return answer;
   }
 

@@ -1,11 +1,14 @@
 import { LRUCache } from 'lru-cache';
+import type { Entry } from '../cassette/cassette.js';
+import { isSealed } from '../cassette/documents.js';
 import type { Step } from '../cassette/exchange.js';
 import { replyOf } from '../cassette/recording.js';
 import { type Block, type Reply, UNANSWERED_STORED_CALL, type Violation, type Witness } from '../dialects/dialect.js';
 import { sign } from '../dialects/shared/blocks.js';
 import { proofOfBlocks } from '../dialects/shared/proof.js';
 import type { Query } from '../match/query.js';
-import type { Answer } from './answers.js';
+import type { Shelf } from '../match/shelf.js';
+import { exactForm, keyOf as keyOfWords, wordsOf } from '../match/words.js';
 
 const proofs = new WeakMap<Reply['blocks'], string[]>();
 
@@ -22,6 +25,25 @@ export function draftProof(step: Step): string[] | undefined {
   const signed = (block: Block): Block =>
     block.reasoning === undefined || block.encrypted ? block : { signature: sign(block.reasoning), ...block };
   return proofOfBlocks(replyOf(step).blocks.map(signed));
+}
+
+const returnedProofs = new WeakMap<Entry, string[]>();
+
+/**
+ * What a recording's request must bring back of the reply before it: what it brought when it was recorded, unless
+ * that reply has been edited since.
+ */
+export function recordedProof(entry: Entry, shelf: Shelf): string[] {
+  const { step = 0, request: { proof = [] } = {} } = entry.exchange;
+  if (proof.length === 0) return proof;
+  let returned = returnedProofs.get(entry);
+  if (!returned) {
+    const sameWords = shelf.withWords(keyOfWords(step - 1, wordsOf(entry.hint).map(exactForm))) ?? [];
+    const [before, ...others] = sameWords.filter(({ cassette }) => cassette === entry.cassette);
+    returned = (before && others.length === 0 && !isSealed(before.bytes) && draftProof(before.exchange)) || proof;
+    returnedProofs.set(entry, returned);
+  }
+  return returned;
 }
 
 /** Call ids repeat between conversations, so a reply is known by its first call within its conversation. */
@@ -60,16 +82,16 @@ export class Witnesses {
   }
 
   /** The first rule that a request breaks, and that the recorded request of its answer did not. */
-  refusal(query: Query, answer?: Pick<Answer, 'entry' | 'latest'>): string | undefined {
+  refusal(query: Query, answer?: { entry?: Entry; latest?(): string[] | undefined }): string | undefined {
     const { request, wire } = answer?.entry?.exchange ?? {};
     if (wire?.status === 400) return undefined;
     const isExcused = ({ rule }: Violation): boolean =>
       rule === UNANSWERED_STORED_CALL ? wire?.digest === query.digest : request?.broke?.includes(rule) === true;
-    return this.violations(query, answer?.latest).find((violation) => !isExcused(violation))?.message;
+    return this.#violations(query, answer?.latest).find((violation) => !isExcused(violation))?.message;
   }
 
   /** The provider's rules that a request breaks. `latest` gives what its answer knows of the reply before it. */
-  violations(query: Query, latest?: () => string[] | undefined): Violation[] {
+  #violations(query: Query, latest?: () => string[] | undefined): Violation[] {
     const { dialect, reading, cassette } = query.call;
     if (!dialect?.conform || !reading) return [];
     const witness: Witness = (callId, isLatest) => {

@@ -79,7 +79,7 @@ export class Responder {
     const answer = 'source' in found ? found : undefined;
     if (recorder && (!answer || answer.drift?.length || answer.source === 'built-in' || answer.source === 'fallback'))
       return record(() => query);
-    const violation = settings.conformance === false ? undefined : this.#violation(query, answer);
+    const violation = settings.conformance === false ? undefined : session.witnesses.refusal(query, answer);
     if (violation) {
       trace.message = violation;
       return this.send('refused', errorTake(call, { status: 400, message: violation }));
@@ -99,18 +99,12 @@ export class Responder {
   /** What the options say the provider refuses: a rejected key, or an image shown to a blind model. */
   #declaredFailure({ call, position }: Query): Failure | undefined {
     const { rejectKey, blind } = this.#session.settings;
-    if (rejectKey && keysOf(call).some((key) => rejectKey.includes(key))) return { status: 401, message: 'Incorrect API key provided.' };
+    if (rejectKey && keysOf(call).some((key) => rejectKey.includes(key)))
+      return { status: 401, message: 'Incorrect API key provided.' };
     const model = call.reading?.conversation.model ?? '';
     return position.images > 0 && blind?.includes(model)
       ? { status: 400, message: `The model ${model} does not support image input.` }
       : undefined;
-  }
-
-  /** The first of the provider's rules that the request breaks, and that its recorded request did not. */
-  #violation(query: Query, answer?: Answer): string | undefined {
-    const excused = answer?.entry?.head.request?.broke;
-    return this.#session.witnesses.violations(query, answer?.latest).find(({ rule }) => !excused?.includes(rule))
-      ?.message;
   }
 
   #miss(query: Query, { note, ...why }: Unanswered): undefined {

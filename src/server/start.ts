@@ -115,7 +115,9 @@ export async function startSession(
     inspectorUrl: `${url}${CONTROL_PATH}/${token === undefined ? '' : `?token=${encodeURIComponent(token)}`}`,
     get env() {
       const changes = { ...redirection(url, process.env), ...(!record && disarming(process.env)) };
-      return Object.fromEntries(Object.entries(changes).filter((change): change is [string, string] => change[1] !== undefined));
+      return Object.fromEntries(
+        Object.entries(changes).filter((change): change is [string, string] => change[1] !== undefined),
+      );
     },
     queue: session.queue,
     urlFor: (cassette) => `${url}/@${encodeURIComponent(checkName(cassette))}`,

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { answering, ask } from '../support/chat.js';
-import { editCassettes, folder, record, serve } from '../support/harness.js';
+import { answering, ask, user } from '../support/chat.js';
+import { editCassettes, folder, record, send, serve } from '../support/harness.js';
 
 async function edited(edit) {
   const { dir } = await record(answering(['One', ' two', ' three']), (recorder) =>
@@ -119,4 +119,37 @@ test('among more edited recordings than are checked at start-up, each still answ
   expect([(await ask(mock, 'Q299')).said, (await ask(mock, 'Moved')).said]).toEqual(['One two three', 'One two three']);
   expect((await ask(mock, 'Count')).error).toMatch(/c\.yaml:\d{4}: /);
   expect(mock.summary().problems).toHaveLength(1);
+});
+
+test('a new process takes back thinking as it has been edited, and no longer as it was', async () => {
+  const upstream = await serve();
+  upstream.script('U1-think', [
+    [
+      { reasoning: 'As recorded', signature: 'c2ln' },
+      { tool: 'look', id: 't1' },
+    ],
+    'Done',
+  ]);
+  const step = ({ url }, thinking) => {
+    const round = [
+      {
+        role: 'assistant',
+        content: [
+          { type: 'thinking', thinking, signature: 'c2ln' },
+          { type: 'tool_use', id: 't1', name: 'look', input: {} },
+        ],
+      },
+      user([{ type: 'tool_result', tool_use_id: 't1', content: 'Seen' }]),
+    ];
+    return send(`${url}/v1/messages`, {
+      body: { model: 'm', messages: [user('U1-think'), ...(thinking ? round : [])] },
+    });
+  };
+  const { dir } = await record(upstream.url, async (recorder) => [
+    await step(recorder),
+    await step(recorder, 'As recorded'),
+  ]);
+  editCassettes(dir, (text) => text.replace('As recorded', 'As edited'));
+  const mock = await serve({ cassettes: dir });
+  expect([(await step(mock, 'As edited')).status, (await step(mock, 'As recorded')).status]).toEqual([200, 400]);
 });
