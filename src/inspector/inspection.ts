@@ -41,6 +41,8 @@ export class Inspection {
       this.#catalogue = undefined;
     }
     const scrub = this.#keyring.scrubber();
+    const { counts, problems } = tally.summary(library.problems, [], []);
+    const failed = traces.filter(({ source }) => source === 'miss' || source === 'refused');
     return {
       id: this.#id,
       version: VERSION,
@@ -51,7 +53,8 @@ export class Inspection {
       oldest: traces[0]?.id ?? null,
       edition: `${this.#id} ${this.#edition}`,
       unused: this.#session.unused().length,
-      problems: tally.summary(library.problems, [], []).problems.map(scrub.text),
+      forgotten: (counts.miss ?? 0) + (counts.refused ?? 0) - failed.length,
+      problems: problems.map(scrub.text),
     };
   }
 

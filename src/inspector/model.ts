@@ -46,6 +46,8 @@ export interface Run {
   /** Changes when the cassettes do. */
   edition: string;
   unused: number;
+  /** How many misses and refusals the journal has lost to a reset or to newer exchanges. */
+  forgotten: number;
   problems: string[];
 }
 

@@ -1,10 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
 import { expect as see } from '@playwright/test';
 import { expect, test } from 'vitest';
 import { answering, ask, frames, round, SSE, system, tools, user } from '../support/chat.js';
-import { editCassettes, folder, provider, record, send } from '../support/harness.js';
+import { cli, editCassettes, folder, provider, record, send, serveCli } from '../support/harness.js';
 import { inspected, useBrowser } from './browser.js';
 
 const open = useBrowser();
@@ -235,4 +236,28 @@ test('a report opens from disk with every view, and asks for nothing', async () 
   await page.getByRole('option', { name: /unused/ }).click();
   await see(page.getByRole('tabpanel')).toContainText('onetwothreefourfive');
   expect(asked).toEqual([url]);
+});
+
+test('a miss is still mentioned once the journal has been reset', async () => {
+  const { mock, report } = await weather();
+  await ask(mock, 'Unknown');
+  mock.reset();
+  await askWeather(mock);
+  await see((await open(report().url)).getByRole('main')).toContainText('no longer has 1 earlier request that missed');
+});
+
+test('the CLI prints the address of a working page, and `run --report` writes the file', async () => {
+  const dir = folder({ 'weather.yaml': WEATHER });
+  const server = await serveCli(['replay', dir]);
+  await ask(server, 'Count');
+  const page = await open(/Inspector: (\S+)/.exec(server.output.stdout)[1]);
+  await see(page.getByRole('option')).toHaveText([/hit.*onetwothree/]);
+
+  const body = JSON.stringify({ model: 'gpt-test', messages: [user('Count again')] });
+  const client = `fetch(process.env.MOCKLLM_URL + '/v1/chat/completions', { method: 'POST', body: process.argv[1] })`;
+  const cwd = folder({ 'cassettes/weather.yaml': WEATHER });
+  await cli(['run', '--report', 'report.html', '--', process.execPath, '-e', client, body], { cwd });
+  await page.goto(pathToFileURL(join(cwd, 'report.html')).href);
+  await page.getByRole('option', { name: /miss/ }).click();
+  await see(page.locator('ins')).toHaveText([' again']);
 });

@@ -21,8 +21,8 @@ function Waiting({ run }: { run: Run }): VNode {
   if (!source.live) {
     return (
       <p>
-        The command sent nothing to mockllm. Check that its client reads the base URL from the environment, and does not
-        set one of its own.
+        Unless the journal was reset, the command sent nothing to mockllm. Check that its client reads the base URL from
+        the environment, and does not set one of its own.
       </p>
     );
   }
@@ -43,7 +43,7 @@ function Waiting({ run }: { run: Run }): VNode {
 }
 
 function headline(rows: Row[], troubled: Row[]): string {
-  if (rows.length === 0) return source.live ? 'Waiting for the first request' : 'No request arrived';
+  if (rows.length === 0) return source.live ? 'Waiting for the first request' : 'No requests';
   const all = counted(rows.length, 'request');
   if (troubled.length === 0) return `${all}, with no miss, drift or cut stream`;
   return `${number(troubled.length)} of ${all} ${troubled.length === 1 ? 'needs' : 'need'} a look`;
@@ -56,6 +56,12 @@ export function Overview({ run, rows }: { run: Run; rows: Row[] }): VNode {
   return (
     <div class="panel overview">
       <h2>{headline(rows, troubled)}</h2>
+      {run.forgotten > 0 && (
+        <p class="callout tone-miss">
+          The journal no longer has {counted(run.forgotten, 'earlier request')} that missed or broke a rule: it was
+          reset, or is full. See the log.
+        </p>
+      )}
       {run.problems.map((problem) => (
         <p key={problem} class="callout tone-miss">
           {problem}
