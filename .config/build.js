@@ -1,22 +1,15 @@
 // Builds dist/. What start-up needs is bundled, since resolving many small modules is most of a cold start.
 import { execFileSync } from 'node:child_process';
-import { rmSync, writeFileSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
+import { buildCli } from './build-cli.js';
 import { buildInspector } from './build-inspector.js';
 import { buildSchemas } from './build-schemas.js';
 
-/** Loaded only when recording, or when a binary stream or zstd is met. */
-const LOADED_LATE = [
-  'undici',
-  'http-proxy',
-  'https-proxy-agent',
-  'proxy-from-env',
-  'aws4',
-  'proper-lockfile',
-  'zstddec',
-];
+/** Loaded only when recording or running a command. */
+const LOADED_LATE = ['undici', 'http-proxy', 'https-proxy-agent', 'proxy-from-env', 'aws4', 'proper-lockfile'];
 const RUNNERS = ['vitest', '@playwright/test'];
 
 const common = {
@@ -49,16 +42,7 @@ await Promise.all([
       js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
     },
   }),
-  // One CommonJS file loads faster than a graph of modules, and what it imports late is still run late.
-  build({
-    ...common,
-    entryPoints: { cli: 'src/cli/main.ts' },
-    format: 'cjs',
-    outExtension: { '.js': '.cjs' },
-    external: LOADED_LATE,
-    define: { 'import.meta.url': 'moduleUrl' },
-    banner: { js: "'use strict'; const moduleUrl = require('node:url').pathToFileURL(__filename).href;" },
-  }),
+  buildCli({ ...common, external: LOADED_LATE }),
   build({
     ...common,
     entryPoints: { 'request-shapes': 'src/dialects/request-shapes/index.ts' },
@@ -67,10 +51,6 @@ await Promise.all([
     minify: true,
   }),
 ]);
-writeFileSync(
-  'dist/cli.js',
-  "import { createRequire } from 'node:module';\nexport const { main } = createRequire(import.meta.url)('./cli.cjs');\n",
-);
 
 if (!process.argv.includes('--no-types')) {
   const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));

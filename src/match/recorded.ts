@@ -1,5 +1,6 @@
 import { canonical } from '../base/json.js';
 import { type Entry, systemHolder } from '../cassette/cassette.js';
+import { isSealed } from '../cassette/documents.js';
 import type { QuotedValue } from '../cassette/exchange.js';
 import { peekRun } from '../cassette/peek-run.js';
 import { replyOf } from '../cassette/recording.js';
@@ -88,6 +89,8 @@ export class Recorded {
     const { exchange } = entry;
     const run = this.run(entry);
     const noted = exchange.request?.values ?? [];
+    // Only an edit, or a mask added since, can make the text show a value that was not noted.
+    if (run.masks.length === 0 && isSealed(entry.bytes)) return noted;
     const system = run.masks.length > 0 ? (systemHolder(entry)?.head.request?.system ?? '') : '';
     const stored = [...valuesIn('words', wordsOf(exchange).join('\n'), run), ...valuesIn('system', system, run)];
     if (stored.length === 0) return noted;

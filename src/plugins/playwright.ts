@@ -1,6 +1,7 @@
 import { test as base } from '@playwright/test';
+import { lazy } from '../base/lazy.js';
 import type { Mock } from '../server/mock.js';
-import { startTestMock, type TestOptions } from './test-mock.js';
+import { startTestMock, type TestOptions, withholdKeys } from './test-mock.js';
 
 export { expect } from '@playwright/test';
 
@@ -11,11 +12,15 @@ export interface MockFixtures {
   mockOptions: TestOptions;
 }
 
+// A client that is made while the test file loads is pointed at no server, so it must not get a real key.
+const endLoading = lazy(withholdKeys());
+
 /** Playwright's `test`, with a server and a cassette for each test. */
 export const test = base.extend<MockFixtures>({
   mockOptions: [{}, { option: true }],
   mock: [
     async ({ mockOptions }, use, info) => {
+      endLoading();
       const place = { file: info.file, titles: info.titlePath.slice(1), project: info.project.name };
       const { mock, finish } = await startTestMock(place, mockOptions);
       await use(mock);
