@@ -3,7 +3,7 @@ import type { Place } from '../base/yaml.js';
 import { documentId, isSealed, normalize, splitDocuments } from './documents.js';
 import { type Exchange, FORMAT_VERSION, type Head } from './exchange.js';
 import { parseExchange } from './parse.js';
-import { quickRead } from './quick-read.js';
+import { quickRead, quickText } from './quick-read.js';
 import { checkWire } from './recording.js';
 
 /** One file of exchanges. */
@@ -17,20 +17,41 @@ export interface Cassette {
   problem?: string;
 }
 
+const LAST_PROMPT = /\nprompt: ([^\n]*)\nturn: \d+\nstep: \d+\nrequest:/;
+const GLIMPSE_BYTES = 320;
+
 /** A document in a cassette. It is parsed when it is first needed. */
 export class Entry {
   readonly cassette: Cassette;
   readonly bytes: Buffer;
-  /** Enough of the head to index it: the words, marker and step, and whether it has a `wire`. */
-  readonly hint: Head;
+  /** Whether it is known, without reading it, to be a recording. */
+  readonly unread: boolean;
+  #hint?: Head;
   #exchange?: Exchange;
   #line?: number;
 
-  constructor(cassette: Cassette, bytes: Buffer, hint: Head, exchange?: Exchange) {
+  constructor(cassette: Cassette, bytes: Buffer, exchange?: Exchange) {
     this.cassette = cassette;
     this.bytes = bytes;
-    this.hint = hint;
+    this.unread = exchange === undefined;
     this.#exchange = exchange;
+  }
+
+  /** Enough of the head to index it: the words, marker and step, and whether it has a `wire`. */
+  get hint(): Head {
+    this.#hint ??= this.#exchange ?? hintOf(this.bytes) ?? this.exchange;
+    return this.#hint;
+  }
+
+  /** Its prompt, if that is the user's last message and can be seen at a glance. */
+  get glimpse(): string | undefined {
+    const inline = this.unread ? LAST_PROMPT.exec(this.bytes.toString('utf8', 0, GLIMPSE_BYTES))?.[1] : undefined;
+    return inline && quickText(inline);
+  }
+
+  /** Whether it is a turn of the queue. */
+  get queued(): boolean {
+    return !this.unread && this.hint.queue === true;
   }
 
   /** Which requests it answers. */
@@ -93,6 +114,7 @@ export interface Budget {
 
 const REQUEST = Buffer.from('\nrequest:');
 const RECORDED = {};
+const VERSION_AT = '---\nmockllm: '.length;
 
 /** The words, marker and step of a recording, which mockllm writes before its `request`. */
 function hintOf(bytes: Buffer): Head | undefined {
@@ -111,8 +133,8 @@ const keepsItsLayout = (text: string): boolean =>
 
 function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | undefined {
   const sealed = isSealed(bytes);
-  const hint = (sealed || (budget.parses-- <= 0 && keepsItsLayout(bytes.toString()))) && hintOf(bytes);
-  if (hint) return new Entry(cassette, bytes, hint);
+  if (sealed && bytes[VERSION_AT] === 0x30 + FORMAT_VERSION) return new Entry(cassette, bytes);
+  if (budget.parses-- <= 0 && keepsItsLayout(bytes.toString()) && hintOf(bytes)) return new Entry(cassette, bytes);
   const text = bytes.toString();
   const conflict = /^(<{7}|>{7}) /m.exec(text);
   if (conflict) {
@@ -123,7 +145,7 @@ function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | u
   }
   if (!/^(?!---(?:[ \t]+#.*)?\s*$|\.\.\.\s*$|%)[ \t]*[^\s#]/m.test(text)) return undefined;
   const exchange = parseDocument(cassette, bytes, sealed);
-  return exchange && new Entry(cassette, bytes, exchange, exchange);
+  return exchange && new Entry(cassette, bytes, exchange);
 }
 
 /** Finds the documents of a file. A broken cassette has a `problem` and no entries, so that no part of it misleads. */

@@ -14,7 +14,13 @@ export function seal(text: string): string {
 export function isSealed(document: Buffer): boolean {
   const at = document.length - SEAL_LENGTH;
   if (at <= 0 || document[at] !== SEAL.charCodeAt(0)) return false;
-  return Number.parseInt(document.toString('latin1', at + SEAL.length), 16) === crc32(document.subarray(0, at));
+  // This runs on every document at start-up, where making a string or a Buffer for each costs more than the checksum.
+  let stated = 0;
+  for (let digit = at + SEAL.length; digit < document.length - 1; digit++) {
+    const code = document[digit] as number;
+    stated = stated * 16 + (code > 0x60 ? code - 0x57 : code - 0x30);
+  }
+  return stated === crc32(new Uint8Array(document.buffer, document.byteOffset, at));
 }
 
 /** Tells documents apart, so that a writer can find the one that a reader saw. */

@@ -113,14 +113,24 @@ class Reader {
   }
 }
 
-/** A document as the YAML parser would read it, or `undefined` if it takes the parser to be sure. */
-export function quickRead(text: string): JsonObject | undefined {
+function attempt<T>(read: () => T): T | undefined {
   try {
-    const value =
-      text.endsWith('\n') && !text.includes('\r') && !text.includes('\uFFFD') ? new Reader(text).document() : undefined;
-    return value && Object.keys(value).length > 0 ? value : undefined;
+    return read();
   } catch (error) {
     if (error === IRREGULAR) return undefined;
     throw error;
   }
+}
+
+/** A document as the YAML parser would read it, or `undefined` if it takes the parser to be sure. */
+export function quickRead(text: string): JsonObject | undefined {
+  const isRegular = text.endsWith('\n') && !text.includes('\r') && !text.includes('\uFFFD');
+  const value = isRegular ? attempt(() => new Reader(text).document()) : undefined;
+  return value && Object.keys(value).length > 0 ? value : undefined;
+}
+
+/** The same for text that is written on one line. */
+export function quickText(inline: string): string | undefined {
+  const value = attempt(() => readInline(inline));
+  return typeof value === 'string' ? value : undefined;
 }

@@ -7,6 +7,8 @@ export function file<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): 
   if (!lists.get(key)?.push(item)) lists.set(key, [item]);
 }
 
+const lastOf = (key: string): string => key.slice(key.lastIndexOf('\0') + 1);
+
 /** The entries that a request may be answered from, indexed so that finding them does not slow as they grow. */
 export class Shelf {
   readonly entries: Entry[];
@@ -16,8 +18,10 @@ export class Shelf {
   readonly rules: Entry[] = [];
   readonly #recorded: Recorded;
   readonly #exact = new Map<string, Entry[]>();
-  readonly #byMarker = new Map<string, Entry[]>();
-  readonly #byStep = new Map<number, Entry[]>();
+  readonly #recordings: Entry[] = [];
+  /** Recordings by the user's last message. They move to `#exact` when a request first ends that way. */
+  readonly #unopened = new Map<string, Entry[]>();
+  #byMarker?: Map<string | undefined, Entry[]>;
   readonly #masked = new Map<number, Map<string, Entry[]>>();
   readonly #prompted: Entry[] = [];
   #byPrompt?: Map<string, Entry[]>;
@@ -27,19 +31,22 @@ export class Shelf {
     this.entries = entries;
     this.#recorded = recorded;
     for (const entry of entries) {
-      const { wire, http, marker, prompt, when, step = 0 } = entry.hint;
-      if (wire || http !== undefined) {
-        file(this.#exact, keyOf(step, wordsOf(entry.hint).map(exactForm)), entry);
-        file(this.#byStep, step, entry);
-        if (marker !== undefined) file(this.#byMarker, marker, entry);
-      } else if (marker !== undefined) file(this.scripts, marker, entry);
-      else if (prompt !== undefined) this.#prompted.push(entry);
-      else if (when) this.rules.push(entry);
+      if (entry.unread || entry.hint.wire || entry.hint.http !== undefined) {
+        this.#recordings.push(entry);
+        file(this.#unopened, lastOf(exactForm(entry.glimpse?.trim() ?? wordsOf(entry.hint).at(-1) ?? '')), entry);
+      } else if (entry.hint.marker !== undefined) file(this.scripts, entry.hint.marker, entry);
+      else if (entry.hint.prompt !== undefined) this.#prompted.push(entry);
+      else if (entry.hint.when) this.rules.push(entry);
     }
   }
 
   /** Recordings with this step and these words. */
   withWords(exactKey: string): Entry[] | undefined {
+    const known = this.#exact.get(exactKey);
+    if (known) return known;
+    const last = lastOf(exactKey);
+    for (const entry of this.#unopened.get(last) ?? []) file(this.#exact, keyOf(entry.hint.step ?? 0, wordsOf(entry.hint).map(exactForm)), entry);
+    this.#unopened.delete(last);
     return this.#exact.get(exactKey);
   }
 
@@ -48,16 +55,21 @@ export class Shelf {
     let index = this.#masked.get(step);
     if (!index) {
       index = new Map();
-      for (const entry of this.#byStep.get(step) ?? [])
+      for (const entry of this.#recordings.filter(({ hint }) => (hint.step ?? 0) === step))
         for (const key of this.#recorded.maskedKeys(entry)) file(index, key, entry);
-      if (index.size > 0) this.#masked.set(step, index);
+      this.#masked.set(step, index);
     }
     return index.get(maskedKey);
   }
 
   /** Recordings with this very marker, at any step. */
   withMarker(marker: string | undefined): Entry[] | undefined {
-    return marker === undefined ? undefined : this.#byMarker.get(marker);
+    if (marker === undefined) return undefined;
+    if (!this.#byMarker) {
+      this.#byMarker = new Map();
+      for (const entry of this.#recordings) file(this.#byMarker, entry.hint.marker, entry);
+    }
+    return this.#byMarker.get(marker);
   }
 
   /** Hand-written replies for a prompt, at any step. Its masked forms are asked for only if there are any. */

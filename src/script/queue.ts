@@ -80,7 +80,7 @@ export class TurnQueue implements Queue {
   /** Starts again with the turns that cassettes hold. */
   reset(entries: Entry[]): void {
     this.#turns = entries
-      .filter((entry) => entry.hint.queue)
+      .filter((entry) => entry.queued)
       .map((entry, serial) => ({ step: entry.exchange, serial, entry }));
     this.#taken = 0;
   }

@@ -109,7 +109,7 @@ export class Session {
       const known = before.get(cassette.file);
       return known?.bytes.equals(cassette.bytes) ? known : cassette;
     });
-    const queued = (entries: Entry[]): Entry[] => entries.filter(({ hint }) => hint.queue);
+    const queued = (entries: Entry[]): Entry[] => entries.filter((entry) => entry.queued);
     const [was, library] = [queued(this.library.entries), new Library(cassettes, this.recorded)];
     const now = queued(library.entries);
     this.answers.sources.library = library;
@@ -141,7 +141,7 @@ export class Session {
     const { record, missing } = this.settings;
     const isUsed = (entry: Entry): boolean =>
       this.answers.used.has(entry) || this.recorder?.filing.met.has(entry) === true;
-    return this.library.entries.filter((entry) => !isUsed(entry) && (entry.hint.wire || !record || missing));
+    return this.library.entries.filter((entry) => !isUsed(entry) && (!record || missing || entry.hint.wire));
   }
 
   summary(): Summary {
