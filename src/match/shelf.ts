@@ -45,7 +45,8 @@ export class Shelf {
     const known = this.#exact.get(exactKey);
     if (known) return known;
     const last = lastOf(exactKey);
-    for (const entry of this.#unopened.get(last) ?? []) file(this.#exact, keyOf(entry.hint.step ?? 0, wordsOf(entry.hint).map(exactForm)), entry);
+    for (const entry of this.#unopened.get(last) ?? [])
+      file(this.#exact, keyOf(entry.hint.step ?? 0, wordsOf(entry.hint).map(exactForm)), entry);
     this.#unopened.delete(last);
     return this.#exact.get(exactKey);
   }

@@ -4,7 +4,7 @@ import type { Fault, Step } from '../cassette/exchange.js';
 import { modelList, providerOf } from '../dialects/providers.js';
 import type { Source } from '../journal/entry.js';
 import type { Chains } from '../match/chains.js';
-import { type Hit, matchRecording, type NoHit, type Takes as TakeList } from '../match/match.js';
+import { type Hit, matchRecording, type NoHit } from '../match/match.js';
 import { promptOf } from '../match/position.js';
 import type { Query } from '../match/query.js';
 import type { Recorded } from '../match/recorded.js';
@@ -112,7 +112,9 @@ export class Answers {
     };
   }
 
-  #ofEntry(takes: TakeList, twins: TakeList[], source: Source): Answer {
+  // V8 puts a function that is assigned to a property in its old generation, where it would keep each request's parsed
+  // body alive until a full collection. So `latest` is passed in, and not set on the answer afterwards.
+  #ofEntry({ takes, twins, drift }: Hit, source: Source, proofBefore?: (entry: Entry) => string[] | undefined): Answer {
     const index = takes.length === 1 ? 0 : (this.#served.get(takes[0]) ?? 0) % takes.length;
     const entry = takes[index] as Entry;
     const { label, fault } = entry.exchange;
@@ -121,29 +123,24 @@ export class Answers {
       this.used.add(entry);
       for (const twin of twins) this.used.add(twin[index] as Entry);
     };
-    return { source, entry, label, fault, commit };
+    return { source, entry, label, fault, drift, commit, latest: () => proofBefore?.(entry) };
   }
 
-  #ofHit({ call }: Query, { takes, twins, drift }: Hit): Answer {
-    const answer = this.#ofEntry(takes, twins, takes[0].hint.wire ? 'recording' : 'script');
-    const { entry = takes[0] } = answer;
-    answer.drift = drift;
-    if (entry.head.request?.api === call.dialect?.api) {
-      answer.latest = () => recordedProof(entry, this.sources.library.shelf(call.cassette));
-    }
-    return answer;
+  #ofHit({ call }: Query, hit: Hit): Answer {
+    const shelf = this.sources.library.shelf(call.cassette);
+    return this.#ofEntry(hit, hit.takes[0].hint.wire ? 'recording' : 'script', (entry) =>
+      entry.head.request?.api === call.dialect?.api ? recordedProof(entry, shelf) : undefined,
+    );
   }
 
   #ofHandWritten(query: Query, entries: Entry[]): Answer | Unanswered | undefined {
     const { recorded } = this.sources;
     const match = matchHandWritten(query, entries, recorded);
     if (!('takes' in match)) return match.ambiguous && match;
-    const answer = this.#ofEntry(match.takes, match.twins, 'script');
-    answer.latest = () => {
+    return this.#ofEntry(match, 'script', () => {
       const before = matchHandWritten(query, entries, recorded, query.position.step - 1);
       return 'takes' in before && before.takes.length === 1 ? draftProof(before.takes[0].exchange) : undefined;
-    };
-    return answer;
+    });
   }
 
   #ofDirective(query: Query): Answer | undefined {
@@ -162,7 +159,7 @@ export class Answers {
         }
       );
     const entry = matchRule(query, library.shelf(query.call.cassette).rules);
-    return entry && this.#ofEntry([entry], [], 'rule');
+    return entry && this.#ofEntry({ takes: [entry], twins: [], drift: [] }, 'rule');
   }
 
   #ofQueue(match: NoHit): Answer | Unanswered {
