@@ -15,7 +15,7 @@ export const { main } = script.runInThisContext()({}, require, import.meta.url);
 
 /** Builds dist/cli.js and what it loads. */
 export async function buildCli(options) {
-  await build({
+  const result = await build({
     ...options,
     entryPoints: { 'cli.script': 'src/cli/main.ts' },
     format: 'cjs',
@@ -32,4 +32,5 @@ export async function buildCli(options) {
   setFlagsFromString('--lazy');
   writeFileSync('dist/cli.v8', script.createCachedData());
   writeFileSync('dist/cli.js', LOADER);
+  return result;
 }

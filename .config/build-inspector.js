@@ -9,13 +9,14 @@ const hashOf = (text) => `'sha256-${createHash('sha256').update(text).digest('ba
 
 /** Builds the inspector's page into dist/: one file that may run only its own script and ask only its own server. */
 export async function buildInspector() {
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     entryPoints: ['src/inspector/page/main.tsx', 'src/inspector/page/style.css'],
     bundle: true,
     minify: true,
     target: 'es2022',
     outdir: 'dist',
     write: false,
+    metafile: true,
     logLevel: 'warning',
   });
   const [script, style] = ['.js', '.css'].map((end) => outputFiles.find(({ path }) => path.endsWith(end)).text);
@@ -43,4 +44,5 @@ export async function buildInspector() {
 </html>
 `,
   );
+  return { metafile };
 }

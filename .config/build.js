@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
 import { buildCli } from './build-cli.js';
 import { buildInspector } from './build-inspector.js';
+import { writeNotices } from './build-notices.js';
 import { buildSchemas } from './build-schemas.js';
 
 /** Loaded only when recording or running a command. */
@@ -19,10 +20,11 @@ const common = {
   mainFields: ['module', 'main'],
   logLevel: 'warning',
   outdir: 'dist',
+  metafile: true,
 };
 
 rmSync('dist', { recursive: true, force: true });
-await Promise.all([
+const results = await Promise.all([
   buildInspector(),
   buildSchemas(),
   build({
@@ -51,6 +53,8 @@ await Promise.all([
     minify: true,
   }),
 ]);
+
+writeNotices(results.flatMap((result) => Object.keys(result?.metafile.inputs ?? {})));
 
 if (!process.argv.includes('--no-types')) {
   const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));

@@ -65,10 +65,8 @@ export function diagnose(
   const { recorded, folder, harness } = session;
   const entry = miss ? miss.nearest : trace.entry;
   const context = { recorded, folder, entries: [], notes: [], recordCommand: harness.recordCommand };
-  // The first line gives the position and the last ones the fix, which the page shows in other ways.
-  const explanation = miss?.message.split('\nTo record it:', 1)[0]?.split('\n').slice(1);
   return {
-    reasons: (explanation?.filter((line) => !line.startsWith('Nearest:')) ?? drift).map(scrub.text),
+    reasons: (miss?.reasons ?? drift).map(scrub.text),
     aspects: query && entry ? compare(session, trace, query, entry, scrub) : [],
     command: scrub.text((miss ?? (query && explainMiss(query, context)))?.command ?? ''),
     yaml: miss?.yaml && scrub.text(`---\n${miss.yaml}`),

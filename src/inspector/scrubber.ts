@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { isObject, type Json } from '../base/json.js';
-import { escapeRegExp, oneLine } from '../base/text.js';
+import { oneLine } from '../base/text.js';
 import type { Trace } from '../journal/trace.js';
 import { credentialsOf, withoutSecretKeys } from '../secrets/credentials.js';
 import { createRedactor, REDACTED, type Redactor } from '../secrets/redactor.js';
@@ -58,11 +58,6 @@ const MOST_CREDENTIALS = 50;
 /** Finds the rare body that must be parsed to learn its credentials. */
 const MAY_HOLD_CREDENTIAL = /(?:key|secret|token|password|authorization)"\s*:\s*"/i;
 
-/** Matches a text that ends with the first 12 or more characters of a credential, as a reply that a fault cut may. */
-function cutShort(credential: string): RegExp {
-  return new RegExp(`${escapeRegExp(credential.slice(0, 12))}\\S{0,${credential.length}}$`, 'g');
-}
-
 /** Learns the credentials of a run's requests, since one may reappear in another request or in a cassette. */
 export class Keyring {
   readonly #session: Session;
@@ -85,10 +80,9 @@ export class Keyring {
       this.#usual = undefined;
       for (const credential of credentialsIn(next)) this.#known.add(credential);
     }
-    if (trace && (trace.id > this.#readTo || trace.faults.length > 0)) {
+    if (trace && trace.id > this.#readTo) {
       const credentials = [...new Set([...this.#known, ...credentialsIn(trace)])];
-      const cut = trace.faults.length > 0 ? credentials.map(cutShort) : [];
-      return new Scrubber(createRedactor({ patterns: [...journal.redact, ...cut], credentials }));
+      return new Scrubber(createRedactor({ patterns: journal.redact, credentials }));
     }
     this.#usual ??= new Scrubber(createRedactor({ patterns: journal.redact, credentials: [...this.#known] }));
     return this.#usual;

@@ -14,6 +14,8 @@ import { clip, wordsOf } from './words.js';
 export interface Miss {
   /** All of the below, as the client and the log show it. */
   message: string;
+  /** The lines of it that say why. */
+  reasons: string[];
   nearest?: Entry;
   difference?: string;
   /** The command that records an answer. */
@@ -136,6 +138,14 @@ function answeringYaml(query: Query, contested: boolean): string {
   return formatExchange({ ...key, when, turn, step, reply: [{ text: 'Write the reply here.' }] });
 }
 
+function describeAmbiguity(entries: Entry[]): string[] {
+  const places = entries.slice(0, 5).map((entry) => entry.place);
+  return [
+    `Ambiguous: ${places.join(', ')}${entries.length > 5 ? ` and ${count(entries.length - 5, 'other')}` : ''}.`,
+    'Select one cassette with /@name in the base URL, give the prompts different markers, or delete a recording.',
+  ];
+}
+
 /** Explains a miss: the position, the nearest recording, the first difference, and two ways to fix it. */
 export function explainMiss(
   query: Query,
@@ -154,27 +164,21 @@ export function explainMiss(
   const about =
     call.reading &&
     `${call.dialect?.api}, model ${oneLine(call.reading.conversation.model)}, prompt "${oneLine(redactor.text(promptOf(position).slice(0, 1000)), 120)}"`;
+  const reasons = [
+    ...notes,
+    ...(ambiguous
+      ? describeAmbiguity(ambiguous)
+      : [nearest ? `First difference: ${difference}` : `Nothing like it is recorded in ${folder}.`]),
+  ];
   const lines = [
     `mockllm: ${ambiguous ? 'more than one recording could answer' : 'no recording answers'} ${describePosition(query)}${call.cassette ? ` in cassette ${call.cassette}` : ''}${about ? ` (${about})` : ''}.`,
-    ...notes,
+    ...(nearest && !ambiguous ? reasons.toSpliced(-1, 0, `Nearest: ${nearest.place}`) : reasons),
+    `To record it: ${command}`,
+    ...(yaml ? ['Or add this to a cassette:', '---', yaml.trimEnd()] : []),
   ];
-  if (ambiguous) {
-    const more = ambiguous.length > 5 ? ` and ${count(ambiguous.length - 5, 'other')}` : '';
-    lines.push(
-      `Ambiguous: ${ambiguous
-        .slice(0, 5)
-        .map((entry) => entry.place)
-        .join(', ')}${more}.`,
-    );
-    lines.push(
-      'Select one cassette with /@name in the base URL, give the prompts different markers, or delete a recording.',
-    );
-  } else if (nearest) lines.push(`Nearest: ${nearest.place}`, `First difference: ${difference}`);
-  else lines.push(`Nothing like it is recorded in ${folder}.`);
-  lines.push(`To record it: ${command}`);
-  if (yaml) lines.push('Or add this to a cassette:', '---', yaml.trimEnd());
   return {
     message: redactor.text(lines.join('\n')),
+    reasons: reasons.map(redactor.text),
     nearest,
     difference: difference && redactor.text(difference),
     command,

@@ -8,7 +8,7 @@ import type { Call } from './call.js';
 import { mask, type Run } from './masks.js';
 
 /** A message longer than this is stored as its start and its digests. */
-export const WORDS_CAP = 8000;
+const WORDS_CAP = 8000;
 
 /** The same, for a system prompt. */
 export const SYSTEM_CAP = 100_000;

@@ -55,7 +55,7 @@ export async function startTestMock(
   const path = cassettePath(place);
   // Messages are easier to read with a short path, but a recording must not follow a test that changes folder.
   const cassettes = mode.record ? resolve(path) : relative('', path);
-  const { mock } = await startSession(serverOptions({ ...merged, ...mode, cassettes, watch: false }), {
+  const { mock, session } = await startSession(serverOptions({ ...merged, ...mode, cassettes, watch: false }), {
     staged: true,
     optionalCassettes: true,
     recordCommand: (upstream) => `MOCKLLM_MODE=missing MOCKLLM_UPSTREAM=${upstream} <your test command>`,
@@ -69,7 +69,7 @@ export async function startTestMock(
     async finish(passed) {
       restore();
       const summary = await mock.close({ passed, prune: mode.record && 'recordings' });
-      for (const note of summary.notes) if (note.startsWith('kept ')) process.emitWarning(note, 'MockllmWarning');
+      for (const note of session.recorder?.filing.spared ?? []) process.emitWarning(note, 'MockllmWarning');
       // A test that failed or was skipped part-way has a reason of its own for what it left unused.
       const failures = failuresOf(passed ? summary : { ...summary, unused: [] }, merged.strict);
       if (failures.length > 0) throw new MockllmError(failures.join('\n\n'));

@@ -125,12 +125,16 @@ export class Filing {
     return { edits, discard: () => edits.forEach((_, file) => void rmSync(this.#stagingFile(file), { force: true })) };
   }
 
-  /** Errors that were saved, and good recordings that were kept. */
-  get notes(): string[] {
-    const kept = [...this.#held].map(
+  /** Why each good recording was kept in place of what this run got. */
+  get spared(): string[] {
+    return [...this.#held].map(
       ([entry, { position, takes }]) =>
         `kept ${entry.place} for ${position}: this run got only ${[...new Set(takes.map(describeTake))].join(' and ')}; --force replaces it anyway`,
     );
-    return [...this.#notes, ...kept];
+  }
+
+  /** Errors that were saved, and good recordings that were kept. */
+  get notes(): string[] {
+    return [...this.#notes, ...this.spared];
   }
 }

@@ -49,7 +49,7 @@ export function parseUpstreams(values: string[], env: NodeJS.ProcessEnv = proces
 }
 
 /** An upstream's path followed by a client's. Where the first ends as the second begins, as with `/v1`, that is sent once. */
-export function joinPaths(base: string, path: string): string {
+function joinPaths(base: string, path: string): string {
   const head = base.replace(/\/+$/, '');
   for (let at = 0; at >= 0 && at < head.length; at = head.indexOf('/', at + 1)) {
     if (`${path}/`.startsWith(`${head.slice(at)}/`)) return head.slice(0, at) + path;

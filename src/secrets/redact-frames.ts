@@ -3,7 +3,7 @@ import type { Dialect } from '../dialects/dialect.js';
 import { type Claim, readReply } from '../dialects/reading.js';
 import type { Framing } from '../wire/framing.js';
 import { type OpenFrame, openFrame, type Span, spansOf, ValueMap } from '../wire/json-spans.js';
-import { REDACTED, type Redactor } from './redactor.js';
+import { LONG_KEY, REDACTED, type Redactor } from './redactor.js';
 
 /** A string in an event. */
 type Leaf = [holder: JsonObject, key: string];
@@ -14,9 +14,6 @@ interface Run {
   /** Whether a dialect says that they are pieces of one text. */
   pieces: boolean;
 }
-
-/** A key this long may be data, as in a table of usage by API key. */
-const LONG_KEY = 20;
 
 function gatherRuns(
   frames: OpenFrame[],

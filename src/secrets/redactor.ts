@@ -8,6 +8,8 @@ const KEY_SHAPES = [
   /(?:gsk_|xai-|hf_|pplx-|r8_|npm_|gh[pousr]_)[A-Za-z0-9]{30,}|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}/,
   /(?:github_pat_|glpat-|nvapi-|xox[abprs]-)[\w-]{20,}/,
   /eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{10,}/,
+  // The start of a key, where a stream was cut.
+  /(?:sk-(?:ant|proj|svcacct|admin|or)-|AIza|AKIA|gsk_)(?=[\w-]{0,40}\d)[\w-]{8,40}$/,
   /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s\\]*(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?/,
 ];
 
@@ -16,6 +18,12 @@ const WELL_KNOWN = new RegExp(
   String.raw`(?<![A-Za-z0-9](?<!\\[nrt]|%3D|%20))(?:${KEY_SHAPES.map((shape) => shape.source).join('|')})`,
   'g',
 );
+
+/** A key of an object that is this long may be data, as in a table of usage by API key. */
+export const LONG_KEY = 20;
+
+/** This much of a credential is more than its provider's prefix. */
+const TELLING_START = 12;
 
 /** Everything that a redactor needs, as data that can cross to a worker. */
 export interface Secrets {
@@ -60,6 +68,9 @@ export function createRedactor({ patterns, credentials }: Secrets): Redactor {
     for (const secret of spellings) {
       for (let at = text.indexOf(secret); at >= 0; at = text.indexOf(secret, at + secret.length))
         found.push([at, at + secret.length]);
+      // A stream that was cut may end inside one.
+      const cut = text.indexOf(secret.slice(0, TELLING_START), Math.max(0, text.length - secret.length));
+      if (cut >= 0 && secret.startsWith(text.slice(cut))) found.push([cut, text.length]);
     }
     if (found.length < 2) return found;
     const apart: [number, number][] = [];
@@ -85,7 +96,9 @@ export function createRedactor({ patterns, credentials }: Secrets): Redactor {
     if (typeof value === 'string') return redact(value) as T;
     if (typeof value !== 'object' || value === null) return value;
     if (Array.isArray(value)) return value.map(deep) as T;
-    return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, deep(inner)])) as T;
+    return Object.fromEntries(
+      Object.entries(value).map(([key, inner]) => [key.length < LONG_KEY ? key : redact(key), deep(inner)]),
+    ) as T;
   }
 
   return { find, text: redact, deep };

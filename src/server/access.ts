@@ -1,12 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { digest } from '../base/digest.js';
 import { Refusal } from '../base/errors.js';
+import { isLoopback } from '../base/loopback.js';
 import { oneLine } from '../base/text.js';
-
-/** Whether a host name or address is this machine's. */
-export function isLoopback(host = ''): boolean {
-  return /^(localhost|[\w.-]+\.localhost|(::ffff:)?127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
-}
 
 const hostOf = (url: string): string => (URL.canParse(url) ? new URL(url).hostname : '');
 

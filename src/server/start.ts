@@ -2,13 +2,13 @@ import { appendFileSync, closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { MockllmError, messageOf } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
+import { isLoopback } from '../base/loopback.js';
 import { VERSION } from '../base/version.js';
 import { checkName } from '../cassette/load.js';
 import { disarming, redirection } from '../dialects/environment.js';
 import { failuresOf } from '../journal/describe.js';
 import type { Summary } from '../journal/entry.js';
 import { DIRECTIVE_USAGE } from '../script/directives.js';
-import { isLoopback } from './access.js';
 import { listen } from './listener.js';
 import type { CloseOptions, Mock } from './mock.js';
 import { type MockOptions, toFilter, toSettings } from './options.js';
@@ -105,7 +105,7 @@ export async function startSession(
     journal.close();
     for (const stop of stops) stop();
     if (!prune && !(record && harness.staged)) return session.summary();
-    return (await import('../record/commit.js')).commit(session, passed === true, prune);
+    return (await import('./commit.js')).commit(session, passed === true, prune);
   }
 
   const mock: Mock = {

@@ -16,8 +16,6 @@ export function* readWhole(files: CassetteFile[], progress?: Progress): Generato
         cassette.problem = error.message;
         cassette.entries = [];
       }
-      // A value that a message quotes only in part could be most of a secret, which no redactor would know.
-      cassette.problem = cassette.problem?.replace(/, got .*…$/, '');
       yield cassette;
     }
     progress?.(index + 1, files.length);

@@ -161,3 +161,18 @@ test('a broad --redact pattern does not find secrets in values that merely repea
   const { dir, result } = await record(answering(reply), (recorder) => ask(recorder, 'Hi'), { redact: '[\\w.-]{32,}' });
   expect((await ask(await serve({ cassettes: dir }), 'Hi')).text).toBe(result.text);
 });
+
+test('a stream that is cut inside a secret leaves no start of it, in the cassette or the journal', async () => {
+  const headers = { authorization: `Bearer ${OWN_KEY}` };
+  const cutAfter = (text) => (_, response) => response.writeHead(200, SSE).end(frames(text).slice(0, -2).join(''));
+  for (const secret of [OWN_KEY, OPENAI_KEY]) {
+    const { dir } = await record(cutAfter(`It is ${secret.slice(0, 18)}`), (recorder) =>
+      ask(recorder, 'Key?', { headers }),
+    );
+    expect(exchangesIn(dir)[0].reply).toEqual([{ text: 'It is [REDACTED]' }]);
+  }
+  const mock = await serve();
+  mock.script('U1-key', [{ text: OWN_KEY.match(/.{1,7}/g), fault: { drop: 2 } }]);
+  await ask(mock, 'U1-key', { headers });
+  expect(mock.journal()[0].text).toBe('[REDACTED]');
+});

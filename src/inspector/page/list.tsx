@@ -13,7 +13,7 @@ const HEIGHT = 30;
 const SPARE_LINES = 8;
 
 /** Selects the next of some ids, or with `by` -1 the one before. The URL is asked, since keys outrun rendering. */
-export function selectAmong(ids: number[], by: number): void {
+function selectAmong(ids: number[], by: number): void {
   const place = currentPlace();
   const at = place.id === undefined ? -1 : ids.indexOf(place.id);
   const id = ids[Math.min(ids.length - 1, Math.max(0, at + by))];

@@ -2,8 +2,8 @@ import { messageOf } from '../base/errors.js';
 import { count } from '../base/text.js';
 import { failuresOf } from '../journal/describe.js';
 import type { Summary } from '../journal/entry.js';
-import type { CloseOptions } from '../server/mock.js';
-import type { Session } from '../server/session.js';
+import type { CloseOptions } from './mock.js';
+import type { Session } from './session.js';
 
 /** Ends a run: if it passed, swaps its staged recordings in and prunes; if not, leaves every cassette as it was. */
 export async function commit(session: Session, commandPassed: boolean, prune: CloseOptions['prune']): Promise<Summary> {
@@ -11,7 +11,7 @@ export async function commit(session: Session, commandPassed: boolean, prune: Cl
   const staged = session.recorder?.filing.unstage();
   const unused = prune ? session.unused().filter((entry) => prune === true || entry.hint.wire) : [];
   if (!staged?.edits.size && unused.length === 0) return before;
-  const kept = before.notes.filter((note) => note.startsWith('kept '));
+  const kept = session.recorder?.filing.spared ?? [];
   // Unused exchanges fail a strict run, but are no reason to lose what it recorded.
   if (!commandPassed || failuresOf({ ...before, unused: [] }, session.settings.strict).length > 0) {
     staged?.discard();
