@@ -5,7 +5,9 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     // The examples are projects of their own, which test/plugins runs.
     exclude: ['test/examples/{vitest,playwright}/**', 'test/agents/**', '**/node_modules/**'],
-    testTimeout: 30_000,
+    // Much of a test's time is spent waiting on sockets and child processes, so no core is left idle.
+    maxWorkers: '100%',
+    testTimeout: 60_000,
     hookTimeout: 60_000,
   },
 });

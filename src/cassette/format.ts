@@ -52,7 +52,8 @@ export function formatExchange(exchange: Exchange): string {
   return reread.errors.length === 0 && isDeepStrictEqual(reread.toJS(), value) ? readable : toYaml(styled(value, true));
 }
 
-/** An exchange as a sealed document of a cassette. */
+/** An exchange as a document of a cassette. Only a recording is sealed, so a seal also says that it is one. */
 export function formatDocument(exchange: Exchange): Buffer {
-  return Buffer.from(seal(`---\n${formatExchange(exchange)}`));
+  const text = `---\n${formatExchange(exchange)}`;
+  return Buffer.from(exchange.wire ? seal(text) : text);
 }

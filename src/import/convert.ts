@@ -9,8 +9,8 @@ import { Chains } from '../match/chains.js';
 import { Recorded } from '../match/recorded.js';
 import type { MatchRules } from '../match/rules.js';
 import { Shelf } from '../match/shelf.js';
-import { type Capture, toRecording } from '../record/capture.js';
-import { capturedOf } from '../record/recorder.js';
+import type { Capture } from '../record/capture.js';
+import { toRecording } from '../record/to-recording.js';
 import { decompress } from '../wire/compression.js';
 import type { ForeignCassette, ForeignExchange } from './formats/index.js';
 
@@ -89,7 +89,7 @@ export async function convert(
     const query = chains.query(call, rules, shelf, recorded);
     // "Today" in its prompts is the day on which it was recorded.
     if (recordedAt) query.run.moment = { at: recordedAt.getTime(), offset: 0 };
-    const exchange = toRecording(capturedOf(query, capture));
+    const exchange = toRecording(query, capture);
     if (call.reading?.conversation.stored) chains.remember(query, replyOf(exchange));
     return exchange;
   });

@@ -23,9 +23,9 @@ export const DATE = String.raw`\b(?:${WEEKDAY},? )?(?:\d{4}[-/]\d\d[-/]\d\d|\d{1
 /** Anything that may be a time of day, or a Unix time in seconds or milliseconds. */
 export const TIME = String.raw`(?<![\d:]|[\dTC][+-])\d{1,2}:\d\d(?::\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d(?!:))?)?(?:[ \u202f]?[AaPp][Mm]\b)?(?!\d)|\b[12]\d{9}(?:\d{3})?\b`;
 
-/** The present moment. */
-export function now(): Moment {
-  const date = new Date();
+/** The present moment, or another by this machine's clock. */
+export function now(at = Date.now()): Moment {
+  const date = new Date(at);
   return { at: date.getTime(), offset: -date.getTimezoneOffset() };
 }
 

@@ -46,6 +46,8 @@ export class Query {
   readonly position: Position;
   /** The recorded id of the reply that it continues. */
   readonly previous?: string;
+  /** That id, and how far its conversation had come. */
+  readonly continued?: { id: string; progress: Progress };
   #exactKey?: string;
   #run?: Run;
   #redactor?: Redactor;
@@ -54,9 +56,10 @@ export class Query {
   #known?: Map<string, string | undefined>;
   #values?: Map<string, QuotedValue[]>;
 
-  constructor(call: Call, rules: MatchRules, continued?: { id: string; progress: Progress }) {
+  constructor(call: Call, rules: MatchRules, continued?: Query['continued']) {
     this.call = call;
     this.rules = rules;
+    this.continued = continued;
     this.previous = continued?.id;
     this.position = positionOf(call.reading?.conversation ?? { messages: [] }, rules, continued?.progress);
     if (!call.reading) this.position.words = httpWords(call);

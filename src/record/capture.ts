@@ -1,12 +1,9 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { type Ending, type Exchange, FORMAT_VERSION } from '../cassette/exchange.js';
+import type { Ending, Exchange } from '../cassette/exchange.js';
 import { packRuns } from '../cassette/run-length.js';
 import { encodeFrames } from '../cassette/shapes-encode.js';
-import { BLOCK_FIELDS, type Block } from '../dialects/dialect.js';
-import { dialectNamed, FRAMINGS } from '../dialects/index.js';
+import { BLOCK_FIELDS, type Block, type Dialect } from '../dialects/dialect.js';
 import { PROVIDER_HEADERS } from '../dialects/providers.js';
-import { parseMoment } from '../match/clock.js';
-import { quotedIn, replyText } from '../match/rebind.js';
 import { credentialsInQuery } from '../secrets/credentials.js';
 import { redactFrames } from '../secrets/redact-frames.js';
 import { createRedactor, type Secrets } from '../secrets/redactor.js';
@@ -29,15 +26,8 @@ export interface Capture {
   stoppedAt: number;
 }
 
-/** Everything needed to make an exchange, as data that can cross to a worker. */
-export interface Captured {
-  /** What `factsOf` gave for the request. */
-  facts: Exchange;
-  capture: Capture;
-  /** The name of the framing that the request asked for, if it asked for a stream. */
-  expected?: string;
-  secrets: Secrets;
-}
+/** Bytes that have crossed between threads, as a Buffer again. */
+export const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
 const KEPT_HEADERS =
   /^(content-(type|encoding|disposition|range)|cache-control|etag|location|link|accept-ranges|retry-after)$/;
@@ -103,41 +93,32 @@ function endingOf(
   return error !== undefined ? 'error' : terminal ? 'complete' : 'early';
 }
 
-/** Makes the exchange to save of a request and its response. No secret is left in it. */
-export function toRecording({ facts, capture, expected, secrets }: Captured): Exchange {
-  const redactor = createRedactor(secrets);
-  const dialect = dialectNamed(facts.request?.api);
-  const body = Buffer.from(capture.body.buffer, capture.body.byteOffset, capture.body.length);
-  const framing = framingOf(
-    capture,
-    body,
-    FRAMINGS.find(({ name }) => name === expected),
-  );
+/** How a response is to be read. `expected` is the framing that its request asked for, if it asked for a stream. */
+interface Reader {
+  dialect?: Dialect;
+  expected?: Framing;
+  secrets: Secrets;
+}
+
+/** The half of an exchange that is its response. No secret is left in it. */
+export function encodeResponse(capture: Capture, { dialect, expected, secrets }: Reader): Exchange {
+  const body = asBuffer(capture.body);
+  const framing = framingOf(capture, body, expected);
   const received = cutBody(body, endsOf(capture, framing, body));
-  const frames = redactFrames(
-    received.map((bytes) => openFrame(framing, bytes)),
-    framing,
-    redactor,
-    dialect,
-  );
+  const opened = received.map((bytes) => openFrame(framing, bytes));
+  const frames = redactFrames(opened, framing, createRedactor(secrets), dialect);
   const { reading, shapes } = encodeFrames(frames, framing, dialect);
   const gaps = gapsOf(capture, received);
   const end = endingOf(capture, framing !== plain, dialect ? reading : { terminal: capture.stop === 'end' });
   const tail = Math.round(capture.stoppedAt) - gaps.reduce((sum, gap) => sum + gap, 0);
-  const { request = {}, wire: identity, ...words } = facts;
-  const values = quotedIn(replyText(reading, shapes), request.values ?? [], parseMoment(identity?.at));
   const answered = capture.status !== undefined;
   return {
-    mockllm: FORMAT_VERSION,
-    ...words,
-    request: { ...request, values: values.length > 0 ? values : undefined },
     reply: reading.blocks.length > 0 ? reading.blocks.map(inReadingOrder) : undefined,
     id: reading.id,
     finish: reading.finish,
     usage: reading.usage,
     end,
     wire: {
-      ...identity,
       status: capture.status,
       headers: answered ? keptHeaders(capture.headers, secrets) : undefined,
       framing: framing === plain ? undefined : framing.name,
@@ -154,9 +135,4 @@ function inReadingOrder(block: Block): Block {
     ...Object.fromEntries(BLOCK_FIELDS.flatMap((field) => (field in block ? [[field, block[field]]] : []))),
     choice: block.choice,
   };
-}
-
-/** Whether a recording is a completed 2xx, which a worse one never replaces. */
-export function isGood({ wire, end = 'complete' }: Exchange): boolean {
-  return end === 'complete' && (wire?.status ?? 200) < 300;
 }

@@ -10,7 +10,6 @@ import { describePosition } from '../match/miss.js';
 import type { Query } from '../match/query.js';
 import type { Recorded } from '../match/recorded.js';
 import type { Library } from '../replay/library.js';
-import { isGood } from './capture.js';
 
 /** How new recordings are filed. */
 export interface FilingOptions {
@@ -30,6 +29,11 @@ function nameFor(query: Query): string {
   const first = query.position.words[0] ?? '';
   const text = query.call.reading ? first.slice(0, 2000) : first.replace(/\?.*/, '').replace(/\/[^/]*\d{3}[^/]*/g, '');
   return slug(query.mask(text).replace(/‹\w+›|\[(REDACTED|continues .*?|(image|attachment) \w+)\]/g, ' '));
+}
+
+/** Whether a recording is a completed 2xx, which a worse one never replaces. */
+function isGood({ wire, end = 'complete' }: Exchange): boolean {
+  return end === 'complete' && (wire?.status ?? 200) < 300;
 }
 
 function describeTake({ wire, end }: Exchange): string {

@@ -6,16 +6,14 @@ import { isLoopback } from '../base/loopback.js';
 import type { Entry } from '../cassette/cassette.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { openRecording, renderRecording, replyOf } from '../cassette/recording.js';
-import { shapeWarningsOf } from '../dialects/shape-warnings.js';
 import type { Journal } from '../journal/journal.js';
 import type { Trace } from '../journal/trace.js';
 import type { Call } from '../match/call.js';
 import type { Chains } from '../match/chains.js';
-import { factsOf } from '../match/facts.js';
 import type { Query } from '../match/query.js';
 import { dropConnection } from '../replay/player.js';
 import { credentialsOf } from '../secrets/credentials.js';
-import type { Capture, Captured } from './capture.js';
+import type { Capture } from './capture.js';
 import { Filing, type FilingOptions } from './filing.js';
 import { forwardedHeaders, Relay } from './relay.js';
 import { encode, save, startSaver } from './saver.js';
@@ -30,20 +28,6 @@ export interface RecorderOptions extends Omit<FilingOptions, 'save'> {
   dropDelay: number;
   /** Hears of a recording that could not be saved. */
   problem(message: string): void;
-}
-
-/** What the saving thread needs to make an exchange of a request and its response. */
-export function capturedOf(query: Query, capture: Capture): Captured {
-  const { dialect, reading } = query.call;
-  const facts = factsOf(query);
-  const warnings = dialect && reading ? shapeWarningsOf(dialect.api, reading.body) : [];
-  if (facts.request && warnings.length > 0) facts.request.broke = [...(facts.request.broke ?? []), ...warnings];
-  return {
-    facts,
-    capture,
-    expected: reading?.conversation.stream ? dialect?.framing(reading).name : undefined,
-    secrets: query.secrets,
-  };
 }
 
 /** Forwards requests, relays their responses, and saves both. */
@@ -115,9 +99,9 @@ export class Recorder {
   async #save(query: Query, capture: Capture, trace: Trace, credentials: string[]): Promise<Exchange | undefined> {
     let exchange: Exchange | undefined;
     try {
-      const captured = capturedOf(query, capture);
-      captured.secrets.credentials.push(...credentials);
-      exchange = await encode(captured);
+      const { rules, continued, call } = query;
+      const { json: _json, dialect: _dialect, reading: _reading, ...incoming } = call;
+      exchange = await encode({ incoming, rules, continued, askedAt: trace.time, capture, credentials });
       if (query.call.reading?.conversation.stored) this.#options.chains.remember(query, replyOf(exchange));
       trace.savedIn = await this.filing.file(query, exchange);
       if (!trace.savedIn) trace.message = 'not saved yet: it would replace a good recording';

@@ -3,8 +3,7 @@ import { Worker } from 'node:worker_threads';
 import { MockllmError } from '../base/errors.js';
 import type { Exchange } from '../cassette/exchange.js';
 import type { Edit } from '../cassette/write.js';
-import type { Captured } from './capture.js';
-import type { Job, JobResult } from './worker.js';
+import type { Captured, Job, JobResult } from './worker.js';
 
 // One thread serves every recorder in the process. It keeps the process alive only while it has work.
 

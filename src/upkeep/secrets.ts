@@ -3,7 +3,7 @@ import { loadCassettes } from '../cassette/load.js';
 import { openRecording, renderRecording } from '../cassette/recording.js';
 import { editCassette } from '../cassette/write.js';
 import { dialectNamed } from '../dialects/index.js';
-import { toRecording } from '../record/capture.js';
+import { encodeResponse } from '../record/capture.js';
 import { credentialsOf } from '../secrets/credentials.js';
 import { redactFrames } from '../secrets/redact-frames.js';
 import { createRedactor, type Redactor, type Secrets } from '../secrets/redactor.js';
@@ -63,21 +63,15 @@ function redactWire(exchange: Exchange, wire: Wire, secrets: Secrets): Exchange 
     at += recorded?.gaps[index] ?? 0;
     return { end, at };
   });
-  const fresh = toRecording({
-    facts: { request: exchange.request, wire: { at: wire.at, digest: wire.digest } },
-    capture: {
-      status,
-      headers,
-      headersAt: wire.wait ?? 0,
-      body,
-      chunks,
-      stop: stop === 'stall' ? 'end' : stop,
-      stoppedAt: at + (wire.tail ?? 0),
-    },
-    expected: wire.framing,
-    secrets,
-  });
-  return { ...exchange, reply: fresh.reply, id: fresh.id, wire: { ...fresh.wire, headers: wire.headers } };
+  const timing = { headersAt: wire.wait ?? 0, chunks, stoppedAt: at + (wire.tail ?? 0) };
+  const capture = { status, headers, body, stop: stop === 'stall' ? 'end' : stop, ...timing };
+  const fresh = encodeResponse(capture, { dialect, expected: wire.framing ? framing : undefined, secrets });
+  return {
+    ...exchange,
+    reply: fresh.reply,
+    id: fresh.id,
+    wire: { at: wire.at, digest: wire.digest, ...fresh.wire, headers: wire.headers },
+  };
 }
 
 /** A stored exchange without secrets, and the fields that held any. */
@@ -96,9 +90,7 @@ export async function redactCassette(file: string, patterns: RegExp[]): Promise<
   const entries = loadCassettes([{ name: '', file }]).flatMap((cassette) => cassette.entries);
   const edits = entries.flatMap((entry) => {
     const { exchange, fields } = withoutSecrets(entry.exchange, patterns);
-    // A sealed document that states its version is indexed as a recording.
-    const add = exchange.wire ? exchange : { ...exchange, mockllm: undefined };
-    return fields.length > 0 ? { add: [add], remove: [entry.id] } : [];
+    return fields.length > 0 ? { add: [exchange], remove: [entry.id] } : [];
   });
   if (edits.length > 0) await editCassette(file, edits);
   return edits.length;

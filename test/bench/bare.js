@@ -6,6 +6,8 @@ const [port, mode, upstream] = process.argv.slice(2);
 const frames = framesOf().map((frame) => Buffer.from(frame));
 const [whole, plain] = [Buffer.concat(frames), Buffer.from(PLAIN)];
 
+const long = mode === 'upstream' && Buffer.from(framesOf(10_000).join(''));
+
 function pace(response, start, next = 0) {
   while (next < frames.length && start + (next + 1) * GAP_MS <= performance.now() + 0.5) response.write(frames[next++]);
   if (next === frames.length) response.end();
@@ -16,9 +18,10 @@ function serve(request, response) {
   const chunks = [];
   request.on('data', (chunk) => chunks.push(chunk));
   request.on('end', () => {
-    const { stream } = JSON.parse(Buffer.concat(chunks).toString());
+    const { stream, deltas } = JSON.parse(Buffer.concat(chunks).toString());
     response.setHeader('content-type', stream ? 'text/event-stream' : 'application/json');
     if (mode === 'paced') pace(response, performance.now());
+    else if (deltas) response.end(long);
     else if (mode === 'upstream')
       response.write(frames[0], () => setTimeout(() => response.end(whole.subarray(frames[0].length)), 5));
     else response.end(stream ? whole : plain);

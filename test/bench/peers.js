@@ -1,4 +1,5 @@
 // mockllm beside aimock, talkback and a bare server.
+import { setTimeout } from 'node:timers/promises';
 import { aimock, bare, mockllm, talkback } from './contenders.js';
 import {
   CHAT,
@@ -7,6 +8,7 @@ import {
   median,
   newFolder,
   pacingError,
+  percentile,
   repeat,
   table,
   warmCpu,
@@ -97,20 +99,39 @@ export async function pacing() {
   }
 }
 
+/** The p99 wait for a small request's first token, while large requests with 10,000-delta replies are being saved. */
+async function waitWhileSaving(recorder) {
+  const [small, large] = [requests(), requests({ large: true })];
+  let saving = true;
+  const saved = repeat(10, (n) => recorder.post(large(1000 + n).replace('{', '{"deltas":10000,'))).finally(() => {
+    saving = false;
+  });
+  const waits = [];
+  for (let n = 2000; saving || waits.length < 20; n++) {
+    waits.push(recorder.post(small(n)));
+    await setTimeout(25);
+  }
+  await saved;
+  return percentile(await Promise.all(waits), 0.99);
+}
+
 export async function recording() {
   const bodyOf = requests();
-  const firstBytes = async (server) => (await repeat(400, (n) => server.post(bodyOf(n)))).slice(200);
+  const firstToken = async (server) => median((await repeat(400, (n) => server.post(bodyOf(n)))).slice(200));
   await withServer(bare.upstream, async (upstream) => {
-    const direct = median(await firstBytes(upstream));
-    const added = await repeat(CONTENDERS.length, (n) =>
-      withServer(
-        CONTENDERS[n].recorder(newFolder(), upstream.url),
-        async (recorder) => median(await firstBytes(recorder)) - direct,
-      ),
+    const direct = await firstToken(upstream);
+    const measure = async (recorder) => [(await firstToken(recorder)) - direct, await waitWhileSaving(recorder)];
+    const results = await repeat(CONTENDERS.length, (n) =>
+      withServer(CONTENDERS[n].recorder(newFolder(), upstream.url), measure),
     );
-    comparison('Recording')(
+    const row = comparison('Recording');
+    row(
       'Delay added to the first token, µs',
-      added.map((ms) => ms * 1000),
+      results.map(([added]) => added * 1000),
+    );
+    row(
+      'p99 wait for it while large exchanges are saved, ms',
+      results.map(([, wait]) => wait),
     );
   });
 }
