@@ -1,3 +1,5 @@
+import { LIMITS, MB } from './limits.js';
+
 /** Any JSON value. `undefined` is what a missing key reads as, and is left out when written. */
 export type Json = string | number | boolean | null | undefined | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
@@ -32,10 +34,41 @@ export function num(value: Json, fallback = 0): number {
   return typeof value === 'number' ? value : fallback;
 }
 
-/** Parses JSON; text that is not JSON gives `undefined`. */
+/** The offset of the quote that closes the string opened at `start`. */
+function endOfString(text: string, start: number): number {
+  for (let end = text.indexOf('"', start + 1); end >= 0; end = text.indexOf('"', end + 1)) {
+    let slashes = 0;
+    while (text[end - slashes - 1] === '\\') slashes++;
+    if (slashes % 2 === 0) return end;
+  }
+  return text.length;
+}
+
+/** The limit that JSON text goes past, if it does, found without building any of it. */
+export function limitBrokenBy(text: string): string | undefined {
+  let depth = 0;
+  let containers = 0;
+  for (let at = 0; at < text.length; at++) {
+    const char = text[at];
+    if (char === '"') at = endOfString(text, at);
+    else if (char === '}' || char === ']') depth--;
+    else if (char === '{' || char === '[') {
+      if (++depth > LIMITS.nesting) return `nests more than ${LIMITS.nesting} levels deep`;
+      if (++containers > LIMITS.containers) return `has more than ${LIMITS.containers} arrays and objects`;
+    }
+  }
+  return undefined;
+}
+
+/** Shorter text is harmless to parse, and walking the result is quicker than scanning the text. */
+const SCANNED_FROM = MB / 2;
+
+/** Parses JSON. Text that is not JSON, or that is past a limit, gives `undefined`. */
 export function parseJson(text: string): Json {
   try {
-    return JSON.parse(text) as Json;
+    if (text.length >= SCANNED_FROM) return limitBrokenBy(text) ? undefined : (JSON.parse(text) as Json);
+    const value = JSON.parse(text) as Json;
+    return text.length > 2 * LIMITS.nesting && nestsDeeper(value, LIMITS.nesting) ? undefined : value;
   } catch {
     return undefined;
   }

@@ -11,4 +11,6 @@ export const LIMITS = {
   frames: 1_000_000,
   /** Levels of arrays and objects in JSON. */
   nesting: 200,
+  /** Arrays and objects in one JSON text. */
+  containers: 2_000_000,
 } as const;

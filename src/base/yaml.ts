@@ -1,5 +1,6 @@
-import { type Document, isMap, isSeq, type Node, parseDocument } from 'yaml';
+import { type Document, isMap, isSeq, Lexer, type Node, parseDocument } from 'yaml';
 import { MockllmError, messageOf } from './errors.js';
+import { LIMITS } from './limits.js';
 import { oneLine } from './text.js';
 import { InvalidValue } from './validate.js';
 
@@ -23,6 +24,22 @@ function offsetOf(document: Document, path: (string | number)[]): number {
   return offset;
 }
 
+/** Shorter text cannot nest deeply enough to cost the parser much. */
+const LEXED_FROM = 20_000;
+
+/** Refuses YAML that nests past the limit, before the parser spends a kilobyte on each level. */
+export function checkNesting(text: string): void {
+  let brackets = 0;
+  let dashes = 0;
+  for (const token of text.length < LEXED_FROM ? [] : new Lexer().lex(text)) {
+    if (token === '[' || token === '{') brackets++;
+    else if (token === ']' || token === '}') brackets--;
+    else if (token === '-' || token === '?' || (token === ':' && brackets === 0)) dashes++;
+    else if (token.endsWith('\n')) dashes = 0;
+    if (brackets + dashes > LIMITS.nesting) throw new MockllmError(`it nests more than ${LIMITS.nesting} levels deep`);
+  }
+}
+
 /** Parses one YAML document and hands it to `read`. Any fault in either becomes one line: `file:line: cause`. */
 export function readYaml<T>(bytes: Uint8Array, place: () => Place, read: (document: Document) => T): T {
   let text = '';
@@ -30,6 +47,7 @@ export function readYaml<T>(bytes: Uint8Array, place: () => Place, read: (docume
   let offset = 0;
   try {
     text = decoder.decode(bytes);
+    checkNesting(text);
     document = parseDocument(text, { prettyErrors: false, merge: true, logLevel: 'error' });
     const [error] = document.errors;
     offset = error?.pos[0] ?? 0;

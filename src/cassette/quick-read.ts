@@ -13,8 +13,6 @@ const NUMBER = /^(?:0|[1-9]\d{0,14})(?:\.\d+)?$/;
 /** What YAML reads as something other than text. */
 const TYPED = /^(?:[+.]?[\d.]*(?:e[-+]?\d+)?|0x[\da-f]+|0o\d+|~|null|true|false|\+?\.(?:inf|nan))$/i;
 const DEEPEST = 12;
-/** A longer collection could nest past what the stack holds. */
-const LONGEST_JSON = 4000;
 
 const keysIn = (json: string): number => json.split('":').length;
 
@@ -22,10 +20,7 @@ function readInline(text: string): Json {
   const first = text[0];
   if (first === '"' || first === '[' || first === '{') {
     // Counts are written as `{input: 1, output: 2}`.
-    const value =
-      text.length > LONGEST_JSON && text.includes('":')
-        ? undefined
-        : parseJson(first === '{' && !text.includes('"') ? text.replace(/([a-z]+): (?=\d)/g, '"$1": ') : text);
+    const value = parseJson(first === '{' && !text.includes('"') ? text.replace(/([a-z]+): (?=\d)/g, '"$1": ') : text);
     // JSON lets a key occur twice, and YAML does not.
     if (value !== undefined && (!text.includes('":') || keysIn(text) === keysIn(JSON.stringify(value)))) return value;
   } else if (first === "'") {

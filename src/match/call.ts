@@ -1,7 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { Refusal } from '../base/errors.js';
-import { isObject, type Json, nestsDeeper, parseJson } from '../base/json.js';
-import { LIMITS } from '../base/limits.js';
+import { isObject, type Json, limitBrokenBy, parseJson } from '../base/json.js';
 import type { Dialect, Reading, Route } from '../dialects/dialect.js';
 import { dialectFor } from '../dialects/index.js';
 
@@ -26,10 +25,10 @@ export interface Call extends Incoming {
 /** Reads a request in whichever API it speaks. */
 export function readCall(incoming: Incoming): Call {
   const { method, path, query, headers, cassette, bytes } = incoming;
-  const json =
-    bytes.length > 0 && !headers['content-type']?.startsWith('multipart/') ? parseJson(bytes.toString()) : undefined;
-  if (nestsDeeper(json, LIMITS.nesting))
-    throw new Refusal(400, `the request's JSON nests more than ${LIMITS.nesting} levels deep`);
+  const text = headers['content-type']?.startsWith('multipart/') ? '' : bytes.toString();
+  const json = text ? parseJson(text) : undefined;
+  const broken = json === undefined && /json$|json;/.test(headers['content-type'] ?? '') && limitBrokenBy(text);
+  if (broken) throw new Refusal(400, `the request's JSON ${broken}`);
   const dialect = method === 'POST' && isObject(json) ? dialectFor(path, json) : undefined;
   const reading =
     dialect && isObject(json) ? { path, query, body: json, conversation: dialect.read(json, incoming) } : undefined;

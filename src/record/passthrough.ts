@@ -1,16 +1,31 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
-import httpProxy from 'http-proxy';
+import util from 'node:util';
+import type { ServerOptions } from 'http-proxy';
 import { HttpsProxyAgent } from 'https-proxy-agent';
 import { getProxyForUrl } from 'proxy-from-env';
 import { messageOf, Refusal } from '../base/errors.js';
+import { lazyRequire } from '../base/lazy-require.js';
 import type { Incoming } from '../match/call.js';
 import { dropConnection, type Outcome } from '../replay/player.js';
 import { targetOf, type Upstreams } from './upstreams.js';
 
+const httpProxy = lazyRequire<typeof import('http-proxy')>('http-proxy');
+
+/** http-proxy takes `util._extend` as it loads, and from Node 22 that warns when called. It is lent the replacement. */
+function loadHttpProxy(): ReturnType<typeof httpProxy> {
+  const deprecated: unknown = Reflect.get(util, '_extend');
+  Reflect.set(util, '_extend', Object.assign);
+  try {
+    return httpProxy();
+  } finally {
+    Reflect.set(util, '_extend', deprecated);
+  }
+}
+
 /** Carries requests to the upstream and back without recording them, WebSockets included. */
 export class Passthrough {
-  readonly #proxy = httpProxy.createProxyServer({ changeOrigin: true, prependPath: false, toProxy: true });
+  readonly #proxy = loadHttpProxy().createProxyServer({ changeOrigin: true, prependPath: false, toProxy: true });
   readonly #upstreams: Upstreams;
 
   constructor(upstreams: Upstreams) {
@@ -22,7 +37,7 @@ export class Passthrough {
     );
   }
 
-  #aim(request: IncomingMessage, incoming: Omit<Incoming, 'bytes'>): httpProxy.ServerOptions {
+  #aim(request: IncomingMessage, incoming: Omit<Incoming, 'bytes'>): ServerOptions {
     const { url, path } = targetOf(this.#upstreams, incoming);
     const proxy = getProxyForUrl(url.href);
     request.url = path;

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../base/errors.js';
-import { isObject, type Json, nestsDeeper, parseJson } from '../base/json.js';
-import { LIMITS, MB } from '../base/limits.js';
+import { isObject, type Json, parseJson } from '../base/json.js';
+import { MB } from '../base/limits.js';
 import { oneLine } from '../base/text.js';
 import type { BlockSpec, Step } from '../cassette/exchange.js';
 import { type Message, REASONING_KEYS } from '../dialects/dialect.js';
@@ -163,7 +163,7 @@ function lookPath(value: Json): string | undefined {
       .map(lookPath)
       .find(Boolean);
   const json = parseJson(value);
-  if (json !== undefined && !nestsDeeper(json, LIMITS.nesting)) return lookPath(json);
+  if (json !== undefined) return lookPath(json);
   const [, quoted, bare] = /(?<![\w@])@look[ \t]+(?:"([^"\n]+)"|([^\s"`<]+))/.exec(value) ?? [];
   return quoted ?? bare?.replace(/(?<=\w)[.,;:!?')]{1,4}$/, '');
 }

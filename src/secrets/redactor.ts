@@ -7,7 +7,7 @@ const KEY_SHAPES = [
   /(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9+/])|ABSK[A-Za-z0-9+/]{60,200}={0,2}(?=$|[^A-Za-z0-9+/])|bedrock-api-key-[\w+/=]{30,}/,
   /(?:gsk_|xai-|hf_|pplx-|r8_|npm_|gh[pousr]_)[A-Za-z0-9]{30,}|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}/,
   /(?:github_pat_|glpat-|nvapi-|xox[abprs]-)[\w-]{20,}/,
-  /eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{10,}/,
+  /(?<![_-])eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{10,}/,
   // The start of a key, where a stream was cut.
   /(?:sk-(?:ant|proj|svcacct|admin|or)-|AIza|AKIA|gsk_)(?=[\w-]{0,40}\d)[\w-]{8,40}$/,
   /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s\\]*(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?/,

@@ -1,8 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import * as v from 'valibot';
 import { MockllmError, messageOf, Refusal } from '../base/errors.js';
-import { isObject, type Json, nestsDeeper, parseJson } from '../base/json.js';
-import { LIMITS } from '../base/limits.js';
+import { isObject, type Json, parseJson } from '../base/json.js';
 import { flag, numeric, only, validate } from '../base/validate.js';
 import type { Fault } from '../cassette/exchange.js';
 import type { Gate } from '../script/gates.js';
@@ -128,8 +127,7 @@ async function jsonBody(request: IncomingMessage): Promise<Json> {
   const bytes = await new Promise<Buffer | Refusal>((resolve) => readBody(request, resolve));
   if (bytes instanceof Refusal) throw bytes;
   const body = bytes.length === 0 ? {} : parseJson(new TextDecoder().decode(bytes));
-  if (body === undefined || nestsDeeper(body, LIMITS.nesting))
-    throw new MockllmError('the body is not JSON, or nests too deeply');
+  if (body === undefined) throw new MockllmError('the body is not JSON, or nests too deeply');
   return body;
 }
 

@@ -1,6 +1,5 @@
 import { type Node, parseTree } from 'jsonc-parser';
-import { type Json, type JsonObject, nestsDeeper, parseJson } from '../base/json.js';
-import { LIMITS } from '../base/limits.js';
+import { type Json, type JsonObject, parseJson } from '../base/json.js';
 import type { Framing, WireEvent } from './framing.js';
 
 /** A frame as text, with its event and the place of that event's JSON. */
@@ -20,7 +19,7 @@ export function openFrame(framing: Framing, bytes: Buffer): OpenFrame {
   if (text === undefined || !payload) return { bytes, text };
   const raw = text.slice(payload.start, payload.end);
   const data = parseJson(raw);
-  const isJson = typeof data === 'object' && data !== null && !nestsDeeper(data, LIMITS.nesting);
+  const isJson = typeof data === 'object' && data !== null;
   const event = { name: payload.name, error: payload.error, data: isJson ? data : raw };
   return { bytes, text, event, json: isJson ? payload : undefined };
 }

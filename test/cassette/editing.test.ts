@@ -96,6 +96,7 @@ test.each([
     `prompt: Hi\nraw: ${'['.repeat(100_000)}${']'.repeat(100_000)}\n`,
     /bad\.yaml:\d+: .*(nest|stack|deep)/i,
   ],
+  ['deep nesting by dashes', `prompt: Hi\nraw:\n${'- '.repeat(1e6)}a\n`, /nests more than 200/],
   ['another encoding', Buffer.from('prompt: Hi\nreply: café\n', 'latin1'), /bad\.yaml:1: not UTF-8/],
   ['a list of exchanges', '- prompt: Hi\n  reply: Hello\n', /put "---" between exchanges/],
   ['no reply', 'prompt: Hi\n', /nothing to answer with/],
@@ -117,7 +118,7 @@ test('among more edited recordings than are checked at start-up, each still answ
     return [...copies, moved, cassette.replace('finish:', 'finish: [')].join('');
   });
   expect([(await ask(mock, 'Q299')).said, (await ask(mock, 'Moved')).said]).toEqual(['One two three', 'One two three']);
-  expect((await ask(mock, 'Count')).error).toMatch(/c\.yaml:\d{4}: /);
+  expect((await ask(mock, 'Count')).error).toMatch(/c\.yaml:\d{4,}: /);
   expect(mock.summary().problems).toHaveLength(1);
 });
 

@@ -173,6 +173,7 @@ describe('while recording', () => {
     expect((await ask(recorder, 'Hi')).said).toBe('Tunnelled');
     expect((await send(`${recorder.url}/v1/files`)).status).toBe(200);
     expect(tunnels).toEqual([host, host]);
+    expect((await recorder.stop()).stderr).not.toMatch(/Warning/);
   });
 });
 

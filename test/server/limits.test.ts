@@ -39,6 +39,8 @@ test.each([
   ['corrupt zstd', () => ['not zstd at all', { 'content-encoding': 'zstd' }], 400, 'not valid zstd'],
   ['in an unknown encoding', () => ['x', { 'content-encoding': 'lzma' }], 415, 'lzma'],
   ['nested a million deep', () => [`{"messages":${'['.repeat(1e6)}${']'.repeat(1e6)}}`], 400, 'nests more than 200'],
+  ['nested a thousand deep', () => [`{"messages":${'['.repeat(1e3)}${']'.repeat(1e3)}}`], 400, 'nests more than 200'],
+  ['millions of empty arrays', () => [`[${'[],'.repeat(3e6)}1]`], 400, 'more than 2000000 arrays and objects'],
   ['not JSON', () => ['{"messages": [}'], 400, 'not valid JSON'],
 ])('a request that is %s is refused, and the server goes on', async (_, make, status, message) => {
   const mock = await serve({ fallback: 'Still here' });

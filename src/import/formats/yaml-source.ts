@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { type CollectionTag, isNode, LineCounter, parseDocument, type ScalarTag } from 'yaml';
 import { MockllmError, messageOf } from '../../base/errors.js';
+import { checkNesting } from '../../base/yaml.js';
 import { isEncoded, type Source } from './field.js';
 
 const STANDARD = 'tag:yaml.org,2002:';
@@ -53,6 +54,11 @@ function indentClosingQuotes(content: string): string {
 
 /** Parses a YAML file as the recorders' own libraries would, without constructing anything that a tag names. */
 export function yamlSource(content: string, file: string): Source {
+  try {
+    checkNesting(content);
+  } catch (cause) {
+    throw new MockllmError(`${file}: not a valid YAML cassette: ${messageOf(cause)}`);
+  }
   const lineCounter = new LineCounter();
   const document = parseDocument(indentClosingQuotes(content), {
     schema: 'failsafe',
