@@ -19,7 +19,7 @@ export async function buildCli(options) {
     ...options,
     entryPoints: { 'cli.script': 'src/cli/main.ts' },
     format: 'cjs',
-    minifyWhitespace: true,
+    minify: true,
     lineLimit: 200,
     supported: { 'dynamic-import': false },
     define: { 'import.meta.url': 'moduleUrl' },

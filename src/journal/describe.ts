@@ -17,7 +17,7 @@ export function describeOutline(outline: Outline): string {
     ...faults.map((fault) => `fault ${fault}`),
   ];
   const parts = [
-    source.padEnd(9),
+    (source === 'recording' ? 'replayed' : source).padEnd(9),
     where && oneLine(where, 200),
     describePlace(outline),
     status ?? '-',

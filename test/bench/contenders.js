@@ -35,12 +35,12 @@ function writeFiles(count, perFile, extension, contentOf) {
 }
 
 /** A folder of `count` exchanges like one recorded, as if each had been recorded with its own prompt. */
-export async function cassettesOf(count, { paced, ...traffic } = {}, reword = (prompt) => prompt) {
+export async function cassettesOf(count, { paced, perFile = PER_FILE, ...traffic } = {}, reword = (prompt) => prompt) {
   let document = (await recordOne(mockllm.recorder, traffic)).replace(/# crc .*\n/, '');
   if (paced) document = document.replace(/ {2}wait: .*\n {2}ms: .*\n/, `  wait: 0\n  ms: ${GAP_MS}x${DELTAS + 3}\n`);
   const sealed = (text) => `${text}# crc ${crc32(text).toString(16).padStart(8, '0')}\n`;
   const withoutSystem = document.replace(/^ {2}system: \|.*\n( {4}.*\n)*/m, '');
-  return writeFiles(count, PER_FILE, 'yaml', (numbers) =>
+  return writeFiles(count, perFile, 'yaml', (numbers) =>
     numbers.map((n, at) => sealed((at ? withoutSystem : document).replace(promptOf(0), reword(promptOf(n))))).join(''),
   );
 }
@@ -66,9 +66,9 @@ export const aimock = {
     '--provider-openai',
     upstream,
   ],
-  replayer(count, { paced } = {}) {
+  replayer(count, { paced, perFile = PER_FILE } = {}) {
     const response = { content: deltasOf().join('') };
-    const dir = writeFiles(count, PER_FILE, 'json', (numbers) =>
+    const dir = writeFiles(count, perFile, 'json', (numbers) =>
       JSON.stringify({ fixtures: numbers.map((n) => ({ match: { userMessage: promptOf(n) }, response })) }, null, 2),
     );
     return (port) => [

@@ -1,22 +1,20 @@
-import { existsSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type Browser, chromium } from '@playwright/test';
-import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished } from 'vitest';
 import { renderReport } from '../../src/inspector/report.js';
 import { startSession } from '../../src/server/start.js';
+import { CHROMIUM, needChromium } from '../support/chromium.js';
 import { folder } from '../support/harness.js';
 
 /** Runs the Chromium on PATH for a test file, and gives a function that opens a URL in it. */
 export function useBrowser() {
   let browser: Browser;
   beforeAll(async () => {
-    const executablePath = process.env.PATH.split(delimiter)
-      .map((dir) => join(dir, 'chromium'))
-      .find(existsSync);
-    if (!executablePath) throw new Error('These tests need chromium on PATH.');
-    browser = await chromium.launch({ executablePath });
+    if (CHROMIUM) browser = await chromium.launch({ executablePath: CHROMIUM });
   });
+  beforeEach(({ skip }) => needChromium({ skip }));
   afterAll(() => browser?.close());
 
   /** The test fails if the page throws, or breaks its own Content-Security-Policy. */

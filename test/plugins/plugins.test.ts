@@ -4,6 +4,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startTestMock } from '../../src/index.js';
 import { cassettePath } from '../../src/plugins/cassette-path.js';
 import { answering } from '../support/chat.js';
+import { needChromium } from '../support/chromium.js';
 import { cassettesIn, exchangesIn, folder, provider, ROOT } from '../support/harness.js';
 import { ASK, exec, playwright, suite, vitest } from './runner.js';
 
@@ -20,7 +21,8 @@ describe('the examples', () => {
     expect([code, output]).toEqual([0, expect.stringContaining('4 passed')]);
   });
 
-  it('pass in Playwright, in Chromium', async () => {
+  it('pass in Playwright, in Chromium', async ({ skip }) => {
+    needChromium({ skip });
     const { code, output } = await playwright(['-c', 'test/examples/playwright', '--output', folder()]);
     expect([code, output]).toEqual([0, expect.stringContaining('3 passed')]);
   });
