@@ -22,7 +22,6 @@ const REPEAT_LENGTH = 160;
 
 /** What is gathered across a reply's frames while they are cut into tokens. */
 interface Gathered {
-  claims: ValueMap<Claim>;
   fields: Map<string, string | number>;
   /** How often each long unclaimed value occurs. */
   occurrences: Map<string, number>;
@@ -32,15 +31,20 @@ interface Gathered {
   strings: string[];
 }
 
-/** Calls `visit` on each claimed value, and on each largest value with no claim inside it. */
-function walk(spans: Span[], claims: ValueMap<Claim>, visit: (span: Span, claim?: Claim) => void): void {
-  const holdsClaim = (span: Span): boolean =>
-    Boolean(claims.get(span.holder, span.key) ?? span.children?.some(holdsClaim));
+/** A claimed value, or a largest value with no claim inside it. */
+type Value = [span: Span, claim?: Claim];
+
+/** Adds the values among some spans to a list, in the order of their text. Gives whether any is claimed. */
+function gatherValues(spans: Span[], claims: ValueMap<Claim>, values: Value[]): boolean {
+  let claimed = false;
   for (const span of spans) {
     const claim = claims.get(span.holder, span.key);
-    if (!claim && span.children?.some(holdsClaim)) walk(span.children, claims, visit);
-    else visit(span, claim);
+    const before = values.length;
+    const inside = !claim && span.children !== undefined && gatherValues(span.children, claims, values);
+    if (!inside) values.splice(before, values.length, [span, claim]);
+    claimed ||= inside || claim !== undefined;
   }
+  return claimed;
 }
 
 /** The hole for a claimed value, unless the value is not the one that the reply ended with. */
@@ -60,7 +64,7 @@ function holeFor(claim: Claim, span: Span, raw: string, sent: Map<string, string
   return `next ${name}`;
 }
 
-function tokenize(text: string, spans: Span[], all: Gathered): Token[] {
+function tokenize(text: string, spans: Span[], values: Value[], all: Gathered): Token[] {
   const tokens: Token[] = [];
   const sent = new Map<string, string>();
   let at = 0;
@@ -76,15 +80,15 @@ function tokenize(text: string, spans: Span[], all: Gathered): Token[] {
     } else if (span.children) span.children.forEach(addFree);
     else if (!/^[[{]/.test(raw)) add(span, { free: raw, key: span.key });
   };
-  walk(spans, all.claims, (_, claim) => claim?.role === 'echo' && sent.set(`echo ${claim.block}.${claim.field}`, ''));
-  walk(spans, all.claims, (span, claim) => {
-    const raw = text.slice(span.start, span.end);
+  for (const [, claim] of values) if (claim?.role === 'echo') sent.set(`echo ${claim.block}.${claim.field}`, '');
+  for (const [span, claim] of values) {
+    const raw = claim ? text.slice(span.start, span.end) : '';
     const hole = claim && holeFor(claim, span, raw, sent, all);
-    if (!hole) return addFree(span);
-    if (raw.startsWith('"')) all.strings.push(raw);
-    add(span, { hole });
-  });
-  // Anthropic pads each frame with a random number of spaces.
+    if (hole && raw.startsWith('"')) all.strings.push(raw);
+    if (hole) add(span, { hole });
+    else addFree(span);
+  }
+  // Some providers pad each frame with a random number of spaces.
   const last = spans.at(-1)?.end ?? -1;
   if (last >= 0 && /^ *\}/.test(text.slice(last))) {
     const end = text.indexOf('}', last);
@@ -98,27 +102,29 @@ const separatorOf = (frames: OpenFrame[]): string => /[\r\n]{0,4}$/.exec(frames[
 function encodeWithHoles(frames: OpenFrame[], claims: ValueMap<Claim>, reading: ReplyReading): Shapes {
   const spans = frames.map((frame) => (frames.length > 1 || !claims.empty ? spansOf(frame) : []));
   const occurrences = new Map<string, number>();
-  frames.forEach(({ text = '' }, index) => {
+  const values = frames.map(({ text = '' }, index) => {
     const note = ({ start, end, children }: Span): void => {
       if (end - start < REPEAT_LENGTH || frames.length === 1) return;
       const raw = text.slice(start, end);
       occurrences.set(raw, (occurrences.get(raw) ?? 0) + 1);
       if (occurrences.get(raw) === 1) children?.forEach(note);
     };
-    walk(spans[index] ?? [], claims, (span, claim) => {
+    const found: Value[] = [];
+    gatherValues(spans[index] ?? [], claims, found);
+    for (const [span, claim] of found) {
       if (claim?.role === 'json') (reading.blocks[claim.block] ?? {}).args = text.slice(span.start, span.end);
       else if (!claim) note(span);
-    });
+    }
+    return found;
   });
   const all: Gathered = {
-    claims,
     fields: fieldsOf(reading),
     occurrences,
     repeats: new Map(),
     cuts: new Map(),
     strings: [],
   };
-  const tokens = frames.map(({ text = '' }, index) => tokenize(text, spans[index] ?? [], all));
+  const tokens = frames.map(({ text = '' }, index) => tokenize(text, spans[index] ?? [], values[index] ?? [], all));
   markSequence(frames, tokens);
   const escapes = escapesIn(all.strings);
   const quote = quoter(escapes);

@@ -40,9 +40,7 @@ function groupRows(frames: OpenFrame[], tokens: Token[][]): [Row, ...Row[]][] {
   frames.forEach(({ text, bytes }, index) => {
     const row = { index, tokens: tokens[index] ?? [] };
     const key =
-      text === undefined
-        ? bytes.toString('base64')
-        : JSON.stringify(row.tokens.map((token) => (isFree(token) ? 0 : token)));
+      text === undefined ? `{{${bytes.toString('base64')}` : row.tokens.map((token) => textOf(token, true)).join('');
     if (!groups.get(key)?.push(row)) groups.set(key, [row]);
   });
   return [...groups.values()];

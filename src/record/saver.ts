@@ -1,51 +1,64 @@
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { MockllmError } from '../base/errors.js';
+import { MB } from '../base/limits.js';
 import type { Exchange } from '../cassette/exchange.js';
 import type { Edit } from '../cassette/write.js';
 import type { Captured, Job, JobResult } from './worker.js';
 
-// One thread serves every recorder in the process. It keeps the process alive only while it has work.
+/** A saving thread. Every recorder in the process shares it, and it keeps the process alive only while it has work. */
+class Lane {
+  #worker?: Worker;
+  #lastSerial = 0;
+  readonly #waiting = new Map<number, (result: Omit<JobResult, 'serial'>) => void>();
 
-let worker: Worker | undefined;
-let lastSerial = 0;
-const waiting = new Map<number, (result: Omit<JobResult, 'serial'>) => void>();
+  start(): Worker {
+    if (this.#worker) return this.#worker;
+    const worker = new Worker(createRequire(import.meta.url).resolve('#saving-thread'), { execArgv: [] });
+    worker.on('message', (result: JobResult) => this.#waiting.get(result.serial)?.(result));
+    worker.on('error', ({ message }) => {
+      this.#worker = undefined;
+      for (const settle of this.#waiting.values()) settle({ error: message });
+    });
+    worker.unref();
+    this.#worker = worker;
+    return worker;
+  }
 
-/** Starts the saving thread, so that the first exchange does not wait for it. */
-export function startSaver(): Worker {
-  if (worker) return worker;
-  const started = new Worker(createRequire(import.meta.url).resolve('#saving-thread'), { execArgv: [] });
-  started.on('message', (result: JobResult) => waiting.get(result.serial)?.(result));
-  started.on('error', ({ message }) => {
-    worker = undefined;
-    for (const settle of waiting.values()) settle({ error: message });
-  });
-  started.unref();
-  worker = started;
-  return started;
+  submit(job: Job): Promise<unknown> {
+    const worker = this.start();
+    const serial = ++this.#lastSerial;
+    return new Promise((resolve, reject) => {
+      worker.postMessage({ serial, job });
+      worker.ref();
+      this.#waiting.set(serial, ({ value, error }) => {
+        this.#waiting.delete(serial);
+        if (this.#waiting.size === 0) worker.unref();
+        if (error === undefined) resolve(value);
+        else reject(new MockllmError(error));
+      });
+    });
+  }
 }
 
-function submit(job: Job): Promise<unknown> {
-  const thread = startSaver();
-  const serial = ++lastSerial;
-  return new Promise((resolve, reject) => {
-    thread.postMessage({ serial, job });
-    thread.ref();
-    waiting.set(serial, ({ value, error }) => {
-      waiting.delete(serial);
-      if (waiting.size === 0) thread.unref();
-      if (error === undefined) resolve(value);
-      else reject(new MockllmError(error));
-    });
-  });
+// A response ends only once it is saved, so large work has a thread of its own and nothing small waits behind it.
+const [usual, large] = [new Lane(), new Lane()];
+const laneFor = (bytes: number): Lane => (bytes < MB / 2 ? usual : large);
+
+/** Starts the saving thread, so that the first exchange does not wait for it. */
+export function startSaver(): void {
+  usual.start();
 }
 
 /** Makes the exchange to save, off the main thread. */
 export function encode(captured: Captured): Promise<Exchange> {
-  return submit({ encode: captured }) as Promise<Exchange>;
+  const { incoming, capture } = captured;
+  return laneFor(incoming.bytes.length + capture.body.length).submit({ encode: captured }) as Promise<Exchange>;
 }
 
 /** Applies edits to a cassette, off the main thread. */
 export async function save(file: string, edits: Edit[]): Promise<void> {
-  await submit({ file, edits });
+  const shapes = edits.flatMap(({ add }) => add.flatMap(({ wire }) => wire?.shapes ?? []));
+  const bytes = shapes.reduce((sum, shape) => sum + (typeof shape === 'string' ? shape : shape.base64).length, 0);
+  await laneFor(bytes).submit({ file, edits });
 }
