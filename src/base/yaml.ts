@@ -51,7 +51,10 @@ export function readYaml<T>(bytes: Uint8Array, place: () => Place, read: (docume
     document = parseDocument(text, { prettyErrors: false, merge: true, logLevel: 'error' });
     const [error] = document.errors;
     offset = error?.pos[0] ?? 0;
-    if (error) throw error;
+    if (error)
+      throw error.code === 'MULTIPLE_DOCS'
+        ? new MockllmError('a second document starts here; put "---" before it')
+        : error;
     return read(document);
   } catch (error) {
     if (document && error instanceof InvalidValue) offset = offsetOf(document, error.path);

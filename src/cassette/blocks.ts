@@ -1,3 +1,4 @@
+import { writeJson } from '../base/exact-json.js';
 import { isObject } from '../base/json.js';
 import type { Block, DraftBlock } from '../dialects/dialect.js';
 import { contentField, cutArguments, cutWords } from '../dialects/shared/blocks.js';
@@ -15,7 +16,7 @@ export function wholeBlock(spec: BlockSpec): Block {
   const field = contentField(spec as Block);
   const content = spec[field];
   if (typeof content !== 'object') return spec as Block;
-  return { ...spec, [field]: isObject(content) ? JSON.stringify(content) : content.join('') } as Block;
+  return { ...spec, [field]: isObject(content) ? writeJson(content) : content.join('') } as Block;
 }
 
 /** A block cut into deltas: those that it was written with, or else as a model would cut it. */

@@ -1,4 +1,5 @@
-import { type Document, isMap, isScalar, isSeq } from 'yaml';
+import { type Document, isMap, isScalar, isSeq, visit } from 'yaml';
+import { exactInteger } from '../base/exact-json.js';
 import { type Place, readYaml } from '../base/yaml.js';
 import type { Exchange } from './exchange.js';
 import { quickRead } from './quick-read.js';
@@ -29,6 +30,12 @@ function keepAsTyped(node: unknown, isText: boolean, parentKey = ''): void {
 
 function readDocument(document: Document): unknown {
   keepAsTyped(document.contents, false);
+  visit(document, {
+    Scalar(_, scalar) {
+      if (typeof scalar.value === 'number' && /^-?\d{16,}$/.test(scalar.source ?? ''))
+        scalar.value = exactInteger(scalar.source ?? '');
+    },
+  });
   return document.toJS();
 }
 

@@ -21,8 +21,13 @@ function readInline(text: string): Json {
   if (first === '"' || first === '[' || first === '{') {
     // Counts are written as `{input: 1, output: 2}`.
     const value = parseJson(first === '{' && !text.includes('"') ? text.replace(/([a-z]+): (?=\d)/g, '"$1": ') : text);
-    // JSON lets a key occur twice, and YAML does not.
-    if (value !== undefined && (!text.includes('":') || keysIn(text) === keysIn(JSON.stringify(value)))) return value;
+    // JSON lets a key occur twice, and YAML does not; and only the parser keeps a long integer's digits.
+    if (
+      value !== undefined &&
+      (first === '"' || !/[:,[] *-?\d{16}/.test(text)) &&
+      (!text.includes('":') || keysIn(text) === keysIn(JSON.stringify(value)))
+    )
+      return value;
   } else if (first === "'") {
     const inner = text.slice(1, -1);
     if (text.length > 1 && text.endsWith("'") && !inner.replaceAll("''", '').includes("'"))

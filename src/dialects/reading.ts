@@ -1,3 +1,4 @@
+import { writeJson } from '../base/exact-json.js';
 import { isObject, type JsonObject } from '../base/json.js';
 import type { WireEvent } from '../wire/framing.js';
 import type { Block, BlockField, Dialect, Reply, ReplyField, Sink } from './dialect.js';
@@ -42,7 +43,7 @@ export function readReply(
     holder: JsonObject,
     key: string,
   ): void {
-    const value = role === 'json' && isObject(holder[key]) ? JSON.stringify(holder[key]) : holder[key];
+    const value = role === 'json' && isObject(holder[key]) ? writeJson(holder[key]) : holder[key];
     if (typeof value !== 'string' || value === '' || (role === 'json' && value === holder[key])) return;
     const index = indexes.get(name) ?? reply.blocks.push(choice ? { choice } : {}) - 1;
     indexes.set(name, index);

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { type Json, parseJson } from '../base/json.js';
+import { parseExact, writeJson } from '../base/exact-json.js';
+import type { Json } from '../base/json.js';
 
 /** What one frame says. `data` is parsed JSON, or the bare text where it is none (`[DONE]`). */
 export interface WireEvent {
@@ -39,12 +40,12 @@ export function eventIn(framing: Framing, text: string): WireEvent | undefined {
   const payload = framing.payload(text);
   if (!payload) return undefined;
   const raw = text.slice(payload.start, payload.end);
-  return { name: payload.name, error: payload.error, data: parseJson(raw) ?? raw };
+  return { name: payload.name, error: payload.error, data: parseExact(raw) ?? raw };
 }
 
 /** An event's data as the text that a frame carries. */
 export function dataText({ data }: WireEvent): string {
-  return typeof data === 'string' ? data : JSON.stringify(data);
+  return typeof data === 'string' ? data : writeJson(data);
 }
 
 /** The part of a framing whose frames are UTF-8 text. */

@@ -1,3 +1,4 @@
+import { writeJson } from '../base/exact-json.js';
 import { eventIn, type Framing, type WireEvent } from './framing.js';
 import { plain } from './text-framings.js';
 
@@ -92,7 +93,7 @@ export function bodyTake(status: number, content: unknown, headers: Take['header
     status,
     headers: { 'content-type': plain.contentType, ...headers },
     framing: plain,
-    ...joinFrames([typeof content === 'string' ? content : JSON.stringify(content)]),
+    ...joinFrames([typeof content === 'string' ? content : writeJson(content)]),
     stop: 'end',
   };
 }

@@ -1,4 +1,5 @@
-import { arr, isObject, type Json, type JsonObject, num, obj, objs, omit, parseJson, str } from '../../base/json.js';
+import { parseExact, writeJson } from '../../base/exact-json.js';
+import { arr, isObject, type Json, type JsonObject, num, obj, objs, omit, str } from '../../base/json.js';
 import type { WireEvent } from '../../wire/framing.js';
 import type { Draft, DraftBlock, Reading } from '../dialect.js';
 import { callId, contentField, cutArguments, cutWords, sign } from '../shared/blocks.js';
@@ -27,7 +28,7 @@ function splitBlock(block: JsonObject, chunks?: string[]): [JsonObject, JsonObje
     ];
   }
   if (!isObject(block.input)) return [block, []];
-  const fragments = chunks ?? cutArguments(JSON.stringify(block.input));
+  const fragments = chunks ?? cutArguments(writeJson(block.input));
   return [{ ...block, input: {} }, fragments.map((json) => ({ type: 'input_json_delta', partial_json: json }))];
 }
 
@@ -82,7 +83,7 @@ export function restream(body: JsonObject): WireEvent[] {
 
 function finishBlock(block: JsonObject): JsonObject {
   const json = str(block.partial_json);
-  return { ...omit(block, ['partial_json']), input: (json && parseJson(json)) || block.input };
+  return { ...omit(block, ['partial_json']), input: (json && parseExact(json)) || block.input };
 }
 
 /** Folds events into a message. */

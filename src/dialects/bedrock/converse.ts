@@ -1,4 +1,5 @@
-import { type Json, type JsonObject, num, obj, objs, omit, parseJson, str } from '../../base/json.js';
+import { parseExact, writeJson } from '../../base/exact-json.js';
+import { type Json, type JsonObject, num, obj, objs, omit, str } from '../../base/json.js';
 import { awsEvents } from '../../wire/aws-framing.js';
 import type { WireEvent } from '../../wire/framing.js';
 import type { Dialect, Draft, DraftBlock, Sink } from '../dialect.js';
@@ -46,7 +47,7 @@ function scan(sink: Sink): (event: WireEvent) => void {
 function deltasOf(block: JsonObject, chunks?: string[]): JsonObject[] {
   if (typeof block.text === 'string') return (chunks ?? cutWords(block.text)).map((text) => ({ text }));
   if (block.toolUse) {
-    return (chunks ?? cutArguments(JSON.stringify(obj(block.toolUse).input ?? {}))).map((input) => ({
+    return (chunks ?? cutArguments(writeJson(obj(block.toolUse).input ?? {}))).map((input) => ({
       toolUse: { input },
     }));
   }
@@ -116,7 +117,7 @@ function render(draft: Draft): WireEvent[] {
 /** A block's merged deltas, in the form that a plain body gives it. */
 function finishBlock(block: JsonObject): JsonObject {
   const { toolUse, reasoningContent, citations, text } = block;
-  if (toolUse) return { toolUse: { ...obj(toolUse), input: parseJson(str(obj(toolUse).input)) ?? {} } };
+  if (toolUse) return { toolUse: { ...obj(toolUse), input: parseExact(str(obj(toolUse).input)) ?? {} } };
   if (citations) return { citationsContent: { content: [{ text }], citations } };
   if (!reasoningContent || obj(reasoningContent).redactedContent) return block;
   return { reasoningContent: { reasoningText: { text: '', ...obj(reasoningContent) } } };

@@ -1,5 +1,6 @@
 import { digest } from '../../base/digest.js';
-import { type Json, parseJson } from '../../base/json.js';
+import { parseExact } from '../../base/exact-json.js';
+import type { Json } from '../../base/json.js';
 import type { Block, Draft } from '../dialect.js';
 
 /** The field that a block streams. */
@@ -31,7 +32,7 @@ export function cutArguments(text: string): string[] {
 
 /** A call's arguments as a value, for APIs that send an object. */
 export function argumentsOf(block: Block): Json {
-  return parseJson(block.args || '{}') ?? block.args;
+  return parseExact(block.args || '{}') ?? block.args;
 }
 
 /** The id of the call at `index` in a draft: its own, or one made from the seed. */
