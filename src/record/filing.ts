@@ -1,15 +1,18 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Entry, systemHolder } from '../cassette/cassette.js';
+import { documentId } from '../cassette/documents.js';
 import type { Exchange } from '../cassette/exchange.js';
+import { formatDocument } from '../cassette/format.js';
 import { hiddenSibling, slug } from '../cassette/load.js';
 import type { Edit } from '../cassette/write.js';
 import type { Location } from '../journal/entry.js';
-import { matchRecording, type Takes } from '../match/match.js';
+import type { Takes } from '../match/match.js';
 import { describePosition } from '../match/miss.js';
 import type { Query } from '../match/query.js';
 import type { Recorded } from '../match/recorded.js';
 import type { Library } from '../replay/library.js';
+import { type Earlier, earlierFor, recordedKey } from './earlier.js';
 
 /** How new recordings are filed. */
 export interface FilingOptions {
@@ -36,8 +39,20 @@ function isGood({ wire, end = 'complete' }: Exchange): boolean {
   return end === 'complete' && (wire?.status ?? 200) < 300;
 }
 
+const hasGood = (takes: Takes): boolean => takes.some((entry) => isGood(entry.exchange));
+
 function describeTake({ wire, end }: Exchange): string {
   return end === 'complete' ? `a ${wire?.status}` : `a reply that ended in "${end}"`;
+}
+
+function withSystem(exchange: Exchange, system: string | undefined): Exchange {
+  return { ...exchange, request: { ...exchange.request, system } };
+}
+
+/** A bad take that waits for a good one before it may replace a good recording. */
+interface Held extends Pick<Earlier, 'request' | 'drifted'> {
+  position: string;
+  take: Exchange;
 }
 
 /** Decides where each new recording goes and what it replaces. */
@@ -48,8 +63,12 @@ export class Filing {
   readonly #replaced = new Set<Entry>();
   /** Earlier recordings that have answered a request in this run, as they do under `--missing`. */
   readonly #kept = new Set<Entry>();
-  /** Bad takes that wait for a good one before they may replace a good recording. */
-  readonly #held = new Map<Entry, { position: string; takes: Exchange[] }>();
+  /** Bad takes, by the first take of the good recording that they would replace. */
+  readonly #held = new Map<Entry, Held[]>();
+  /** The requests that have had a good take in this run, by the first take of the recording that they matched. */
+  readonly #succeeded = new Map<Entry, Set<string>>();
+  /** The edits that put replaced recordings back. */
+  readonly #restored = new Map<Entry, Edit>();
   readonly #staged = new Map<string, Edit[]>();
   readonly #notes: string[] = [];
 
@@ -57,37 +76,36 @@ export class Filing {
     this.#options = options;
   }
 
-  /** The takes of an earlier run that replay would have served for this request, in the same API, model and mode. */
-  #earlier(query: Query, { request }: Exchange): Takes | undefined {
-    const { library, recorded } = this.#options;
-    const match = matchRecording(query, library.shelf(query.call.cassette), recorded);
-    if (!('takes' in match) || !match.takes[0].hint.wire || this.#kept.has(match.takes[0])) return undefined;
-    const { api, model, stream } = match.takes[0].head.request ?? {};
-    return api === request?.api && model === request?.model && stream === request?.stream ? match.takes : undefined;
+  /** The recording that a take stands against. Where several could answer, each request gets one of its own. */
+  #choose({ members, request }: Earlier, good: boolean): Takes | undefined {
+    const open = members.filter(([first]) => !this.#kept.has(first));
+    if (members.length === 1) return open[0];
+    const own = open.find(
+      ([first]) =>
+        this.#succeeded.get(first)?.has(request) || this.#held.get(first)?.some((held) => held.request === request),
+    );
+    const left = open.filter(([first]) => !this.#succeeded.has(first) && !this.#replaced.has(first));
+    const free = left.filter(([first]) => !this.#held.has(first));
+    return own ?? (good ? free[0] : ([...free, ...left].find(hasGood) ?? free[0]));
   }
 
   /** Saves a recording, or holds it back to protect a good one. Gives where it went. */
   async file(query: Query, exchange: Exchange): Promise<Location | undefined> {
-    const { folder, library, force } = this.#options;
-    const earlier = this.#earlier(query, exchange);
-    const name = earlier?.[0].cassette.name ?? query.call.cassette ?? nameFor(query);
+    const { folder, library, recorded } = this.#options;
+    const earlier = earlierFor(query, exchange, library, recorded);
+    const takes = earlier && this.#choose(earlier, isGood(exchange));
+    const name = takes?.[0].cassette.name ?? query.call.cassette ?? nameFor(query);
     const file =
-      (earlier?.[0].cassette ?? library.named(name)[0])?.file ??
+      (takes?.[0].cassette ?? library.named(name)[0])?.file ??
       join(folder, `${query.redactor.text(name).replace(/[*?"<>|]/g, '_')}.yaml`);
     const position = describePosition(query);
-    const edit: Edit = { add: [exchange] };
-    for (const entry of earlier ?? []) this.met.add(entry);
-    if (earlier && !this.#replaced.has(earlier[0])) {
-      const takes = [...(this.#held.get(earlier[0])?.takes ?? []), exchange];
-      if (!force && !isGood(exchange) && earlier.some((entry) => isGood(entry.exchange))) {
-        this.#held.set(earlier[0], { position, takes });
-        return undefined;
-      }
-      this.#held.delete(earlier[0]);
-      for (const entry of earlier) this.#replaced.add(entry);
-      edit.add = takes;
-      edit.remove = earlier.map((entry) => entry.id);
+    const edit = takes ? this.#editFor(takes, { ...earlier, position, take: exchange }) : { add: [exchange] };
+    if (!edit) {
+      for (const entry of earlier?.members.flat() ?? []) this.met.add(entry);
+      await Promise.all(takes?.map((entry) => this.#restore(entry)) ?? []);
+      return undefined;
     }
+    for (const entry of takes ?? []) this.met.add(entry);
     for (const take of edit.add) {
       if (!isGood(take) && this.#notes.length < 100)
         this.#notes.push(query.redactor.text(`saved ${describeTake(take)} for ${position} in ${file}`));
@@ -96,19 +114,64 @@ export class Filing {
     return { cassette: name, file };
   }
 
+  /** What a new take does to the earlier takes that it matched, or `undefined` if it is held back. */
+  #editFor(takes: Takes, fresh: Held): Edit | undefined {
+    const { force, recorded } = this.#options;
+    const [first] = takes;
+    const held = this.#held.get(first) ?? [];
+    const succeeded = this.#succeeded.get(first) ?? new Set();
+    if (isGood(fresh.take)) this.#succeeded.set(first, succeeded.add(fresh.request));
+    const guarded = !force && hasGood(takes) && !succeeded.has(recordedKey(first, recorded));
+    if (guarded && !succeeded.has(fresh.request) && !(fresh.drifted && this.#replaced.has(first))) {
+      this.#held.set(first, [...held, fresh]);
+      return undefined;
+    }
+    const isOwn = ({ request }: Held): boolean => request === fresh.request;
+    // A request that matches without drift and has only failed still needs the earlier takes.
+    if (guarded && held.some((one) => !one.drifted && !isOwn(one))) {
+      this.#held.set(
+        first,
+        held.filter((one) => !isOwn(one)),
+      );
+      return { add: [...held.filter(isOwn), fresh].map(({ take }) => take) };
+    }
+    this.#held.delete(first);
+    const remove = this.#replaced.has(first) ? undefined : takes.flatMap((entry) => this.#replace(entry));
+    return { add: [...held, fresh].map(({ take }) => take), remove };
+  }
+
+  /** Marks a recording as replaced, and gives the ids that its document may have. */
+  #replace(entry: Entry): string[] {
+    this.#replaced.add(entry);
+    const restored = this.#restored.get(entry);
+    if (!restored) return [entry.id];
+    this.#restored.delete(entry);
+    if (!this.#options.staged) {
+      // It was written afresh, with its system prompt only if no other document had that.
+      const forms = restored.add.flatMap((take) => [take, withSystem(take, undefined)]);
+      return [...new Set(forms.map((take) => documentId(formatDocument(take))))];
+    }
+    restored.add = [];
+    return [];
+  }
+
+  /** Puts a recording back if this run has replaced it. */
+  async #restore(entry: Entry): Promise<void> {
+    if (!this.#replaced.delete(entry)) return;
+    const edit = { add: [withSystem(entry.exchange, systemHolder(entry)?.head.request?.system)] };
+    this.#restored.set(entry, edit);
+    await this.#write(entry.cassette.file, edit);
+  }
+
   /**
    * Protects an earlier recording that has answered a request. If a request that drifted from it came first, both are
    * wanted: it is put back if it was replaced, and takes that were held back for its sake are saved beside it.
    */
   async keep(entry: Entry): Promise<void> {
     this.#kept.add(entry);
-    const add = this.#held.get(entry)?.takes ?? [];
+    const add = this.#held.get(entry)?.map(({ take }) => take) ?? [];
     this.#held.delete(entry);
-    if (this.#replaced.delete(entry)) {
-      const { exchange } = entry;
-      add.push({ ...exchange, request: { ...exchange.request, system: systemHolder(entry)?.head.request?.system } });
-    }
-    if (add.length > 0) await this.#write(entry.cassette.file, { add });
+    await Promise.all([add.length > 0 && this.#write(entry.cassette.file, { add }), this.#restore(entry)]);
   }
 
   #write(file: string, edit: Edit): Promise<void> {
@@ -132,8 +195,8 @@ export class Filing {
   /** Why each good recording was kept in place of what this run got. */
   get spared(): string[] {
     return [...this.#held].map(
-      ([entry, { position, takes }]) =>
-        `kept ${entry.place} for ${position}: this run got only ${[...new Set(takes.map(describeTake))].join(' and ')}; --force replaces it anyway`,
+      ([entry, held]) =>
+        `kept ${entry.place} for ${held[0]?.position}: this run got only ${[...new Set(held.map(({ take }) => describeTake(take)))].join(' and ')}; --force replaces it anyway`,
     );
   }
 

@@ -159,3 +159,47 @@ test.skipIf(process.platform === 'win32')('a disk that fills up fails the run an
   expect(await recorder.stop()).toMatchObject({ code: 1, stderr: expect.stringContaining('EFBIG') });
   expect(cassettesIn(dir)).toEqual(before);
 });
+
+/** Records each request with the reply that is given beside it. */
+const recordAll = (steps, options) =>
+  record(
+    answering((_, { index }) => steps[index][0]),
+    async (recorder) => {
+      for (const [, messages, params] of steps) await ask(recorder, messages, params);
+    },
+    options,
+  );
+const answers = (dir) => exchangesIn(dir).map(({ reply, wire }) => reply?.[0].text ?? wire.status);
+const at = (temperature, reply) => [reply, [system('Be brief'), user('Hi')], { temperature }];
+const weather = (result, reply) => [reply, [user('Weather?'), ...round('look', result)]];
+
+test.each([
+  ['before', [at(0, 401), at(1, 'Warm')]],
+  ['after', [at(1, 'Warm'), at(0, 401)]],
+])('a request that fails %s a variant of it succeeds keeps its good recording', async (_, steps) => {
+  const { dir } = await recordAll([at(0, 'Cold')]);
+  const { summary } = await recordAll(steps, { cassettes: dir });
+  expect(answers(dir).sort()).toEqual(['Cold', 'Warm']);
+  expect(summary.notes).toEqual([expect.stringMatching(/kept .* only a 401/)]);
+  expect((await ask(await serve({ cassettes: dir }), ...at(0).slice(1))).said).toBe('Cold');
+});
+
+test('a recording that was put back is replaced after all once its request succeeds', async () => {
+  const { dir } = await recordAll([at(0, 'Old')]);
+  await recordAll([at(1, 'Warm'), at(0, 429), at(0, 'New')], { cassettes: dir });
+  expect(answers(dir)).toEqual(['Warm', 429, 'New']);
+});
+
+test('the reply to a failed tool does not replace the reply to one that worked', async () => {
+  const { dir } = await recordAll([weather('sunny', 'Sunny')]);
+  await recordAll([weather('Error: down', 'Sorry')], { cassettes: dir });
+  expect(answers(dir)).toEqual(['Sunny', 'Sorry']);
+});
+
+test('recordings that replay cannot choose between are safe from errors, and replaced one for one', async () => {
+  const { dir } = await recordAll([weather('sun a', 'Sun 1'), weather('rain a', 'Rain 1')]);
+  const again = async (...steps) => answers((await recordAll(steps, { cassettes: dir })).dir);
+  expect(await again(weather('sun b', 401), weather('rain b', 401), weather('fog', 401))).toEqual(['Sun 1', 'Rain 1']);
+  expect(await again(weather('sun c', 'Sun 2'), weather('rain c', 'Rain 2'))).toEqual(['Sun 2', 'Rain 2']);
+  expect(await again(weather('sun d', 'Sun 3'), weather('rain d', 401))).toEqual(['Sun 3', 'Rain 2']);
+});
