@@ -35,6 +35,7 @@ export class Scrubber {
   json(value: Json): Json {
     const visit = (inner: Json): Json => {
       if (typeof inner === 'string') return this.text(inner);
+      if (typeof inner === 'number') return this.redactor.number(inner);
       if (Array.isArray(inner)) return inner.map(visit);
       if (!isObject(inner)) return inner;
       return Object.fromEntries(Object.entries(inner).map(([key, one]) => [this.text(key), visit(one)]));
@@ -56,7 +57,8 @@ export class Scrubber {
 const MOST_CREDENTIALS = 50;
 
 /** Finds the rare body that must be parsed to learn its credentials. */
-const MAY_HOLD_CREDENTIAL = /(?:key|secret|token|password|authorization)"\s*:\s*"/i;
+const MAY_HOLD_CREDENTIAL =
+  /(?:key|secret|token|password|authorization)"\s*:\s*"|(?:headers|auth|authentication)"\s*:\s*\{|"(?:http|ws)s?:[^"\s?@]*[?@]/i;
 
 /** Learns the credentials of a run's requests, since one may reappear in another request or in a cassette. */
 export class Keyring {

@@ -1,11 +1,19 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { isObject, type Json } from '../base/json.js';
+import { digest } from '../base/digest.js';
+import { isObject, type Json, type JsonObject } from '../base/json.js';
 import { keysIn } from '../dialects/providers.js';
-import { REDACTED } from './redactor.js';
+import { hasKeyShape, REDACTED } from './redactor.js';
 
-const SECRET_HEADER = /(?<!idempotency-|websocket-|cache-)key$|token$|secret|auth|password|cookie/;
+const SECRET_HEADER =
+  /(?<!idempotency-|websocket-|cache-)key$|token$|secret|password|cookie|(?<![a-z])o?auth(?![a-z])|authori[sz]ation|authenticat/;
 const SECRET_PARAMETER =
-  /^(key|sig|password|(?!page|next).*token|.*(api[-_]?key|secret)|subscription-key|x-(amz|goog)-(signature|credential))$/i;
+  /^(key|sig|password|token|.*(api[-_]?key|secret)|subscription-key|x-(amz|goog)-(signature|credential)|(.*[-_])?(access|api|app|o?auth|authorization|bearer|bot|client|github|hf|id|jwt|private|refresh|sas|security|session|user)[-_]?token)$/i;
+const SESSION_COOKIE = /sess|sid$|auth(?!or(?!i[sz]))|token|jwt|key|secret|passw|[cx]srf/i;
+/** Objects in a body whose keys are read as the names of headers. */
+const HEADER_HOLDER = /headers$|^auth(entication|orization)?$/i;
+/** Keys that show a `token` beside them to be a piece of text, or a place in a list. */
+const BESIDE_TEXT = /^(log_?prob|bytes$|token_?id$)/i;
+const BESIDE_PLACE = /page|cursor|^(limit|offset|max_?results)$/i;
 const SECRET_KEY =
   /^(authorization|password|(x-)?.*(api[-_]?key|secret(_key|_access_key)?|(access|auth|authorization|refresh|session|bearer)[-_]?token))$/i;
 
@@ -14,8 +22,19 @@ function isReal(credential: string): boolean {
   return credential.length >= 16 || (credential.length >= 8 && /\d/.test(credential) && /[a-z]/i.test(credential));
 }
 
+/** Whether a value mixes letters, digits and cases as names and words do not. */
+function looksRandom(value: string): boolean {
+  return value.length >= 16 && (value.match(/[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])/g)?.length ?? 0) >= 5;
+}
+
+function inCookie(cookie: string): string[] {
+  const equals = cookie.indexOf('=');
+  const value = cookie.slice(equals + 1);
+  return SESSION_COOKIE.test(cookie.slice(0, Math.max(0, equals))) || looksRandom(value) ? [value] : [];
+}
+
 function inHeader(name: string, value: string): string[] {
-  if (name === 'cookie') return value.split(';').map((cookie) => cookie.slice(cookie.indexOf('=') + 1));
+  if (name === 'cookie') return value.split(';').flatMap(inCookie);
   const signed = /Credential=(\w+)\/.*Signature=(\w+)/.exec(value);
   if (signed) return signed.slice(1);
   const [, scheme = '', token = value] = /^(Bearer|Basic|Token) +(.*)$/i.exec(value) ?? [];
@@ -34,16 +53,56 @@ export function isSecretKey(key: string): boolean {
   return key.length <= 60 && SECRET_KEY.test(key);
 }
 
-/** A copy of JSON without the text under keys such as `api_key`. What is removed is passed to `found`. */
-export function withoutSecretKeys(value: Json, found?: (secret: string) => void): Json {
+/** Hears of a credential, and of the header that it is sent in, if any. */
+type Found = (secret: string, header?: string) => void;
+
+/** A bare `token` or `key` may as well say what is asked for, so a digest keeps requests that differ in it apart. */
+function withoutDoubtful(value: string, found?: Found): string {
+  const isOpaque = /^[\w.~+/=%:|-]{16,4096}$/.test(value) && !/^.[a-z]*$/.test(value);
+  if (!isOpaque) return value;
+  found?.(value);
+  return hasKeyShape(value) ? REDACTED : `${REDACTED}[${digest(value)}]`;
+}
+
+function withoutUrlSecrets(text: string, found?: Found): string {
+  if (!/^(http|ws)s?:\/\//.test(text) || /\s/.test(text)) return text;
+  return text
+    .replace(/^(\w+:\/\/[^/?#:@]*:)([^/?#@]+)@/, (_, start: string, password: string) => {
+      found?.(password);
+      return `${start}${REDACTED}@`;
+    })
+    .replace(/(?<=[?&])([\w-]{1,60})=([^&#]+)/g, (pair, name: string, value: string) => {
+      if (!SECRET_PARAMETER.test(name)) return pair;
+      const hear = (): void => found?.(new URLSearchParams(pair).get(name) ?? '');
+      if (/^(key|token)$/i.test(name)) return `${name}=${withoutDoubtful(value, hear)}`;
+      hear();
+      return `${name}=${REDACTED}`;
+    });
+}
+
+function withoutSecretText(text: string, key: string, holder: JsonObject, holderKey: string, found?: Found): string {
+  const header = HEADER_HOLDER.test(holderKey) ? key.toLowerCase() : '';
+  if (isSecretKey(key) || SECRET_HEADER.test(header) || header === 'connection_string') {
+    found?.(text, header);
+    return REDACTED;
+  }
+  if (key !== 'token') return withoutUrlSecrets(text, found);
+  const isBeside = (pattern: RegExp): boolean => Object.keys(holder).some((other) => pattern.test(other));
+  return isBeside(BESIDE_TEXT) ? text : withoutDoubtful(text, isBeside(BESIDE_PLACE) ? undefined : found);
+}
+
+/** A copy of JSON without credentials: under keys such as `api_key`, among headers, and in URLs. */
+export function withoutSecretKeys(value: Json, found?: Found, ownKey = ''): Json {
+  if (typeof value === 'string') return withoutUrlSecrets(value, found);
   if (Array.isArray(value)) return value.map((inner) => withoutSecretKeys(inner, found));
   if (!isObject(value)) return value;
   return Object.fromEntries(
-    Object.entries(value).map(([key, inner]) => {
-      if (typeof inner !== 'string' || !isSecretKey(key)) return [key, withoutSecretKeys(inner, found)];
-      found?.(inner);
-      return [key, REDACTED];
-    }),
+    Object.entries(value).map(([key, inner]) => [
+      key,
+      typeof inner === 'string'
+        ? withoutSecretText(inner, key, value, ownKey, found)
+        : withoutSecretKeys(inner, found, key),
+    ]),
   );
 }
 
@@ -65,7 +124,7 @@ export function credentialsOf(headers: IncomingHttpHeaders, query: string, setti
   for (const name in headers) {
     if (SECRET_HEADER.test(name) && name !== ':authority') found.push(...inHeader(name, String(headers[name])));
   }
-  withoutSecretKeys(settings, (secret) => found.push(...inHeader('', secret)));
+  withoutSecretKeys(settings, (secret, header = '') => found.push(...inHeader(header, secret)));
   return found.filter(isReal);
 }
 

@@ -1,12 +1,13 @@
-import type { Json, JsonObject } from '../base/json.js';
+import { type Json, type JsonObject, parseJson } from '../base/json.js';
 import type { Dialect } from '../dialects/dialect.js';
 import { type Claim, readReply } from '../dialects/reading.js';
 import type { Framing } from '../wire/framing.js';
 import { type OpenFrame, openFrame, type Span, spansOf, ValueMap } from '../wire/json-spans.js';
+import type { Place } from './escapes.js';
 import { LONG_KEY, REDACTED, type Redactor } from './redactor.js';
 
-/** A string in an event. */
-type Leaf = [holder: JsonObject, key: string];
+/** A string in an event. Its lane is the indexes of the objects around it, which tell interleaved texts apart. */
+type Leaf = [holder: JsonObject, key: string, lane?: string];
 
 /** Strings that a client would join: the pieces of one field, or else the values at one path in every frame. */
 interface Run {
@@ -15,34 +16,58 @@ interface Run {
   pieces: boolean;
 }
 
+/** The runs in some frames, and the objects and arrays that make up tools' arguments. */
 function gatherRuns(
   frames: OpenFrame[],
   claims: ValueMap<Claim>,
   opaque: readonly string[],
-): { runs: Run[]; longKeys: Set<string> } {
+): { runs: Run[]; longKeys: Set<string>; args: Set<JsonObject> } {
   const runs = new Map<string, Run>();
   const longKeys = new Set<string>();
-  const visit = (holder: JsonObject, path: string, spared: readonly string[]): void => {
+  const args = new Set<JsonObject>();
+  const visit = (holder: JsonObject, path: string, outerLane: string): void => {
+    const lane = typeof holder.index === 'number' ? `${outerLane} ${holder.index}` : outerLane;
+    const inArgs = args.has(holder);
     for (const key of Object.keys(holder)) {
       const value: Json = holder[key];
       const claim = claims.get(holder, key);
       const inner = Array.isArray(holder) ? path : `${path}.${key}`;
-      if (key.length >= LONG_KEY) longKeys.add(key);
+      if (key.length >= LONG_KEY && !inArgs) longKeys.add(key);
+      if (typeof value === 'object' && value) {
+        if (inArgs || claim?.role === 'json') args.add(value as JsonObject);
+        visit(value as JsonObject, inner, lane);
+      }
       // In a tool's arguments, a key called `signature` is the model's own text.
-      if (typeof value === 'object' && value) visit(value as JsonObject, inner, claim?.role === 'json' ? [] : spared);
-      if (typeof value !== 'string' || (spared.includes(key) && !/\s/.test(value))) continue;
+      if (typeof value !== 'string' || (!inArgs && opaque.includes(key) && !/\s/.test(value))) continue;
       const pieces = claim?.role === 'piece';
       const name = claim && 'block' in claim ? `${claim.block} ${claim.field} ${pieces ? '' : inner}` : inner;
-      if (!runs.get(name)?.leaves.push([holder, key])) runs.set(name, { leaves: [[holder, key]], pieces });
+      const leaf: Leaf = [holder, key, lane];
+      if (!runs.get(name)?.leaves.push(leaf)) runs.set(name, { leaves: [leaf], pieces });
     }
   };
-  for (const { json, event } of frames) if (json) visit(event?.data as JsonObject, '', opaque);
-  return { runs: [...runs.values()], longKeys };
+  for (const { json, event } of frames) if (json) visit(event?.data as JsonObject, '', '');
+  return { runs: [...runs.values()], longKeys, args };
+}
+
+const textsOf = (leaves: Leaf[]): string[] => leaves.map(([holder, key]) => holder[key] as string);
+
+/** Cuts the text of a frame that ends midway into parts, and adds to each run the part that goes on with its secret. */
+function joinCutFrame(text: string, runs: Run[], redactor: Redactor): JsonObject[] {
+  const parts: JsonObject[] = text.split(/(?<!\\)"/).map((part) => ({ part }));
+  for (const { leaves } of runs) {
+    const [, key, lane] = leaves.at(-1) as Leaf;
+    const next = parts.find((_, at) => parts[at - 2]?.part === key && /^\s*:\s*$/.test(`${parts[at - 1]?.part}`));
+    if (!next) continue;
+    const before = textsOf(leaves).join('');
+    if (redactor.find(before + next.part).some(([start, end]) => start < before.length && end > before.length))
+      leaves.push([next, 'part', lane]);
+  }
+  return parts;
 }
 
 /** Redacts texts that are read as one. The mark goes where a secret began, and the rest of it is removed. */
-function redactRun(texts: string[], redactor: Redactor): string[] {
-  const secrets = redactor.find(texts.join(''));
+function redactRun(texts: string[], find: (text: string) => Place[]): string[] {
+  const secrets = find(texts.join(''));
   let offset = 0;
   let next = 0;
   return texts.map((text) => {
@@ -63,24 +88,58 @@ function redactRun(texts: string[], redactor: Redactor): string[] {
 function redactValues(texts: string[], redactor: Redactor): string[] {
   if (texts.every((text) => text === texts[0])) return Array<string>(texts.length).fill(redactor.text(texts[0] ?? ''));
   const separate = texts.map(redactor.text);
-  return texts.every((text) => /^[a-z][a-z_.-]*$/.test(text)) ? separate : redactRun(separate, redactor);
+  return texts.every((text) => /^[a-z][a-z_.-]*$/.test(text)) ? separate : redactRun(separate, redactor.find);
 }
 
-function rewrite(frame: OpenFrame, changes: ValueMap<string>): string {
+/** Redacts values at one path, read both lane by lane and all in a row, since an index may as well count frames. */
+function redactLanes(leaves: Leaf[], redactor: Redactor): string[] {
+  const texts = redactRun(textsOf(leaves), redactor.findCredentials);
+  const lanes = new Map<string | undefined, number[]>();
+  leaves.forEach(([, , lane], at) => {
+    if (!lanes.get(lane)?.push(at)) lanes.set(lane, [at]);
+  });
+  for (const lane of lanes.values()) {
+    if (lane.length === 1 || lanes.size === 1) continue;
+    const own = lane.map((at) => texts[at] as string);
+    redactValues(redactRun(own, redactor.findCredentials), redactor).forEach((text, at) => {
+      texts[lane[at] as number] = text;
+    });
+  }
+  return redactValues(texts, redactor);
+}
+
+/** Where the key of the value that starts at `start` is written. */
+function keyBefore(text: string, start: number): Place {
+  const close = text.lastIndexOf('"', start - 1);
+  let open = text.lastIndexOf('"', close - 1);
+  while (text[open - 1] === '\\') open = text.lastIndexOf('"', open - 1);
+  return [open, close + 1];
+}
+
+/** A frame's text with its strings changed, and without secrets in the keys and numbers of tools' arguments. */
+function rewrite(frame: OpenFrame, changes: ValueMap<string>, args: Set<JsonObject>, redactor: Redactor): string {
   const { text = '' } = frame;
   let result = '';
   let at = 0;
+  const put = ([start, end]: Place, value: string): void => {
+    result += text.slice(at, start) + value;
+    at = end;
+  };
   const visit = ({ start, end, holder, key, children }: Span): void => {
-    const change = changes.get(holder, key);
+    const inArgs = args.has(holder);
+    if (inArgs && !Array.isArray(holder) && redactor.text(key) !== key)
+      put(keyBefore(text, start), JSON.stringify(redactor.text(key)));
+    const isSecretNumber =
+      inArgs && typeof holder[key] === 'number' && redactor.find(text.slice(start, end)).length > 0;
+    const change = isSecretNumber ? JSON.stringify(REDACTED) : changes.get(holder, key);
     if (change === undefined) children?.forEach(visit);
-    else {
-      result += text.slice(at, start) + change;
-      at = end;
-    }
+    else put([start, end], change);
   };
   spansOf(frame).forEach(visit);
   return result + text.slice(at);
 }
+
+const rawText = (frame: OpenFrame): string => frame.text ?? frame.bytes.toString('latin1');
 
 /** Frames without secrets, even one that is split across deltas or spelled out in logprobs. */
 export function redactFrames(
@@ -100,26 +159,29 @@ export function redactFrames(
     );
   }
   const changes = new ValueMap<string>();
-  const { runs, longKeys } = gatherRuns(frames, claims, dialect?.opaque ?? []);
+  const { runs, longKeys, args } = gatherRuns(frames, claims, dialect?.opaque ?? []);
+  const last = frames.at(-1);
+  const cutParts = last && !last.json && runs.length > 0 ? joinCutFrame(rawText(last), runs, redactor) : undefined;
   for (const { leaves, pieces } of runs) {
-    const texts = leaves.map(([holder, key]) => holder[key] as string);
-    const clean = (pieces ? redactRun : redactValues)(texts, redactor);
+    const texts = textsOf(leaves);
+    const clean = pieces ? redactRun(texts, redactor.find) : redactLanes(leaves, redactor);
     leaves.forEach(([holder, key], index) => {
       if (clean[index] !== texts[index]) changes.set(holder, key, JSON.stringify(clean[index]));
     });
   }
   if (!changes.empty)
     for (const [holder, key] of restated) changes.set(holder, key, Array.isArray(holder[key]) ? '[]' : 'null');
-  const others = frames.filter((frame) => !frame.json);
-  const cleanOthers = redactRun(
-    others.map((frame) => frame.text ?? frame.bytes.toString('latin1')),
-    redactor,
-  ).values();
+  const others = frames.filter((frame) => !frame.json).map(rawText);
+  if (cutParts) {
+    const cleanPart = (holder: JsonObject): Json => parseJson(changes.get(holder, 'part') ?? 'null') ?? holder.part;
+    others[others.length - 1] = cutParts.map(cleanPart).join('"');
+  }
+  const cleanOthers = redactRun(others, redactor.find).values();
   const secretKeys = [...longKeys].filter((key) => redactor.text(key) !== key);
   const cleanJson = (frame: OpenFrame): string =>
     secretKeys.reduce(
       (text, key) => text.replaceAll(JSON.stringify(key), () => JSON.stringify(redactor.text(key))),
-      changes.empty ? (frame.text ?? '') : rewrite(frame, changes),
+      changes.empty && args.size === 0 ? (frame.text ?? '') : rewrite(frame, changes, args, redactor),
     );
   return frames.map((frame) => {
     const text = frame.json ? cleanJson(frame) : cleanOthers.next().value;

@@ -6,7 +6,7 @@ import { dialectNamed } from '../dialects/index.js';
 import { encodeResponse } from '../record/capture.js';
 import { credentialsOf } from '../secrets/credentials.js';
 import { redactFrames } from '../secrets/redact-frames.js';
-import { createRedactor, type Redactor, type Secrets } from '../secrets/redactor.js';
+import { createRedactor, REDACTED, type Redactor, type Secrets } from '../secrets/redactor.js';
 import { openFrame } from '../wire/json-spans.js';
 import { cutBody } from '../wire/take.js';
 import { wireTexts } from './wire-texts.js';
@@ -35,6 +35,10 @@ function redactFields(value: unknown, path: string, redactor: Redactor, found: s
     if (clean === text) return value;
     found.push(path);
     return clean;
+  }
+  if (typeof value === 'number' && FREE.test(path) && redactor.number(value) !== value) {
+    found.push(path);
+    return REDACTED;
   }
   if (typeof value !== 'object' || value === null) return value;
   const inner = Object.entries(value).map(([key, item]) => {

@@ -176,3 +176,103 @@ test('a stream that is cut inside a secret leaves no start of it, in the cassett
   await ask(mock, 'U1-key', { headers });
   expect(mock.journal()[0].text).toBe('[REDACTED]');
 });
+
+const JSON_TYPE = { 'content-type': 'application/json' };
+const events = (...data) => data.map((one) => `data: ${JSON.stringify(one)}\n\n`).join('');
+
+/** Records one exchange. Gives all that was kept of it, and what replay sends. */
+async function keptOf({ path = '/v1/other', body = {}, headers, reply = {}, redact }) {
+  const use = ({ url }) => send(url + path, { body, headers });
+  const streams = typeof reply === 'string';
+  const { dir, result } = await record(
+    (_, response) => response.writeHead(200, streams ? SSE : JSON_TYPE).end(streams ? reply : JSON.stringify(reply)),
+    async (recorder) => [await use(recorder), recorder.journal()][1],
+    { redact },
+  );
+  const replayed = await use(await serve({ cassettes: dir, redact }));
+  expect(replayed.status).toBe(200);
+  return { kept: stored(dir) + JSON.stringify(result) + replayed.text, replayed: replayed.text };
+}
+
+const chat = { path: '/v1/chat/completions', body: { model: 'm', stream: true, messages: [user('Go')] } };
+const bearer = { authorization: `Bearer ${OWN_KEY}` };
+const calling = (args) => chunk({ tool_calls: [{ index: 0, id: 'a', function: { name: 't', arguments: args } }] });
+const pem = (body) => ['-----BEGIN RSA PRIVATE', `KEY-----\n${body}-----END RSA PRIVATE`, 'KEY-----'].join(' ');
+
+test.each([
+  ['in a URL in the body', { body: { servers: [{ url: `https://mcp.example/sse?api_key=${OWN_KEY}` }] } }],
+  ['under authentication', { body: { authentication: { type: 'api_key', key: OWN_KEY } }, reply: { echo: OWN_KEY } }],
+  ['under token', { body: { token: OWN_KEY }, reply: { echo: OWN_KEY } }],
+  ['among headers in the body', { body: { tools: [{ headers: { 'X-Goog-Key': OWN_KEY } }] } }],
+  ['in a session cookie', { headers: { cookie: `a=b; sid=${OWN_KEY}` }, reply: { echo: OWN_KEY } }],
+  ['in an encrypted private key', { body: { input: pem('Proc-Type: 4,ENCRYPTED\n\nMIIknown0\n') } }],
+  ['in a private key with numbered lines', { body: { input: pem('2: MIIknown0\n3: ') } }],
+  ['behind escaped quotes', { body: { input: 'pin: "known0"' }, redact: 'pin: "[^"]+"' }],
+  [
+    'behind escaped quotes in arguments',
+    { ...chat, reply: calling(JSON.stringify({ file: 'pin: "known0"' })), redact: 'pin: "[^"]+"' },
+  ],
+  [
+    'spelled with escapes in arguments',
+    { ...chat, headers: { 'api-key': 'abc1/known0shape=' }, reply: calling('{"k":"abc1\\/known0shape\\u003d"}') },
+  ],
+  [
+    'that ends in a frame cut midway',
+    {
+      ...chat,
+      headers: bearer,
+      reply: chunk({ content: OWN_KEY.slice(0, 6) }) + chunk({ content: OWN_KEY.slice(6) }).slice(0, -20),
+    },
+  ],
+  ...[
+    ['across interleaved choices', [0, 1, 0, 1], [OWN_KEY.slice(0, 12), 'Hi', OWN_KEY.slice(12), ' you']],
+    ['across numbered frames', [0, 1], [OWN_KEY.slice(0, 12), OWN_KEY.slice(12)]],
+  ].map(([name, indexes, texts]) => [
+    name,
+    { headers: bearer, reply: events(...indexes.map((index, at) => ({ choices: [{ index, text: texts[at] }] }))) },
+  ]),
+])('a secret %s is not kept', async (_, exchange) => {
+  const { kept } = await keptOf(exchange);
+  expect(kept).toContain('[REDACTED]');
+  expect(kept).not.toContain('known0');
+});
+
+test("--redact finds numbers and short keys in a tool's input, and leaves it JSON", async () => {
+  const input = { card: 4111111111111111, 'bob@corp.com': 'admin', count: 2 };
+  const content = [{ type: 'tool_use', id: 't', name: 'pay', input }];
+  const { kept, replayed } = await keptOf({
+    path: '/v1/messages',
+    body: { model: 'm', messages: [user('Pay'), { role: 'assistant', content }, user('Again')] },
+    reply: { type: 'message', content },
+    redact: '4\\d{15}|\\w+@corp\\.com',
+  });
+  expect(kept).not.toMatch(/41111111|bob@/);
+  expect(JSON.parse(replayed).content[0].input).toEqual({ card: '[REDACTED]', '[REDACTED]': 'admin', count: 2 });
+});
+
+test('requests that differ only in a token that is no credential each get their own answer', async () => {
+  let pages = 0;
+  const requests = ['1', '2'].flatMap((n) => [
+    [`?continuation_token=p${n}`, {}],
+    ['', { token: `word${n}` }],
+    ['', { token: `Zq8vN3xL0pW7rT5yB2mK9cD${n}`, limit: 5 }],
+    ['', { url: `https://files.example/get?key=reports/chapter-${n}.pdf` }],
+  ]);
+  const use = async ({ url }) => {
+    const texts = [];
+    for (const [query, body] of requests) texts.push((await send(`${url}/v1/list${query}`, { body })).text);
+    return texts;
+  };
+  const { dir, result } = await record(
+    (_, response) => response.writeHead(200, JSON_TYPE).end(`{"page":${pages++}}`),
+    use,
+  );
+  requests.reverse();
+  expect(await use(await serve({ cassettes: dir }))).toEqual(result.reverse());
+});
+
+test('an ordinary cookie or an author header makes no word a secret', async () => {
+  const reply = { text: 'Use claude-sonnet-4-5 for shakespeare01' };
+  const headers = { cookie: 'model=claude-sonnet-4-5', 'x-author': 'shakespeare01' };
+  expect(JSON.parse((await keptOf({ headers, reply })).replayed)).toEqual(reply);
+});

@@ -1,0 +1,36 @@
+/** Where a secret lies in a text. */
+export type Place = [start: number, end: number];
+
+const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
+const ESCAPE_OR_END = new RegExp(`${ESCAPE.source}|"|$`, 'g');
+
+function findInString(raw: string, offset: number, find: (text: string) => Place[]): Place[] {
+  const places = find(raw.replace(ESCAPE, (escaped) => JSON.parse(`"${escaped}"`) as string));
+  const escapes = raw.matchAll(ESCAPE);
+  let next = places.length > 0 ? escapes.next().value : undefined;
+  let shift = 0;
+  const inRaw = (at: number): number => {
+    for (; next && next.index - shift < at; next = escapes.next().value) shift += next[0].length - 1;
+    return offset + at + shift;
+  };
+  return places.map(([start, end]) => [inRaw(start), inRaw(end)]);
+}
+
+/**
+ * Searches the decoded form of each JSON string in a text that has escapes, and gives the places in the text itself.
+ * The JSON may be cut short. `find` must give places in order and apart.
+ */
+export function findEscaped(text: string, find: (text: string) => Place[]): Place[] {
+  const places: Place[][] = [];
+  let start = 0;
+  let escaped = false;
+  for (const { 0: mark, index } of text.matchAll(ESCAPE_OR_END)) {
+    if (mark.length > 1) escaped = true;
+    else {
+      if (escaped) places.push(findInString(text.slice(start, index), start, find));
+      start = index + 1;
+      escaped = false;
+    }
+  }
+  return places.flat();
+}
