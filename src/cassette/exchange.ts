@@ -92,6 +92,8 @@ export interface QuotedValue {
   after: string;
   /** Which of that part's distinct values of its kind it was, and how many there were. */
   nth: [index: number, count: number];
+  /** Digests of its surroundings: its line or JSON object, that without digits, and the text up to its neighbours. */
+  around?: string;
 }
 
 /** What matching needs of a recorded request, besides the user's words. */

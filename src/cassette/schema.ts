@@ -99,6 +99,7 @@ const requestSchema = only({
         in: v.string(),
         after: v.string(),
         nth: v.tuple([numeric(0), numeric(0)]),
+        around: text,
       }),
     ),
   ),

@@ -17,8 +17,10 @@ const MONTH = '(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}';
 const WEEKDAY = '(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}';
 const ORDINAL = String.raw`\d{1,2}(?:st|nd|rd|th)?`;
 
+const DAY_NAME = `(?:${WEEKDAYS.map((name) => `${name.slice(0, 3)}(?:${name.slice(3)})?`).join('|')})`;
+
 /** Anything that may be a date. */
-export const DATE = String.raw`\b(?:${WEEKDAY},? )?(?:\d{4}[-/]\d\d[-/]\d\d|\d{1,2}[/.]\d{1,2}[/.]\d{4}|${MONTH} ${ORDINAL},? \d{4}|${ORDINAL} ${MONTH},? \d{4})(?!\d)|\b${WEEKDAY} ${MONTH} [ \d]\d(?= \d\d:\d\d:\d\d)`;
+export const DATE = String.raw`(?<![A-Za-z\d])(?:${WEEKDAY},? )?(?:\d{4}[-/]\d\d[-/]\d\d(?: \(${DAY_NAME}\))?|(?<!/)\d{1,2}/\d{1,2}/\d\d(?![\d/])|\d{1,2}[/.]\d{1,2}[/.]\d{4}|${MONTH} ${ORDINAL},? \d{4}|${ORDINAL} ${MONTH},? \d{4})(?!\d)|\b${WEEKDAY} ${MONTH} [ \d]\d(?= \d\d:\d\d:\d\d)`;
 
 /** Anything that may be a time of day, or a Unix time in seconds or milliseconds. */
 export const TIME = String.raw`(?<![\d:]|[\dTC][+-])\d{1,2}:\d\d(?::\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d(?!:))?)?(?:[ \u202f]?[AaPp][Mm]\b)?(?!\d)|\b[12]\d{9}(?:\d{3})?\b`;
@@ -60,6 +62,8 @@ export function spellDay(day: number): string[] {
   const dates = [
     ...[`${year}-${mm}-${dd}`, `${year}/${mm}/${dd}`, `${month}/${dayOfMonth}/${year}`, `${mm}/${dd}/${year}`],
     ...[`${dd}/${mm}/${year}`, `${dd}.${mm}.${year}`, `${dayOfMonth}.${month}.${year}`],
+    ...[`${month}/${dayOfMonth}`, `${mm}/${dd}`, `${dd}/${mm}`].map((start) => `${start}/${year % 100}`),
+    ...lengths(WEEKDAYS[date.getUTCDay()]).map((name) => `${year}-${mm}-${dd} (${name})`),
     ...lengths(MONTHS[month - 1]).flatMap((name) => [
       ...[dayOfMonth, dd, ordinal].map((number) => `${name} ${number}, ${year}`),
       ...[dd, dayOfMonth].map((number) => `${name} ${number} ${year}`),
@@ -79,14 +83,22 @@ export function todayIn(text: string, moment: Moment): number | undefined {
   });
 }
 
+const SAYS_NOW =
+  /(?:\b(?:now|currently|it is|it's|time is|clock|(?:current|local|utc|date and|'s)[ _]?time)|(?:^|[\n<"(]|[.,;] )time)(?: is)?\W{0,4}$/i;
+
+/** Whether the text before a time of day says that it is the present one. */
+export const saysNow = (before: string): boolean => SAYS_NOW.test(before);
+
 /**
- * Whether text that matches `TIME` was read off the clock. It was if it lies in the last few minutes, or if it
- * follows today's date and counts seconds; "today at 15:00" is an appointment.
+ * Whether text that matches `TIME` was read off the clock. It was if it is beside today's date and counts seconds, or
+ * if it lies in the last few minutes. Without seconds it must also be beside today's date or be `called` the present
+ * time, since "open at 09:00" means the same at five past nine.
  */
-export function isClockTime(text: string, moment: Moment, followsToday: boolean): boolean {
+export function isClockTime(text: string, moment: Moment, besideToday: boolean, called: boolean): boolean {
   if (!text.includes(':')) return Math.abs(Number(text.padEnd(13, '0')) - moment.at) < 60 * MINUTE;
   const [hours = 0, minutes = 0, seconds = 0] = text.split(':').map((part) => Number.parseFloat(part));
-  if (followsToday && seconds > 0) return true;
+  if (besideToday && seconds > 0) return true;
+  if (!besideToday && !called && !/:.*:/.test(text)) return false;
   const hour = /m$/i.test(text) ? (hours % 12) + (/pm$/i.test(text) ? 12 : 0) : hours;
   return [moment.offset, 0].some((offset) => {
     const age = (moment.at + offset * MINUTE - (hour * 60 + minutes) * MINUTE + MINUTE) % DAY;

@@ -2,8 +2,11 @@ import { canonical, type Json } from '../base/json.js';
 import { oneLine } from '../base/text.js';
 import { specsOf } from '../cassette/blocks.js';
 import { type Entry, systemHolder } from '../cassette/cassette.js';
+import { REDACTED } from '../secrets/redactor.js';
+import { parseMoment } from './clock.js';
 import { failedResults } from './position.js';
-import type { Query } from './query.js';
+import type { Digested, Query } from './query.js';
+import { pairingFor } from './rebindings.js';
 import type { Recorded } from './recorded.js';
 
 // How a live request compares with one recording. Each test tries the cheap, unmasked comparison first.
@@ -24,14 +27,35 @@ export function sameSystem(query: Query, entry: Entry, recorded: Recorded): bool
   const { systemId } = entry.head.request ?? {};
   const text = systemHolder(entry)?.head.request?.system;
   if (system === (text ?? (systemId === undefined ? '' : undefined))) return true;
-  return (systemId !== undefined && query.systemId === systemId) || query.maskedSystem === recorded.maskedSystem(entry);
+  if (systemId !== undefined && query.systemId === systemId) return true;
+  const masked = recorded.maskedSystem(entry);
+  if (query.maskedSystem === masked) return true;
+  // A fixed date or time may have looked like the clock's on one side only.
+  const { moment } = recorded.run(systemHolder(entry) ?? entry);
+  return (
+    moment !== undefined && /‹(date|time)›/.test(masked + query.maskedSystem) && query.maskedSystemAt(moment) === masked
+  );
 }
 
-const toolsOf = (query: Query): string[] => query.call.reading?.conversation.tools ?? [];
+const LOST_SYSTEM = 'the cassette has lost its text (the exchange that held it was removed)';
+
+function systemDifference(query: Query, entry: Entry, recorded: Recorded): string {
+  const system = recorded.maskedSystem(entry);
+  return system === undefined ? `it has changed, and ${LOST_SYSTEM}` : firstDifference(system, query.maskedSystem);
+}
+
+/** The names of the tools on offer, redacted if the recording's were. */
+function toolsOf(query: Query, { head }: Entry): string[] {
+  const names = query.call.reading?.conversation.tools ?? [];
+  return head.request?.tools?.some((name) => name.includes(REDACTED)) ? names.map(query.redactor.text) : names;
+}
+
+const samePart = (query: Query, { head }: Entry, part: Digested): boolean =>
+  query.has(part, head.request?.digests?.[part], () => parseMoment(head.wire?.at));
 
 /** Whether the tools on offer have the same names. */
 export function sameToolNames(query: Query, entry: Entry): boolean {
-  const live = toolsOf(query);
+  const live = toolsOf(query, entry);
   const recorded = entry.head.request?.tools ?? [];
   return (
     live.length === recorded.length &&
@@ -41,13 +65,15 @@ export function sameToolNames(query: Query, entry: Entry): boolean {
 
 /** Whether either offers tools, and none is offered by both. */
 export function toolsAreDisjoint(query: Query, entry: Entry): boolean {
-  return !sameToolNames(query, entry) && !entry.head.request?.tools?.some((name) => toolsOf(query).includes(name));
+  return (
+    !sameToolNames(query, entry) && !entry.head.request?.tools?.some((name) => toolsOf(query, entry).includes(name))
+  );
 }
 
 /** Whether the tools on offer have the same names and definitions. */
 export function sameTools(query: Query, entry: Entry): boolean {
   const digests = entry.head.request?.digests;
-  return sameToolNames(query, entry) && (digests?.tools === undefined || query.has('tools', digests.tools));
+  return sameToolNames(query, entry) && (digests?.tools === undefined || samePart(query, entry, 'tools'));
 }
 
 function sharedWords(a: string, b: string): number {
@@ -69,11 +95,12 @@ export function whyNot(query: Query, entry: Entry, recorded: Recorded): string |
   ) {
     return `it was recorded in ${request.api}, and another API's recording is used only through a marker`;
   }
-  const live = toolsOf(query);
+  const live = toolsOf(query, entry);
   const offered = request?.tools ?? [];
   const withdrawn = sameToolNames(query, entry) ? [] : offered.filter((name) => !live.includes(name));
   if (withdrawn.length === offered.length && !sameSystem(query, entry, recorded)) {
-    const system = recorded.maskedSystem(entry) ?? '';
+    const system = recorded.maskedSystem(entry);
+    if (system === undefined) return `its system prompt differs, and ${LOST_SYSTEM}`;
     if (live.length + offered.length > 0 || sharedWords(system, query.maskedSystem) < 0.5) {
       const tools =
         live.length + offered.length > 0
@@ -103,7 +130,7 @@ export function changedParams(query: Query, entry: Entry, recorded: Recorded): s
 }
 
 function toolChanges(query: Query, entry: Entry): string {
-  const live = toolsOf(query);
+  const live = toolsOf(query, entry);
   const before = entry.head.request?.tools ?? [];
   const changes = [
     ...live.filter((name) => !before.includes(name)).map((name) => `+${name}`),
@@ -120,10 +147,8 @@ export function driftOf(query: Query, entry: Entry, recorded: Recorded): string[
   const drift: string[] = [];
   // Two APIs spell tools and parameters differently, so only the names of tools can be compared across them.
   const sameApi = request.api === query.call.dialect?.api;
-  if (!sameSystem(query, entry, recorded))
-    drift.push(`system prompt: ${firstDifference(recorded.maskedSystem(entry) ?? '', query.maskedSystem)}`);
-  else if (sameApi && !query.has('notes', request.digests?.notes))
-    drift.push('system prompt: a later system message changed');
+  if (!sameSystem(query, entry, recorded)) drift.push(`system prompt: ${systemDifference(query, entry, recorded)}`);
+  else if (sameApi && !samePart(query, entry, 'notes')) drift.push('system prompt: a later system message changed');
   if (!(sameApi ? sameTools : sameToolNames)(query, entry)) drift.push(`tools: ${toolChanges(query, entry)}`);
   if (
     request.model !== undefined &&
@@ -134,9 +159,13 @@ export function driftOf(query: Query, entry: Entry, recorded: Recorded): string[
   }
   const params = sameApi ? changedParams(query, entry, recorded) : [];
   if (params.length > 0) drift.push(`parameters: ${params.join(', ')}`);
-  if (sameApi && conversation.messages.at(-1)?.role === 'model' && !query.has('history', request.digests?.history))
+  if (sameApi && conversation.messages.at(-1)?.role === 'model' && !samePart(query, entry, 'history'))
     drift.push("wording: the model's messages, which this request asks it to continue");
-  if (query.position.results.length > 0 && failedResults(query.position) > (request.failed ?? 0))
-    drift.push('tool result: it is now an error');
+  if (query.position.results.length === 0) return drift;
+  const moreErrors = failedResults(query.position) - (request.failed ?? 0);
+  if (moreErrors !== 0) drift.push(`tool result: it is ${moreErrors > 0 ? 'now' : 'no longer'} an error`);
+  const { unsure } = pairingFor(query, entry, recorded);
+  if (unsure.length > 0)
+    drift.push(`tool result: cannot tell which value now stands for ${oneLine(unsure.join(', '), 120)}`);
   return drift;
 }

@@ -4,6 +4,7 @@ import { formatMoment, now } from './clock.js';
 import { findValues } from './masks.js';
 import { failedResults } from './position.js';
 import type { Digested, Query } from './query.js';
+import { firstPlaces } from './values.js';
 import { clip, SYSTEM_CAP } from './words.js';
 
 const DIGESTED: Digested[] = ['tools', 'history', 'results', 'context', 'notes'];
@@ -35,7 +36,7 @@ function conversationFacts(query: Query): RequestFacts {
     api: call.dialect.api,
     model: redactor.text(model),
     stream,
-    tools: unlessEmpty(tools),
+    tools: unlessEmpty(tools.map(redactor.text)),
     params: unlessEmpty(query.params),
     previous: query.previous,
     digests: unlessEmpty(
@@ -51,8 +52,11 @@ function conversationFacts(query: Query): RequestFacts {
 export function factsOf(query: Query): Exchange {
   const { call, position, redactor } = query;
   const { marker, promptAt, turn, step, system } = position;
-  const words = position.words.map((text) => clip(text, redactor.text(text), () => query.mask(text)));
-  const values: QuotedValue[] = query.sections.flatMap((section) => query.valuesIn(section));
+  const timeless = { ...query.run, moment: undefined };
+  const words = position.words.map((text) =>
+    clip(text, redactor.text(text), () => [query.mask(text), query.mask(text, timeless)]),
+  );
+  const values: QuotedValue[] = query.sections.flatMap((section) => firstPlaces(query.placesIn(section)));
   const request: RequestFacts = {
     ...conversationFacts(query),
     vars: unlessEmpty(varsHeld(query)),

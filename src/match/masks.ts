@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { escapeRegExp } from '../base/text.js';
-import { DATE, isClockTime, type Moment, TIME, todayIn } from './clock.js';
+import { DATE, isClockTime, type Moment, saysNow, TIME, todayIn } from './clock.js';
 
 /** What is particular to one run of a conversation, and that no fixed pattern finds. */
 export interface Run {
@@ -17,6 +17,8 @@ export interface Found {
   kind: string;
   value: string;
   start: number;
+  /** What stands for it once masked, where that is more than its kind. */
+  masked?: string;
 }
 
 /** The names in `vars` that are folders: the agent's, the server's, the user's home, and an unusual temp root. */
@@ -38,7 +40,10 @@ const TEMP_ROOTS = [
 ];
 
 /** A path starts a word, follows `file://`, or follows an escaped line break. */
-const PATH_START = String.raw`(?<![\w.~-](?<!\\[nrt]))`;
+export const PATH_START = String.raw`(?<![\w.~@})-](?<!\\[nrt]))`;
+
+/** What comes before the port of a server on this machine. */
+export const LOOPBACK = String.raw`localhost:|127\.0\.0\.1:|\[::1\]:|0\.0\.0\.0:`;
 
 const BELOW = `(?=(${SLASH}\\.?${NAME}(?:${SLASH}${NAME}){0,7}))`;
 
@@ -52,23 +57,37 @@ const PATTERNS: [kind: string, pattern: RegExp][] = [
   // Agents name a project's own folder after its path, with dashes for slashes.
   ['slug', /(?<=[\\/])-(?:private-)?(?:tmp|var-folders)-[\w-]+/g],
   ['uuid', /(?<![\da-f])[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}(?![\da-f])/gi],
-  ['port', /(?<=localhost:|127\.0\.0\.1:|\[::1\]:|0\.0\.0\.0:)\d{2,5}\b/g],
+  ['port', new RegExp(String.raw`(?<=${LOOPBACK})\d{2,5}\b`, 'g')],
 ];
 
-/** Folder names that a tool made up: by `mkdtemp`, Python's `tempfile`, pytest, or with a long number. */
+/** The part of a name that a tool made up: by `mkdtemp`, Python's `tempfile`, pytest, or with a long number. */
 const MADE_UP =
-  /^(?:.*[-_.](?![A-Za-z][a-z]*\d*$|\d+$)[A-Za-z\d]{6}|tmp[a-z\d_]{8}|pytest-\d+|popen-gw\d+|.*\d{10,}.*)$/;
+  /(?<=[-_.])(?![A-Za-z][a-z]*\d*$|\d+$|\d{4}[HQW]\d$)[A-Za-z\d]{6}$|(?<=^tmp)[a-z\d_]{8}$|(?<=^pytest-|^popen-gw)\d+$|(?<!\d)\d{13}[-_][a-z\d]{5,}$|\d{10,}/g;
 
-/** The part of a path below a temp root that differs between runs: its first folder, and made-up ones below that. */
-function perRunPart(below: string): string {
-  const parts = below.match(/[\\/]+[^\\/]+/g) ?? [];
-  const names = parts.map((part) => part.replace(/^[\\/]+/, ''));
-  const [, stem, extension = ''] = /^(.*)(\.[a-z][a-z\d]{0,4})$/.exec(names.at(-1) ?? '') ?? [];
+/** Whether the name of a folder or file has a made-up part. A UUID is a value of its own. */
+export const isMadeUp = (name: string): boolean => name.search(MADE_UP) >= 0 && !/[\da-f]{8}-[\da-f]{4}-/i.test(name);
+
+/** Whether a name is that of a temp file, less its extension. */
+export const isTempFile = (stem: string): boolean => /^tmp[a-z\d_]{8}$|\d{10}/.test(stem);
+
+/** Files that have no extension by convention. */
+const BARE_FILE = /^(?:[A-Z][a-z]+file|README|LICEN[CS]E|CHANGELOG|NOTICE|TODO|\.[a-z]+(?:rc|ignore)|\.env)$/;
+
+/** The parts of a path below a temp root that differ between runs: its first folder, and made-up names below that. */
+function findBelow(root: string, below: string, start: number, found: Found[]): void {
+  const names = [...below.matchAll(/[^\\/]+/g)];
+  const last = names.at(-1)?.[0] ?? '';
+  const extension = /\.[a-z][a-z\d]{0,4}$/.exec(last)?.[0];
+  if (extension || BARE_FILE.test(last)) names.pop();
+  const [first, ...rest] = names;
+  let end = first ? first.index + first[0].length : 0;
   // A temp file has a made-up name too, but a file within a temp folder is the user's.
-  if (stem !== undefined && names.length === 1 && /^tmp[a-z\d_]{8}$|\d{10}/.test(stem))
-    return below.slice(0, -extension.length);
-  if (stem !== undefined) names.pop();
-  return parts.slice(0, names.length && Math.max(1, names.findLastIndex((name) => MADE_UP.test(name)) + 1)).join('');
+  if (!first && extension && isTempFile(last.slice(0, -extension.length))) end = below.length - extension.length;
+  found.push({ kind: 'folder', value: root + below.slice(0, end), start });
+  for (const { 0: value, index } of rest) {
+    if (isMadeUp(value))
+      found.push({ kind: 'name', value, start: start + root.length + index, masked: value.replace(MADE_UP, '‹name›') });
+  }
 }
 
 const compiled = new LRUCache<string, RegExp>({ max: 500 });
@@ -101,14 +120,16 @@ export function markerParts(marker: string): { lead: string; suffix: string } | 
 
 /** A pattern's group, if it has one, is the path below a temp root. */
 function findPattern(text: string, kind: string, pattern: RegExp, found: Found[]): void {
-  for (const { 0: value, 1: below, index: start } of text.matchAll(pattern))
-    found.push({ kind, value: below ? value + perRunPart(below) : value, start });
+  for (const { 0: value, 1: below, index: start } of text.matchAll(pattern)) {
+    if (below) findBelow(value, below, start, found);
+    else found.push({ kind, value, start });
+  }
 }
 
 function findInVars(text: string, vars: Run['vars'], found: Found[]): void {
   for (const [name, value] of Object.entries(vars)) {
     const isFolder = FOLDER_VARS.includes(name);
-    const after = name === 'tmp' ? BELOW : '(?![\\w-])';
+    const after = name === 'tmp' ? BELOW : String.raw`(?![\w-]|\.\w)`;
     const lastPart = value.slice(Math.max(value.lastIndexOf('/'), value.lastIndexOf('\\')) + 1);
     if ((isFolder && !lastPart) || !value || !text.includes(lastPart)) continue;
     const source = isFolder
@@ -138,15 +159,25 @@ function findInMarkers(text: string, markers: string[], found: Found[]): void {
 
 const CLOCK = new RegExp(`(${DATE})|${TIME}`, 'g');
 
+const DATE_NEXT = new RegExp(`^(?: [A-Z]{2,4})?,? (?:on )?(${DATE})`);
+
 function findOnClock(text: string, moment: Moment, found: Found[]): void {
   let todayEnded = Number.NEGATIVE_INFINITY;
+  const isNow = (time: string, start: number): boolean => {
+    const next = DATE_NEXT.exec(text.slice(start + time.length, start + time.length + 50))?.[1];
+    const besideToday =
+      start - todayEnded <= ' at '.length || (next !== undefined && todayIn(next, moment) !== undefined);
+    return isClockTime(time, moment, besideToday, saysNow(text.slice(Math.max(0, start - 30), start)));
+  };
   for (const { 0: value, 1: date, index: start } of text.matchAll(CLOCK)) {
-    if (date ? todayIn(date, moment) === undefined : !isClockTime(value, moment, start - todayEnded <= ' at '.length))
-      continue;
+    if (date ? todayIn(date, moment) === undefined : !isNow(value, start)) continue;
     found.push({ kind: date ? 'date' : 'time', value, start });
     if (date) todayEnded = start + value.length;
   }
 }
+
+/** Whether a kind of value is read off the clock. */
+export const isClock = (kind: string): boolean => kind === 'date' || kind === 'time';
 
 /** The per-run values in a text, in order. Where two overlap, the earlier stands, and then the longer. */
 export function findValues(text: string, run: Run): Found[] {
@@ -174,32 +205,23 @@ export function findValues(text: string, run: Run): Found[] {
 
 /** The temp folder that holds a path, or nothing. */
 export function tempFolderOf(path: string): string {
-  const [first] = findValues(path, { vars: {}, markers: [], masks: [] });
-  return first?.kind === 'folder' && first.start === 0 ? first.value : '';
+  const found = findValues(path, { vars: {}, markers: [], masks: [] });
+  const last = found.findLast(({ kind }) => kind === 'name') ?? found[0];
+  return last && found[0]?.kind === 'folder' && found[0].start === 0
+    ? path.slice(0, last.start + last.value.length)
+    : '';
 }
 
 /** Text with each per-run value replaced by its kind. UUIDs are numbered, so "A is A" differs from "A is B". */
-export function mask(text: string, run: Run): string {
+export function mask(text: string, run: Run, found = findValues(text, run)): string {
   const uuids = new Map<string, number>();
   let masked = '';
   let at = 0;
-  for (const { kind, value, start } of findValues(text, run)) {
+  for (const { kind, value, start, masked: form } of found) {
     if (kind === 'uuid' && !uuids.has(value)) uuids.set(value, uuids.size + 1);
-    masked += `${text.slice(at, start)}‹${kind}${kind === 'uuid' ? uuids.get(value) : ''}›`;
+    masked += text.slice(at, start) + (form ?? `‹${kind}${kind === 'uuid' ? uuids.get(value) : ''}›`);
     at = start + value.length;
   }
   // The rest of a path is the same on every system, whichever way its slashes lean.
   return at === 0 ? text : (masked + text.slice(at)).replace(/‹folder›\\[^\s"]*/g, (path) => path.replace(/\\+/g, '/'));
-}
-
-const DECLARED =
-  /(?:<cwd>|[Ww]orking (?:in the )?(?:directory|folder)(?: is)?:? +|Workspace Directories:\**\s+- +)`?((?:\/|[A-Za-z]:[\\/])[^\s<>`"]*[^\s<>`".,;/\\])/;
-
-/** The working folder that an agent declares in its system prompt or context. */
-export function declaredFolder(texts: string[]): string | undefined {
-  for (const text of texts) {
-    const folder = DECLARED.exec(text)?.[1];
-    if (folder) return folder;
-  }
-  return undefined;
 }

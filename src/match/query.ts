@@ -7,11 +7,12 @@ import type { Part } from '../dialects/dialect.js';
 import { credentialsOf, withoutSecretKeys } from '../secrets/credentials.js';
 import { createRedactor, type Redactor, type Secrets } from '../secrets/redactor.js';
 import type { Call } from './call.js';
-import { now } from './clock.js';
-import { declaredFolder, mask, type Run } from './masks.js';
+import { type Moment, now } from './clock.js';
+import { declaredFolder } from './declared.js';
+import { mask, type Run } from './masks.js';
 import { type Position, type Progress, positionOf } from './position.js';
 import type { MatchRules } from './rules.js';
-import { sectionsOf, valuesIn } from './values.js';
+import { placesIn, sectionsOf } from './values.js';
 import { exactForm, httpWords, keyOf, maskedKeys } from './words.js';
 
 /** The parts of a request that a cassette keeps only as a digest. */
@@ -111,6 +112,14 @@ export class Query {
     return this.#system;
   }
 
+  /** Its system prompt as it would have been masked at another moment. */
+  maskedSystemAt(moment: Moment): string {
+    const { system } = this.position;
+    return this.#memo(`system at ${moment.at} ${this.#runKey}`, system, () =>
+      this.mask(system, { ...this.run, moment }),
+    );
+  }
+
   /** The name of its system prompt in a cassette. */
   get systemId(): string | undefined {
     return this.#once('systemId', () =>
@@ -146,26 +155,28 @@ export class Query {
 
   /** The digest of a part, or `undefined` if it has none. */
   digestOf(part: Digested, run?: Run): string | undefined {
-    return this.#once(run ? `${part} without masks` : part, () => {
+    const variant = run ? ` ${run.masks.length} ${run.moment === this.run.moment || run.moment?.at}` : '';
+    return this.#once(part + variant, () => {
       if (part !== 'tools') {
         const text = this.#textOf(part);
         return text ? digest(this.mask(text, run), 8) : undefined;
       }
       const tools = this.call.reading?.conversation.toolDefinitions ?? [];
       if (Array.isArray(tools) && tools.length === 0) return undefined;
-      return this.#memo(run ? 'plain tools' : 'tools', textOfTools(tools), () => {
+      return this.#memo(`tools${variant}`, textOfTools(tools), () => {
         const each = [withoutSecretKeys(tools)].flat().map(canonical);
         return digest(this.mask(each.sort().join('\n'), run), 8);
       });
     });
   }
 
-  /** Whether a part is as it was recorded, perhaps before the present masks were added. */
-  has(part: Digested, recorded: string | undefined): boolean {
-    return (
-      this.digestOf(part) === recorded ||
-      (this.rules.masks.length > 0 && this.digestOf(part, { ...this.run, masks: [] }) === recorded)
-    );
+  /** Whether a part is as it was recorded, perhaps before the present masks were added, or by the clock of `then`. */
+  has(part: Digested, recorded: string | undefined, then?: () => Moment | undefined): boolean {
+    if (this.digestOf(part) === recorded) return true;
+    const { run } = this;
+    if (run.masks.length > 0 && this.digestOf(part, { ...run, masks: [] }) === recorded) return true;
+    const moment = then?.();
+    return moment !== undefined && this.digestOf(part, { ...run, moment }) === recorded;
   }
 
   /** The names of the parts in which per-run values are looked for, the most telling first. */
@@ -183,9 +194,9 @@ export class Query {
   }
 
   /** The per-run values in one of them. */
-  valuesIn(section: string): QuotedValue[] {
+  placesIn(section: string): QuotedValue[] {
     this.#values ??= new Map();
-    const values = this.#values.get(section) ?? valuesIn(section, this.redactor.text(this.textIn(section)), this.run);
+    const values = this.#values.get(section) ?? placesIn(section, this.redactor.text(this.textIn(section)), this.run);
     this.#values.set(section, values);
     return values;
   }

@@ -3,7 +3,7 @@ import { escapeRegExp } from '../base/text.js';
 import type { QuotedValue, Wire } from '../cassette/exchange.js';
 import type { Block, Reply } from '../dialects/dialect.js';
 import { type Moment, spellDay, todayIn } from './clock.js';
-import { markerParts, tempFolderOf } from './masks.js';
+import { isClock, isMadeUp, isTempFile, LOOPBACK, markerParts, PATH_START, tempFolderOf } from './masks.js';
 
 /** A recorded value, and the value that a reply gets in its place. */
 export interface Rebinding {
@@ -40,12 +40,25 @@ export function spellingsOf(kind: string, value: string, moment?: Moment): strin
   return [value, JSON.stringify(value).slice(1, -1)];
 }
 
-/** A folder's own name is replaced only if it could not be an ordinary word. */
-const isDistinct = (kind: string, spelling: string): boolean =>
-  kind !== 'folder' ||
-  /[\\/%]/.test(spelling) ||
-  (spelling.length >= 8 && /\d|.[A-Z]/.test(spelling)) ||
-  /^-\w+-/.test(spelling);
+/** Whether a folder's name was generated, and so could not be an ordinary word or the name of a project. */
+function isGenerated(path: string): boolean {
+  const name = lastPart(path);
+  const readsAsWords = name.split(/[-_.]/).every((word) => /^[A-Za-z][a-z]*\d?$/.test(word));
+  return name.length >= 8 && !readsAsWords && (isMadeUp(name) || tempFolderOf(path) === path);
+}
+
+/** The first two numbers of a date with slashes, which may be its day and month either way round. */
+const dayAndMonth = (date: string): number[] => /(?<![\d/])(\d\d?)\/(\d\d?)\//.exec(date)?.slice(1).map(Number) ?? [];
+
+/** Whether a spelling can only mean the value. */
+function isDistinct(kind: string, spelling: string, value: string): boolean {
+  if (kind === 'date') {
+    const [first = 0, second = 0] = dayAndMonth(spelling);
+    return first === second || first > 12 || second > 12 || first === dayAndMonth(value)[0];
+  }
+  if (kind !== 'folder') return true;
+  return spelling === lastPart(value) ? isGenerated(singleSlashes(value)) : /[\\/%]|^-\w+-|^[A-Za-z]--/.test(spelling);
+}
 
 /** All the text of a reply in which a value could be rebound. */
 export function replyText({ blocks }: Reply, { shapes = [], repeats = [], noise }: Wire = {}): string {
@@ -60,7 +73,9 @@ export function quotedIn(text: string, values: QuotedValue[], moment?: Moment): 
     // A value's first few places are enough to find its counterpart.
     const places =
       seen.get(value) ??
-      (spellingsOf(kind, value, moment).some((one) => one && isDistinct(kind, one) && text.includes(one)) ? 0 : 3);
+      (spellingsOf(kind, value, moment).some((one) => one && text.includes(one) && isDistinct(kind, one, value))
+        ? 0
+        : 3);
     seen.set(value, places + 1);
     return places < 3;
   });
@@ -80,10 +95,13 @@ function patternOf(kind: string, spelling: string, markers: string[]): string {
     return `(?<=${[...leads].join('|')})${text}(?![A-Za-z0-9])`;
   }
   if (kind === 'slug' && !spelling.startsWith('-')) return String.raw`(?<=\.\w+[\\/]+\w+[\\/]+)${text}(?![\w-])`;
-  if (kind === 'port' && spelling.length < 5) return `(?<=[\\w\\]]:|[Pp]ort )${text}\\b`;
+  if (kind === 'port')
+    return `(?<=${LOOPBACK}|[Pp]ort |\\s:${spelling.length < 5 ? '' : String.raw`|(?<![A-Za-z\d]|[\w\]]:)`})${text}\\b`;
+  if (kind === 'folder' && /[\\/%]/.test(spelling))
+    return `${PATH_START}${text}(?![\\w-]${isTempFile(lastPart(spelling)) ? '' : String.raw`|\.\w`})`;
   const before = /^[A-Za-z0-9]/.test(spelling) ? String.raw`(?<![A-Za-z0-9](?<!\\[nrt]|\dT))` : '';
-  if (kind === 'date' || kind === 'time') return `${before}${text}(?!\\d)`;
-  return `${before}${text}${/[A-Za-z0-9]$/.test(spelling) ? '(?![A-Za-z0-9])' : ''}${kind === 'folder' && /[\\/]/.test(spelling) ? '(?![_-])' : ''}`;
+  if (isClock(kind)) return `${before}${text}(?!\\d)`;
+  return `${before}${text}${/[A-Za-z0-9]$/.test(spelling) ? '(?![A-Za-z0-9])' : ''}`;
 }
 
 /** Finds paths that were recorded on Windows and now lie elsewhere, so that the rest of their slashes must turn. */
@@ -100,12 +118,16 @@ function pathsToTurn(rebindings: Rebinding[]): RegExp | undefined {
 
 const patterns = new WeakMap<object, { key: string; pattern: RegExp }>();
 
-/** A rebinder. The pattern for the recorded values is kept with `owner`, since only the live values change. */
+/**
+ * A rebinder. The pattern for the recorded values is kept with `owner`, since only the live values change. A spelling
+ * of a date or time stays as it is if it `isContent`.
+ */
 export function createRebinder(
   owner: object,
   rebindings: Rebinding[],
   markers: string[],
   moments: [Moment | undefined, Moment | undefined],
+  isContent: (spelling: string) => boolean,
 ): Rebinder {
   const replacements = new Map<string, string>();
   const kinds = new Map<string, string>();
@@ -113,7 +135,7 @@ export function createRebinder(
     const targets = spellingsOf(kind, to, moments[1]);
     spellingsOf(kind, from, moments[0]).forEach((spelling, index) => {
       const target = targets[index];
-      if (!spelling || !target || replacements.has(spelling) || !isDistinct(kind, spelling)) return;
+      if (!spelling || !target || replacements.has(spelling) || !isDistinct(kind, spelling, from)) return;
       replacements.set(spelling, target);
       kinds.set(spelling, kind);
     });
@@ -130,7 +152,9 @@ export function createRebinder(
   const { pattern } = held;
   const leaning = pathsToTurn(rebindings);
   const text = (source: string): string => {
-    const rebound = source.replace(pattern, (found) => replacements.get(found) ?? found);
+    const rebound = source.replace(pattern, (found) =>
+      isClock(kinds.get(found) ?? '') && isContent(found) ? found : (replacements.get(found) ?? found),
+    );
     return leaning && rebound !== source ? rebound.replace(leaning, (path) => path.replace(/\\+/g, '/')) : rebound;
   };
   const json = (source: string): string =>
@@ -147,12 +171,29 @@ export function createRebinder(
   return { text, json };
 }
 
-/** A block with its values rebound. Signed reasoning must come back byte for byte, so it is left alone. */
-export function rebindBlock(block: Block, { text, json }: Rebinder): Block {
-  const rebound = { ...block };
-  if (block.text) rebound.text = text(block.text);
-  if (block.refusal) rebound.refusal = text(block.refusal);
-  if (block.reasoning && !block.signature && !block.encrypted) rebound.reasoning = text(block.reasoning);
-  if (block.args) rebound.args = /^\s*[{["]/.test(block.args) ? json(block.args) : text(block.args);
-  return rebound;
+/** Text with its values rebound. What was JSON, whole or in a code fence, is still JSON. */
+function rebindText(source: string, { text, json }: Rebinder): string {
+  const isJson = (part: string): boolean => /^\s*[{[]/.test(part) && parseJson(part) !== undefined;
+  if (isJson(source)) return json(source);
+  return source
+    .split(/(```(?:json)?)/)
+    .map((part) => (isJson(part) ? json(part) : text(part)))
+    .join('');
+}
+
+/**
+ * A reply's blocks with their values rebound. Signed reasoning must come back byte for byte, so it is left alone, as is
+ * all reasoning beside encrypted reasoning: one item may be several blocks.
+ */
+export function rebindBlocks(blocks: Block[], rebinder: Rebinder): Block[] {
+  const { text, json } = rebinder;
+  const encrypted = blocks.some((block) => block.encrypted);
+  return blocks.map((block) => {
+    const rebound = { ...block };
+    if (block.text) rebound.text = rebindText(block.text, rebinder);
+    if (block.refusal) rebound.refusal = text(block.refusal);
+    if (block.reasoning && !block.signature && !encrypted) rebound.reasoning = text(block.reasoning);
+    if (block.args) rebound.args = /^\s*[{["]/.test(block.args) ? json(block.args) : text(block.args);
+    return rebound;
+  });
 }

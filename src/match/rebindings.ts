@@ -1,10 +1,11 @@
+import { escapeRegExp } from '../base/text.js';
 import type { Entry } from '../cassette/cassette.js';
 import type { QuotedValue } from '../cassette/exchange.js';
-import { findValues } from './masks.js';
+import { findValues, isClock } from './masks.js';
 import type { Query } from './query.js';
 import type { Rebinding } from './rebind.js';
 import type { Recorded } from './recorded.js';
-import { counterpart } from './values.js';
+import { type Counterpart, counterpart } from './values.js';
 import { wordsOf } from './words.js';
 
 /**
@@ -19,30 +20,64 @@ function pairWords(query: Query, entry: Entry, recorded: Recorded): Map<string, 
   return new Map(before.map(({ value }, at) => [value, now[at]?.value ?? value]));
 }
 
-/** The live value for a recorded one, found by its place in the request. */
-function liveValue(query: Query, quoted: QuotedValue): string | undefined {
-  const live = query.valuesIn(quoted.in);
-  // A value that is still there, but is no per-run value now, is content: a date that was once today.
-  const isContent =
-    (quoted.kind === 'date' || (quoted.kind === 'folder' && quoted.in === 'words')) &&
-    !live.some(({ value }) => value.includes(quoted.value)) &&
-    query.textIn(quoted.in).includes(quoted.value);
-  return isContent ? quoted.value : counterpart(quoted, live)?.value;
+const isResult = (section: string): boolean => section.startsWith('result');
+
+/** Whether a date or time is still in the request as it stands: in a tool result, or else in the parts named. */
+export function stillHolds(query: Query, spelling: string, parts: string[] = []): boolean {
+  const pattern = new RegExp(`(?<![\\d:])${escapeRegExp(spelling)}(?!\\d)`);
+  return query.sections.some((name) => (isResult(name) || parts.includes(name)) && pattern.test(query.textIn(name)));
 }
 
-/** The per-run values that an entry's reply quotes and that are different now. */
-export function rebindingsFor(query: Query, entry: Entry, recorded: Recorded): Rebinding[] {
-  const values = recorded.quoted(entry);
-  // The very request that was recorded has the recorded values, unless some lie in a reply that it continues.
-  if (values.length === 0 || (query.previous === undefined && entry.head.wire?.digest === query.digest)) return [];
+/** The live value for a recorded one, found by its place in the request. */
+function liveValue(query: Query, quoted: QuotedValue): Counterpart {
+  const live = query.placesIn(quoted.in);
+  // A value that is still there, but is no per-run value now, is content: a date that was once today.
+  const isContent =
+    (isClock(quoted.kind) || (quoted.kind === 'folder' && quoted.in === 'words')) &&
+    !live.some(({ value }) => value.includes(quoted.value)) &&
+    query.textIn(quoted.in).includes(quoted.value);
+  return isContent ? quoted : counterpart(quoted, live);
+}
+
+/** The per-run values that a reply quotes and that are different now, and those whose live value is in doubt. */
+export interface Pairing {
+  rebindings: Rebinding[];
+  unsure: string[];
+}
+
+function pair(query: Query, entry: Entry, recorded: Recorded, values: QuotedValue[]): Pairing {
   const paired = values[0]?.in === 'words' ? pairWords(query, entry, recorded) : undefined;
   const decided = new Map<string, Rebinding>();
+  const guessed = new Map<string, Rebinding>();
+  const unsure = new Set<string>();
   for (const quoted of values) {
     const { kind, value: from } = quoted;
-    if (decided.has(from)) continue;
-    const to = (quoted.in === 'words' ? paired?.get(from) : undefined) ?? liveValue(query, quoted);
+    if (decided.has(from) || (isClock(kind) && stillHolds(query, from))) continue;
+    const inWords = quoted.in === 'words' ? paired?.get(from) : undefined;
+    const live: Counterpart = inWords === undefined ? liveValue(query, quoted) : { value: inWords };
+    const to = live.value;
+    if (live.unsure && isResult(quoted.in) && !isClock(kind)) unsure.add(from);
     // Recalled words say nothing of this run, so another part of the request may know better.
-    if (to !== undefined && !(to === from && query.position.recalled)) decided.set(from, { kind, from, to });
+    if (to === undefined || (to === from && query.position.recalled)) continue;
+    if (!live.unsure) decided.set(from, { kind, from, to });
+    else if (!guessed.has(from)) guessed.set(from, { kind, from, to });
   }
-  return [...decided.values()].filter(({ from, to }) => from !== to);
+  return {
+    rebindings: [...new Map([...guessed, ...decided]).values()].filter(({ from, to }) => from !== to),
+    unsure: [...unsure].filter((value) => !decided.has(value)),
+  };
+}
+
+const latest = new WeakMap<Query, { entry: Entry; pairing: Pairing }>();
+
+/** How the values that an entry's reply quotes pair with those of a request. */
+export function pairingFor(query: Query, entry: Entry, recorded: Recorded): Pairing {
+  const values = recorded.quoted(entry);
+  // The very request that was recorded has the recorded values, unless some lie in a reply that it continues.
+  if (values.length === 0 || (query.previous === undefined && entry.head.wire?.digest === query.digest))
+    return { rebindings: [], unsure: [] };
+  const known = latest.get(query);
+  const pairing = known?.entry === entry ? known.pairing : pair(query, entry, recorded, values);
+  latest.set(query, { entry, pairing });
+  return pairing;
 }

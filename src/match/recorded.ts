@@ -6,11 +6,11 @@ import { peekRun } from '../cassette/peek-run.js';
 import { replyOf } from '../cassette/recording.js';
 import { createRedactor, type Redactor } from '../secrets/redactor.js';
 import { parseMoment } from './clock.js';
-import { findValues, mask, type Run } from './masks.js';
+import { findValues, isClock, mask, type Run } from './masks.js';
 import { type Progress, progressAfter } from './position.js';
 import { quotedIn, replyText } from './rebind.js';
 import type { MatchRules } from './rules.js';
-import { valuesIn } from './values.js';
+import { firstPlaces, placesIn } from './values.js';
 import { maskedKeys, wordsOf } from './words.js';
 
 /** Keeps what a function works out for each entry. */
@@ -71,8 +71,19 @@ export class Recorded {
     return JSON.stringify([turn, step, api, model, stream, previous, systemId, failed, masked]);
   });
 
-  /** Entries with the same identity are takes of one request. */
-  readonly identity = perEntry((entry) => JSON.stringify(wordsOf(entry.head)) + this.setting(entry));
+  /** Entries with the same identity are takes of one request. A retry may have read the clock again. */
+  readonly identity = perEntry((entry) => {
+    const words = wordsOf(entry.head).map((text) => {
+      if (!/\d:\d\d|\d{10}/.test(text)) return text;
+      const run = this.run(entry);
+      return mask(
+        text,
+        run,
+        findValues(text, run).filter(({ kind }) => isClock(kind)),
+      );
+    });
+    return JSON.stringify(words) + this.setting(entry);
+  });
 
   /** What an entry answers, apart from ids and per-run values. */
   readonly answer = perEntry((entry) => {
@@ -92,7 +103,9 @@ export class Recorded {
     // Only an edit, or a mask added since, can make the text show a value that was not noted.
     if (run.masks.length === 0 && isSealed(entry.bytes)) return noted;
     const system = run.masks.length > 0 ? (systemHolder(entry)?.head.request?.system ?? '') : '';
-    const stored = [...valuesIn('words', wordsOf(exchange).join('\n'), run), ...valuesIn('system', system, run)];
+    const stored = [placesIn('words', wordsOf(exchange).join('\n'), run), placesIn('system', system, run)].flatMap(
+      firstPlaces,
+    );
     if (stored.length === 0) return noted;
     const found = quotedIn(replyText(replyOf(exchange), exchange.wire), stored, run.moment);
     return [

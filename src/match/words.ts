@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { digest } from '../base/digest.js';
-import { canonical } from '../base/json.js';
+import { parseExact, writeJson } from '../base/exact-json.js';
+import { canonical, parseJson } from '../base/json.js';
 import type { Head } from '../cassette/exchange.js';
 import { cleanQuery, isSecretKey, withoutSecretKeys } from '../secrets/credentials.js';
 import { REDACTED, type Redactor } from '../secrets/redactor.js';
@@ -13,16 +14,20 @@ const WORDS_CAP = 8000;
 /** The same, for a system prompt. */
 export const SYSTEM_CAP = 100_000;
 
-const CLIPPED = /… \[\d+ characters: ([0-9a-f]{12}) ([0-9a-f]{12})\]$/;
+const CLIPPED = /… \[\d+ characters: ([0-9a-f]{12}) ([0-9a-f]{12})(?: ([0-9a-f]{12}))?\]$/;
 
-/** Text to store: itself, or past the cap its start and the digests of its raw and masked forms. */
-export function clip(raw: string, redacted: string, masked: () => string, cap = WORDS_CAP): string {
+/**
+ * Text to store: itself, or past the cap its start and the digests of its raw and masked forms. A second masked form is
+ * the one with dates as content.
+ */
+export function clip(raw: string, redacted: string, masked: () => string | string[], cap = WORDS_CAP): string {
   if (raw.length <= cap) return redacted;
-  return `${redacted.slice(0, cap / 20).toWellFormed()}… [${raw.length} characters: ${digest(raw)} ${digest(masked())}]`;
+  const digests = [...new Set([masked()].flat())].map((form) => digest(form));
+  return `${redacted.slice(0, cap / 20).toWellFormed()}… [${raw.length} characters: ${digest(raw)} ${digests.join(' ')}]`;
 }
 
 const clippedDigests = (text: string): string[] =>
-  text.endsWith(']') ? (CLIPPED.exec(text.slice(-60))?.slice(1) ?? []) : [];
+  text.endsWith(']') ? (CLIPPED.exec(text.slice(-75))?.slice(1) ?? []) : [];
 
 /** What stands for a message, live or stored, when comparing it unmasked. */
 export function exactForm(text: string): string {
@@ -49,8 +54,8 @@ export function maskedKeys(step: number, words: string[], isHttp: boolean, run: 
   const timeless = { ...run, moment: undefined };
   const bare = { ...timeless, vars: {} };
   const forms = words.map((text, index): string[] => {
-    const clipped = clippedDigests(text)[1];
-    if (clipped !== undefined) return [clipped];
+    const [, clipped, undated = clipped] = clippedDigests(text);
+    if (clipped && undated) return [undated, undated, clipped];
     const clean = redactor.text(text);
     if (isHttp && index === 0) return [clean];
     const masked = mask(clean, run);
@@ -72,7 +77,12 @@ function describeBytes(bytes: Buffer): string {
 }
 
 function describeBody({ headers, bytes, json }: Call): string {
-  if (json !== undefined) return canonical(withoutSecretKeys(json));
+  if (json !== undefined) {
+    const text = canonical(withoutSecretKeys(json));
+    // Parsing has rounded any integer of this length.
+    if (!/\d{16}|\de\+\d/.test(text)) return text;
+    return writeJson(parseJson(canonical(withoutSecretKeys(parseExact(bytes.toString())))));
+  }
   const type = headers['content-type'] ?? '';
   if (type.includes('x-www-form-urlencoded')) return cleanQuery(bytes.toString());
   const boundary = /^multipart\/.*boundary="?([^";]+)/.exec(type)?.[1];

@@ -10,8 +10,8 @@ import type { Step } from '../cassette/exchange.js';
 import { openRecording, type Recording } from '../cassette/recording.js';
 import type { Reply } from '../dialects/dialect.js';
 import type { Query } from '../match/query.js';
-import { createRebinder, type Rebinder, type Rebinding, rebindBlock } from '../match/rebind.js';
-import { rebindingsFor } from '../match/rebindings.js';
+import { createRebinder, type Rebinder, type Rebinding, rebindBlocks } from '../match/rebind.js';
+import { pairingFor, stillHolds } from '../match/rebindings.js';
 import type { Recorded } from '../match/recorded.js';
 import { type Converted, recordingTake } from './convert.js';
 import { withEnding } from './faults.js';
@@ -46,7 +46,7 @@ function reboundRecording(recording: Recording, rebinder: Rebinder, rebindings: 
         noise: wire.noise && inFrames(wire.noise),
       })
     : recording;
-  return { ...base, reply: { ...reply, blocks: reply.blocks.map((block) => rebindBlock(block, rebinder)) } };
+  return { ...base, reply: { ...reply, blocks: rebindBlocks(reply.blocks, rebinder) } };
 }
 
 /** A step whose reply is in a file, with the file read. A cassette's path is relative to the cassette. */
@@ -78,15 +78,20 @@ export class Takes {
   /** The take for an entry, recorded or hand-written. `idFor` may give a recorded reply another id. */
   ofEntry(query: Query, entry: Entry, idFor?: (id: string) => string): Prepared {
     const { exchange } = entry;
-    const rebindings = rebindingsFor(query, entry, this.#recorded);
+    const { rebindings } = pairingFor(query, entry, this.#recorded);
     const run = this.#recorded.run(entry);
     const rebinder =
       rebindings.length > 0
-        ? createRebinder(entry, rebindings, run.markers, [run.moment, query.run.moment])
+        ? createRebinder(entry, rebindings, run.markers, [run.moment, query.run.moment], (spelling) =>
+            stillHolds(query, spelling, ['words', 'system', 'context']),
+          )
         : undefined;
     if (!exchange.wire || (exchange.file ?? exchange.raw ?? exchange.error) !== undefined) {
       if (!rebinder) return this.ofStep(query, exchange, exchange.label, entry);
-      const reply = specsOf(withFileRead(exchange, entry)).map((spec) => rebindBlock(wholeBlock(spec), rebinder));
+      const reply = rebindBlocks(
+        specsOf(withFileRead(exchange, entry)).map((spec) => wholeBlock(spec)),
+        rebinder,
+      );
       return { ...this.ofStep(query, { ...exchange, file: undefined, reply }, exchange.label, entry), rebindings };
     }
     const { wire, id } = exchange;

@@ -53,3 +53,10 @@ test("a form matches under any boundary and field order, but its files' bytes an
   expect(await replay(...(await upload(model, two, one)))).toBe('miss');
   expect(await replay(...(await upload(model, one, ['image[]', 3])))).toBe('miss');
 });
+
+test('bodies that differ in the last digit of a 64-bit id do not match', async () => {
+  const job = (text) => ['/v1/jobs', { headers: { 'content-type': 'application/json' }, body: Buffer.from(text) }];
+  const replay = await replayer(job('{"id":1234567890123456789,"a":1}'));
+  expect(await replay(...job('{"a":1, "id":1234567890123456789}'))).toBe(0);
+  expect(await replay(...job('{"id":1234567890123456788,"a":1}'))).toBe('miss');
+});
