@@ -15,6 +15,9 @@ import { startReports } from './reports.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 
+/** How long a command has to end by itself on a signal that it may already have had from the terminal. */
+const CLEAN_UP_MS = 1500;
+
 /** Runs a command on this terminal, passing signals on. Its code is what a shell would report. */
 function execute([file = '', ...args]: string[], env: NodeJS.ProcessEnv): Promise<{ code: number; whole: boolean }> {
   const child = spawn(file, args, { stdio: 'inherit', env });
@@ -24,7 +27,7 @@ function execute([file = '', ...args]: string[], env: NodeJS.ProcessEnv): Promis
   for (const signal of SIGNALS) {
     process.on(signal, () => {
       interrupted = true;
-      if (!fromKeyboard.includes(signal)) child.kill(signal);
+      setTimeout(() => child.kill(signal), fromKeyboard.includes(signal) ? CLEAN_UP_MS : 0).unref();
     });
   }
   return new Promise((resolve) => {

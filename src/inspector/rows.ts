@@ -22,14 +22,14 @@ function gistOf({ take, dialect, framesSent, state, source, miss, message, drift
 
 /** An exchange as the list shows it. */
 export function rowOf(trace: Trace, scrub: Scrubber): Row {
-  const { id, time, turn, step, prompt, opening, source, state, status, take, dialect, incoming, latency } = trace;
+  const { id, time, turn, step, prompt, thread, source, state, status, take, dialect, incoming, latency } = trace;
   const title = scrub.line(dialect ? (prompt ?? '') : `${incoming.method} ${incoming.path}`);
   const short = (text?: string): string | undefined => text && scrub.line(text);
   const ended = state !== 'started';
   return {
     id,
     time,
-    thread: digest(JSON.stringify([trace.cassette, turn, prompt ?? title, opening]), 10),
+    thread: digest(JSON.stringify([trace.cassette, turn, prompt ?? title, thread]), 10),
     cassette: short(trace.cassette ?? trace.entry?.cassette.name ?? trace.savedIn?.cassette),
     turn,
     step,

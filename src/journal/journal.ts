@@ -1,3 +1,4 @@
+import { clearTimeout, setTimeout } from 'node:timers';
 import { MockllmError } from '../base/errors.js';
 import type { Json } from '../base/json.js';
 import { MB } from '../base/limits.js';
@@ -120,9 +121,9 @@ export class Journal implements TraceOwner {
   turns(filter?: JournalFilter): TurnTotals[] {
     const turns = new Map<string, TurnTotals>();
     for (const trace of this.traces(filter)) {
-      const { cassette, marker, turn, prompt, opening } = trace;
+      const { cassette, marker, turn, prompt, thread } = trace;
       if (turn === undefined) continue;
-      const key = JSON.stringify([cassette, turn, prompt, opening]);
+      const key = JSON.stringify([cassette, turn, prompt, thread]);
       const totals = turns.get(key) ?? {
         cassette,
         ...trace.redactor().deep({ marker, prompt }),

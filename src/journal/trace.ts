@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks';
+import { crc32 } from 'node:zlib';
 import { type Json, parseJson } from '../base/json.js';
 import type { Entry } from '../cassette/cassette.js';
 import type { Dialect, Usage } from '../dialects/dialect.js';
@@ -7,6 +8,7 @@ import type { Miss } from '../match/miss.js';
 import { promptOf } from '../match/position.js';
 import type { Query } from '../match/query.js';
 import type { Rebinding } from '../match/rebind.js';
+import type { Answer } from '../replay/answers.js';
 import type { Outcome, Progress } from '../replay/player.js';
 import { saidIn } from '../replay/said.js';
 import { credentialsOf, keysOf, withoutSecretKeys } from '../secrets/credentials.js';
@@ -38,11 +40,12 @@ export class Trace implements Progress {
   tools: string[] = NONE;
   images = 0;
   marker?: string;
+  label?: string;
   turn?: number;
   step?: number;
   prompt?: string;
-  /** How the user's first message began, which tells apart the later turns of two conversations. */
-  opening?: string;
+  /** A checksum of the user's words up to the prompt, where `prompt` does not show them all. It tells turns apart. */
+  thread?: number;
   source?: Source;
   entry?: Entry;
   savedIn?: Location;
@@ -86,7 +89,16 @@ export class Trace implements Progress {
     this.turn = position.turn;
     this.step = position.step;
     this.prompt = startOf(promptOf(position));
-    this.opening = position.promptAt > 0 ? startOf(position.words[0] ?? '') : undefined;
+    const isShown = position.promptAt < 1 && promptOf(position).length <= PROMPT_LENGTH;
+    this.thread = isShown ? undefined : crc32(position.words.slice(0, position.promptAt + 1).join('\0'));
+  }
+
+  /** Notes what will answer it. A label stands in for a marker that the request lacks. */
+  answeredBy({ label, entry, drift }: Pick<Answer, 'label' | 'entry' | 'drift'>): void {
+    this.label = label;
+    this.marker ??= label;
+    this.entry = entry;
+    if (drift?.length) this.drift = drift;
   }
 
   begin(status: number): void {

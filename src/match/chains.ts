@@ -47,8 +47,11 @@ export class Chains {
     return query;
   }
 
-  #follow({ cassette }: Call, id: string, shelf: Shelf, recorded: Recorded): Link {
-    const link = this.#links.get(`${cassette} ${id}`);
+  #follow({ cassette, reading }: Call, id: string, shelf: Shelf, recorded: Recorded): Link {
+    const answered = reading?.conversation.messages
+      .flatMap(({ parts }) => parts)
+      .find((part) => part.kind === 'result');
+    const link = this.#links.get(`${cassette} ${id} ${answered?.id}`) ?? this.#links.get(`${cassette} ${id}`);
     if (link) return Object.assign(link, { followed: true });
     // Another server may have served it under an id from `idFor`.
     const entry = shelf.withId(id) ?? shelf.withId(id.replace(/_\d+$/, ''));
@@ -78,7 +81,10 @@ export class Chains {
       withSystem(position),
       blocks.some((block) => block.tool !== undefined),
     );
-    this.#links.set(`${call.cassette} ${servedAs}`, { id, progress });
+    const link = { id, progress };
+    this.#links.set(`${call.cassette} ${servedAs}`, link);
+    // Scripts may give their replies one id; the call that is answered then tells them apart.
+    for (const block of blocks) if (block.id) this.#links.set(`${call.cassette} ${servedAs} ${block.id}`, link);
   }
 
   clear(): void {

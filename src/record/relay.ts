@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
 import { performance } from 'node:perf_hooks';
 import type { Transform } from 'node:stream';
+import { setImmediate } from 'node:timers';
 import type { Dispatcher } from 'undici';
 import { messageOf, Refusal } from '../base/errors.js';
 import { LIMITS, MB } from '../base/limits.js';

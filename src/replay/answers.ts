@@ -1,6 +1,6 @@
 import { count } from '../base/text.js';
 import type { Entry } from '../cassette/cassette.js';
-import type { Fault, Step } from '../cassette/exchange.js';
+import type { Fault, Step, When } from '../cassette/exchange.js';
 import { modelList, providerOf } from '../dialects/providers.js';
 import type { Source } from '../journal/entry.js';
 import type { Chains } from '../match/chains.js';
@@ -11,7 +11,7 @@ import type { Recorded } from '../match/recorded.js';
 import { directiveOf } from '../script/directives.js';
 import { matchHandWritten, matchRule, writtenForms } from '../script/hand-written.js';
 import type { TurnQueue } from '../script/queue.js';
-import { type Script, type Scripts, stepAt, type Written } from '../script/scripts.js';
+import { completionOf, type Script, type Scripts, stepAt, type Written } from '../script/scripts.js';
 import type { Library } from './library.js';
 import { draftProof, recordedProof } from './witness.js';
 
@@ -29,6 +29,8 @@ export interface Answer {
   drift?: string[];
   /** The proof of the reply before this one, where the answer knows it. */
   latest?(): string[] | undefined;
+  /** The entries that count as used by it, even if a fault answers in its place. */
+  uses?: Entry[];
   /** Moves on to the next take or turn. */
   commit?(): void;
 }
@@ -89,7 +91,7 @@ export class Answers {
       };
     // A turn that has run past its written steps is a miss, whatever else could answer.
     if (marked?.some(({ hint }) => (hint.turn ?? position.turn) === position.turn && !hint.when)) return match;
-    return this.#ofRules(query) ?? this.#ofQueue(match);
+    return this.#ofRules(query) ?? this.#ofQueue(query, match);
   }
 
   /** Starts every list of takes again. What has been used stays noted. */
@@ -97,7 +99,8 @@ export class Answers {
     this.#served.clear();
   }
 
-  #ofScript({ position: { step } }: Query, source: Source, script: Script, label?: string): Answer | undefined {
+  #ofScript(query: Query, source: Source, script: Script, label?: string): Answer | undefined {
+    const step = completionOf(query);
     const written = stepAt(script, step);
     const before = step > 0 ? stepAt(script, step - 1) : undefined;
     if (!written) return undefined;
@@ -118,12 +121,9 @@ export class Answers {
     const index = takes.length === 1 ? 0 : (this.#served.get(takes[0]) ?? 0) % takes.length;
     const entry = takes[index] as Entry;
     const { label, fault } = entry.exchange;
-    const commit = (): void => {
-      if (takes.length > 1) this.#served.set(takes[0], index + 1);
-      this.used.add(entry);
-      for (const twin of twins) this.used.add(twin[index] as Entry);
-    };
-    return { source, entry, label, fault, drift, commit, latest: () => proofBefore?.(entry) };
+    const uses = [entry, ...twins.map((twin) => twin[index] as Entry)];
+    const commit = takes.length > 1 ? (): void => void this.#served.set(takes[0], index + 1) : undefined;
+    return { source, entry, label, fault, drift, uses, commit, latest: () => proofBefore?.(entry) };
   }
 
   #ofHit({ call }: Query, hit: Hit): Answer {
@@ -135,7 +135,12 @@ export class Answers {
 
   #ofHandWritten(query: Query, entries: Entry[]): Answer | Unanswered | undefined {
     const { recorded } = this.sources;
-    const match = matchHandWritten(query, entries, recorded);
+    const step = completionOf(query);
+    let match = matchHandWritten(query, entries, recorded, query.position.step);
+    if (step !== query.position.step) {
+      const prefilled = matchHandWritten(query, entries, recorded, step);
+      if ('takes' in prefilled) match = prefilled;
+    }
     if (!('takes' in match)) return match.ambiguous && match;
     return this.#ofEntry(match, 'script', () => {
       const before = matchHandWritten(query, entries, recorded, query.position.step - 1);
@@ -146,37 +151,41 @@ export class Answers {
   #ofDirective(query: Query): Answer | undefined {
     const directive = directiveOf(query);
     const answer = directive && this.#ofScript(query, 'directive', { steps: directive.steps, repeat: true });
-    return answer && { ...answer, label: query.position.marker ?? `@${directive.name}`, seed: directive.name };
+    return answer && { ...answer, label: `@${directive.name}`, seed: directive.name };
   }
 
   #ofRules(query: Query): Answer | Unanswered | undefined {
     const { scripts, library } = this.sources;
-    const rule = scripts.ruleFor(query);
+    const shelf = library.shelf(query.call.cassette);
+    // Where there are scripts, a marker without one is a typo, unless a rule knows the caller as a side call.
+    const isMeantForScript = query.position.marker !== undefined && (scripts.any || shelf.scripts.size > 0);
+    const mayAnswer = (when: When<unknown> = {}): boolean => !isMeantForScript || when.system !== undefined;
+    const rule = scripts.ruleFor(query, mayAnswer);
     if (rule)
       return (
         this.#ofScript(query, 'rule', rule, rule.label) ?? {
           note: `The rule ${rule.label} has ${count(rule.steps.length, 'step')}; add one, or let the last repeat.`,
         }
       );
-    const entry = matchRule(query, library.shelf(query.call.cassette).rules);
+    const entry = matchRule(
+      query,
+      shelf.rules.filter(({ head }) => mayAnswer(head.when)),
+    );
     return entry && this.#ofEntry({ takes: [entry], twins: [], drift: [] }, 'rule');
   }
 
-  #ofQueue(match: NoHit): Answer | Unanswered {
+  #ofQueue({ call }: Query, match: NoHit): Answer | Unanswered {
     const { queue, fallback } = this.sources;
-    const turn = queue.next;
+    const turn = queue.next(call.cassette);
     if (turn) {
-      const commit = (): void => {
-        queue.advance();
-        if (turn.entry) this.used.add(turn.entry);
-      };
       return {
         source: 'queue',
         label: 'queue',
         seed: `queue ${turn.serial}`,
         written: turn.step,
         fault: turn.step.fault,
-        commit,
+        uses: turn.entry ? [turn.entry] : [],
+        commit: () => queue.take(turn),
       };
     }
     if (fallback) return { source: 'fallback', written: fallback };

@@ -85,6 +85,12 @@ function failureIn(take: Take, recording: Recording, from: Dialect | undefined, 
   return pacedLike(errorTake(call, { status: take.status ?? 500, message }), recording, Object.fromEntries(retry));
 }
 
+/** A take whose `end` has been edited to one that its frames do not have. */
+function withEditedEnding(take: Take, { exchange: { end } }: Recording, call: Call): Take {
+  const said = end === 'early' || end === 'error' ? saidIn(take, call.dialect) : undefined;
+  return said && (end === 'early' ? said.terminal : said.error === undefined) ? withEnding(take, call, end) : take;
+}
+
 function convert(recording: Recording, call: Call, seed: () => string): Converted {
   const { api, stream } = recording.exchange.request ?? {};
   const foreign = api !== undefined && api !== call.dialect?.api;
@@ -107,7 +113,7 @@ function convert(recording: Recording, call: Call, seed: () => string): Converte
       wanted && streamed && framing !== take.framing && [framing.name, take.framing.name].includes('array');
     return reframe
       ? { take: redelivered(take, recording, call), converted: `from ${take.framing.name} framing` }
-      : { take };
+      : { take: withEditedEnding(take, recording, call) };
   }
   return { take: redelivered(take, recording, call), converted: wanted ? 'from a plain body' : 'from a stream' };
 }

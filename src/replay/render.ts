@@ -1,8 +1,9 @@
-import { isObject } from '../base/json.js';
+import { isObject, str } from '../base/json.js';
 import { draftBlock, specsOf } from '../cassette/blocks.js';
 import type { Step } from '../cassette/exchange.js';
 import type { Dialect, Draft, Failure, Reading } from '../dialects/dialect.js';
 import { providerOf, universalError } from '../dialects/providers.js';
+import { readReply } from '../dialects/reading.js';
 import type { Call, Incoming } from '../match/call.js';
 import type { WireEvent } from '../wire/framing.js';
 import { bodyTake, streamTake, type Take } from '../wire/take.js';
@@ -46,7 +47,14 @@ const DEFAULT_INPUT_TOKENS = 10;
 function rawTake(call: Call, { raw }: Step): Take {
   if (!isSpoken(call) || !call.reading.conversation.stream) return bodyTake(200, raw);
   const framing = call.dialect.framing(call.reading);
-  if (isObject(raw)) return streamTake(framing, call.dialect.restream(raw, call.reading));
+  if (isObject(raw)) {
+    // What is no reply, such as an error, has nothing to cut into deltas.
+    const isReply = readReply(call.dialect, [{ data: raw }]).error === undefined;
+    return streamTake(
+      framing,
+      isReply ? call.dialect.restream(raw, call.reading) : [{ name: str(raw.type) || undefined, data: raw }],
+    );
+  }
   const take = bodyTake(200, raw, { 'content-type': framing.contentType });
   return { ...take, framing, ends: [...new Set([...framing.split(take.body), take.body.length])] };
 }

@@ -1,6 +1,8 @@
 import { performance } from 'node:perf_hooks';
+import { clearTimeout, setTimeout } from 'node:timers';
 
 // One timer serves every stream. Each waits for an absolute deadline, so lateness never adds up.
+// Timers come from their module, here and elsewhere, so that a test which fakes the global ones still gets its replies.
 
 /** Something that can wait. `wakeAt` is set by `schedule`, and cleared to cancel. */
 export interface Sleeper {

@@ -190,8 +190,8 @@ function look(messages: Message[], resultsBefore: boolean): Directive | undefine
 export function directiveOf({ call: { reading }, position }: Query): Directive | undefined {
   if (!reading) return undefined;
   const prompt = promptOf(position);
-  if (prompt.startsWith('@')) {
-    const text = prompt.replace(/(\n\[(image|attachment) \w{12}\])+$/, '');
+  const text = /^[@[]/.test(prompt) ? prompt.replace(/^\[(image|attachment) \w{12}\]$/gm, '').trim() : '';
+  if (text.startsWith('@')) {
     const [, name = '', rest = ''] = /^@(\w+)(?:\s+(.*))?$/s.exec(text) ?? [];
     // A marker at the end only tells conversations apart.
     const { marker } = position;

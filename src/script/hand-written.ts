@@ -1,10 +1,11 @@
 import type { Entry } from '../cassette/cassette.js';
-import { whyNot } from '../match/compare.js';
+import type { Head } from '../cassette/exchange.js';
+import { sameSystem, sameToolNames, whyNot } from '../match/compare.js';
 import { groupTakes, type Hit, type NoHit, narrow, settle } from '../match/match.js';
 import { promptOf } from '../match/position.js';
 import type { Query } from '../match/query.js';
 import type { Recorded } from '../match/recorded.js';
-import { holds } from './scripts.js';
+import { completionOf, holds } from './scripts.js';
 
 /** The masked forms of a live text that a hand-written one may have. Its markers and dates are literal. */
 export function writtenForms(query: Query, text: string): string[] {
@@ -25,45 +26,52 @@ function sameOtherWords(query: Query, entry: Entry, recorded: Recorded): boolean
   );
 }
 
+/** All that a hand-written reply says of its request, besides its marker and step. Replies that say the same are takes. */
+export function requestNamedBy({ prompt, http, body, earlier, later, turn, when, request = {} }: Head): string {
+  const { api, model, stream, tools, system, systemId = system } = request;
+  return JSON.stringify([prompt?.trim(), http, body, earlier, later, turn, when, api, model, stream, tools, systemId]);
+}
+
 /**
  * Chooses among the hand-written replies for a request's marker or prompt. One that names a turn, a `when` or a caller
  * answers only that; the more that a reply names, the more it is preferred.
  */
-export function matchHandWritten(
-  query: Query,
-  entries: Entry[],
-  recorded: Recorded,
-  step = query.position.step,
-): Hit | NoHit {
+export function matchHandWritten(query: Query, entries: Entry[], recorded: Recorded, step: number): Hit | NoHit {
   const { position, call } = query;
   const fitting = entries.filter((entry) => {
     const { marker, turn, when, request } = entry.head;
     if ((turn !== undefined && turn !== position.turn) || (when && !holds(when, query))) return false;
     if (marker === undefined && !sameOtherWords(query, entry, recorded)) return false;
-    return request?.systemId === undefined || whyNot(query, entry, recorded) === undefined;
+    const namesCaller = (request?.systemId ?? request?.system) !== undefined;
+    return !namesCaller || whyNot(query, entry, recorded) === undefined;
   });
   const stepOf = ({ hint }: Entry): number => hint.step ?? 0;
   const reaching = fitting.filter((entry) => stepOf(entry) === step || (entry.hint.repeat && stepOf(entry) < step));
   const latest = reaching.reduce((most, entry) => Math.max(most, stepOf(entry)), 0);
   const candidates = reaching.filter((entry) => stepOf(entry) === latest);
   if (candidates.length === 1) return { takes: candidates as Hit['takes'], twins: [], drift: [] };
-  const groups = groupTakes(candidates, ({ head }) =>
-    JSON.stringify([head.prompt, head.earlier, head.later, head.turn, head.when, head.request?.model]),
-  );
+  const groups = groupTakes(candidates, ({ head }) => requestNamedBy(head));
   const narrowed = narrow(groups, [
     ({ head }) => head.when !== undefined,
     ({ head }) => head.prompt?.trim() === promptOf(position),
     ({ head }) => head.earlier?.join() === position.words.slice(0, position.promptAt).join(),
     ({ head }) => head.later !== undefined,
     ({ head }) => head.turn !== undefined,
+    ({ head }) => head.request?.api === call.dialect?.api,
+    (entry) => entry.head.request?.tools !== undefined && sameToolNames(query, entry),
+    (entry) => entry.head.request?.system !== undefined && sameSystem(query, entry, recorded),
     ({ head }) => head.request?.model === call.reading?.conversation.model,
+    ({ head }) => head.request?.stream === call.reading?.conversation.stream,
+    // What names another request's API, tools or model gives way to what names none.
+    ({ head }) => head.request === undefined,
   ]);
   return settle(narrowed, recorded);
 }
 
 /** The first rule in the cassettes that holds for a request. One that names no step answers every step. */
 export function matchRule(query: Query, rules: Entry[]): Entry | undefined {
-  const { turn, step } = query.position;
+  const { turn } = query.position;
+  const step = completionOf(query);
   return rules.find(({ head }) => {
     const reaches = head.step === undefined || head.step === step || (head.repeat && head.step < step);
     return reaches && (head.turn ?? turn) === turn && holds(head.when ?? {}, query);

@@ -25,8 +25,9 @@ export interface Turn {
 
 /** The queue of a server. */
 export class TurnQueue implements Queue {
-  #turns: Turn[] = [];
-  #taken = 0;
+  /** The turns left, in order. */
+  readonly #turns = new Set<Turn>();
+  #queued = 0;
   readonly #clean: (step: Step) => Step;
 
   /** `clean` redacts a turn before it is saved. */
@@ -36,31 +37,34 @@ export class TurnQueue implements Queue {
 
   /** Whether anything was ever queued: only then is an empty queue an error. */
   get used(): boolean {
-    return this.#turns.length > 0;
+    return this.#queued > 0;
   }
 
   get taken(): number {
-    return this.#taken;
+    return this.#queued - this.#turns.size;
   }
 
-  get next(): Turn | undefined {
-    return this.#turns[this.#taken];
+  /** The next turn for a request. One that names a cassette takes no other cassette's. */
+  next(cassette?: string): Turn | undefined {
+    for (const turn of this.#turns)
+      if (cassette === undefined || (turn.entry?.cassette.name ?? cassette) === cassette) return turn;
+    return undefined;
   }
 
-  advance(): void {
-    this.#taken++;
+  take(turn: Turn): void {
+    this.#turns.delete(turn);
   }
 
   push(...turns: StepInput[]): void {
     for (const step of checkSteps('queue', turns)) {
       if (typeof step === 'function')
         throw new MockllmError('queue: a turn cannot be a function, since the queue can be saved; use a rule');
-      this.#turns.push({ step, serial: this.#turns.length });
+      this.#turns.add({ step, serial: this.#queued++ });
     }
   }
 
   left(): Step[] {
-    return this.#turns.slice(this.#taken).map(({ step }) => {
+    return [...this.#turns].map(({ step }) => {
       const { queue: _, ...rest } = structuredClone(step) as Step & { queue?: boolean };
       return rest;
     });
@@ -79,9 +83,9 @@ export class TurnQueue implements Queue {
 
   /** Starts again with the turns that cassettes hold. */
   reset(entries: Entry[]): void {
-    this.#turns = entries
-      .filter((entry) => entry.queued)
-      .map((entry, serial) => ({ step: entry.exchange, serial, entry }));
-    this.#taken = 0;
+    this.#turns.clear();
+    this.#queued = 0;
+    for (const entry of entries)
+      if (entry.queued) this.#turns.add({ step: entry.exchange, serial: this.#queued++, entry });
   }
 }

@@ -3,6 +3,7 @@ import type { Json } from '../base/json.js';
 import { InvalidValue } from '../base/validate.js';
 import type { BlockSpec, Fault, Step, When } from '../cassette/exchange.js';
 import { toFault, toStep } from '../cassette/schema.js';
+import { textOf } from '../dialects/shared/parts.js';
 import { latestResults, promptOf } from '../match/position.js';
 import type { Query } from '../match/query.js';
 
@@ -65,9 +66,11 @@ export interface Script extends ScriptOptions {
 }
 
 /** Whether a request is one that a target is for. */
-export function isTarget(target: Target, request: Target): boolean {
-  return (['marker', 'turn', 'step', 'cassette'] as const).every(
-    (key) => target[key] === undefined || target[key] === request[key],
+export function isTarget(target: Target, request: Target & { label?: string }): boolean {
+  const isNamed = target.marker === undefined || target.marker === request.marker || target.marker === request.label;
+  return (
+    isNamed &&
+    (['turn', 'step', 'cassette'] as const).every((key) => target[key] === undefined || target[key] === request[key])
   );
 }
 
@@ -115,6 +118,16 @@ export function holds({ prompt, system, transcript, model }: When<string | RegEx
     has(system, () => [query.position.system, ...query.position.notes].join('\n')) &&
     has(transcript, () => transcriptOf(query))
   );
+}
+
+/** How a prefill ends, and a reply does not: with a bracket, a tag, a colon or a code fence left open. */
+const OPENER = /(?:[{[(:>"]|```\w*)\s*$/;
+
+/** The completion that a request asks for. A prefill stands where a reply would, but the model has yet to give one. */
+export function completionOf({ call, position: { step } }: Query): number {
+  const last = call.reading?.conversation.messages.at(-1);
+  const isText = last?.role === 'model' && last.parts.every((part) => part.kind === 'text');
+  return isText && step > 0 && OPENER.test(textOf(last.parts).slice(-20)) ? step - 1 : step;
 }
 
 /** The step of a script for a position, if it has one. */
@@ -177,9 +190,16 @@ export class Scripts {
     return this.#byMarker.get(`${call.cassette} ${marker}`) ?? this.#byMarker.get(`undefined ${marker}`);
   }
 
-  /** The first rule that holds. */
-  ruleFor(query: Query): (Rule & Script) | undefined {
-    return this.#rules.find((rule) => isTarget({ cassette: rule.cassette }, query.call) && holds(rule, query));
+  /** Whether any marker has a script. */
+  get any(): boolean {
+    return this.#byMarker.size > 0;
+  }
+
+  /** The first rule that holds, of those that `mayAnswer`. */
+  ruleFor(query: Query, mayAnswer: (when: When<unknown>) => boolean): (Rule & Script) | undefined {
+    return this.#rules.find(
+      (rule) => mayAnswer(rule) && isTarget({ cassette: rule.cassette }, query.call) && holds(rule, query),
+    );
   }
 
   faultsFor(request: Target): Fault[] {

@@ -85,8 +85,10 @@ export class Responder {
       return this.send('refused', errorTake(call, { status: 400, message: violation }));
     }
     if (!answer) return this.#miss(query, found as Unanswered);
+    trace.answeredBy(answer);
     if (typeof answer.written !== 'function') return this.#serve(query, answer, answer.written);
     const write = answer.written;
+    session.decide(trace, answer.source);
     return (async () => toStep(await write(askedOf(query))))().then(
       (step) => this.#serve(query, { ...answer, fault: step.fault }, step),
       (error) =>
@@ -136,7 +138,9 @@ export class Responder {
     const faults = scripts.faultsFor(this.#trace);
     if (answer.fault) faults.unshift(answer.fault);
     if (header) faults.push(parseFaultHeader(String(header)));
-    return faults.filter((fault) => attempts.strikes(fault, query));
+    // A status answers in place of the take, so the other faults wait for an attempt that has one.
+    const replacing = faults.find((fault) => replacesTake(fault) && attempts.strikes(fault, query));
+    return replacing ? [replacing] : faults.filter((fault) => !replacesTake(fault) && attempts.strikes(fault, query));
   }
 
   #prepare(query: Query, { entry, seed }: Answer, step?: Step): Prepared {
@@ -147,12 +151,11 @@ export class Responder {
   }
 
   #serve(query: Query, answer: Answer, step?: Step): undefined {
-    const { chains, witnesses, settings, tally } = this.#session;
+    const { answers, recorder, chains, witnesses, settings, tally } = this.#session;
     const trace = this.#trace;
     const { call } = query;
-    trace.marker = answer.label ?? trace.marker;
-    trace.entry = answer.entry;
-    if (answer.drift?.length) trace.drift = answer.drift;
+    for (const entry of answer.uses ?? []) answers.used.add(entry);
+    if (answer.entry) recorder?.served(answer.entry);
     const faults = this.#strikingFaults(query, answer);
     if (faults.length > 0) trace.faults = faults.map(describeFault);
     const replacing = faults.find(replacesTake);
@@ -160,7 +163,6 @@ export class Responder {
 
     const prepared = this.#prepare(query, answer, step);
     answer.commit?.();
-    if (answer.entry) this.#session.recorder?.served(answer.entry);
     trace.converted = prepared.converted;
     trace.rebindings = prepared.rebindings;
     if (call.dialect?.signs) witnesses.remember(query, prepared.reply());

@@ -1,4 +1,5 @@
-import { sep } from 'node:path';
+import { existsSync } from 'node:fs';
+import { dirname, resolve, sep } from 'node:path';
 import { count } from '../base/text.js';
 import type { Cassette, Entry } from '../cassette/cassette.js';
 import { groupTakes, settle } from '../match/match.js';
@@ -6,6 +7,7 @@ import { Recorded } from '../match/recorded.js';
 import type { MatchRules } from '../match/rules.js';
 import { file } from '../match/shelf.js';
 import { TEST_CASSETTES } from '../plugins/cassette-path.js';
+import { requestNamedBy } from '../script/hand-written.js';
 import { createRedactor } from '../secrets/redactor.js';
 import { ageOf } from './read.js';
 import { withoutSecrets } from './secrets.js';
@@ -24,8 +26,13 @@ export function findingAt({ cassette, line }: Entry, kind: Finding['kind'], mess
 }
 
 /** Why a cassette cannot be served, if it cannot. */
-export function brokenIn({ file, problem }: Cassette): Finding[] {
-  if (problem === undefined) return [];
+export function brokenIn({ file, problem, entries }: Cassette): Finding[] {
+  if (problem === undefined) {
+    const isAbsent = (path?: string): boolean => path !== undefined && !existsSync(resolve(dirname(file), path));
+    return entries
+      .filter((entry) => isAbsent(entry.exchange.file))
+      .map((entry) => findingAt(entry, 'broken', `file: ${entry.exchange.file} does not exist`));
+  }
   const [, line = 1, message = problem] = /^(?::(\d+))?: (.*)/s.exec(problem.slice(file.length)) ?? [];
   return [{ kind: 'broken', file, line: Number(line), message }];
 }
@@ -70,14 +77,10 @@ export function ambiguousIn(cassettes: Cassette[], rules: MatchRules): Finding[]
   // A plugin loads each of its cassettes alone.
   for (const { entries } of cassettes.filter((cassette) => !cassette.file.split(sep).includes(TEST_CASSETTES))) {
     for (const entry of entries) {
-      const { wire, marker, prompt, http, earlier, turn, step = 0, when, request } = entry.head;
+      const { wire, marker, prompt, http, step = 0, request } = entry.head;
       if (wire) file(requests, `${recorded.identity(entry)} ${request?.digests?.context}`, entry);
       else if ((marker ?? prompt ?? http) !== undefined)
-        file(
-          requests,
-          JSON.stringify([marker, prompt, http, entry.head.body, earlier, turn, step, when, request]),
-          entry,
-        );
+        file(requests, `${marker} ${step} ${requestNamedBy(entry.head)}`, entry);
     }
   }
   return [...requests.values()].flatMap((entries) => {

@@ -15,11 +15,22 @@ const VOUCH = 'if every test did run, pass --unfiltered';
 
 /** The options by which Vitest, Jest, Playwright, Mocha, node:test, pytest, RSpec and Go select tests. */
 const FILTER_FLAG =
-  /^(-[tgk]|-run|--(test-?name-?pattern|test-?path-?(ignore-?)?patterns?|test-(only|skip-pattern)|f?grep(-invert)?|(only-?)?changed(-?since)?|last-failed|lf|only-?failures|find-?related-?tests|run-?tests-?by-?path|(select-?)?projects?|(tags-?)?filter|exclude|deselect|ignore(-glob)?|example|tag|test-list))(=|$)/i;
+  /^(-[tgk]|-k\S+|-run|--(test-?name-?pattern|test-?path-?(ignore-?)?patterns?|test-(only|skip-pattern)|f?grep(-invert)?|(only-?)?changed(-?since)?|last-failed|lf|only-?failures|find-?related-?tests|run-?tests-?by-?path|(select-?)?projects?|(tags-?)?filter|exclude|deselect|ignore(-glob)?|example|tag|test-list))(=|$)/i;
 
-/** A word that these runners take as a pattern of test files, and pytest's markers and node ids. */
-const FILTER_WORD =
-  /\b(?:vitest(?: run)?|jest|playwright test|npm (?:run )?test --|(?:pnpm|yarn) test) (?!run\b)([^-\s]\S*)|\bpytest\b.* (-m|\S+::\S+)(?= |$)/;
+/** Runners that take their other words as patterns or paths of tests. */
+const RUNNER =
+  /\b(?:vitest|jest|playwright test|pytest|go test|npm (?:run test|test|t) --|(?:pnpm|yarn) test)(?= |$)([^;&|]*)/;
+
+/** Their options whose value is the next word. The word after any other option may be a filter. */
+const TAKES_VALUE =
+  /^(-[cjnp]|--(config|reporters?|root|workers|max-?workers|shard|splits|group|pool|retries|timeout|output(-?file)?))$/i;
+
+/** The first word that a known runner would take as a choice of tests. */
+function patternIn(words: string[]): string | undefined {
+  const given = RUNNER.exec(words.join(' '))?.[1]?.trim().split(' ') ?? [];
+  const isValue = (at: number): boolean => TAKES_VALUE.test(given[at - 1] ?? '');
+  return given.find((word, at) => !/^(-|(run|tests?\/?|\.|\.\/\.\.\.)?$)/.test(word) && !isValue(at));
+}
 
 const TEST_FILE = /[._](test|spec)\.\w+$|^test_\w+\.py$/;
 
@@ -43,9 +54,7 @@ function singledOut(words: string[]): string | undefined {
 export function filterIn(command: string[]): string | undefined {
   const words = wordsIn(command);
   const sign =
-    words.find((word) => FILTER_FLAG.test(word))?.replace(/=.*/s, '') ??
-    FILTER_WORD.exec(words.join(' '))?.slice(1).join('') ??
-    singledOut(words);
+    words.find((word) => FILTER_FLAG.test(word))?.replace(/=.*/s, '') ?? patternIn(words) ?? singledOut(words);
   return sign && `"${oneLine(sign)}" in the command looks like a test filter; ${VOUCH}`;
 }
 

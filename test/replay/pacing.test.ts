@@ -6,6 +6,10 @@ import { sse } from '../../src/wire/text-framings.js';
 
 // The player runs on a simulated clock here, so these tests say what it schedules and not how fast the machine is.
 vi.mock('node:perf_hooks', () => ({ performance: { now: () => Date.now() } }));
+vi.mock('node:timers', () => ({
+  setTimeout: (...args) => setTimeout(...args),
+  clearTimeout: (timer) => clearTimeout(timer),
+}));
 afterEach(() => vi.useRealTimers());
 
 /** Plays frames a, b, c… and gives the list that collects each write with its time. */

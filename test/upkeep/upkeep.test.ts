@@ -186,6 +186,12 @@ describe('prune', () => {
   it.each([
     'npx vitest run -t greets',
     'npx vitest run chat',
+    'vitest --run chat',
+    'playwright test --workers=1 chat',
+    'pytest -kfoo',
+    'pytest tests/unit',
+    'go test ./pkg/a',
+    'npm t -- chat',
     'npm test -- chat',
     'npx playwright test --grep=@smoke',
     'npx playwright test --last-failed',

@@ -48,6 +48,8 @@ const INVALID_SIGNATURE = 'Invalid `signature` in `thinking` block';
 const isSigned = (part: Part): boolean => part.kind === 'reasoning' && part.signature !== undefined;
 
 function compareThinking({ index, parts }: ReturnedReply, live: string[], sent: string[]): Violation | undefined {
+  // After a drop, a client returns the part that it got.
+  if (live.some(isCall) && live.every((entry, at) => entry === sent[at])) return undefined;
   const expected = sent.filter((entry) => !isCall(entry));
   const returned = live.filter((entry) => !isCall(entry));
   const at = returned.findIndex((entry, i) => entry !== expected[i]);
@@ -78,6 +80,12 @@ export function thinkingViolations(messages: Message[], witness: Witness, requir
   return replies.flatMap((reply) => {
     const latest = reply === replies.at(-1);
     if (!(latest && reply.answered && required) && !reply.parts.some(isSigned)) return [];
+    const unsigned = reply.parts.findIndex((part) => part.kind === 'reasoning' && part.signature === '');
+    if (unsigned >= 0)
+      return {
+        rule: 'thinking-unsigned',
+        message: `messages.${reply.index}.content.${unsigned}: ${INVALID_SIGNATURE}`,
+      };
     const live = proofOfParts(reply.parts);
     // A recorded request that dropped its thinking says nothing of what that thinking was.
     const known = witness(reply.parts.find((part) => part.kind === 'call')?.id, latest).filter(
