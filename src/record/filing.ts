@@ -22,6 +22,8 @@ export interface FilingOptions {
   recorded: Recorded;
   /** Replace a good recording even with a bad one. */
   force?: boolean;
+  /** Only what is missing is recorded, so a request that replay could not place is new, and replaces nothing. */
+  missing?: boolean;
   /** Keep recordings beside their cassettes until `commit`. */
   staged?: boolean;
   save(file: string, edits: Edit[]): Promise<void>;
@@ -80,6 +82,7 @@ export class Filing {
   #choose({ members, request }: Earlier, good: boolean): Takes | undefined {
     const open = members.filter(([first]) => !this.#kept.has(first));
     if (members.length === 1) return open[0];
+    if (good && this.#options.missing) return undefined;
     const own = open.find(
       ([first]) =>
         this.#succeeded.get(first)?.has(request) || this.#held.get(first)?.some((held) => held.request === request),

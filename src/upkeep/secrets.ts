@@ -15,7 +15,7 @@ import { wireTexts } from './wire-texts.js';
 const OPAQUE = /^(end|reply\.\d+\.(signature|encrypted)|request\.(api|digests|proof|systemId)|wire\.(?!headers)\w+)$/;
 
 /** The digest that stands in a text for a long message, a parameter or an attachment. */
-const STAND_IN = /(\[(?:\d+ characters: \w{12} |\d+ bytes |image |attachment )?[0-9a-f]{12}\])/;
+const STAND_IN = /(\[(?:\d+ characters: (?:\w{12} ){1,2}|\d+ bytes |image |attachment )?[0-9a-f]{12}\])/;
 
 /** Fields whose keys are the user's. */
 const FREE = /(^|\.)(args|raw|body|params)(\.|$)/;
