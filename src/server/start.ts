@@ -18,7 +18,7 @@ import { watchCassettes } from './watch.js';
 
 /** Loads what recording needs. Replay never does, so it has no way to open a connection. */
 async function startRecording(session: Session): Promise<void> {
-  const { upstream, passthrough, force } = session.settings;
+  const { upstream, passthrough, force, missing } = session.settings;
   if (!upstream?.length)
     throw new MockllmError('recording needs an upstream: pass --upstream with a provider, such as openai, or a URL');
   const [{ Recorder }, { parseUpstreams }] = await Promise.all([
@@ -36,6 +36,7 @@ async function startRecording(session: Session): Promise<void> {
     journal,
     upstreams,
     force,
+    missing,
     staged: harness.staged,
     dropDelay: pacing.dropDelay,
     problem,

@@ -196,6 +196,12 @@ test('the reply to a failed tool does not replace the reply to one that worked',
   expect(answers(dir)).toEqual(['Sunny', 'Sorry']);
 });
 
+test('under `missing`, a request that replay cannot place is added beside the others', async () => {
+  const { dir } = await recordAll([weather('sun', 'Sun'), weather('rain', 'Rain')]);
+  await recordAll([weather('fog', 'Fog')], { cassettes: dir, missing: true });
+  expect(answers(dir)).toEqual(['Sun', 'Rain', 'Fog']);
+});
+
 test('recordings that replay cannot choose between are safe from errors, and replaced one for one', async () => {
   const { dir } = await recordAll([weather('sun a', 'Sun 1'), weather('rain a', 'Rain 1')]);
   const again = async (...steps) => answers((await recordAll(steps, { cassettes: dir })).dir);
