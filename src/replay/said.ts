@@ -3,6 +3,7 @@ import { type ReplyReading, readReply } from '../dialects/reading.js';
 import { cutBody, eventsIn, type Take } from '../wire/take.js';
 
 const readings = new WeakMap<Take, ReplyReading>();
+const usages = new WeakMap<Take, Usage | undefined>();
 
 /** What a take says in its first `frames` frames. Outside a dialect, every frame counts as a delta. */
 export function saidIn(take: Take, dialect: Dialect | undefined, frames = take.ends.length): ReplyReading {
@@ -27,13 +28,17 @@ export function framesFor(take: Take, dialect: Dialect | undefined, count: numbe
 /** The usage in a take's first `frames` frames. It comes at the start or the end, so only those frames are read. */
 export function usageIn(take: Take, dialect: Dialect | undefined, frames: number): Usage | undefined {
   if (!dialect || take.unmetered) return undefined;
+  const whole = frames >= take.ends.length;
+  if (whole && usages.has(take)) return usages.get(take);
   const sent = take.ends.slice(0, frames);
   const edges = [...sent.keys()].filter((frame) => frame === 0 || frame >= sent.length - 3);
-  return readReply(
+  const { usage } = readReply(
     dialect,
     eventsIn(
       take.framing,
       edges.map((frame) => take.body.subarray(sent[frame - 1] ?? 0, sent[frame])),
     ),
-  ).usage;
+  );
+  if (whole) usages.set(take, usage);
+  return usage;
 }
