@@ -8,6 +8,7 @@ import { DELTAS, deltasOf, GAP_MS, promptOf, requests } from './traffic.js';
 const PER_FILE = 10;
 const AIMOCK = here('../../node_modules/@copilotkit/aimock/dist/cli.js');
 
+const aimockServer = (dir, port) => [AIMOCK, '-p', port, '-f', dir, '--log-level', 'silent'];
 const bareServer = (mode) => (port) => [here('bare.js'), port, mode];
 
 /** Records prompt 0 with a real recorder, and gives the file that it wrote. */
@@ -54,36 +55,13 @@ export const mockllm = {
 };
 
 export const aimock = {
-  recorder: (dir, upstream) => (port) => [
-    AIMOCK,
-    '-p',
-    port,
-    '-f',
-    dir,
-    '--log-level',
-    'silent',
-    '--record',
-    '--provider-openai',
-    upstream,
-  ],
+  recorder: (dir, upstream) => (port) => [...aimockServer(dir, port), '--record', '--provider-openai', upstream],
   replayer(count, { paced, perFile = PER_FILE } = {}) {
     const response = { content: deltasOf().join('') };
     const dir = writeFiles(count, perFile, 'json', (numbers) =>
       JSON.stringify({ fixtures: numbers.map((n) => ({ match: { userMessage: promptOf(n) }, response })) }, null, 2),
     );
-    return (port) => [
-      AIMOCK,
-      '-p',
-      port,
-      '-f',
-      dir,
-      '--log-level',
-      'silent',
-      '--chunk-size',
-      4,
-      '--latency',
-      paced ? GAP_MS : 0,
-    ];
+    return (port) => [...aimockServer(dir, port), '--chunk-size', 4, '--latency', paced ? GAP_MS : 0];
   },
 };
 
