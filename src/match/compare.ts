@@ -65,9 +65,9 @@ export function sameToolNames(query: Query, entry: Entry): boolean {
 
 /** Whether either offers tools, and none is offered by both. */
 export function toolsAreDisjoint(query: Query, entry: Entry): boolean {
-  return (
-    !sameToolNames(query, entry) && !entry.head.request?.tools?.some((name) => toolsOf(query, entry).includes(name))
-  );
+  if (sameToolNames(query, entry)) return false;
+  const live = toolsOf(query, entry);
+  return !entry.head.request?.tools?.some((name) => live.includes(name));
 }
 
 /** Whether the tools on offer have the same names and definitions. */
