@@ -52,6 +52,8 @@ export class Trace implements Progress {
   miss?: Miss;
   drift: string[] = NONE;
   faults: string[] = NONE;
+  /** What the provider would serve although it is likely a mistake, beyond what the request's shape shows. */
+  warnings: string[] = NONE;
   rebindings?: Rebinding[];
   converted?: string;
   message?: string;

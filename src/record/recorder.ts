@@ -1,6 +1,5 @@
 import type { ServerResponse } from 'node:http';
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import { EnvHttpProxyAgent } from 'undici';
 import { messageOf, Refusal } from '../base/errors.js';
 import { isLoopback } from '../base/loopback.js';
 import type { Entry } from '../cassette/cassette.js';
@@ -14,6 +13,7 @@ import type { Query } from '../match/query.js';
 import { dropConnection } from '../replay/player.js';
 import { credentialsOf } from '../secrets/credentials.js';
 import type { Capture } from './capture.js';
+import { upstreamDispatcher } from './dispatcher.js';
 import { Filing, type FilingOptions } from './filing.js';
 import { forwardedHeaders, Relay } from './relay.js';
 import { encode, save, startSaver } from './saver.js';
@@ -34,8 +34,7 @@ export interface RecorderOptions extends Omit<FilingOptions, 'save'> {
 export class Recorder {
   readonly filing: Filing;
   readonly #options: RecorderOptions;
-  // A reasoning model is silent for minutes, so nothing times out.
-  readonly #dispatcher = new EnvHttpProxyAgent({ headersTimeout: 0, bodyTimeout: 0 });
+  readonly #dispatcher = upstreamDispatcher();
   readonly #inFlight = new Set<Promise<unknown>>();
   readonly #saving = new Set<Promise<unknown>>();
 

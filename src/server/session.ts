@@ -131,9 +131,10 @@ export class Session {
   }
 
   /** Unknown keys and wrong types in a request, other than those that its recorded request also had. */
-  warningsOf({ dialect, entry }: Trace, json: Json): string[] {
+  warningsOf({ dialect, entry, warnings }: Trace, json: Json): string[] {
     if (!dialect || !isObject(json) || this.settings.conformance === false) return [];
-    return shapeWarningsOf(dialect.api, json).filter((warning) => !entry?.head.request?.broke?.includes(warning));
+    const ofShape = shapeWarningsOf(dialect.api, json);
+    return [...warnings, ...ofShape.filter((warning) => !entry?.head.request?.broke?.includes(warning))];
   }
 
   /** The entries that have answered nothing. While recording afresh, hand-written ones have no chance to. */
