@@ -9,6 +9,9 @@ import {
   toolsAreDisjoint,
   whyNot,
 } from './compare.js';
+import { changedLookalike, isProse } from './lookalikes.js';
+import { findValues } from './masks.js';
+import { promptOf } from './position.js';
 import type { Query } from './query.js';
 import type { Recorded } from './recorded.js';
 import { file, type Shelf } from './shelf.js';
@@ -127,7 +130,24 @@ export function settle(
   return twins.every(agrees) ? { takes, twins, drift: [] } : { ambiguous: [takes, ...twins].map(([entry]) => entry) };
 }
 
-function choose(query: Query, bucket: Entry[], recorded: Recorded, usable?: (entry: Entry) => boolean): Hit | NoHit {
+/** Why words that are the same once masked are still not the same, if they are not. */
+function whyOtherWords(query: Query, entry: Entry, recorded: Recorded): string | undefined {
+  const [was, is] = [wordsOf(entry.head).join('\n'), query.redactor.text(query.position.words.join('\n'))];
+  const pair = changedLookalike(
+    { text: was, values: recorded.occurrences(entry) },
+    { text: is, values: findValues(is, query.run) },
+    query.position.turn,
+  );
+  return pair && `the user's words: ${firstDifference(...pair)}, which is no per-run value here`;
+}
+
+function choose(
+  query: Query,
+  bucket: Entry[],
+  recorded: Recorded,
+  usable?: (entry: Entry) => boolean,
+  masked = false,
+): Hit | NoHit {
   const { groups, identical } = sortBucket(bucket, recorded);
   let refused: NoHit['refused'];
   const allowed = (among: Takes[] = []): Takes[] =>
@@ -136,7 +156,7 @@ function choose(query: Query, bucket: Entry[], recorded: Recorded, usable?: (ent
       // Takes differ only in their replies, which matter only where a tool has been withdrawn.
       const checked = takes.length === 1 || sameToolNames(query, takes[0]) ? [takes[0]] : takes;
       return checked.every((entry) => {
-        const why = whyNot(query, entry, recorded);
+        const why = (masked && whyOtherWords(query, entry, recorded)) || whyNot(query, entry, recorded);
         if (why) refused ??= { entry, why };
         return !why;
       });
@@ -179,8 +199,8 @@ const FEW = 50;
 export function matchRecording(query: Query, shelf: Shelf, recorded: Recorded): Hit | NoHit {
   const { marker, step, turn } = query.position;
   let refused: NoHit['refused'];
-  const attempt = (bucket: Entry[] | undefined, usable?: (entry: Entry) => boolean): Hit | NoHit | undefined => {
-    const outcome = bucket && choose(query, bucket, recorded, usable);
+  const attempt = (bucket?: Entry[], usable?: (entry: Entry) => boolean, masked = false): Hit | NoHit | undefined => {
+    const outcome = bucket && choose(query, bucket, recorded, usable, masked);
     if (!outcome || 'takes' in outcome || outcome.ambiguous) return outcome;
     refused ??= outcome.refused;
     return undefined;
@@ -194,14 +214,14 @@ export function matchRecording(query: Query, shelf: Shelf, recorded: Recorded): 
     // A marker has few recordings as a rule, and looking through those spares building the index of masked words.
     const masked =
       marked && marked.length <= FEW
-        ? attempt(marked, (entry) => atStep(entry) && recorded.maskedKeys(entry).includes(key))
-        : attempt(shelf.withMaskedWords(step, key), marked && ((entry) => entry.hint.marker === marker));
+        ? attempt(marked, (entry) => atStep(entry) && recorded.maskedKeys(entry).includes(key), true)
+        : attempt(shelf.withMaskedWords(step, key), marked && ((entry) => entry.hint.marker === marker), true);
     if (masked) return masked;
   }
   // A marked prompt may be reworded, and its history compacted to fewer turns.
   // With other words and no tool in common it is a side call that quotes the prompt, whatever its system prompt.
   const reworded = attempt(
-    marked,
+    marker === undefined || isProse(marker, promptOf(query.position), turn) ? undefined : marked,
     (entry) =>
       atStep(entry) &&
       turn <= (entry.hint.turn ?? 1) &&

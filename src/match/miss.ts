@@ -4,6 +4,7 @@ import { formatExchange } from '../cassette/format.js';
 import { PRESETS, providerOf } from '../dialects/providers.js';
 import { REDACTED } from '../secrets/redactor.js';
 import { sameSystem, whyNot } from './compare.js';
+import { isProse } from './lookalikes.js';
 import { type NoHit, wordingDifference } from './match.js';
 import { promptOf } from './position.js';
 import type { Query } from './query.js';
@@ -37,8 +38,8 @@ export interface MissContext extends NoHit {
 }
 
 /** A request's place in its conversation, in a few words. */
-export function describePosition({ call, position }: Query): string {
-  if (!call.reading) return oneLine(position.words[0] ?? '', 200);
+export function describePosition({ call, position, redactor }: Query): string {
+  if (!call.reading) return oneLine(redactor.text(position.words[0] ?? ''), 200);
   return `${position.marker ? `${position.marker} ` : ''}turn ${position.turn} step ${position.step}`;
 }
 
@@ -128,13 +129,15 @@ function stablePart(query: Query, text: string): string {
 function answeringYaml(query: Query, contested: boolean): string {
   const { call, position, redactor } = query;
   const { marker, words, turn, step, system } = position;
-  const stored = (text = ''): string => clip(text, redactor.text(text), () => query.mask(text));
+  const stored = (text = ''): string =>
+    clip(text, redactor.text(text), () =>
+      query.mask(text, call.reading && { ...query.run, moment: undefined, markers: [] }),
+    );
   if (!call.reading) return formatExchange({ http: stored(words[0]), body: stored(words[1]) || undefined, raw: {} });
   const prompt = promptOf(position);
-  const start = marker === undefined && prompt.length > 300 ? stablePart(query, prompt) : '';
-  const key = marker !== undefined ? { marker } : start ? {} : { prompt: redactor.text(prompt) };
+  const key = marker === undefined || isProse(marker, prompt, turn) ? { prompt: stored(prompt) } : { marker };
   const caller = contested ? stablePart(query, system) : '';
-  const when = start || caller ? { prompt: start || undefined, system: caller || undefined } : undefined;
+  const when = caller ? { system: caller } : undefined;
   return formatExchange({ ...key, when, turn, step, reply: [{ text: 'Write the reply here.' }] });
 }
 
@@ -163,7 +166,7 @@ export function explainMiss(
   const yaml = ambiguous && position.marker === undefined ? '' : answeringYaml(query, contested);
   const about =
     call.reading &&
-    `${call.dialect?.api}, model ${oneLine(call.reading.conversation.model)}, prompt "${oneLine(redactor.text(promptOf(position).slice(0, 1000)), 120)}"`;
+    `${call.dialect?.api}, model ${oneLine(redactor.text(call.reading.conversation.model))}, prompt "${oneLine(redactor.text(promptOf(position)), 120)}"`;
   const reasons = [
     ...notes,
     ...(ambiguous

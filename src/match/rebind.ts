@@ -116,6 +116,19 @@ function pathsToTurn(rebindings: Rebinding[]): RegExp | undefined {
   );
 }
 
+/** What comes before the path of a URL: a method, an attribute or key for a link, a query, a link in Markdown. */
+const BEFORE_URL =
+  /(?:\b(?:GET|POST|PUT|PATCH|DELETE|HEAD)|(?:ur[il]|href|link|route|endpoint|redirect|location|goto|fetch|navigate)\w*(?: is| to| at)?|(?:src|action)=|[?&]\w+=|\]\()[\s"'`:=(\\]*$/i;
+const BEFORE_PAGE = /\b(?:visit|(?:go|browse|head|sent|back) to|(?:log|sign) ?in at|page(?: at| is)?)[\s"'`:]*$/i;
+
+/** Whether a folder of one name, such as `/app`, is here the start of a URL's path and no folder. */
+function startsUrl(folder: string, before: string, after: string): boolean {
+  if (!/^\/[^/]+$/.test(folder)) return false;
+  const [, path = '', next = ''] = /^([\w/.-]*\w|)(.*)/s.exec(after) ?? [];
+  const isPage = BEFORE_PAGE.test(before) || /^(?:\?\w+=|[`"']? (?:page|route|url|endpoint))/i.test(next);
+  return BEFORE_URL.test(before) || (isPage && !/\.\w+$/.test(path));
+}
+
 const patterns = new WeakMap<object, { key: string; pattern: RegExp }>();
 
 /**
@@ -151,10 +164,15 @@ export function createRebinder(
   }
   const { pattern } = held;
   const leaning = pathsToTurn(rebindings);
-  const text = (source: string): string => {
-    const rebound = source.replace(pattern, (found) =>
-      isClock(kinds.get(found) ?? '') && isContent(found) ? found : (replacements.get(found) ?? found),
-    );
+  const text = (source: string, lead = ''): string => {
+    const rebound = source.replace(pattern, (found, at: number) => {
+      const [before, after] = [
+        lead + source.slice(Math.max(0, at - 40), at),
+        source.slice(at + found.length, at + 200),
+      ];
+      const stays = isClock(kinds.get(found) ?? '') ? isContent(found) : startsUrl(found, before, after);
+      return stays ? found : (replacements.get(found) ?? found);
+    });
     return leaning && rebound !== source ? rebound.replace(leaning, (path) => path.replace(/\\+/g, '/')) : rebound;
   };
   const json = (source: string): string =>
@@ -165,7 +183,7 @@ export function createRebinder(
       }
       const before = token.includes('\\') ? parseJson(token) : token.slice(1, -1);
       if (typeof before !== 'string') return token;
-      const after = text(before);
+      const after = text(before, source.slice(Math.max(0, at - 40), at));
       return after === before ? token : JSON.stringify(after);
     });
   return { text, json };

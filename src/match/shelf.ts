@@ -1,3 +1,4 @@
+import { digest } from '../base/digest.js';
 import type { Entry } from '../cassette/cassette.js';
 import type { Recorded } from './recorded.js';
 import { exactForm, keyOf, wordsOf } from './words.js';
@@ -80,12 +81,16 @@ export class Shelf {
       this.#byPrompt = new Map();
       for (const entry of this.#prompted) {
         const text = entry.hint.prompt?.trim() ?? '';
-        for (const key of new Set([text, this.#recorded.mask(entry, text)])) file(this.#byPrompt, key, entry);
+        // A very long prompt is written as its start and its digests.
+        const digests = /… \[\d+ characters: ([\da-f ]+)\]$/.exec(text.slice(-75))?.[1]?.split(' ');
+        for (const key of new Set(digests ?? [text, this.#recorded.mask(entry, text)]))
+          file(this.#byPrompt, key, entry);
       }
     }
     return (
       this.#byPrompt.get(prompt) ??
       masked()
+        .flatMap((form) => [form, digest(form)])
         .map((key) => this.#byPrompt?.get(key))
         .find(Boolean)
     );

@@ -13,6 +13,7 @@ import { matchHandWritten, matchRule, writtenForms } from '../script/hand-writte
 import type { TurnQueue } from '../script/queue.js';
 import { completionOf, type Script, type Scripts, stepAt, type Written } from '../script/scripts.js';
 import type { Library } from './library.js';
+import { Rotation } from './rotation.js';
 import { draftProof, recordedProof } from './witness.js';
 
 /** What would answer a request. Finding it changes nothing; `commit` does. */
@@ -56,7 +57,7 @@ export class Answers {
   readonly sources: Sources;
   /** The entries that have answered. */
   readonly used = new Set<Entry>();
-  readonly #served = new Map<Entry, number>();
+  readonly #rotation = new Rotation();
 
   constructor(sources: Sources) {
     this.sources = sources;
@@ -96,7 +97,7 @@ export class Answers {
 
   /** Starts every list of takes again. What has been used stays noted. */
   rewind(): void {
-    this.#served.clear();
+    this.#rotation.clear();
   }
 
   #ofScript(query: Query, source: Source, script: Script, label?: string): Answer | undefined {
@@ -118,11 +119,11 @@ export class Answers {
   // V8 puts a function that is assigned to a property in its old generation, where it would keep each request's parsed
   // body alive until a full collection. So `latest` is passed in, and not set on the answer afterwards.
   #ofEntry({ takes, twins, drift }: Hit, source: Source, proofBefore?: (entry: Entry) => string[] | undefined): Answer {
-    const index = takes.length === 1 ? 0 : (this.#served.get(takes[0]) ?? 0) % takes.length;
+    const index = this.#rotation.next(takes);
     const entry = takes[index] as Entry;
     const { label, fault } = entry.exchange;
     const uses = [entry, ...twins.map((twin) => twin[index] as Entry)];
-    const commit = takes.length > 1 ? (): void => void this.#served.set(takes[0], index + 1) : undefined;
+    const commit = (): void => this.#rotation.advance(takes);
     return { source, entry, label, fault, drift, uses, commit, latest: () => proofBefore?.(entry) };
   }
 

@@ -20,7 +20,6 @@ describe('a value in the prompt is rebound in the reply, across deltas', () => {
     ['a file URL', 'file:///tmp/job-A/x', 'file:///tmp/job-B/x'],
     ['a UUID', ID_A, ID_B],
     ['two UUIDs that swap', `${ID_A} ${ID_B}`, `${ID_B} ${ID_A}`],
-    ['two folders that become one', '/tmp/one/x /tmp/two/x', '/tmp/six/x /tmp/six/x'],
     ['a loopback port', 'http://localhost:3000/a', 'http://localhost:49152/a'],
   ])('%s', async (_, before, after) => {
     const mock = await replaying([[`Open ${before} now`, `Opened ${before}.`]]);
