@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Json } from '../base/json.js';
 import type { Dialect } from './dialect.js';
+import { senderOf } from './senders.js';
 import { CREATED } from './shared/blocks.js';
 
 /** A provider that `--upstream` knows by name. */
@@ -10,52 +11,42 @@ export interface Preset {
   speaks: string;
   /** Whose clients it also serves, where no other upstream does. */
   also?: string;
+  /** How its keys begin, where no other provider's do. */
+  key?: RegExp;
 }
 
-const compatible = (url: string): Preset => ({ url: () => url, speaks: 'openai' });
+const compatible = (url: string, key?: RegExp): Preset => ({ url: () => url, speaks: 'openai', key });
 
-function vertexUrl({ GOOGLE_CLOUD_LOCATION: location = 'global' }: NodeJS.ProcessEnv): string {
+function vertexUrl(env: NodeJS.ProcessEnv): string {
+  const location = env.GOOGLE_CLOUD_LOCATION?.trim() || 'global';
+  if (location === 'us' || location === 'eu') return `https://aiplatform.${location}.rep.googleapis.com`;
   return `https://${location === 'global' ? '' : `${location}-`}aiplatform.googleapis.com`;
 }
 
 /** The names that `--upstream` takes. */
 export const PRESETS: Readonly<Record<string, Preset>> = {
-  openai: compatible('https://api.openai.com/v1'),
-  anthropic: { url: () => 'https://api.anthropic.com/v1', speaks: 'anthropic' },
-  gemini: { url: () => 'https://generativelanguage.googleapis.com', speaks: 'gemini' },
+  openai: compatible('https://api.openai.com/v1', /^sk-(proj|svcacct|admin)-/),
+  anthropic: { url: () => 'https://api.anthropic.com/v1', speaks: 'anthropic', key: /^sk-ant-/ },
+  gemini: { url: () => 'https://generativelanguage.googleapis.com', speaks: 'gemini', key: /^AIza/ },
   vertex: { url: vertexUrl, speaks: 'vertex' },
   bedrock: {
     url: (env) => `https://bedrock-runtime.${env.AWS_REGION ?? env.AWS_DEFAULT_REGION ?? 'us-east-1'}.amazonaws.com`,
     speaks: 'bedrock',
+    key: /^(ABSK|bedrock-api-key-)/,
   },
   cohere: { url: () => 'https://api.cohere.com', speaks: 'cohere' },
   ollama: { url: () => 'http://127.0.0.1:11434', speaks: 'ollama', also: 'openai' },
-  openrouter: compatible('https://openrouter.ai/api/v1'),
-  groq: compatible('https://api.groq.com/openai/v1'),
+  openrouter: compatible('https://openrouter.ai/api/v1', /^sk-or-/),
+  groq: compatible('https://api.groq.com/openai/v1', /^gsk_/),
   mistral: compatible('https://api.mistral.ai/v1'),
   deepseek: compatible('https://api.deepseek.com/v1'),
-  xai: compatible('https://api.x.ai/v1'),
+  xai: compatible('https://api.x.ai/v1', /^xai-/),
   together: compatible('https://api.together.xyz/v1'),
 };
 
-/** Signs of whose client sent a request, the most telling first. */
-const CLIENTS: [provider: string, path: RegExp, header?: string][] = [
-  ['vertex', /\/(publishers|projects\/[^/]+\/locations)\//],
-  ['azure', /^\/openai\/deployments\//, 'api-key'],
-  ['bedrock', /^\/(model|guardrail|async-invoke)\//, 'x-amz-date'],
-  ['anthropic', /^(\/v1)?\/messages/, 'anthropic-version'],
-  ['gemini', /^(\/upload)?\/v1(beta|alpha)\/|:\w+$/, 'x-goog-api-key'],
-  ['ollama', /^\/api\/(?!v\d)/],
-  ['cohere', /^\/v2\/|^\/v1\/(chat|embed|rerank|generate|classify|tokenize)$/, 'x-fern-sdk-name'],
-];
-
-/** Every provider whose clients can be told apart. */
-export const PROVIDERS: readonly string[] = ['openai', ...CLIENTS.map(([provider]) => provider)];
-
-/** Whose client sent a request, and so whose key it carries. */
+/** The provider whose forms an answer to this request should take. OpenAI's are the most widely understood. */
 export function providerOf(path: string, headers: IncomingHttpHeaders, dialect?: Dialect): string {
-  const sign = CLIENTS.find(([, pattern, header]) => pattern.test(path) || (header && header in headers));
-  return sign?.[0] ?? dialect?.provider ?? 'openai';
+  return senderOf(path, headers, dialect) ?? 'openai';
 }
 
 /** The answer to a request for a provider's list of models, if the path asks for one. */
@@ -90,9 +81,24 @@ export function modelList(provider: string, path: string, models: string[]): Jso
 /** Clients of the first provider are served by the second's upstream where that was given as `name=url`. */
 export const HOSTED: Readonly<Record<string, string>> = { azure: 'openai', vertex: 'gemini' };
 
-/** Providers' own response headers that clients read, and that a cassette therefore keeps. */
-export const PROVIDER_HEADERS =
-  /^(retry-after-ms|x-should-retry|(x-|apim-)?request-id|(x|anthropic)-ratelimit-(?!key$).*|openai-(model|version|processing-ms|poll-after-ms)|x-amzn-(errortype|requestid|bedrock-.*)|x-goog-upload-.*|x-litellm-response-cost)$/;
+/** Response headers that clients read, and that a cassette therefore keeps. None names an account or sets a cookie. */
+export const PROVIDER_HEADERS = new RegExp(
+  `^(${[
+    // Retries, rate limits and errors.
+    '(x-ms-)?retry-after-ms|x-should-retry|(x-|anthropic-)?ratelimit(-(?!key$).*)?|x-amzn-errortype|x-ms-error-code',
+    'www-authenticate|dpop-nonce|allow|grpc-(status|message)',
+    // What answered, and at what cost.
+    '(x-|apim-)?request-id|openai-(model|version|processing-ms)|x-amzn-(requestid|bedrock-.*)|x-litellm-response-cost',
+    // Jobs that are polled.
+    'operation-(location|id)|azure-asyncoperation|openai-poll-after-ms',
+    // Sessions and stream protocols.
+    'mcp-(session-id|protocol-version)|x-vercel-ai-.*-stream|x-codex-turn-state|x-reasoning-included',
+    // Downloads and resumable uploads.
+    'last-modified|content-(location|language)|range|x-goog-upload-.*|upload-(offset|length|complete|expires)|tus-.*',
+    // Pages of a list.
+    'x-(total(-count|-pages)?|(next-|prev-|per-)?page|next-(cursor|token|page-token)|has-more)|x-ms-continuation.*',
+  ].join('|')})$`,
+);
 
 /** The keys in a request's headers: each as it was given, or for SigV4 its id. */
 export function keysIn(headers: IncomingHttpHeaders): string[] {

@@ -37,7 +37,16 @@ export function signAgain(request: Outgoing, fromLoopback: boolean, env: NodeJS.
   );
   const { method, path, body, url } = request;
   const signed = aws4.sign(
-    { method, path, body, host: url.host, service, region: region ?? signedRegion, headers: Object.fromEntries(kept) },
+    // aws4 signs a length and a type for any body, and an empty one is sent with neither.
+    {
+      method,
+      path,
+      body: body.length > 0 ? body : undefined,
+      host: url.host,
+      service,
+      region: region ?? signedRegion,
+      headers: Object.fromEntries(kept),
+    },
     { accessKeyId, secretAccessKey, sessionToken },
   );
   return {
