@@ -1,6 +1,92 @@
-import { type Dispatcher, EnvHttpProxyAgent } from 'undici';
+import type { Socket } from 'node:net';
+import { promisify } from 'node:util';
+import { buildConnector, Client, type Dispatcher } from 'undici';
+import { messageOf } from '../base/errors.js';
+import { lazyRequire } from '../base/lazy-require.js';
+import { basicAuthorization, hostOf, loginOf, portOf, readProxies } from './proxies.js';
 
-/** The connections to upstreams. A reasoning model is silent for minutes, so nothing times out. */
-export function upstreamDispatcher(): Dispatcher {
-  return new EnvHttpProxyAgent({ headersTimeout: 0, bodyTimeout: 0 });
+const socks = lazyRequire<typeof import('socks')>('socks');
+
+/** A connection to a URL's host through a SOCKS5 proxy, which looks up the name. */
+async function socksTunnel(proxy: URL, url: URL): Promise<Socket> {
+  const [userId, password] = loginOf(proxy);
+  const { socket } = await socks().SocksClient.createConnection({
+    command: 'connect',
+    proxy: { type: 5, host: hostOf(proxy), port: portOf(proxy), userId, password },
+    destination: { host: hostOf(url), port: portOf(url) },
+    set_tcp_nodelay: true,
+  });
+  return socket;
+}
+
+/** A connection to a URL's host through an HTTP proxy, which `client` leads to. */
+async function httpTunnel(client: Client, proxy: URL, url: URL): Promise<Socket> {
+  const path = `${url.hostname}:${portOf(url)}`;
+  const headers = { host: path, 'proxy-authorization': basicAuthorization(proxy) };
+  const { socket, statusCode } = await client.connect({ path, headers }).finally(() => void client.destroy());
+  if (statusCode === 200) return socket as Socket;
+  socket.on('error', () => undefined).destroy();
+  throw new Error(`it answered ${statusCode}`);
+}
+
+/** A client whose one connection comes from `open`. */
+function clientOn(url: URL, open: () => Promise<Socket>, options?: Client.Options): Client {
+  const connect: buildConnector.connector = (_, done) =>
+    void open().then(
+      (socket) => done(null, socket),
+      (error) => done(error, null),
+    );
+  return new Client(url.origin, { ...options, connect });
+}
+
+/**
+ * The connections to upstreams. Each request gets a new one. A provider may close an idle connection just as it is used
+ * again, and that looks the same as a drop after it began the work: saving it would add a failure, and sending the
+ * request again could have it done twice.
+ */
+export class UpstreamDispatcher {
+  readonly #proxyFor = readProxies(process.env);
+  /** It keeps TLS sessions, which shortens later handshakes. */
+  readonly #connector = promisify(buildConnector({})) as (options: buildConnector.Options) => Promise<Socket>;
+  readonly #clients = new Set<Client>();
+
+  /** Opens a connection to a URL's host, through the environment's proxy if it has one. */
+  async connect(url: URL): Promise<Socket> {
+    const proxy = this.#proxyFor(url);
+    if (!proxy) return this.#open(url);
+    const opening = proxy.protocol.startsWith('socks')
+      ? socksTunnel(proxy, url)
+      : httpTunnel(
+          clientOn(proxy, () => this.#open(proxy)),
+          proxy,
+          url,
+        );
+    const tunnel = await opening.catch((error) => {
+      throw new Error(`the proxy ${proxy.host} failed: ${messageOf(error)}`);
+    });
+    return url.protocol === 'https:' ? this.#open(url, tunnel) : tunnel;
+  }
+
+  #open(url: URL, tunnel?: Socket): Promise<Socket> {
+    const { protocol, host, port } = url;
+    return this.#connector({ protocol, host, hostname: hostOf(url), port, httpSocket: tunnel });
+  }
+
+  /** Sends a request. A reasoning model is silent for minutes, so the reply never times out. */
+  dispatch(url: URL, request: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): void {
+    const client = clientOn(url, () => this.connect(url), { headersTimeout: 0, bodyTimeout: 0 });
+    this.#clients.add(client);
+    client.dispatch(request, handler);
+    client.close(() => this.#clients.delete(client));
+  }
+
+  /** Gives up every request that is under way. */
+  async destroy(): Promise<void> {
+    await Promise.all([...this.#clients].map((client) => client.destroy()));
+  }
+}
+
+/** The connections for one server. An unusable proxy variable is an error. */
+export function upstreamDispatcher(): UpstreamDispatcher {
+  return new UpstreamDispatcher();
 }

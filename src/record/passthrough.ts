@@ -1,13 +1,15 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import http, { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
+import https from 'node:https';
 import type { Duplex } from 'node:stream';
 import util from 'node:util';
 import type { ServerOptions } from 'http-proxy';
-import { HttpsProxyAgent } from 'https-proxy-agent';
-import { getProxyForUrl } from 'proxy-from-env';
 import { messageOf, Refusal } from '../base/errors.js';
 import { lazyRequire } from '../base/lazy-require.js';
 import type { Incoming } from '../match/call.js';
 import { dropConnection, type Outcome } from '../replay/player.js';
+import { sendable } from '../wire/headers.js';
+import { upstreamDispatcher } from './dispatcher.js';
+import { basicAuthorization } from './proxies.js';
 import { targetOf, type Upstreams } from './upstreams.js';
 
 const httpProxy = lazyRequire<typeof import('http-proxy')>('http-proxy');
@@ -23,26 +25,50 @@ function loadHttpProxy(): ReturnType<typeof httpProxy> {
   }
 }
 
+/** Headers of an HTTP/1.1 connection, which HTTP/2 forbids. */
+const HTTP1_ONLY = ['connection', 'keep-alive', 'proxy-connection', 'transfer-encoding', 'upgrade'];
+
+/** Makes an upstream's answer fit to be sent in the client's version of HTTP. */
+function adapt(answer: IncomingMessage, request: IncomingMessage): void {
+  answer.headers = sendable(answer.headers) as IncomingHttpHeaders;
+  if (request.httpVersionMajor < 2) return;
+  answer.statusMessage = '';
+  for (const name of HTTP1_ONLY) delete answer.headers[name];
+}
+
 /** Carries requests to the upstream and back without recording them, WebSockets included. */
 export class Passthrough {
-  readonly #proxy = loadHttpProxy().createProxyServer({ changeOrigin: true, prependPath: false, toProxy: true });
+  readonly #proxy = loadHttpProxy().createProxyServer({ changeOrigin: true, ignorePath: true, toProxy: true });
+  readonly #dispatcher = upstreamDispatcher();
   readonly #upstreams: Upstreams;
 
   constructor(upstreams: Upstreams) {
     this.#upstreams = upstreams;
     // By itself http-proxy ignores a client's abort, and hangs when the upstream closes mid-body.
     this.#proxy.on('proxyReq', (outgoing, _request, response) => response.once('close', () => outgoing.destroy()));
-    this.#proxy.on('proxyRes', (answer, _request, response) =>
-      answer.once('close', () => answer.complete || dropConnection(response)),
-    );
+    this.#proxy.on('proxyRes', (answer, request, response) => {
+      adapt(answer, request);
+      answer.once('close', () => answer.complete || dropConnection(response));
+    });
   }
 
   #aim(request: IncomingMessage, incoming: Omit<Incoming, 'bytes'>): ServerOptions {
     const { url, path } = targetOf(this.#upstreams, incoming);
-    const proxy = getProxyForUrl(url.href);
-    request.url = path;
+    const { protocol, host, hostname, port } = url;
+    const authorization = basicAuthorization(url);
+    const agent = new (protocol === 'https:' ? https : http).Agent();
+    agent.createConnection = (_, done) =>
+      void this.#dispatcher.connect(url).then(
+        (socket) => done?.(null, socket),
+        (error) => done?.(error, undefined as never),
+      );
     for (const name of Object.keys(request.headers)) if (/^(x-mockllm-|:)/.test(name)) delete request.headers[name];
-    return { target: url.origin, agent: proxy ? new HttpsProxyAgent(proxy) : undefined };
+    return {
+      target: { protocol, host, hostname, port, path },
+      method: incoming.method,
+      headers: authorization ? { authorization } : undefined,
+      agent,
+    };
   }
 
   /** Resolves with how the exchange ended. */

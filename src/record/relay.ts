@@ -1,12 +1,14 @@
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
 import { performance } from 'node:perf_hooks';
-import type { Transform } from 'node:stream';
+import { finished, type Transform } from 'node:stream';
 import { setImmediate } from 'node:timers';
 import type { Dispatcher } from 'undici';
 import { messageOf, Refusal } from '../base/errors.js';
 import { LIMITS, MB } from '../base/limits.js';
 import { decompressor } from '../wire/compression.js';
+import { flushHeaders } from '../wire/headers.js';
 import type { Capture } from './capture.js';
+import type { UpstreamDispatcher } from './dispatcher.js';
 import type { Outgoing } from './sigv4.js';
 
 const HOP_BY_HOP =
@@ -46,7 +48,7 @@ export class Relay implements Dispatcher.DispatchHandler {
   readonly captured: Promise<Capture>;
 
   constructor(
-    dispatcher: Dispatcher,
+    dispatcher: UpstreamDispatcher,
     { url, method, path, headers, body }: Outgoing,
     response: ServerResponse,
     start: number,
@@ -58,7 +60,7 @@ export class Relay implements Dispatcher.DispatchHandler {
       this.#settle = (outcome) => (outcome instanceof Refusal ? reject(outcome) : resolve(outcome));
     });
     response.once('close', () => this.#stop('abort'));
-    dispatcher.dispatch({ origin: url.origin, method, path, headers, body: body.length > 0 ? body : null }, this);
+    dispatcher.dispatch(url, { method, path, headers, body: body.length > 0 ? body : null }, this);
   }
 
   onRequestStart(controller: Dispatcher.DispatchController): void {
@@ -79,18 +81,24 @@ export class Relay implements Dispatcher.DispatchHandler {
     );
     Object.assign(this.#capture, {
       status,
-      headers: Object.fromEntries(relayed),
+      // HTTP/2 refuses to repeat most headers.
+      headers: Object.fromEntries(
+        relayed.map(([name, value]) => [
+          name,
+          Array.isArray(value) && name !== 'set-cookie' ? value.join(', ') : value,
+        ]),
+      ),
       headersAt: performance.now() - this.#start,
     });
     // A response with no body is whole once its headers are out, and must not be so before it is saved.
     if (status === 204 || status === 304 || this.#response.req.method === 'HEAD') return;
     this.#response.writeHead(status, this.#capture.headers);
-    setImmediate(() => this.#size === 0 && !this.#over && this.#response.flushHeaders());
+    setImmediate(() => this.#size === 0 && !this.#over && flushHeaders(this.#response, this.#capture.headers));
   }
 
   onResponseData(_: Dispatcher.DispatchController, chunk: Buffer): void {
-    if (this.#decoder) this.#decoder.write(chunk);
-    else this.#pass(chunk);
+    if (!this.#decoder) this.#pass(chunk);
+    else if (!this.#decoder.readableEnded) this.#decoder.write(chunk);
   }
 
   onResponseEnd(): void {
@@ -119,7 +127,8 @@ export class Relay implements Dispatcher.DispatchHandler {
   }
 
   #drain(stop: Capture['stop']): void {
-    if (this.#decoder && !this.#over) this.#decoder.end().once('end', () => this.#stop(stop));
+    // The decoder has ended already if bytes followed the compressed data.
+    if (this.#decoder && !this.#over) finished(this.#decoder.end(), { writable: false }, () => this.#stop(stop));
     else this.#stop(stop);
   }
 

@@ -1,9 +1,11 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { Http2ServerResponse } from 'node:http2';
 import { performance } from 'node:perf_hooks';
+import { messageOf } from '../base/errors.js';
+import { flushHeaders, sendable } from '../wire/headers.js';
 import type { Take } from '../wire/take.js';
 import { plain } from '../wire/text-framings.js';
-import { cancel, type Sleeper, schedule } from './timer.js';
+import { cancel, type Sleeper, schedule, wake } from './timer.js';
 
 /** How a response ended: sent in full, `aborted` by the client, or `dropped` by mockllm or the provider. */
 export type Outcome = 'finished' | 'aborted' | 'dropped';
@@ -55,7 +57,7 @@ function headersOf(
 ): OutgoingHttpHeaders {
   const sized =
     stop === 'end' && (atOnce || framing === plain) && status !== 204 && status !== 304 && method !== 'HEAD';
-  const result: OutgoingHttpHeaders = sized ? { 'content-length': body.length, ...headers } : headers;
+  const result = sendable(headers, headers['content-length'] ?? (sized ? `${body.length}` : undefined));
   if (speed === 1 || (status ?? 0) < 400) return result;
   const wait = Number(headers['retry-after-ms'] ?? Number(headers['retry-after']) * 1000);
   // Anthropic's client reads a wait of 0 as none given.
@@ -92,6 +94,12 @@ class Playback implements Sleeper {
 
   wake(now: number): void {
     if (!this.#over) this.#next(now);
+  }
+
+  /** Gives up this one response, and says why in the journal. */
+  fail(error: unknown): void {
+    dropConnection(this.#response);
+    this.#finish('dropped', `could not send the reply: ${messageOf(error)}`);
   }
 
   #sleep(until: number, next: (now: number) => void): undefined {
@@ -134,11 +142,13 @@ class Playback implements Sleeper {
     if (!hold) return this.#stop(now);
     const opened = hold.reach();
     if (!opened) return this.#advance(now);
-    void opened.then(() => {
-      this.#clock = performance.now();
-      progress.resume(this.#clock);
-      if (!this.#over) this.#advance(this.#clock);
-    });
+    opened
+      .then(() => {
+        this.#clock = performance.now();
+        progress.resume(this.#clock);
+        if (!this.#over) this.#advance(this.#clock);
+      })
+      .catch((error) => this.fail(error));
   }
 
   /** Writes the body up to an offset. False if the rest must wait for a slow reader or for a cut to arrive alone. */
@@ -147,12 +157,14 @@ class Playback implements Sleeper {
     const cut = this.#take.writeAt?.[this.#cut];
     const end = cut !== undefined && cut <= upTo ? cut : upTo;
     const room = end <= this.#written || response.write(this.#take.body.subarray(this.#written, end));
-    if (end <= this.#written && !this.#flushed) response.flushHeaders();
+    if (end <= this.#written && !this.#flushed) flushHeaders(response, this.#take.headers);
     this.#flushed = true;
     this.#written = Math.max(end, this.#written);
     if (end === cut) this.#cut++;
-    if (!room) response.once('drain', () => this.#over || this.#advance(performance.now()));
-    else if (end === cut) this.#sleep(now + 2, this.#advance);
+    if (!room) {
+      this.#next = this.#advance;
+      response.once('drain', () => wake(this, performance.now()));
+    } else if (end === cut) this.#sleep(now + 2, this.#advance);
     return room && end !== cut;
   }
 

@@ -8,6 +8,17 @@ import { clearTimeout, setTimeout } from 'node:timers';
 export interface Sleeper {
   wakeAt?: number;
   wake(now: number): void;
+  /** Hears what `wake` threw. */
+  fail(error: unknown): void;
+}
+
+/** Wakes a sleeper now. What it throws is its own failure, and reaches neither the process nor other sleepers. */
+export function wake(sleeper: Sleeper, now: number): void {
+  try {
+    sleeper.wake(now);
+  } catch (error) {
+    sleeper.fail(error);
+  }
 }
 
 /** Sleepers by the millisecond in which they are due. */
@@ -31,7 +42,7 @@ function tick(): void {
     slots.delete(slot);
     for (const sleeper of sleepers) {
       sleeper.wakeAt = undefined;
-      sleeper.wake(Math.max(slot + 0.5, performance.now()));
+      wake(sleeper, Math.max(slot + 0.5, performance.now()));
     }
   }
   armedFor = Number.POSITIVE_INFINITY;

@@ -1,0 +1,47 @@
+import { unescape as percentDecode } from 'node:querystring';
+import { MockllmError } from '../base/errors.js';
+
+const SCHEMES = ['http:', 'https:', 'socks:', 'socks5:', 'socks5h:'];
+
+/** A URL's host as a socket wants it, with no brackets around an IPv6 address. */
+export const hostOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, '');
+
+/** A URL's port, or its scheme's. */
+export const portOf = (url: URL): number => Number(url.port || ({ 'http:': 80, 'https:': 443 }[url.protocol] ?? 1080));
+
+/** A URL's user name and password. A `%` that starts no escape stands for itself. */
+export const loginOf = (url: URL): string[] => [url.username, url.password].map((part) => percentDecode(part));
+
+/** The credentials in a URL, as the value of an `Authorization` header. */
+export function basicAuthorization(url: URL): string | undefined {
+  return url.username || url.password ? `Basic ${Buffer.from(loginOf(url).join(':')).toString('base64')}` : undefined;
+}
+
+/** The proxy in the first of these variables that is set. As in curl, one with no scheme speaks HTTP. */
+function proxyIn(env: NodeJS.ProcessEnv, names: string[]): URL | undefined {
+  const name = names.flatMap((lower) => [lower, lower.toUpperCase()]).find((each) => env[each]?.trim());
+  if (!name) return undefined;
+  const value = `${env[name]}`.trim();
+  const text = value.includes('://') ? value : `http://${value}`;
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.hostname && SCHEMES.includes(url.protocol)) return url;
+  throw new MockllmError(
+    `${name}: "${value.replace(/^(\w+:\/\/)?.*@/s, '$1…@')}" is not a usable proxy; give host:port, or an http://, https://, socks5:// or socks5h:// URL`,
+  );
+}
+
+/** Whether an entry of `NO_PROXY` names a URL's host, or a domain above it. */
+function exempts(entry: string, url: URL): boolean {
+  const name = entry.toLowerCase().replace(/^\*?\./, '');
+  return [hostOf(url), url.hostname, `${url.hostname}:${portOf(url)}`].some((host) => `.${host}`.endsWith(`.${name}`));
+}
+
+/** Reads the proxy variables, and gives the function that says which proxy leads to a URL. */
+export function readProxies(env: NodeJS.ProcessEnv): (url: URL) => URL | undefined {
+  const direct: string[] = (env.no_proxy || env.NO_PROXY)?.match(/[^\s,]+/g) ?? [];
+  if (direct.includes('*')) return () => undefined;
+  const plain = proxyIn(env, ['http_proxy', 'all_proxy']);
+  const secure = proxyIn(env, ['https_proxy', 'all_proxy', 'http_proxy']);
+  return (url) =>
+    direct.some((entry) => exempts(entry, url)) ? undefined : url.protocol === 'https:' ? secure : plain;
+}
