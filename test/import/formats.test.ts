@@ -172,8 +172,8 @@ describe('go-vcr', () => {
     ['2000000', 2],
     ['0s', undefined],
     ['""', undefined],
-  ])('reads the duration %s', (duration, waitMs) => {
-    expect(only(go(duration)).waitMs).toBe(waitMs);
+  ])('reads the duration %s', (duration, totalMs) => {
+    expect(only(go(duration)).totalMs).toBe(totalMs);
   });
 });
 

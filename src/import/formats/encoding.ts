@@ -6,7 +6,8 @@ import { isTextual } from './http.js';
 
 type Decompress = (body: Buffer, options: { maxOutputLength: number }) => Buffer;
 
-const isGzip = (body: Buffer): boolean => body.toString('hex', 0, 3) === '1f8b08';
+/** Whether a body starts as gzip does. */
+export const isGzip = (body: Buffer): boolean => body.toString('hex', 0, 3) === '1f8b08';
 
 /** Brotli and raw deflate have no magic number, so the test is whether the body decompresses. */
 const CODINGS = new Map<string, (body: Buffer) => boolean>([

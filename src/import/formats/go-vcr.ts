@@ -19,8 +19,8 @@ export const goVcr: Format = {
     status: status(at(entry, 'response', 'code')),
     headers: headerMap(at(entry, 'response', 'headers')),
     body: bytes(at(entry, 'response', 'body')),
-    // go-vcr times `RoundTrip`, which returns at the headers.
-    waitMs: milliseconds(at(entry, 'response', 'duration').value),
+    // It is the only time that go-vcr keeps, so it stands for the whole exchange.
+    totalMs: milliseconds(at(entry, 'response', 'duration').value),
   }),
 };
 

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { at, type Field, isMapping, list, refuse, text } from './field.js';
 
 /** A request method, in capitals. */
@@ -21,6 +22,17 @@ export function url(field: Field): string {
   return `https://redacted.invalid${written.slice(placeholder[0].length)}`;
 }
 
+/**
+ * A header's value as one character for each byte that was sent. Some recorders keep it so, and others decode it as
+ * UTF-8. Text is taken for the first kind if, read as bytes, it is UTF-8.
+ */
+function headerValue(field: Field): string {
+  const written = text(field);
+  const isBytes =
+    Buffer.isBuffer(field.value) || (!/[^\0-\xff]/.test(written) && isUtf8(Buffer.from(written, 'latin1')));
+  return isBytes ? written : Buffer.from(written).toString('latin1');
+}
+
 /** Headers from pairs of name and value. Repeats are joined with commas, and HTTP/2's pseudo-headers dropped. */
 export function joinHeaders(pairs: [name: string, value: Field][]): Record<string, string> {
   const joined = new Map<string, string>();
@@ -28,7 +40,8 @@ export function joinHeaders(pairs: [name: string, value: Field][]): Record<strin
     const name = written.toLowerCase();
     if (name.startsWith(':')) continue;
     for (const value of Array.isArray(field.value) ? list(field) : [field]) {
-      if (value.value != null) joined.set(name, joined.has(name) ? `${joined.get(name)}, ${text(value)}` : text(value));
+      if (value.value == null) continue;
+      joined.set(name, joined.has(name) ? `${joined.get(name)}, ${headerValue(value)}` : headerValue(value));
     }
   }
   return Object.fromEntries(joined);

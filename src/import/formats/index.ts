@@ -8,7 +8,7 @@ import { date } from './http.js';
 import { nockBack } from './nock-back.js';
 import { rubyVcr } from './ruby-vcr.js';
 import { parseSource } from './source.js';
-import { vcrpy } from './vcrpy.js';
+import { vcrpy, vcrpyLists } from './vcrpy.js';
 
 export type { ForeignExchange } from './exchange.js';
 
@@ -21,7 +21,7 @@ export interface ForeignCassette {
 }
 
 /** go-vcr comes before vcrpy, which claims any other file with `interactions`. */
-const FORMATS = [goVcr, vcrpy, rubyVcr, har, nockBack];
+const FORMATS = [goVcr, vcrpy, vcrpyLists, rubyVcr, har, nockBack];
 
 /** Reads another recorder's file, telling its format from its content. `file` is only the name used in messages. */
 export function readForeign(bytes: Buffer, file: string): ForeignCassette {
