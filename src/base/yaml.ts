@@ -60,6 +60,8 @@ export function readYaml<T>(bytes: Uint8Array, place: () => Place, read: (docume
     if (document && error instanceof InvalidValue) offset = offsetOf(document, error.path);
     const { file, line } = place();
     const cause = document || text ? messageOf(error) : 'not UTF-8 text; save the file as UTF-8';
-    throw new MockllmError(`${file}:${line + text.slice(0, offset).split('\n').length - 1}: ${oneLine(cause, 300)}`);
+    // A secret that is cut in two cannot be redacted, so a long cause ends at a whole word.
+    const short = oneLine(cause, 300).replace(/[^ ]*…$/, '…');
+    throw new MockllmError(`${file}:${line + text.slice(0, offset).split('\n').length - 1}: ${short}`);
   }
 }

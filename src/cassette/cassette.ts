@@ -1,20 +1,81 @@
+import { statSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { MockllmError } from '../base/errors.js';
 import type { Place } from '../base/yaml.js';
-import { documentId, isSealed, normalize, splitDocuments } from './documents.js';
+import { idOf, isBlank, isSealed, mayHaveKey, normalize, soundExchange, splitDocuments } from './documents.js';
 import { type Exchange, FORMAT_VERSION, type Head } from './exchange.js';
+import { CONFLICT_MARKER, resolveConflicts } from './merge.js';
 import { parseExchange } from './parse.js';
 import { quickRead, quickText } from './quick-read.js';
 import { checkWire } from './recording.js';
 
 /** One file of exchanges. */
-export interface Cassette {
+export class Cassette {
   /** Its path within its folder, without the extension: what `/@name` selects. */
-  name: string;
-  file: string;
+  readonly name: string;
+  readonly file: string;
   bytes: Buffer;
-  entries: Entry[];
-  /** Why it cannot be served, as `file:line: cause`. */
-  problem?: string;
+  entries: Entry[] = [];
+  /** Why it could not be read, as `file:line: cause`. */
+  fault?: string;
+  /** Edited recordings that were not parsed at start-up. */
+  unchecked: Entry[] = [];
+  /** Whether it is a file that was asked for by name, and does not exist yet. */
+  absent = false;
+  /** Whether the file has merge conflicts, and `bytes` are what it will be once they are resolved. */
+  conflicted = false;
+
+  constructor(name: string, file: string, bytes: Buffer = Buffer.alloc(0)) {
+    this.name = name;
+    this.file = file;
+    this.bytes = bytes;
+  }
+
+  /** The first thing wrong with it, as `file:line: cause`. Asking finishes the checks that start-up put off. */
+  get problem(): string | undefined {
+    this.check(this.unchecked.splice(0));
+    const lacking = this.fault === undefined ? this.entries.find(lacksFile) : undefined;
+    return lacking ? `${lacking.place}: file: ${lacking.exchange.file} does not exist` : this.fault;
+  }
+
+  /** Parses some of its entries, and notes the first fault. */
+  check(entries: Entry[]): void {
+    try {
+      for (const entry of entries) void entry.exchange;
+    } catch (error) {
+      if (!(error instanceof MockllmError)) throw error;
+      this.fault ??= error.message;
+    }
+  }
+
+  /** Gives a broken cassette the entries that are sound, so that recording again can replace them. */
+  salvage(): void {
+    const resolved = resolveConflicts(this.bytes);
+    this.conflicted = resolved !== this.bytes;
+    this.bytes = resolved;
+    lineStarts.delete(this);
+    this.entries = splitDocuments(resolved).flatMap((bytes) => {
+      const exchange = soundExchange(bytes);
+      return exchange ? new Entry(this, bytes, exchange) : [];
+    });
+  }
+
+  /** Notes that edits have been written to the file, which resolves its conflicts. */
+  saved(): void {
+    if (this.conflicted) this.fault = undefined;
+    this.conflicted = false;
+  }
+}
+
+/** Whether an entry's reply is in a file that is not there. */
+export function lacksFile(entry: Entry): boolean {
+  const path = entry.unread ? undefined : entry.exchange.file;
+  if (path === undefined) return false;
+  try {
+    return !statSync(resolve(dirname(entry.cassette.file), path)).isFile();
+  } catch {
+    return true;
+  }
 }
 
 const LAST_PROMPT = /\nprompt: ([^\n]*)\nturn: \d+\nstep: \d+\nrequest:/;
@@ -29,6 +90,7 @@ export class Entry {
   #hint?: Head;
   #exchange?: Exchange;
   #line?: number;
+  #id?: string;
 
   constructor(cassette: Cassette, bytes: Buffer, exchange?: Exchange) {
     this.cassette = cassette;
@@ -76,8 +138,10 @@ export class Entry {
     return `${this.cassette.file}:${this.line}`;
   }
 
+  /** Names it by what it says, so that it is found again however its file has been laid out since. */
   get id(): string {
-    return documentId(this.bytes);
+    this.#id ??= idOf(this.bytes, this.#exchange ?? soundExchange(this.bytes));
+    return this.#id;
   }
 }
 
@@ -107,7 +171,7 @@ function parseDocument(cassette: Cassette, bytes: Buffer, sealed: boolean): Exch
   return parseExchange(bytes, () => placeOf(cassette, bytes), sealed ? undefined : checkWire);
 }
 
-/** How many more edited recordings may be parsed now, to report their faults at start-up. */
+/** How many more edited recordings may be parsed now, rather than when first used or asked about. */
 export interface Budget {
   parses: number;
 }
@@ -134,23 +198,27 @@ const keepsItsLayout = (text: string): boolean =>
 function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | undefined {
   const sealed = isSealed(bytes);
   if (sealed && bytes[VERSION_AT] === 0x30 + FORMAT_VERSION) return new Entry(cassette, bytes);
-  if (budget.parses-- <= 0 && keepsItsLayout(bytes.toString()) && hintOf(bytes)) return new Entry(cassette, bytes);
   const text = bytes.toString();
-  const conflict = /^(<{7}|>{7}) /m.exec(text);
+  const conflict = CONFLICT_MARKER.exec(text);
   if (conflict) {
     const { file, line } = placeOf(cassette, bytes);
     throw new MockllmError(
       `${file}:${line + countLines(Buffer.from(text.slice(0, conflict.index)))}: a merge conflict marker; resolve the conflict, or record again`,
     );
   }
-  if (!/^(?!---(?:[ \t]+#.*)?\s*$|\.\.\.\s*$|%)[ \t]*[^\s#]/m.test(text)) return undefined;
+  if (isBlank(bytes)) return undefined;
+  if (budget.parses-- <= 0 && keepsItsLayout(text) && hintOf(bytes)) {
+    const entry = new Entry(cassette, bytes);
+    cassette.unchecked.push(entry);
+    return entry;
+  }
   const exchange = parseDocument(cassette, bytes, sealed);
   return exchange && new Entry(cassette, bytes, exchange);
 }
 
 /** Finds the documents of a file. A broken cassette has a `problem` and no entries, so that no part of it misleads. */
 export function readCassette(name: string, file: string, content: Buffer, budget: Budget): Cassette {
-  const cassette: Cassette = { name, file, bytes: normalize(content), entries: [] };
+  const cassette = new Cassette(name, file, normalize(content));
   try {
     for (const bytes of splitDocuments(cassette.bytes)) {
       const entry = readEntry(cassette, bytes, budget);
@@ -158,7 +226,9 @@ export function readCassette(name: string, file: string, content: Buffer, budget
     }
   } catch (error) {
     if (!(error instanceof MockllmError)) throw error;
-    cassette.problem = error.message;
+    // A document whose check was put off comes earlier in the file.
+    cassette.check(cassette.unchecked.splice(0));
+    cassette.fault ??= error.message;
     cassette.entries = [];
   }
   return cassette;
@@ -173,7 +243,7 @@ export function systemHolder(entry: Entry): Entry | undefined {
   let holders = systemHolders.get(entry.cassette);
   if (!holders) {
     const holding = entry.cassette.entries.filter(
-      (other) => other.bytes.includes('system:') && other.head.request?.system !== undefined,
+      (other) => mayHaveKey(other.bytes, 'system') && other.head.request?.system !== undefined,
     );
     holders = new Map(holding.map((other) => [other.head.request?.systemId, other]));
     systemHolders.set(entry.cassette, holders);
@@ -187,7 +257,7 @@ const continuedIds = new WeakMap<Cassette, Set<string | undefined>>();
 export function isContinued({ cassette, head }: Entry): boolean {
   let ids = continuedIds.get(cassette);
   if (!ids) {
-    const continuing = cassette.bytes.includes('previous:') ? cassette.entries : [];
+    const continuing = mayHaveKey(cassette.bytes, 'previous') ? cassette.entries : [];
     ids = new Set(continuing.flatMap((entry) => entry.head.request?.previous ?? []));
     continuedIds.set(cassette, ids);
   }

@@ -1,6 +1,12 @@
 import { crc32 } from 'node:zlib';
+import { digest } from '../base/digest.js';
+import { MockllmError } from '../base/errors.js';
+import { canonical, type Json } from '../base/json.js';
+import type { Exchange } from './exchange.js';
+import { parseExchange } from './parse.js';
+import { checkWire } from './recording.js';
 
-// A cassette file as bytes: where its documents begin, and which of them are as mockllm wrote them.
+// A cassette file as bytes: where its documents begin, which of them are as mockllm wrote them, and their ids.
 
 const SEAL = '# crc ';
 const SEAL_LENGTH = SEAL.length + 9;
@@ -23,18 +29,62 @@ export function isSealed(document: Buffer): boolean {
   return stated === crc32(new Uint8Array(document.buffer, document.byteOffset, at));
 }
 
-/** Tells documents apart, so that a writer can find the one that a reader saw. */
-export function documentId(document: Buffer): string {
-  return `${document.length}:${crc32(document)}`;
+/** Whether a document has only comments, markers and directives. */
+export function isBlank(document: Buffer): boolean {
+  return !/^(?!(?:---|\.\.\.)(?:[ \t]+#.*)?[ \t]*$|%)[ \t]*[^\s#]/m.test(document.toString());
 }
 
-/** A file's bytes without a byte order mark, with LF line ends, and without an append that was cut short. */
+/** Whether it is worth parsing some YAML to look for a key. It is never false where the key is there, in any style. */
+export function mayHaveKey(bytes: Buffer, key: string): boolean {
+  for (let at = bytes.indexOf(key); at >= 0; at = bytes.indexOf(key, at + 1))
+    if (/^["']?\s*(:|$)/.test(bytes.toString('latin1', at + key.length, at + key.length + 8))) return true;
+  return false;
+}
+
+/** The exchange in a document, unless it is blank or broken. */
+export function soundExchange(document: Buffer): Exchange | undefined {
+  try {
+    return parseExchange(document, () => ({ file: '', line: 1 }), isSealed(document) ? undefined : checkWire);
+  } catch (error) {
+    if (error instanceof MockllmError) return undefined;
+    throw error;
+  }
+}
+
+/**
+ * Names an exchange by what it says, however it is laid out. The text of its system prompt does not count, since that
+ * moves between documents. After the dot comes the digest of a recording's request, by which it is found quickly.
+ */
+export function exchangeId(exchange: Exchange): string {
+  const { request, wire } = exchange;
+  const said = request?.systemId === undefined ? exchange : { ...exchange, request: { ...request, system: undefined } };
+  return `${digest(canonical(said as Json), 16)}.${wire?.digest ?? ''}`;
+}
+
+/** The id of a document that has been parsed. One that holds no exchange is named by its bytes. */
+export const idOf = (document: Buffer, exchange: Exchange | undefined): string =>
+  exchange ? exchangeId(exchange) : `${digest(document, 16)}.`;
+
+/** Tells documents apart, so that a writer or a report can name the one that a reader saw. */
+export const documentId = (document: Buffer): string => idOf(document, soundExchange(document));
+
+/** The digest of the request that an id holds. */
+export const requestDigestOf = (id: string): string => id.slice(id.indexOf('.') + 1);
+
+/** The same for a sealed document, without parsing it. */
+export function requestDigestIn(document: Buffer): string {
+  const wire = document.indexOf('\nwire:\n');
+  return /\n {2}digest: ["']?(\w+)/.exec(document.toString('latin1', wire, wire + 120))?.[1] ?? '';
+}
+
+/** A file's bytes without a byte order mark or an append that was cut short, and with an LF at the end of each line. */
 export function normalize(file: Buffer): Buffer {
   let bytes = file[0] === 0xef && file[1] === 0xbb && file[2] === 0xbf ? file.subarray(3) : file;
   if (bytes.includes(0x0d)) bytes = Buffer.from(bytes.toString('latin1').replace(/\r\n?/g, '\n'), 'latin1');
   // An append first grows the file with zeros, then fills them; zeros after the last seal are what a crash left.
   const sealed = bytes.at(-1) === 0 ? bytes.lastIndexOf(`\n${SEAL}`, bytes.indexOf(0) - SEAL_LENGTH - 1) : -1;
-  return sealed < 0 ? bytes : bytes.subarray(0, sealed + 1 + SEAL_LENGTH);
+  if (sealed >= 0) return bytes.subarray(0, sealed + 1 + SEAL_LENGTH);
+  return bytes.length === 0 || bytes.at(-1) === 0x0a ? bytes : Buffer.concat([bytes, Buffer.from('\n')]);
 }
 
 const MARKER = Buffer.from('\n---');

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Document, isCollection, isPair, parseDocument, type Scalar, type ToStringOptions, visit } from 'yaml';
+import { specsOf } from './blocks.js';
 import { seal } from './documents.js';
 import { unicodeEscape } from './escapes.js';
 import type { Exchange } from './exchange.js';
@@ -13,9 +14,15 @@ const JSON_LINES = new Set(['earlier', 'later', 'tools', 'params', 'vars', 'valu
 const UNSAFE = /(?![\n\t])[\p{Cc}\p{Cs}\u2028\u2029\uFEFF\uFFFE\uFFFF]/u;
 const UNSAFE_BEYOND_JSON = /[\x7f-\x9f\u2028\u2029\uFEFF\uFFFE\uFFFF]/g;
 
+/**
+ * White space that a formatter or a hook would trim or indent anew: at the end of a line, at the start of the text, and
+ * blank lines at its end. Only an escaped string on one line keeps it safe.
+ */
+const FRAGILE = /[^\S\n](?:\n|$)|^\s|\n\n$|^$/;
+
 /** The style in which text appears in the file as it is, so that grep finds it. */
 function styleOf(text: string): Scalar.Type | undefined {
-  if (UNSAFE.test(text) || !text.trim()) return 'QUOTE_DOUBLE';
+  if (UNSAFE.test(text) || FRAGILE.test(text)) return 'QUOTE_DOUBLE';
   if (text.includes('\n') || (text.includes("'") && /["\\]/.test(text))) return 'BLOCK_LITERAL';
   return undefined;
 }
@@ -29,7 +36,7 @@ function styled(value: unknown, quoteAll: boolean): Document {
     Scalar(place, scalar, path) {
       if (typeof scalar.value !== 'string') return;
       const inJson = path.some((node) => isPair(node) && node.key !== scalar && JSON_LINES.has(String(node.key)));
-      if (inJson || (place === 'key' ? UNSAFE.test(scalar.value) : quoteAll)) scalar.type = 'QUOTE_DOUBLE';
+      if (inJson || (place === 'key' ? styleOf(scalar.value) : quoteAll)) scalar.type = 'QUOTE_DOUBLE';
       else if (place !== 'key')
         scalar.type =
           styleOf(scalar.value) ??
@@ -52,8 +59,22 @@ export function formatExchange(exchange: Exchange): string {
   return reread.errors.length === 0 && isDeepStrictEqual(reread.toJS(), value) ? readable : toYaml(styled(value, true));
 }
 
+/** How a comment of mockllm's own starts: the seal, or a line of the reply. */
+export const OWN_COMMENT = /^# (?:crc \w{8}\s*$|grep: «)/;
+
+/** Escaping hides the lines of a reply that have a quote, a backslash or a tab from grep, so comments repeat them. */
+function commentsForGrep(exchange: Exchange): string {
+  const texts = specsOf(exchange).flatMap(({ text, reasoning, refusal }) => text ?? reasoning ?? refusal ?? []);
+  return texts
+    .flatMap((text) => (FRAGILE.test(text) ? text.split('\n') : []))
+    .filter((line) => /["\\\t]/.test(line) && !UNSAFE.test(line))
+    .map((line) => `# grep: «${line}»\n`)
+    .join('');
+}
+
 /** An exchange as a document of a cassette. Only a recording is sealed, so a seal also says that it is one. */
 export function formatDocument(exchange: Exchange): Buffer {
   const text = `---\n${formatExchange(exchange)}`;
-  return Buffer.from(exchange.wire ? seal(text) : text);
+  if (!exchange.wire) return Buffer.from(text);
+  return Buffer.from(seal(text.replace('\nwire:', () => `\n${commentsForGrep(exchange)}wire:`)));
 }

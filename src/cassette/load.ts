@@ -2,12 +2,12 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join, sep } from 'node:path';
 import { MockllmError, messageOf, Refusal } from '../base/errors.js';
 import { oneLine } from '../base/text.js';
-import { type Cassette, readCassette } from './cassette.js';
+import { Cassette, readCassette } from './cassette.js';
 
 /** The name of the config file, which is no cassette. */
 export const CONFIG_FILE = 'mockllm.yaml';
 
-/** Edited recordings beyond this many are parsed when they are first needed, to keep start-up quick. */
+/** Edited recordings beyond this many are parsed when first used or asked about, to keep start-up quick. */
 const EAGER_PARSES = 200;
 
 const EXTENSION = /\.ya?ml$/i;
@@ -16,6 +16,8 @@ const EXTENSION = /\.ya?ml$/i;
 export interface CassetteFile {
   name: string;
   file: string;
+  /** It was asked for by name, and does not exist yet. */
+  absent?: boolean;
 }
 
 function findIn(folder: string, prefix: string, found: CassetteFile[]): void {
@@ -33,9 +35,10 @@ function findIn(folder: string, prefix: string, found: CassetteFile[]): void {
 export function findCassettes(paths: string[], mayBeMissing = false): CassetteFile[] {
   const found: CassetteFile[] = [];
   for (const path of paths) {
+    const named = { name: basename(path).replace(EXTENSION, ''), file: join(path) };
     try {
       if (statSync(path).isDirectory()) findIn(join(path), '', found);
-      else found.push({ name: basename(path).replace(EXTENSION, ''), file: join(path) });
+      else found.push(named);
     } catch (error) {
       const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
       if (!missing || !mayBeMissing)
@@ -44,6 +47,7 @@ export function findCassettes(paths: string[], mayBeMissing = false): CassetteFi
             ? `${path} does not exist; create it, or name another cassette path`
             : `cannot read ${path}: ${messageOf(error)}`,
         );
+      if (EXTENSION.test(path)) found.push({ ...named, absent: true });
     }
   }
   return paths.length > 1 ? [...new Map(found.map((one) => [one.file, one])).values()] : found;
@@ -52,11 +56,12 @@ export function findCassettes(paths: string[], mayBeMissing = false): CassetteFi
 /** Reads cassettes. With `parses: Infinity`, every edited document is checked now. */
 export function loadCassettes(files: CassetteFile[], parses = EAGER_PARSES): Cassette[] {
   const budget = { parses };
-  return files.map(({ name, file }) => {
+  return files.map(({ name, file, absent }) => {
+    if (absent) return Object.assign(new Cassette(name, file), { absent });
     try {
       return readCassette(name, file, readFileSync(file), budget);
     } catch (error) {
-      return { name, file, bytes: Buffer.alloc(0), entries: [], problem: `${file}: ${messageOf(error)}` };
+      return Object.assign(new Cassette(name, file), { fault: `${file}: ${messageOf(error)}` });
     }
   });
 }
@@ -77,7 +82,7 @@ export function checkName(name: string): string {
   if (!bare.split('/').some(bad)) return bare;
   throw new Refusal(
     400,
-    `"${oneLine(name)}" is not a cassette name: use a path inside the cassette folder, with no part that starts with a dot or holds \\ or :`,
+    `"${oneLine(name, name.length)}" is not a cassette name: use a path inside the cassette folder, with no part that starts with a dot or holds \\ or :`,
   );
 }
 

@@ -1,127 +1,44 @@
 import {
   closeSync,
   existsSync,
+  fstatSync,
   ftruncateSync,
   mkdirSync,
   openSync,
   readFileSync,
   realpathSync,
-  renameSync,
-  rmSync,
   type Stats,
   statSync,
   writeFileSync,
   writeSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
-import { setTimeout } from 'node:timers/promises';
-import { lock } from 'proper-lockfile';
-import { parseDocument, Scalar } from 'yaml';
+import { MockllmError } from '../base/errors.js';
 import { MB } from '../base/limits.js';
-import { documentId, isSealed, normalize, splitDocuments } from './documents.js';
-import type { Exchange } from './exchange.js';
-import { formatDocument, toYaml } from './format.js';
-import { hiddenSibling } from './load.js';
-import { parseExchange } from './parse.js';
+import { count } from '../base/text.js';
+import { documentId, exchangeId, isSealed, normalize, splitDocuments } from './documents.js';
+import { applyEdits, type Edit, formatAdded } from './edit.js';
+import { type Lock, withLock } from './lock.js';
+import { resolveConflicts } from './merge.js';
 
-/** A change to a cassette: `add` takes the place of the documents in `remove`, or else goes at the end. */
-export interface Edit {
-  add: Exchange[];
-  /** Ids of documents. One that is no longer in the file is ignored. */
-  remove?: string[];
-}
+export type { Edit };
+
+/** Documents that were to be removed are no longer in their file. The rest of the edits were made. */
+export class MissingDocuments extends MockllmError {}
 
 /** A file larger than this is appended to, so that a long recording does not rewrite it each time. */
 const APPEND_FROM = MB / 4;
 
-/** A document in a file being edited: its bytes, or an exchange that is yet to be formatted. */
-type Slot = Buffer | Exchange;
+/**
+ * The large file that this thread last wrote. Only its writer appends to a file, and any other replaces it, so an
+ * append that outlives its lock lands in a file that is no longer the cassette.
+ */
+let written: { file: string; stamp: string; systems: Set<string> } | undefined;
 
-const holds = (bytes: Buffer, id: string): boolean => bytes.includes(`  systemId: ${id}\n  system:`);
-const withSystem = (exchange: Exchange, system: string | undefined): Exchange =>
-  exchange.request ? { ...exchange, request: { ...exchange.request, system } } : exchange;
-
-function parsed(bytes: Buffer): Exchange | undefined {
-  try {
-    return parseExchange(bytes, () => ({ file: '', line: 1 }));
-  } catch {
-    return undefined;
-  }
-}
-
-/** Gives a document the text of its system prompt, keeping any comments that it has. */
-function giveSystem(bytes: Buffer, system: string): Buffer {
-  const exchange = isSealed(bytes) ? parsed(bytes) : undefined;
-  if (exchange) return formatDocument(withSystem(exchange, system));
-  const document = parseDocument(bytes.toString());
-  if (document.errors.length > 0) return bytes;
-  const text = new Scalar(system);
-  text.type = 'QUOTE_DOUBLE';
-  document.setIn(['request', 'system'], text);
-  return Buffer.from(toYaml(document));
-}
-
-/** Formats the slots so that each system prompt's text is in the file once: where it was, or with its first user. */
-function formatSlots(slots: Slot[], orphans: Map<string, string>, isHeld: (id: string) => boolean): Buffer[] {
-  const placed = new Map<string, boolean>();
-  const claim = (id: string): boolean => {
-    const free = !(placed.get(id) ?? isHeld(id));
-    placed.set(id, true);
-    return free;
-  };
-  return slots.map((slot) => {
-    if (!Buffer.isBuffer(slot)) {
-      const { systemId, system } = slot.request ?? {};
-      return formatDocument(systemId === undefined || claim(systemId) ? slot : withSystem(slot, system && undefined));
-    }
-    for (const [id, system] of orphans) if (slot.includes(id) && claim(id)) return giveSystem(slot, system);
-    return slot;
-  });
-}
-
-/** The comment lines of a document that is being replaced; they are the user's. */
-function commentsOf(document: Buffer): Buffer[] {
-  const comments = document.toString().match(/^#(?! crc \w{8}$).*\n/gm);
-  return comments ? [Buffer.from(comments.join(''))] : [];
-}
-
-function applyEdits(bytes: Buffer, edits: Edit[]): Buffer {
-  const documents = splitDocuments(
-    bytes.length === 0 || bytes.at(-1) === 0x0a ? bytes : Buffer.concat([bytes, Buffer.from('\n')]),
-  );
-  const slots: Slot[][] = documents.map((document) => [document]);
-  const ids = edits.some((edit) => edit.remove?.length) ? splitDocuments(bytes).map(documentId) : [];
-  const orphans = new Map<string, string>();
-  for (const { add, remove = [] } of edits) {
-    const places = remove.map((id) => ids.indexOf(id)).filter((place) => place >= 0);
-    for (const place of places) {
-      const document = documents[place] as Buffer;
-      const { systemId, system } = (document.includes('system:') && parsed(document)?.request) || {};
-      if (systemId && system) orphans.set(systemId, system);
-      slots[place] = add.length > 0 ? commentsOf(document) : [];
-      ids[place] = '';
-    }
-    if (places.length > 0) slots[Math.min(...places)]?.push(...add);
-    else slots.push(add);
-  }
-  const all = slots.flat();
-  return Buffer.concat(formatSlots(all, orphans, (id) => all.some((slot) => Buffer.isBuffer(slot) && holds(slot, id))));
-}
-
-/** Replaces a file in one step: a crash or a full disk leaves the old one. */
-function replaceFile(file: string, content: Buffer, mode?: number): void {
-  const temporary = hiddenSibling(file, 'tmp');
-  try {
-    writeFileSync(temporary, content, { flush: true, mode });
-    renameSync(temporary, file);
-  } finally {
-    rmSync(temporary, { force: true });
-  }
-}
+const stampOf = ({ ino, size, mtimeMs }: Stats): string => `${ino} ${size} ${mtimeMs}`;
 
 /** Grows the file with zeros and then fills them, so that a reader can tell an append that was cut short. */
-function append(file: string, size: number, content: Buffer): void {
-  const descriptor = openSync(file, 'r+');
+function append(descriptor: number, size: number, content: Buffer): void {
   try {
     ftruncateSync(descriptor, size + content.length);
     for (let done = 0; done < content.length; )
@@ -129,83 +46,88 @@ function append(file: string, size: number, content: Buffer): void {
   } catch (error) {
     ftruncateSync(descriptor, size);
     throw error;
+  }
+}
+
+/** Appends the edits if they only add, and the file is as this thread left it. */
+function tryAppend(file: string, edits: Edit[]): boolean {
+  const last = written;
+  if (last?.file !== file || !existsSync(file) || edits.some((edit) => edit.remove?.length)) return false;
+  written = undefined;
+  const descriptor = openSync(file, 'r+');
+  try {
+    const stats = fstatSync(descriptor);
+    if (stampOf(stats) !== last.stamp) return false;
+    const added = edits.flatMap(({ add }) => add.map((exchange) => formatAdded(exchange, last.systems)));
+    append(descriptor, stats.size, Buffer.concat(added));
+    written = { ...last, stamp: stampOf(fstatSync(descriptor)) };
+    return true;
   } finally {
     closeSync(descriptor);
   }
 }
 
-/** What is known of the large file last appended to, while nothing else has changed it. */
-let appended: { stamp: string; systems: Set<string> } | undefined;
-
-function stampOf(file: string): string {
-  const { ino, size, mtimeMs } = statSync(file);
-  return `${file} ${ino} ${size} ${mtimeMs}`;
+/** Replaces a file, keeping its permissions. Gives the stamp of the new one. */
+function replaceFile(file: string, content: Buffer, lock: Lock): string {
+  let stamp = '';
+  lock.replace((draft) => {
+    writeFileSync(draft, content, { flush: true, mode: statSync(file, { throwIfNoEntry: false })?.mode });
+    stamp = stampOf(statSync(draft));
+  });
+  return stamp;
 }
 
-function tryAppend(file: string, size: number, edits: Edit[]): boolean {
-  if (size < APPEND_FROM || edits.some((edit) => edit.remove?.length)) return false;
-  if (appended?.stamp !== stampOf(file)) {
-    const bytes = readFileSync(file);
-    const last = bytes.subarray(bytes.lastIndexOf('\n---\n') + 1);
-    if (!isSealed(last)) return false;
-    const held = bytes.toString('latin1').matchAll(/^ {2}systemId: (\w+)\n {2}system:/gm);
-    appended = { stamp: '', systems: new Set(Array.from(held, ([, id = '']) => id)) };
+/** Edits without the exchanges that are already among some documents. */
+function withoutSaved(edits: Edit[], documents: Buffer[]): Edit[] {
+  const saved = new Set(documents.map(documentId));
+  return edits.map(({ add }) => ({ add: add.filter((exchange) => !saved.has(exchangeId(exchange))) }));
+}
+
+/** Writes a file again with some edits, in its own line ends. Gives how many documents were not found. */
+function rewrite(file: string, edits: Edit[], lock: Lock, mayBeSaved: boolean): number {
+  const content = existsSync(file) ? readFileSync(file) : Buffer.alloc(0);
+  const bytes = normalize(content);
+  const before = splitDocuments(edits.some((edit) => edit.resolve) ? resolveConflicts(bytes) : bytes);
+  const { documents, systems, missing } = applyEdits(before, mayBeSaved ? withoutSaved(edits, before) : edits);
+  const [last, after] = [documents.at(-1), Buffer.concat(documents)];
+  if (!last) lock.remove();
+  else if (content.includes('\r\n'))
+    replaceFile(file, Buffer.from(after.toString('latin1').replaceAll('\n', '\r\n'), 'latin1'), lock);
+  else {
+    const stamp = replaceFile(file, after, lock);
+    if (after.length >= APPEND_FROM && isSealed(last)) written = { file, stamp, systems };
   }
-  const { systems } = appended;
-  const added = edits.flatMap((edit) => edit.add);
-  append(file, size, Buffer.concat(formatSlots(added, new Map(), (id) => systems.has(id))));
-  for (const { request } of added) systems.add(request?.systemId ?? '');
-  appended.stamp = stampOf(file);
-  return true;
+  return missing;
 }
 
-/** Runs a change to a cassette's file while no other process does. */
-async function locked(path: string, change: (file: string, stats: Stats | undefined) => void): Promise<void> {
+/** The file that a cassette's path leads to, in a folder that exists. */
+function prepare(path: string): string {
   mkdirSync(dirname(path), { recursive: true });
-  const file = existsSync(path) ? realpathSync(path) : path;
-  const release = await acquire(file);
-  try {
-    change(file, statSync(file, { throwIfNoEntry: false }));
-  } finally {
-    await release();
-  }
+  return existsSync(path) ? realpathSync(path) : path;
 }
 
 /** Applies edits to a cassette, creating it if need be and deleting it if no exchange is left. */
-export function editCassette(path: string, edits: Edit[]): Promise<void> {
-  return locked(path, (file, stats) => {
-    if (stats && tryAppend(file, stats.size, edits)) return;
-    const before = stats ? readFileSync(file) : Buffer.alloc(0);
-    const after = applyEdits(normalize(before), edits).toString('latin1');
-    if (!/^[^#\s-]/m.test(after)) rmSync(file, { force: true });
-    else
-      replaceFile(
-        file,
-        Buffer.from(before.includes('\r\n') ? after.replaceAll('\n', '\r\n') : after, 'latin1'),
-        stats?.mode,
-      );
+export async function editCassette(path: string, edits: Edit[]): Promise<void> {
+  const file = prepare(path);
+  let appended = false;
+  let missing = 0;
+  await withLock(file, (lock) => {
+    // Whoever took the lock during an append may have copied any part of it.
+    if (appended || !tryAppend(file, edits)) missing = rewrite(file, edits, lock, appended);
+    else {
+      appended = true;
+      lock.confirm();
+    }
   });
+  if (missing === 0) return;
+  const added = edits.some(({ add }) => add.length > 0) ? '; what is new was added, so delete what is stale' : '';
+  throw new MissingDocuments(
+    `${path} was edited during the run, and ${count(missing, 'exchange')} to remove could not be found in it${added}`,
+  );
 }
 
 /** Writes a cassette whole, in place of any that is there. */
-export function replaceCassette(path: string, content: Buffer): Promise<void> {
-  return locked(path, (file, stats) => replaceFile(file, content, stats?.mode));
-}
-
-/** Waits for another writer, or for the lock of a killed one to go stale. Any other failure is reported at once. */
-async function acquire(file: string): Promise<() => Promise<void>> {
-  const deadline = Date.now() + 60_000;
-  for (;;) {
-    try {
-      return await lock(file, {
-        realpath: false,
-        lockfilePath: hiddenSibling(file, 'lock'),
-        stale: 5000,
-        onCompromised: () => undefined,
-      });
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'ELOCKED' || Date.now() > deadline) throw error;
-      await setTimeout(2 + Math.random() * 10);
-    }
-  }
+export async function replaceCassette(path: string, content: Buffer): Promise<void> {
+  const file = prepare(path);
+  await withLock(file, (lock) => void replaceFile(file, content, lock));
 }

@@ -1,10 +1,9 @@
 import { rmSync } from 'node:fs';
-import { join } from 'node:path';
-import { type Entry, systemHolder } from '../cassette/cassette.js';
-import { documentId } from '../cassette/documents.js';
+import { oneLine } from '../base/text.js';
+import { type Cassette, type Entry, systemHolder } from '../cassette/cassette.js';
 import type { Exchange } from '../cassette/exchange.js';
-import { formatDocument } from '../cassette/format.js';
 import { hiddenSibling, slug } from '../cassette/load.js';
+import { FileNames } from '../cassette/names.js';
 import type { Edit } from '../cassette/write.js';
 import type { Location } from '../journal/entry.js';
 import type { Takes } from '../match/match.js';
@@ -29,9 +28,12 @@ export interface FilingOptions {
   save(file: string, edits: Edit[]): Promise<void>;
 }
 
+/** A request's first words, redacted whole: a secret that has been cut or made into a name cannot be recognised. */
+const firstWords = ({ redactor, position }: Query): string => redactor.text(position.words[0] ?? '');
+
 /** A name from the first prompt, without its per-run values, so that it is the same in every run. */
 function nameFor(query: Query): string {
-  const first = query.position.words[0] ?? '';
+  const first = firstWords(query);
   const text = query.call.reading ? first.slice(0, 2000) : first.replace(/\?.*/, '').replace(/\/[^/]*\d{3}[^/]*/g, '');
   return slug(query.mask(text).replace(/‹\w+›|\[(REDACTED|continues .*?|(image|attachment) \w+)\]/g, ' '));
 }
@@ -54,6 +56,7 @@ function withSystem(exchange: Exchange, system: string | undefined): Exchange {
 /** A bad take that waits for a good one before it may replace a good recording. */
 interface Held extends Pick<Earlier, 'request' | 'drifted'> {
   position: string;
+  redactor: Query['redactor'];
   take: Exchange;
 }
 
@@ -73,9 +76,16 @@ export class Filing {
   readonly #restored = new Map<Entry, Edit>();
   readonly #staged = new Map<string, Edit[]>();
   readonly #notes: string[] = [];
+  readonly #names: FileNames;
+  /** The cassettes that were loaded with merge conflicts, by file. */
+  readonly #conflicted: Map<string, Cassette>;
 
   constructor(options: FilingOptions) {
+    const { folder, library } = options;
     this.#options = options;
+    this.#names = new FileNames(folder);
+    library.openForRecording();
+    this.#conflicted = new Map(library.cassettes.filter((one) => one.conflicted).map((one) => [one.file, one]));
   }
 
   /** The recording that a take stands against. Where several could answer, each request gets one of its own. */
@@ -92,17 +102,21 @@ export class Filing {
     return own ?? (good ? free[0] : ([...free, ...left].find(hasGood) ?? free[0]));
   }
 
+  /** Where a recording that replaces none goes. */
+  #cassetteFor(query: Query): { name: string; file: string } {
+    const name = query.call.cassette ?? nameFor(query);
+    return this.#options.library.named(name)[0] ?? this.#names.fileFor(name, query.redactor.text(name));
+  }
+
   /** Saves a recording, or holds it back to protect a good one. Gives where it went. */
   async file(query: Query, exchange: Exchange): Promise<Location | undefined> {
-    const { folder, library, recorded } = this.#options;
+    const { library, recorded } = this.#options;
+    const { redactor } = query;
     const earlier = earlierFor(query, exchange, library, recorded);
     const takes = earlier && this.#choose(earlier, isGood(exchange));
-    const name = takes?.[0].cassette.name ?? query.call.cassette ?? nameFor(query);
-    const file =
-      (takes?.[0].cassette ?? library.named(name)[0])?.file ??
-      join(folder, `${query.redactor.text(name).replace(/[*?"<>|]/g, '_')}.yaml`);
-    const position = describePosition(query);
-    const edit = takes ? this.#editFor(takes, { ...earlier, position, take: exchange }) : { add: [exchange] };
+    const { name, file } = takes?.[0].cassette ?? this.#cassetteFor(query);
+    const position = query.call.reading ? describePosition(query) : oneLine(firstWords(query), 200);
+    const edit = takes ? this.#editFor(takes, { ...earlier, position, redactor, take: exchange }) : { add: [exchange] };
     if (!edit) {
       for (const entry of earlier?.members.flat() ?? []) this.met.add(entry);
       await Promise.all(takes?.map((entry) => this.#restore(entry)) ?? []);
@@ -111,10 +125,10 @@ export class Filing {
     for (const entry of takes ?? []) this.met.add(entry);
     for (const take of edit.add) {
       if (!isGood(take) && this.#notes.length < 100)
-        this.#notes.push(query.redactor.text(`saved ${describeTake(take)} for ${position} in ${file}`));
+        this.#notes.push(redactor.text(`saved ${describeTake(take)} for ${position} in ${file}`));
     }
     await this.#write(file, edit);
-    return { cassette: name, file };
+    return { cassette: redactor.text(name), file };
   }
 
   /** What a new take does to the earlier takes that it matched, or `undefined` if it is held back. */
@@ -143,17 +157,12 @@ export class Filing {
     return { add: [...held, fresh].map(({ take }) => take), remove };
   }
 
-  /** Marks a recording as replaced, and gives the ids that its document may have. */
+  /** Marks a recording as replaced, and gives the id to remove, unless its document is already to go. */
   #replace(entry: Entry): string[] {
     this.#replaced.add(entry);
     const restored = this.#restored.get(entry);
-    if (!restored) return [entry.id];
     this.#restored.delete(entry);
-    if (!this.#options.staged) {
-      // It was written afresh, with its system prompt only if no other document had that.
-      const forms = restored.add.flatMap((take) => [take, withSystem(take, undefined)]);
-      return [...new Set(forms.map((take) => documentId(formatDocument(take))))];
-    }
+    if (!restored || !this.#options.staged) return [entry.id];
     restored.add = [];
     return [];
   }
@@ -177,11 +186,14 @@ export class Filing {
     await Promise.all([add.length > 0 && this.#write(entry.cassette.file, { add }), this.#restore(entry)]);
   }
 
-  #write(file: string, edit: Edit): Promise<void> {
+  async #write(file: string, edit: Edit): Promise<void> {
     const { staged, save } = this.#options;
-    if (!staged) return save(file, [edit]);
-    if (!this.#staged.get(file)?.push(edit)) this.#staged.set(file, [edit]);
-    return save(this.#stagingFile(file), [{ add: edit.add }]);
+    const conflicted = this.#conflicted.get(file);
+    if (conflicted) edit.resolve = true;
+    if (staged && !this.#staged.get(file)?.push(edit)) this.#staged.set(file, [edit]);
+    if (staged) return save(this.#stagingFile(file), [{ add: edit.add }]);
+    await save(file, [edit]);
+    conflicted?.saved();
   }
 
   #stagingFile(file: string): string {
@@ -197,14 +209,20 @@ export class Filing {
 
   /** Why each good recording was kept in place of what this run got. */
   get spared(): string[] {
-    return [...this.#held].map(
-      ([entry, held]) =>
-        `kept ${entry.place} for ${held[0]?.position}: this run got only ${[...new Set(held.map(({ take }) => describeTake(take)))].join(' and ')}; --force replaces it anyway`,
-    );
+    return [...this.#held].flatMap(([entry, [first, ...others]]) => {
+      if (!first) return [];
+      const got = [...new Set([first, ...others].map(({ take }) => describeTake(take)))].join(' and ');
+      return first.redactor.text(
+        `kept ${entry.place} for ${first.position}: this run got only ${got}; --force replaces it anyway`,
+      );
+    });
   }
 
-  /** Errors that were saved, and good recordings that were kept. */
+  /** Errors that were saved, conflicts that were resolved, and good recordings that were kept. */
   get notes(): string[] {
-    return [...this.#notes, ...this.spared];
+    const resolved = [...this.#conflicted.values()]
+      .filter(({ conflicted }) => !conflicted)
+      .map(({ file }) => `resolved the merge conflicts in ${file}; check what this run did not record again`);
+    return [...this.#notes, ...resolved, ...this.spared];
   }
 }

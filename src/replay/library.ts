@@ -1,41 +1,68 @@
 import { digest } from '../base/digest.js';
 import { lazy } from '../base/lazy.js';
 import type { Cassette, Entry } from '../cassette/cassette.js';
+import { formerFileName, tagFor, tagIn } from '../cassette/names.js';
 import type { Recorded } from '../match/recorded.js';
 import { file, Shelf } from '../match/shelf.js';
 
-/** The cassettes that a server has loaded. It does not change; watching makes a new one. */
+/** The cassettes that a server has loaded. It does not change while serving; watching makes a new one. */
 export class Library {
   readonly cassettes: Cassette[];
-  readonly entries: Entry[];
+  entries: Entry[];
   readonly #recorded: Recorded;
   readonly #byName = new Map<string, Cassette[]>();
-  readonly #shelves = new Map<string | undefined, Shelf>();
-  readonly #empty: Shelf;
+  readonly #byTag = new Map<string, Cassette[]>();
+  /** By the cassettes that they hold. */
+  readonly #shelves = new Map<Cassette[], Shelf>();
+  readonly #none: Cassette[] = [];
+  #recording = false;
 
   constructor(cassettes: Cassette[], recorded: Recorded) {
-    this.cassettes = cassettes;
+    this.cassettes = cassettes.filter(({ absent }) => !absent);
     this.entries = cassettes.flatMap((cassette) => cassette.entries);
     this.#recorded = recorded;
-    this.#empty = new Shelf([], recorded);
-    for (const cassette of cassettes) file(this.#byName, cassette.name, cassette);
+    for (const cassette of cassettes) {
+      file(this.#byName, cassette.name, cassette);
+      const tag = tagIn(cassette.name);
+      if (tag) file(this.#byTag, tag, cassette);
+    }
   }
 
-  /** The cassettes with a name. Two folders may each have one. */
+  /** Some file systems and checkouts decompose the accents in a file's name. */
+  readonly #byComposedName = lazy(() => {
+    const index = new Map<string, Cassette[]>();
+    for (const cassette of this.cassettes) file(index, cassette.name.normalize(), cassette);
+    return index;
+  });
+
+  /**
+   * Readies it for a recorder, before the first request. What is sound in a broken cassette can then be replaced, and a
+   * name selects no file that may be another name's.
+   */
+  openForRecording(): void {
+    this.#recording = true;
+    for (const cassette of this.cassettes) if (cassette.problem && cassette.fault) cassette.salvage();
+    this.entries = this.cassettes.flatMap((cassette) => cassette.entries);
+  }
+
+  /** The cassettes that a name selects. Two folders may each have one. */
   named(name: string): Cassette[] {
-    return this.#byName.get(name) ?? [];
+    return (
+      (this.#byTag.size > 0 ? this.#byTag.get(tagFor(name)) : undefined) ??
+      this.#byName.get(name) ??
+      this.#byComposedName().get(this.#recording ? name : formerFileName(name)) ??
+      this.#none
+    );
   }
 
   /** The entries of the cassette with a name, or with no name those of all. */
   shelf(name: string | undefined): Shelf {
-    if (name !== undefined && !this.#byName.has(name)) return this.#empty;
-    let shelf = this.#shelves.get(name);
+    const cassettes = name === undefined ? this.cassettes : this.named(name);
+    let shelf = this.#shelves.get(cassettes);
     if (!shelf) {
-      shelf = new Shelf(
-        name === undefined ? this.entries : this.named(name).flatMap((cassette) => cassette.entries),
-        this.#recorded,
-      );
-      this.#shelves.set(name, shelf);
+      const entries = name === undefined ? this.entries : cassettes.flatMap((cassette) => cassette.entries);
+      shelf = new Shelf(entries, this.#recorded);
+      this.#shelves.set(cassettes, shelf);
     }
     return shelf;
   }

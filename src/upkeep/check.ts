@@ -1,7 +1,6 @@
-import { existsSync } from 'node:fs';
-import { dirname, resolve, sep } from 'node:path';
+import { sep } from 'node:path';
 import { count } from '../base/text.js';
-import type { Cassette, Entry } from '../cassette/cassette.js';
+import { type Cassette, type Entry, lacksFile } from '../cassette/cassette.js';
 import { groupTakes, settle } from '../match/match.js';
 import { Recorded } from '../match/recorded.js';
 import type { MatchRules } from '../match/rules.js';
@@ -26,14 +25,12 @@ export function findingAt({ cassette, line }: Entry, kind: Finding['kind'], mess
 }
 
 /** Why a cassette cannot be served, if it cannot. */
-export function brokenIn({ file, problem, entries }: Cassette): Finding[] {
-  if (problem === undefined) {
-    const isAbsent = (path?: string): boolean => path !== undefined && !existsSync(resolve(dirname(file), path));
+export function brokenIn({ file, fault, entries }: Cassette): Finding[] {
+  if (fault === undefined)
     return entries
-      .filter((entry) => isAbsent(entry.exchange.file))
+      .filter(lacksFile)
       .map((entry) => findingAt(entry, 'broken', `file: ${entry.exchange.file} does not exist`));
-  }
-  const [, line = 1, message = problem] = /^(?::(\d+))?: (.*)/s.exec(problem.slice(file.length)) ?? [];
+  const [, line = 1, message = fault] = /^(?::(\d+))?: (.*)/s.exec(fault.slice(file.length)) ?? [];
   return [{ kind: 'broken', file, line: Number(line), message }];
 }
 
@@ -41,7 +38,7 @@ const REVOKE = 'revoke it, then remove it or record again';
 
 /** The secrets in a cassette's name, exchanges and comments. A broken cassette is searched as plain text. */
 export function secretsIn(cassette: Cassette, patterns: RegExp[]): Finding[] {
-  const { file, name, bytes, entries, problem } = cassette;
+  const { file, name, bytes, entries, fault } = cassette;
   const redactor = createRedactor({ patterns, credentials: [] });
   const findings: Finding[] = [];
   const note = (line: number, where: string): void =>
@@ -53,7 +50,7 @@ export function secretsIn(cassette: Cassette, patterns: RegExp[]): Finding[] {
   }
   if (findings.length > 0) return findings;
   const text = bytes.toString();
-  for (const { 0: part, index } of text.matchAll(problem ? /.+/g : /(?<!\S)#(?! crc \w{8}$).+/gm)) {
+  for (const { 0: part, index } of text.matchAll(fault ? /.+/g : /(?<!\S)#(?! crc \w{8}$).+/gm)) {
     if (redactor.find(part).length > 0) note(text.slice(0, index).split('\n').length, 'this line');
   }
   return findings;

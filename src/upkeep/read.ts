@@ -1,4 +1,3 @@
-import { MockllmError } from '../base/errors.js';
 import type { Cassette } from '../cassette/cassette.js';
 import { type CassetteFile, loadCassettes } from '../cassette/load.js';
 
@@ -9,13 +8,8 @@ export type Progress = (done: number, total: number) => void;
 export function* readWhole(files: CassetteFile[], progress?: Progress): Generator<Cassette> {
   for (const [index, file] of files.entries()) {
     for (const cassette of loadCassettes([file], Number.POSITIVE_INFINITY)) {
-      try {
-        for (const entry of cassette.entries) void entry.exchange;
-      } catch (error) {
-        if (!(error instanceof MockllmError)) throw error;
-        cassette.problem = error.message;
-        cassette.entries = [];
-      }
+      cassette.check(cassette.entries);
+      if (cassette.fault !== undefined) cassette.entries = [];
       yield cassette;
     }
     progress?.(index + 1, files.length);

@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import * as v from 'valibot';
-import { digest } from '../base/digest.js';
 import { MockllmError, messageOf } from '../base/errors.js';
 import { parseJson } from '../base/json.js';
 import type { Entry } from '../cassette/cassette.js';
@@ -17,20 +16,18 @@ export interface Outcome {
   summary: Summary;
 }
 
-/** What `--report file.json` holds. Exchanges are named by their content, which is the same in every checkout. */
+/** What `--report file.json` holds. Exchanges are named by their content, which is the same in every checkout and layout. */
 export interface Report extends Outcome {
   mockllmReport: 1;
   used: string[];
   unused: string[];
 }
 
-const idOf = (entry: Entry): string => digest(entry.bytes, 16);
-
 /** The report of a run that has ended. */
 export function reportOf(session: Session, outcome: Outcome): Report {
   const unused = new Set(session.unused());
   const used = session.library.entries.filter((entry) => !unused.has(entry));
-  return { mockllmReport: 1, ...outcome, used: used.map(idOf), unused: [...unused].map(idOf) };
+  return { mockllmReport: 1, ...outcome, used: used.map(({ id }) => id), unused: [...unused].map(({ id }) => id) };
 }
 
 function readReport(file: string): Omit<Report, 'summary'> {
@@ -65,13 +62,12 @@ function checkShards(shards: Shard[]): void {
 
 /** The entries that no report used. Throws unless the reports make up one whole, passing run over these very entries. */
 export function unusedIn(entries: Entry[], files: string[], unfiltered = false): Entry[] {
-  const ids = new Map(entries.map((entry) => [entry, idOf(entry)]));
   const reports = files.map((file) => {
     const report = readReport(file);
     if (!report.passed) throw new MockllmError(`${file} is of a failed run, which may have stopped early`);
     if (report.filter && !unfiltered) throw new MockllmError(`${file} is of a filtered run: ${report.filter}`);
     const loaded = new Set([...report.used, ...report.unused]);
-    const unknown = entries.find((entry) => !loaded.has(ids.get(entry) as string));
+    const unknown = entries.find((entry) => !loaded.has(entry.id));
     if (unknown)
       throw new MockllmError(
         `${file} is stale: its run did not load ${unknown.place} as it is now; run the tests again`,
@@ -80,7 +76,7 @@ export function unusedIn(entries: Entry[], files: string[], unfiltered = false):
   });
   checkShards(reports.flatMap(({ shard }) => shard ?? []));
   const used = new Set(reports.flatMap((report) => report.used));
-  const unused = entries.filter((entry) => !used.has(ids.get(entry) as string));
+  const unused = entries.filter((entry) => !used.has(entry.id));
   const doubt = !unfiltered && tooFewUsed(entries.length - unused.length, unused.length);
   if (doubt) throw new MockllmError(doubt);
   return unused;

@@ -1,10 +1,14 @@
+import { MockllmError, messageOf } from '../base/errors.js';
 import type { Entry } from '../cassette/cassette.js';
-import { type Edit, editCassette } from '../cassette/write.js';
+import { type Edit, editCassette, MissingDocuments } from '../cassette/write.js';
 import { file } from '../match/shelf.js';
 import type { Progress } from './read.js';
 import { redactCassette } from './secrets.js';
 
-/** Applies edits by file, and removes some entries. Each cassette that changes is then cleared of secrets. */
+/**
+ * Applies edits by file, and removes some entries. Each cassette that changes is then cleared of secrets. A file that
+ * fails does not hold up the others: the error comes at the end, and is `MissingDocuments` if all that is new was saved.
+ */
 export async function rewriteCassettes(
   { edits = new Map(), remove }: { edits?: Map<string, Edit[]>; remove: Entry[] },
   patterns: RegExp[],
@@ -12,10 +16,14 @@ export async function rewriteCassettes(
 ): Promise<void> {
   const all = new Map([...edits].map(([path, list]) => [path, [...list]]));
   for (const entry of remove) file(all, entry.cassette.file, { add: [], remove: [entry.id] });
+  const errors: unknown[] = [];
   let done = 0;
   for (const [path, list] of all) {
-    await editCassette(path, list);
-    await redactCassette(path, patterns);
+    await editCassette(path, list).catch((error) => errors.push(error));
+    await redactCassette(path, patterns).catch((error) => errors.push(error));
     progress?.(++done, all.size);
   }
+  if (errors.length === 0) return;
+  const Failure = errors.every((error) => error instanceof MissingDocuments) ? MissingDocuments : MockllmError;
+  throw new Failure(errors.map(messageOf).join('; '));
 }
