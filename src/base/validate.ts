@@ -2,12 +2,15 @@ import * as v from 'valibot';
 import { MockllmError } from './errors.js';
 import { didYouMean, oneLine } from './text.js';
 
+/** A key may hold a secret, and a part of one would not be recognised, so it is never cut. */
+const shownPath = (path: string): string => (path.length > 200 ? 'a very long key' : oneLine(path, 200));
+
 /** A value that fails its schema, with the path to the fault. */
 export class InvalidValue extends MockllmError {
   readonly path: (string | number)[];
 
   constructor(path: (string | number)[], cause: string) {
-    super(path.length > 0 ? `${oneLine(path.join('.'))}: ${cause}` : cause);
+    super(path.length > 0 ? `${shownPath(path.join('.'))}: ${cause}` : cause);
     this.path = path;
   }
 }

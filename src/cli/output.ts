@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 import { printable } from '../base/text.js';
 import { type MatchRules, matchRules } from '../match/rules.js';
-import { createRedactor } from '../secrets/redactor.js';
 import { type Config, serverOptions } from '../server/config.js';
 import { toSettings } from '../server/options.js';
 import { optionsOf } from './flags.js';
@@ -23,7 +22,7 @@ export interface Job {
 export function jobOf(command: Command, paths: string[] = []): Job {
   const options = optionsOf(command, paths).merged;
   const rules = matchRules(toSettings(serverOptions(options)));
-  const redactor = createRedactor({ patterns: rules.redact, credentials: [] });
+  const { redactor } = rules.secrets;
   return {
     options,
     paths: [options.cassettes ?? []].flat(),

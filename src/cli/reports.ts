@@ -33,9 +33,10 @@ export async function startReports(
     throw error;
   }
   return async (outcome) => {
+    const filter = outcome.filter && session.rules.secrets.redactor.text(outcome.filter);
     for (const file of files) {
       if (/\.html?$/i.test(file)) write(file, await (await import('../inspector/report.js')).renderReport(session));
-      else write(file, `${JSON.stringify(reportOf(session, outcome), null, 2)}\n`);
+      else write(file, `${JSON.stringify(reportOf(session, { ...outcome, filter }), null, 2)}\n`);
     }
   };
 }

@@ -74,7 +74,8 @@ export async function run(command: Command, words: string[]): Promise<number> {
   const used = session.library.entries.length - session.unused().length + (mock.summary().counts.recorded ?? 0);
   const doubt = partial ?? (given.unfiltered ? undefined : tooFewUsed(used, session.unused().length));
   const summary = await mock.close({ passed: whole, prune: options.prune && !doubt });
-  if (options.prune && doubt) summary.notes.push(`nothing was pruned, since ${doubt}`);
+  if (options.prune && doubt)
+    summary.notes.push(session.rules.secrets.redactor.text(`nothing was pruned, since ${doubt}`));
   // What a part of the suite leaves unused may be another part's.
   const judged = partial ? { ...summary, unused: [] } : summary;
   flush();

@@ -21,11 +21,14 @@ export async function serve(
   const { mock, session } = await startSession(serverOptions(options));
   const writeReports = await startReports(options.report, mock, session);
   const { cassettes, entries } = session.library;
+  const { redactor } = session.rules.secrets;
   const doing = options.record
     ? `recording into ${session.folder}`
     : `replaying ${count(entries.length, 'exchange')} from ${count(cassettes.length, 'cassette')}`;
-  process.stdout.write(`mockllm is ${printable(doing)} at ${mock.url}\nInspector: ${mock.inspectorUrl}\n`);
-  const logProblems = (): void => session.library.problems.forEach((problem) => void say(problem));
+  process.stdout.write(
+    `mockllm is ${printable(redactor.text(doing))} at ${mock.url}\nInspector: ${mock.inspectorUrl}\n`,
+  );
+  const logProblems = (): void => session.library.problems.forEach((problem) => void say(redactor.text(problem)));
   logProblems();
   session.onReload = () => {
     say(`loaded ${count(session.library.entries.length, 'exchange')} again`);

@@ -39,7 +39,7 @@ export function show(command: Command, paths: string[]): number {
   const job = jobOf(command, paths);
   const shown = Array.from(readWhole(findCassettes(job.paths), showProgress('read')), ({ file, entries, problem }) => ({
     file,
-    exchanges: entries.map((entry) => shownOf(entry, job.rules.redact)),
+    exchanges: entries.map((entry) => shownOf(entry, job.rules.secrets)),
     problem,
   }));
   job.print(shown, () => shown.map(({ file, exchanges }) => describeTranscript(file, exchanges)).join('\n\n'));

@@ -11,6 +11,7 @@ import type { MatchRules } from '../match/rules.js';
 import { Shelf } from '../match/shelf.js';
 import type { Capture } from '../record/capture.js';
 import { toRecording } from '../record/to-recording.js';
+import { credentialsOf } from '../secrets/credentials.js';
 import { decompress } from '../wire/compression.js';
 import type { ForeignCassette, ForeignExchange } from './formats/index.js';
 
@@ -83,13 +84,19 @@ export async function convert(
       `left out ${count(read.length - kept.length, 'request')} for page assets or other sites; --all keeps them`,
     );
 
+  const policy = rules.secrets;
+  // An exchange may quote the credential of a later one, or of one that is left out.
+  for (const { call } of read) {
+    policy.learn(credentialsOf(call.headers, call.query, call.reading ? call.reading.conversation.params : call.json));
+    policy.learnContent(call.json);
+  }
   const [chains, recorded] = [new Chains(), new Recorded(rules)];
   const shelf = new Shelf([], recorded);
   const exchanges = kept.map(({ foreign: { recordedAt }, call, capture }) => {
     const query = chains.query(call, rules, shelf, recorded);
     // "Today" in its prompts is the day on which it was recorded.
     if (recordedAt) query.run.moment = { at: recordedAt.getTime(), offset: 0 };
-    const exchange = toRecording(query, capture);
+    const exchange = toRecording(query, { ...capture, policy });
     if (call.reading?.conversation.stored) chains.remember(query, replyOf(exchange));
     return exchange;
   });

@@ -4,7 +4,6 @@ import { MockllmError, messageOf } from '../base/errors.js';
 import { documentId, normalize, splitDocuments } from '../cassette/documents.js';
 import { editCassette } from '../cassette/write.js';
 import type { MatchRules } from '../match/rules.js';
-import { createRedactor } from '../secrets/redactor.js';
 import { convert } from './convert.js';
 import { readForeign } from './formats/index.js';
 
@@ -20,7 +19,7 @@ export interface Imported {
 
 /** The cassette that each file becomes. Files from different folders keep their places below the one that they share. */
 export function targetsOf(sources: string[], out: string, rules: MatchRules): Map<string, string> {
-  const redactor = createRedactor({ patterns: rules.redact, credentials: [] });
+  const { redactor } = rules.secrets;
   let root = dirname(resolve(sources[0] ?? ''));
   for (const source of sources) while (relative(root, source).startsWith(`..${sep}`)) root = dirname(root);
   const taken = new Set<string>();

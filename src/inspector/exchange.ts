@@ -11,12 +11,12 @@ import { deliveryOf, type Playing } from './delivery.js';
 import { diagnose } from './diagnosis.js';
 import type { ExchangeDetail } from './model.js';
 import { rowOf } from './rows.js';
-import { isReadable, type Scrubber } from './scrubber.js';
+import type { Scrubber } from './scrubber.js';
 import { transcriptOf } from './transcript.js';
 
 /** A request read again. The server's own chains are not asked, since asking changes what they answer next. */
 function queryOf({ rules, library, recorded }: Session, trace: Trace): Query | undefined {
-  if (trace.shed || !isReadable(trace)) return undefined;
+  if (trace.shed || !trace.isReadable) return undefined;
   return new Chains().query(readCall(trace.incoming), rules, library.shelf(trace.cassette), recorded);
 }
 

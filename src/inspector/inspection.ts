@@ -9,7 +9,7 @@ import { exchangeDetail } from './exchange.js';
 import type { CassetteRow, ExchangeDetail, RecordingDetail, Row, Run, Update } from './model.js';
 import { recordingDetail } from './recording.js';
 import { rowOf } from './rows.js';
-import { Keyring } from './scrubber.js';
+import { Scrubber } from './scrubber.js';
 
 /** One update holds this many rows, and takes about this long, so that paced streams are not held up. */
 const MOST_ROWS = 500;
@@ -18,7 +18,6 @@ const MOST_MS = 20;
 /** Answers the page's questions about a session. It listens to nothing, so it costs nothing until it is asked. */
 export class Inspection {
   readonly #session: Session;
-  readonly #keyring: Keyring;
   readonly #id = crypto.randomUUID();
   #seen?: { library: Library; saved: string };
   #edition = 0;
@@ -26,7 +25,6 @@ export class Inspection {
 
   constructor(session: Session) {
     this.#session = session;
-    this.#keyring = new Keyring(session);
   }
 
   /** The run as it is now. Cassettes that have changed since the last call will be read again. */
@@ -40,7 +38,7 @@ export class Inspection {
       this.#edition++;
       this.#catalogue = undefined;
     }
-    const scrub = this.#keyring.scrubber();
+    const scrub = this.#scrubber();
     const { counts, problems } = tally.summary(library.problems, [], []);
     const failed = traces.filter(({ source }) => source === 'miss' || source === 'refused');
     return {
@@ -59,7 +57,7 @@ export class Inspection {
   }
 
   row(trace: Trace): Row {
-    return rowOf(trace, this.#keyring.scrubber(trace));
+    return rowOf(trace, this.#scrubber());
   }
 
   /** The exchanges among `open`, which the page last saw unfinished, and then those after the id `after`. */
@@ -79,11 +77,11 @@ export class Inspection {
 
   exchange(id: number): ExchangeDetail | undefined {
     const trace = this.#session.journal.get(id);
-    return trace && exchangeDetail(this.#session, trace, this.#current(), this.#keyring.scrubber(trace));
+    return trace && exchangeDetail(this.#session, trace, this.#current(), this.#scrubber());
   }
 
   cassettes(): CassetteRow[] {
-    return this.#current().rows(this.#keyring.scrubber());
+    return this.#current().rows(this.#scrubber());
   }
 
   unused(): number[] {
@@ -92,7 +90,13 @@ export class Inspection {
 
   recording(id: number): RecordingDetail | undefined {
     const entry = this.#current().entries[id];
-    return entry && recordingDetail(entry, this.#keyring.scrubber());
+    return entry && recordingDetail(entry, this.#scrubber());
+  }
+
+  #scrubber(): Scrubber {
+    const { journal } = this.#session;
+    journal.searchBodies();
+    return new Scrubber(journal.secrets.redactor);
   }
 
   #current(): Catalogue {

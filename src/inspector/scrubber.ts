@@ -1,10 +1,8 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { isObject, type Json } from '../base/json.js';
 import { oneLine } from '../base/text.js';
-import type { Trace } from '../journal/trace.js';
-import { credentialsOf, withoutSecretKeys } from '../secrets/credentials.js';
-import { createRedactor, REDACTED, type Redactor } from '../secrets/redactor.js';
-import type { Session } from '../server/session.js';
+import { withoutSecretKeys } from '../secrets/credentials.js';
+import { REDACTED, type Redactor } from '../secrets/redactor.js';
 
 /** Longer text, such as an image in base64, is cut. */
 const LONGEST = 300_000;
@@ -51,51 +49,4 @@ export class Scrubber {
         SHOWN_HEADER.test(name.toLowerCase()) ? this.text(`${value}`) : REDACTED,
       ]);
   }
-}
-
-/** Signed requests each bring a credential of their own, so only so many are kept. */
-const MOST_CREDENTIALS = 50;
-
-/** Finds the rare body that must be parsed to learn its credentials. */
-const MAY_HOLD_CREDENTIAL =
-  /(?:key|secret|token|password|authorization)"\s*:\s*"|(?:headers|auth|authentication)"\s*:\s*\{|"(?:http|ws)s?:[^"\s?@]*[?@]/i;
-
-/** Learns the credentials of a run's requests, since one may reappear in another request or in a cassette. */
-export class Keyring {
-  readonly #session: Session;
-  readonly #known: Set<string>;
-  #readTo = 0;
-  #usual?: Scrubber;
-
-  constructor(session: Session) {
-    this.#session = session;
-    this.#known = new Set(credentialsOf({ token: session.settings.token ?? '' }, '', undefined));
-  }
-
-  /** A scrubber for one exchange, or with none for the run's other text. */
-  scrubber(trace?: Trace): Scrubber {
-    const { journal } = this.#session;
-    const isFull = (): boolean => this.#known.size >= MOST_CREDENTIALS;
-    for (const next of isFull() ? [] : journal.traces({ after: this.#readTo })) {
-      if (isFull()) break;
-      this.#readTo = next.id;
-      this.#usual = undefined;
-      for (const credential of credentialsIn(next)) this.#known.add(credential);
-    }
-    if (trace && trace.id > this.#readTo) {
-      const credentials = [...new Set([...this.#known, ...credentialsIn(trace)])];
-      return new Scrubber(createRedactor({ patterns: journal.redact, credentials }));
-    }
-    this.#usual ??= new Scrubber(createRedactor({ patterns: journal.redact, credentials: [...this.#known] }));
-    return this.#usual;
-  }
-}
-
-/** Whether a request's body can be read again. One refused before it was placed may nest too deeply to walk. */
-export const isReadable = (trace: Trace): boolean => trace.source !== 'refused' || trace.dialect !== undefined;
-
-function credentialsIn(trace: Trace): string[] {
-  const { headers, query, bytes } = trace.incoming;
-  const json = isReadable(trace) && MAY_HOLD_CREDENTIAL.test(bytes.toString('latin1')) ? trace.json : undefined;
-  return credentialsOf(headers, query, json);
 }

@@ -6,6 +6,9 @@ import type { Usage } from '../dialects/dialect.js';
 import type { Incoming } from '../match/call.js';
 import { usageIn } from '../replay/said.js';
 import { isTarget, type Target } from '../script/scripts.js';
+import { credentialsOf } from '../secrets/credentials.js';
+import { MAY_NAME_SECRET } from '../secrets/named.js';
+import type { SecretPolicy } from '../secrets/policy.js';
 import type { Take } from '../wire/take.js';
 import { describeOutline } from './describe.js';
 import type { JournalEntry, State, TurnTotals } from './entry.js';
@@ -16,6 +19,9 @@ const MOST_ENTRIES = 10_000;
 
 /** Beyond this many bytes of requests and replies, the oldest entries keep only their short facts. */
 const MOST_BYTES = 64 * MB;
+
+/** Finds the rare body that must be parsed to learn its credentials. */
+const MAY_HOLD_CREDENTIAL = new RegExp(`${MAY_NAME_SECRET.source}|(?:headers|auth|authentication)":`, 'i');
 
 const DEFAULT_TIMEOUT = 5000;
 
@@ -33,7 +39,7 @@ function add(total: Usage | null, usage: Usage | null): Usage | null {
 
 /** The exchanges of a run, in bounded memory. */
 export class Journal implements TraceOwner {
-  readonly redact: RegExp[];
+  readonly secrets: SecretPolicy;
   /** Checks the shape of a request. */
   readonly #warn: (trace: Trace, json: Json) => string[];
   readonly #listeners = new Set<(trace: Trace) => void>();
@@ -43,17 +49,20 @@ export class Journal implements TraceOwner {
   #lastId = 0;
   /** Traces up to this id have given up their bodies. */
   #shedTo = 0;
+  /** The bodies of traces up to this id have been searched for credentials. */
+  #searchedTo = 0;
   #bytes = 0;
   /** Many traces share one cached take, which counts once. */
   readonly #holders = new Map<Take, number>();
 
-  constructor(redact: RegExp[], warn: (trace: Trace, json: Json) => string[]) {
-    this.redact = redact;
+  constructor(secrets: SecretPolicy, warn: (trace: Trace, json: Json) => string[]) {
+    this.secrets = secrets;
     this.#warn = warn;
   }
 
   /** Starts the trace of a request, before anything is decided about it. */
   open(incoming: Incoming): Trace {
+    this.secrets.learn(credentialsOf(incoming.headers, incoming.query));
     const trace = new Trace(++this.#lastId, incoming, this);
     this.#bytes += incoming.bytes.length;
     while (this.#shedTo < trace.id - 1 && (this.#bytes > MOST_BYTES || this.#shedTo < trace.id - MOST_ENTRIES))
@@ -114,19 +123,31 @@ export class Journal implements TraceOwner {
     return found;
   }
 
+  /** Learns the credentials deep in the requests so far. That is too slow to do for each as it arrives. */
+  searchBodies(): void {
+    for (const trace of this.traces({ after: this.#searchedTo })) {
+      const json =
+        trace.isReadable && MAY_HOLD_CREDENTIAL.test(trace.incoming.bytes.toString('latin1')) ? trace.json : null;
+      if (!trace.dialect) this.secrets.learnSettings(json);
+      this.secrets.learnContent(json);
+    }
+    this.#searchedTo = this.#lastId;
+  }
+
   entry(trace: Trace): JournalEntry {
+    this.searchBodies();
     return trace.toEntry(this.#warn);
   }
 
   turns(filter?: JournalFilter): TurnTotals[] {
+    this.searchBodies();
     const turns = new Map<string, TurnTotals>();
     for (const trace of this.traces(filter)) {
       const { cassette, marker, turn, prompt, thread } = trace;
       if (turn === undefined) continue;
       const key = JSON.stringify([cassette, turn, prompt, thread]);
       const totals = turns.get(key) ?? {
-        cassette,
-        ...trace.redactor().deep({ marker, prompt }),
+        ...this.secrets.redactor.deep({ cassette, marker, prompt }),
         turn,
         exchanges: [],
         usage: null,

@@ -11,8 +11,9 @@ import type { Rebinding } from '../match/rebind.js';
 import type { Answer } from '../replay/answers.js';
 import type { Outcome, Progress } from '../replay/player.js';
 import { saidIn } from '../replay/said.js';
-import { credentialsOf, keysOf, withoutSecretKeys } from '../secrets/credentials.js';
-import { createRedactor, type Redactor } from '../secrets/redactor.js';
+import { keysOf, withoutSecretKeys } from '../secrets/credentials.js';
+import type { SecretPolicy } from '../secrets/policy.js';
+import type { Redactor } from '../secrets/redactor.js';
 import type { Take } from '../wire/take.js';
 import type { JournalEntry, Location, Outline, Source, State } from './entry.js';
 
@@ -21,7 +22,7 @@ const PROMPT_LENGTH = 300;
 
 /** What a trace needs of its journal. */
 export interface TraceOwner {
-  redact: RegExp[];
+  secrets: SecretPolicy;
   changed(trace: Trace): void;
 }
 
@@ -90,7 +91,7 @@ export class Trace implements Progress {
     this.marker = position.marker;
     this.turn = position.turn;
     this.step = position.step;
-    this.prompt = startOf(promptOf(position));
+    this.prompt = startOf(promptOf(position), this.#owner.secrets);
     const isShown = position.promptAt < 1 && promptOf(position).length <= PROMPT_LENGTH;
     this.thread = isShown ? undefined : crc32(position.words.slice(0, position.promptAt + 1).join('\0'));
   }
@@ -131,22 +132,30 @@ export class Trace implements Progress {
       : undefined;
   }
 
-  /** Removes well-known keys and the request's own credentials. */
-  redactor(json?: Json): Redactor {
-    const { headers, query } = this.incoming;
-    return createRedactor({ patterns: this.#owner.redact, credentials: credentialsOf(headers, query, json) });
+  /** Whether its body can be read again. One refused before it was placed may nest too deeply to walk. */
+  get isReadable(): boolean {
+    return this.source !== 'refused' || this.dialect !== undefined;
   }
 
-  outline(redactor = this.redactor()): Outline {
+  /** Removes all that the run knows to be secret. */
+  redactor(): Redactor {
+    return this.#owner.secrets.redactor;
+  }
+
+  outline(): Outline {
+    const redactor = this.redactor();
     const { id, time, model, stream, turn, step, source, status, state, faults, converted, cassette } = this;
     const entry = this.entry ?? this.miss?.nearest;
     const clean = (text?: string): string | undefined => text && redactor.text(text);
+    const location = entry
+      ? { cassette: entry.cassette.name, file: entry.cassette.file, line: entry.line }
+      : this.savedIn;
     return {
       id,
       time,
       method: this.incoming.method,
       path: redactor.text(this.incoming.path),
-      cassette,
+      cassette: clean(cassette),
       api: this.dialect?.api,
       model: clean(model),
       stream,
@@ -154,13 +163,17 @@ export class Trace implements Progress {
       turn,
       step,
       source,
-      recording: entry ? { cassette: entry.cassette.name, file: entry.cassette.file, line: entry.line } : this.savedIn,
+      recording: location && {
+        ...location,
+        cassette: redactor.text(location.cassette),
+        file: redactor.text(location.file),
+      },
       status,
       state,
       latency: this.latency && Math.round(this.latency * 10) / 10,
       drift: this.drift.map(redactor.text),
-      faults,
-      converted,
+      faults: faults.map(redactor.text),
+      converted: clean(converted),
       message: clean(this.message),
     };
   }
@@ -184,23 +197,26 @@ export class Trace implements Progress {
   /** The whole entry. `warn` checks the shape of its body. */
   toEntry(warn: (trace: Trace, json: Json) => string[]): JournalEntry {
     const { bytes } = this.incoming;
-    const json = this.source === 'refused' && !this.dialect ? undefined : this.json;
-    const redactor = this.redactor(json);
+    const json = this.isReadable ? this.json : undefined;
+    const redactor = this.redactor();
     const request = this.shed ? null : json === undefined ? bytes.toString() : withoutSecretKeys(json);
     return {
-      ...this.outline(redactor),
+      ...this.outline(),
       ...redactor.deep({ request, prompt: this.prompt, ...this.sent(), rebindings: this.rebindings ?? [] }),
-      tools: this.tools,
+      tools: this.tools.map(redactor.text),
       images: this.images,
       keySent: keysOf(this.incoming).length > 0,
-      warnings: warn(this, json),
+      warnings: warn(this, json).map(redactor.text),
     };
   }
 }
 
-/** The start of a text, as a copy: a slice would keep the whole text alive. It ends between words, never inside a secret. */
-function startOf(text: string): string {
-  return text.length <= PROMPT_LENGTH
-    ? text
-    : `${Buffer.from(text.slice(0, PROMPT_LENGTH).replace(/(?<=\s|^)[!-~]*$/, ''))}…`;
+/**
+ * The start of a text, as a copy: a slice would keep the whole text alive. It ends between words, so that a credential
+ * is whole in it or absent, even one that is learned later. What a pattern matches may span words, and is removed first.
+ */
+function startOf(text: string, { patterns, redactor }: SecretPolicy): string {
+  if (text.length <= PROMPT_LENGTH) return text;
+  const start = (patterns.length > 0 ? redactor.text(text) : text).slice(0, PROMPT_LENGTH);
+  return `${Buffer.from(start.replace(/(?<![!-~])[!-~]*$/, ''))}…`;
 }

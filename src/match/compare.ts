@@ -125,7 +125,7 @@ export function changedParams(query: Query, entry: Entry, recorded: Recorded): s
     const [was, is] = [show(before[name]), show(now[name])];
     return was === is || recorded.mask(entry, was) === query.mask(is)
       ? []
-      : `${name} ${oneLine(was, 40)} → ${oneLine(is, 40)}`;
+      : `${name} ${oneLine(query.redactor.text(was), 40)} → ${oneLine(is, 40)}`;
   });
 }
 
@@ -166,6 +166,8 @@ export function driftOf(query: Query, entry: Entry, recorded: Recorded): string[
   if (moreErrors !== 0) drift.push(`tool result: it is ${moreErrors > 0 ? 'now' : 'no longer'} an error`);
   const { unsure } = pairingFor(query, entry, recorded);
   if (unsure.length > 0)
-    drift.push(`tool result: cannot tell which value now stands for ${oneLine(unsure.join(', '), 120)}`);
+    drift.push(
+      `tool result: cannot tell which value now stands for ${oneLine(query.redactor.text(unsure.join(', ')), 120)}`,
+    );
   return drift;
 }

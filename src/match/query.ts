@@ -4,16 +4,17 @@ import { canonical, type Json, type JsonObject, obj, parseJson, sameJson, str } 
 import { MB } from '../base/limits.js';
 import type { QuotedValue, RequestFacts } from '../cassette/exchange.js';
 import type { Part } from '../dialects/dialect.js';
-import { credentialsOf, withoutSecretKeys } from '../secrets/credentials.js';
+import { credentialsIn, credentialsOf, withoutSecretKeys } from '../secrets/credentials.js';
+import { SecretMemo } from '../secrets/memo.js';
 import { createRedactor, type Redactor, type Secrets } from '../secrets/redactor.js';
 import type { Call } from './call.js';
 import { type Moment, now } from './clock.js';
 import { declaredFolder } from './declared.js';
-import { mask, type Run } from './masks.js';
+import { markerParts, mask, type Run } from './masks.js';
 import { type Position, type Progress, positionOf } from './position.js';
 import type { MatchRules } from './rules.js';
 import { placesIn, sectionsOf } from './values.js';
-import { exactForm, httpWords, keyOf, maskedKeys } from './words.js';
+import { exactForm, HTTP_DIGEST_LENGTH, httpWords, keyOf, maskedKeys, withoutSelectors } from './words.js';
 
 /** The parts of a request that a cassette keeps only as a digest. */
 export type Digested = keyof NonNullable<RequestFacts['digests']>;
@@ -22,14 +23,36 @@ export type Digested = keyof NonNullable<RequestFacts['digests']>;
 const PARAMETER_CAP = 200;
 
 /** Agents send the same system prompt and tools with every request, so what is worked out from them is kept. */
-const memos = new WeakMap<MatchRules, LRUCache<string, string>>();
+const memos = new WeakMap<MatchRules, LRUCache<string, SecretMemo>>();
 
-let lastTools: { tools: Json; text: string } | undefined;
+/** Tool definitions, with their text and the credentials in them. */
+interface Tools {
+  tools: Json;
+  text: string;
+  credentials: string[];
+}
 
-/** Tool definitions as text. They are nearly always the last request's, and comparing is much quicker than writing. */
-function textOfTools(tools: Json): string {
-  if (!lastTools || !sameJson(lastTools.tools, tools)) lastTools = { tools, text: JSON.stringify(tools) };
-  return lastTools.text;
+let lastTools: Tools | undefined;
+
+/** Reads tool definitions. They are nearly always the last request's, and comparing is much quicker than reading. */
+function readTools(tools: Json): Tools {
+  if (!lastTools || !sameJson(lastTools.tools, tools))
+    lastTools = { tools, text: JSON.stringify(tools), credentials: credentialsIn(tools) };
+  return lastTools;
+}
+
+/** All of a run that the masked form of a text depends on, to the minute. */
+function keyOfRun({ moment, vars, markers, masks }: Run, text: string): string {
+  const parts = markers.flatMap((marker) => markerParts(marker) ?? []);
+  const held = parts.map(({ suffix }) => suffix).filter((suffix) => text.includes(suffix));
+  const leads = held.length > 0 ? parts.map(({ lead }) => lead) : [];
+  return JSON.stringify([
+    vars.cwd,
+    moment && [Math.floor(moment.at / 60_000), moment.offset],
+    masks.length,
+    held,
+    leads,
+  ]);
 }
 
 function describePart(part: Part): string {
@@ -51,7 +74,7 @@ export class Query {
   readonly continued?: { id: string; progress: Progress };
   #exactKey?: string;
   #run?: Run;
-  #redactor?: Redactor;
+  readonly #tools?: Tools;
   #system?: string;
   #sections?: Map<string, string>;
   #known?: Map<string, string | undefined>;
@@ -63,9 +86,16 @@ export class Query {
     this.continued = continued;
     this.previous = continued?.id;
     this.position = positionOf(call.reading?.conversation ?? { messages: [] }, rules, continued?.progress);
-    if (!call.reading) this.position.words = httpWords(call);
+    if (!call.reading) {
+      this.position.words = httpWords(call, rules.secrets);
+      return;
+    }
+    const { params, toolDefinitions: tools = [] } = call.reading.conversation;
+    if (!Array.isArray(tools) || tools.length > 0) this.#tools = readTools(tools);
+    rules.secrets.learn([...credentialsIn(params), ...(this.#tools?.credentials ?? [])]);
   }
 
+  /** The patterns, and the credentials of this request alone. */
   get secrets(): Secrets {
     const { headers, query, json, reading } = this.call;
     const settings = reading ? [reading.conversation.params, reading.conversation.toolDefinitions] : json;
@@ -73,8 +103,7 @@ export class Query {
   }
 
   get redactor(): Redactor {
-    this.#redactor ??= createRedactor(this.secrets);
-    return this.#redactor;
+    return this.rules.secrets.redactor;
   }
 
   get run(): Run {
@@ -103,21 +132,32 @@ export class Query {
 
   /** The same for masked words, the most literal first. */
   get maskedKeys(): string[] {
-    return maskedKeys(this.position.step, this.position.words, !this.call.reading, this.run, this.redactor);
+    const { step, words } = this.position;
+    const { redactor, constant } = this.rules.secrets;
+    const keysOf = (some: string[], by = redactor): string[] =>
+      maskedKeys(step, some, !this.call.reading, this.run, by);
+    // A recording may hold a credential that its own run did not know.
+    const asWritten = words.some((text) => redactor.findCredentials(text).length > 0) ? keysOf(words, constant) : [];
+    const keys = [...asWritten, ...keysOf(words)];
+    // A recording may have lost all that followed a mention of a private key, and is then known by its digest.
+    if (this.call.reading)
+      return words.some((text) => text.includes('PRIVATE KEY')) ? [`bytes ${this.digest}`, ...keys] : keys;
+    const general = withoutSelectors(words);
+    return general.every((text, at) => text === words[at])
+      ? keys
+      : [...keysOf(general).map((key) => `any ${key}`), ...keys];
   }
 
   get maskedSystem(): string {
-    const { system } = this.position;
-    this.#system ??= system && this.#memo(`system ${this.#runKey}`, system, () => this.mask(system));
+    this.#system ??= this.maskedSystemAt(this.run.moment);
     return this.#system;
   }
 
-  /** Its system prompt as it would have been masked at another moment. */
-  maskedSystemAt(moment: Moment): string {
+  /** Its system prompt as it would have been masked at a moment. */
+  maskedSystemAt(moment: Moment | undefined): string {
     const { system } = this.position;
-    return this.#memo(`system at ${moment.at} ${this.#runKey}`, system, () =>
-      this.mask(system, { ...this.run, moment }),
-    );
+    const run = { ...this.run, moment };
+    return system && this.#memo(`system ${keyOfRun(run, system)}`, system, () => this.mask(system, run));
   }
 
   /** The name of its system prompt in a cassette. */
@@ -132,7 +172,9 @@ export class Query {
     const { bytes, reading } = this.call;
     return (
       this.#once('digest', () =>
-        digest(`${digest(bytes)} ${reading?.conversation.model} ${reading?.conversation.stream}`),
+        reading
+          ? digest(`${digest(bytes)} ${reading.conversation.model} ${reading.conversation.stream}`)
+          : digest(`${digest(bytes)} ${this.position.words[0]}`, HTTP_DIGEST_LENGTH),
       ) ?? ''
     );
   }
@@ -145,7 +187,7 @@ export class Query {
         return [
           name,
           text.length > PARAMETER_CAP
-            ? `[${this.#memo('parameter', text, () => digest(this.mask(text)))}]`
+            ? `[${this.#memo(`parameter ${keyOfRun(this.run, text)}`, text, () => digest(this.mask(text)))}]`
             : this.redactor.deep(value),
         ];
       },
@@ -157,26 +199,30 @@ export class Query {
   digestOf(part: Digested, run?: Run): string | undefined {
     const variant = run ? ` ${run.masks.length} ${run.moment === this.run.moment || run.moment?.at}` : '';
     return this.#once(part + variant, () => {
-      if (part !== 'tools') {
-        const text = this.#textOf(part);
-        return text ? digest(this.mask(text, run), 8) : undefined;
-      }
-      const tools = this.call.reading?.conversation.toolDefinitions ?? [];
-      if (Array.isArray(tools) && tools.length === 0) return undefined;
-      return this.#memo(`tools${variant}`, textOfTools(tools), () => {
-        const each = [withoutSecretKeys(tools)].flat().map(canonical);
-        return digest(this.mask(each.sort().join('\n'), run), 8);
-      });
+      const compute = (): string | undefined => this.#digestBy(this.redactor, part, run);
+      if (part !== 'tools') return compute();
+      const text = this.#tools?.text;
+      return text && this.#memo(`tools ${keyOfRun(run ?? this.run, text)}`, text, () => compute() ?? '');
     });
   }
 
-  /** Whether a part is as it was recorded, perhaps before the present masks were added, or by the clock of `then`. */
+  #digestBy(redactor: Redactor, part: Digested, run?: Run): string | undefined {
+    const tools = (): string[] => [withoutSecretKeys(this.#tools?.tools ?? [])].flat().map(canonical);
+    const text = part === 'tools' ? tools().sort().join('\n') : this.#textOf(part);
+    return text ? digest(mask(redactor.text(text), run ?? this.run), 8) : undefined;
+  }
+
+  /**
+   * Whether a part is as it was recorded: perhaps before the present masks were added, by the clock of `then`, or by a
+   * run that took less of it for a secret.
+   */
   has(part: Digested, recorded: string | undefined, then?: () => Moment | undefined): boolean {
     if (this.digestOf(part) === recorded) return true;
     const { run } = this;
     if (run.masks.length > 0 && this.digestOf(part, { ...run, masks: [] }) === recorded) return true;
     const moment = then?.();
-    return moment !== undefined && this.digestOf(part, { ...run, moment }) === recorded;
+    if (moment !== undefined && this.digestOf(part, { ...run, moment }) === recorded) return true;
+    return this.#once(`${part} alone`, () => this.#digestBy(createRedactor(this.secrets, false), part)) === recorded;
   }
 
   /** The names of the parts in which per-run values are looked for, the most telling first. */
@@ -210,12 +256,6 @@ export class Query {
     ).join('\0');
   }
 
-  /** What a masked system prompt depends on, besides its text. */
-  get #runKey(): string {
-    const { system, markers } = this.position;
-    return `${this.run.vars.cwd} ${Math.floor(Date.now() / 60_000)} ${markers.filter((marker) => system.includes(marker.slice(-4)))}`;
-  }
-
   #once(name: string, compute: () => string | undefined): string | undefined {
     this.#known ??= new Map();
     if (!this.#known.has(name)) this.#known.set(name, compute());
@@ -225,17 +265,15 @@ export class Query {
   #memo(name: string, text: string, compute: () => string): string {
     const memo =
       memos.get(this.rules) ??
-      new LRUCache<string, string>({
-        max: 200,
-        maxSize: 8 * MB,
-        sizeCalculation: (value, key) => value.length + key.length,
-      });
+      // A value is at most about as long as the text in its key.
+      new LRUCache<string, SecretMemo>({ max: 200, maxSize: 8 * MB, sizeCalculation: (_, key) => 2 * key.length });
     memos.set(this.rules, memo);
     const key = `${name}\0${text}`;
-    const known = memo.get(key);
-    if (known !== undefined) return known;
-    const value = compute();
-    memo.set(key, value);
-    return value;
+    let known = memo.get(key);
+    if (!known) {
+      known = new SecretMemo(this.rules.secrets);
+      memo.set(key, known);
+    }
+    return known.get(text, compute);
   }
 }

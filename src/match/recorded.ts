@@ -4,14 +4,15 @@ import { isSealed } from '../cassette/documents.js';
 import type { QuotedValue } from '../cassette/exchange.js';
 import { peekRun } from '../cassette/peek-run.js';
 import { replyOf } from '../cassette/recording.js';
-import { createRedactor, type Redactor } from '../secrets/redactor.js';
+import { SecretMemo } from '../secrets/memo.js';
+import { REDACTED } from '../secrets/redactor.js';
 import { parseMoment } from './clock.js';
 import { findValues, isClock, mask, type Run } from './masks.js';
 import { type Progress, progressAfter } from './position.js';
 import { quotedIn, replyText } from './rebind.js';
 import type { MatchRules } from './rules.js';
 import { firstPlaces, placesIn } from './values.js';
-import { maskedKeys, wordsOf } from './words.js';
+import { HTTP_DIGEST_LENGTH, maskedKeys, withoutDoubtfulKeys, wordsOf } from './words.js';
 
 /** Keeps what a function works out for each entry. */
 function perEntry<T>(compute: (entry: Entry) => T): (entry: Entry) => T {
@@ -26,11 +27,9 @@ function perEntry<T>(compute: (entry: Entry) => T): (entry: Entry) => T {
 /** Stored exchanges as today's rules see them: masks and redaction apply to both sides, wherever text was stored. */
 export class Recorded {
   readonly #rules: MatchRules;
-  readonly #redactor: Redactor;
 
   constructor(rules: MatchRules) {
     this.#rules = rules;
-    this.#redactor = createRedactor({ patterns: rules.redact, credentials: [] });
   }
 
   /** The run in which an entry was recorded. A hand-written reply matches its marker literally. */
@@ -43,15 +42,29 @@ export class Recorded {
   });
 
   mask(entry: Entry, text: string): string {
-    return mask(this.#redactor.text(text), this.run(entry));
+    return mask(this.#rules.secrets.redactor.text(text), this.run(entry));
   }
 
+  /** The keys under which `Query.maskedKeys` finds an entry. They do not depend on what the run has learned. */
   readonly maskedKeys = perEntry((entry) => {
     const { step = 0, http } = entry.hint;
-    return maskedKeys(step, wordsOf(entry.hint), http !== undefined, this.run(entry), this.#redactor);
+    const words = wordsOf(entry.hint);
+    const keysOf = (some: string[]): string[] =>
+      maskedKeys(step, some, http !== undefined, this.run(entry), this.#rules.secrets.constant);
+    const keys = keysOf(words);
+    const isRedacted = words.some((text) => text.includes(REDACTED));
+    if (http === undefined) return isRedacted ? [`bytes ${entry.head.wire?.digest}`, ...keys] : keys;
+    const unselective = entry.head.wire?.digest?.length === HTTP_DIGEST_LENGTH ? [] : keys.map((key) => `any ${key}`);
+    const forDummy = isRedacted ? keysOf(withoutDoubtfulKeys(words)).filter((key) => !keys.includes(key)) : [];
+    return [...unselective, ...forDummy, ...keys];
   });
 
-  readonly #maskedSystem = perEntry((holder) => this.mask(holder, holder.head.request?.system ?? ''));
+  readonly #maskedSystems = perEntry(() => new SecretMemo(this.#rules.secrets));
+
+  #maskedSystem(holder: Entry): string {
+    const system = holder.head.request?.system ?? '';
+    return this.#maskedSystems(holder).get(system, () => this.mask(holder, system));
+  }
 
   /** An entry's masked system prompt, or `undefined` if the cassette has lost its text. */
   maskedSystem(entry: Entry): string | undefined {
@@ -67,7 +80,7 @@ export class Recorded {
       request: { api, model, stream, params, previous, systemId, digests, failed } = {},
     } = entry.head;
     const { context: _, ...parts } = digests ?? {};
-    const masked = this.mask(entry, canonical([params, parts]));
+    const masked = mask(this.#rules.secrets.constant.text(canonical([params, parts])), this.run(entry));
     return JSON.stringify([turn, step, api, model, stream, previous, systemId, failed, masked]);
   });
 
@@ -92,7 +105,8 @@ export class Recorded {
       ({ id: _id, signature: _signature, encrypted: _encrypted, ...content }) => content,
     );
     const rest = said.length > 0 ? [] : [exchange.wire?.shapes, exchange.raw, exchange.error, exchange.file];
-    return this.mask(entry, JSON.stringify([exchange.wire?.status, exchange.end, said, rest]));
+    const text = JSON.stringify([exchange.wire?.status, exchange.end, said, rest]);
+    return mask(this.#rules.secrets.constant.text(text), this.run(entry));
   });
 
   /** The per-run values that an entry's reply quotes: those noted when it was recorded, and those in its stored text. */

@@ -1,5 +1,7 @@
 import { homedir, tmpdir } from 'node:os';
 import { escapeRegExp } from '../base/text.js';
+import { credentialsInEnvironment, credentialsInUrl } from '../secrets/credentials.js';
+import { SecretPolicy } from '../secrets/policy.js';
 import { isTempRoot } from './masks.js';
 
 /** What the options say about reading requests. Every pattern has the `g` flag. */
@@ -9,6 +11,8 @@ export interface MatchRules {
   context: RegExp;
   masks: RegExp[];
   redact: RegExp[];
+  /** The one policy of the run, which all that is compared, saved or shown goes through. */
+  secrets: SecretPolicy;
   /** This run's values by name: those from `--var`, and the working, home and temp folders. */
   vars: Record<string, string>;
 }
@@ -20,6 +24,8 @@ export interface RuleOptions {
   mask?: RegExp[];
   redact?: RegExp[];
   var?: Record<string, string>;
+  upstream?: string[];
+  token?: string;
 }
 
 /** Tags in which agents wrap what they add to the user's messages. */
@@ -31,11 +37,14 @@ const AGENTS_FILE = String.raw`^# AGENTS\.md instructions.*\s*<(INSTRUCTIONS)>`;
 /** The rules that some options give. */
 export function matchRules(options: RuleOptions = {}): MatchRules {
   const tags = [...CONTEXT_TAGS, ...(options.context ?? [])].map((tag) => escapeRegExp(tag.replace(/^<|>$/g, '')));
+  const { redact = [], upstream = [], token = '' } = options;
+  const inUpstreams = upstream.flatMap((target) => credentialsInUrl(target.replace(/^[\w-]+=/, '')));
   return {
     marker: options.marker ?? /\bU\d+-[a-z0-9]+\b/g,
     context: new RegExp(`<(${tags.join('|')})(?: [^<>]{0,200})?>|${AGENTS_FILE}`, 'gm'),
     masks: options.mask ?? [],
-    redact: options.redact ?? [],
+    redact,
+    secrets: new SecretPolicy(redact, [token, ...inUpstreams, ...credentialsInEnvironment(process.env)]),
     vars: { home: homedir(), project: process.cwd(), ...(!isTempRoot(tmpdir()) && { tmp: tmpdir() }), ...options.var },
   };
 }

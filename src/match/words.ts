@@ -3,7 +3,8 @@ import { digest } from '../base/digest.js';
 import { parseExact, writeJson } from '../base/exact-json.js';
 import { canonical, parseJson } from '../base/json.js';
 import type { Head } from '../cassette/exchange.js';
-import { cleanQuery, isSecretKey, withoutSecretKeys } from '../secrets/credentials.js';
+import { providerOf } from '../dialects/providers.js';
+import { cleanQuery, isSecretKey, type Listener, withoutSecretKeys, withPlainMarks } from '../secrets/credentials.js';
 import { REDACTED, type Redactor } from '../secrets/redactor.js';
 import type { Call } from './call.js';
 import { mask, type Run } from './masks.js';
@@ -56,7 +57,9 @@ export function maskedKeys(step: number, words: string[], isHttp: boolean, run: 
   const forms = words.map((text, index): string[] => {
     const [, clipped, undated = clipped] = clippedDigests(text);
     if (clipped && undated) return [undated, undated, clipped];
-    const clean = redactor.text(text);
+    // A number that was redacted may be stored with quotes or without.
+    const redacted = redactor.text(text);
+    const clean = text.length > WORDS_CAP ? redacted : redacted.replaceAll(`"${REDACTED}"`, REDACTED);
     if (isHttp && index === 0) return [clean];
     const masked = mask(clean, run);
     if (masked === clean) return [digest(masked)];
@@ -76,15 +79,15 @@ function describeBytes(bytes: Buffer): string {
   return isUtf8(bytes) ? bytes.toString() : `[${bytes.length} bytes ${digest(bytes)}]`;
 }
 
-function describeBody({ headers, bytes, json }: Call): string {
+function describeBody({ headers, bytes, json }: Call, listener?: Listener): string {
   if (json !== undefined) {
-    const text = canonical(withoutSecretKeys(json));
+    const text = canonical(withoutSecretKeys(json, listener));
     // Parsing has rounded any integer of this length.
     if (!/\d{16}|\de\+\d/.test(text)) return text;
-    return writeJson(parseJson(canonical(withoutSecretKeys(parseExact(bytes.toString())))));
+    return writeJson(parseJson(canonical(withoutSecretKeys(parseExact(bytes.toString()), listener))));
   }
   const type = headers['content-type'] ?? '';
-  if (type.includes('x-www-form-urlencoded')) return cleanQuery(bytes.toString());
+  if (type.includes('x-www-form-urlencoded')) return cleanQuery(bytes.toString(), listener);
   const boundary = /^multipart\/.*boundary="?([^";]+)/.exec(type)?.[1];
   const parts = boundary ? bytes.toString('latin1').split(`--${boundary}`).slice(1, -1) : [];
   if (parts.length === 0) return describeBytes(bytes);
@@ -93,7 +96,10 @@ function describeBody({ headers, bytes, json }: Call): string {
       const blank = part.indexOf('\r\n\r\n');
       const [, name = '', file] = /; name="?([^";\r]*)"?(?:; filename="?([^";\r]*))?/.exec(part.slice(0, blank)) ?? [];
       const content = Buffer.from(part.slice(blank + 4, -2), 'latin1');
-      if (isSecretKey(name)) return [name, `: ${REDACTED}`];
+      if (isSecretKey(name)) {
+        listener?.learn([content.toString()]);
+        return [name, `: ${REDACTED}`];
+      }
       return [name, `${file ? ` (${file})` : ''}: ${describeBytes(content)}`];
     })
     .sort(([a], [b]) => Number(a > b) - Number(a < b))
@@ -101,8 +107,57 @@ function describeBody({ headers, bytes, json }: Call): string {
     .join('\n');
 }
 
-/** The words of a request that is no conversation: its request line, and its body in a fixed order. */
-export function httpWords(call: Call): string[] {
-  const query = cleanQuery(call.query);
-  return [`${call.method} ${call.path}${query && `?${query}`}`, describeBody(call)];
+/** Headers that ask for a part of a resource, or make the answer depend on what the client already has. */
+const SELECTING_HEADERS = [
+  'range',
+  'content-range',
+  'if-range',
+  'if-match',
+  'if-none-match',
+  'if-modified-since',
+  'if-unmodified-since',
+  'last-event-id',
+];
+
+/** The headers that choose among a resource's answers. What clients accept by default is no choice. */
+function selectorsOf({ method, headers }: Call): string[] {
+  const chooses = (name: string, usual: RegExp): string[] => (usual.test(`${headers[name] ?? '*'}`) ? [] : [name]);
+  const isBrowser = headers['user-agent']?.startsWith('Mozilla/');
+  const negotiated =
+    method === 'GET' && !isBrowser
+      ? [...chooses('accept', /\*|application\/(json|binary|octet-stream)/), ...chooses('accept-language', /^\*$/)]
+      : [];
+  return [...SELECTING_HEADERS.filter((name) => headers[name]), ...negotiated].map(
+    (name) => ` (${name}: ${headers[name]})`,
+  );
+}
+
+/**
+ * The words of a request that is no conversation: its request line with the headers that choose the answer, and its
+ * body in a fixed order. `listener` hears of the credentials that are left out.
+ */
+export function httpWords(call: Call, listener?: Listener): string[] {
+  const { method, path, headers } = call;
+  const query = call.query && cleanQuery(call.query, listener, /^(gemini|vertex)$/.test(providerOf(path, headers)));
+  const line = `${method} ${withPlainMarks(path)}${query && `?${query}`}${selectorsOf(call).join('')}`;
+  return [line, describeBody(call, listener)];
+}
+
+/** The length of `wire.digest` in a recording whose `http` holds all that `httpWords` gives. */
+export const HTTP_DIGEST_LENGTH = 16;
+
+function withoutParameters(text: string, unwanted: RegExp): string {
+  const [, start = '', query = '', rest = ''] = /^((?:\w+ [^?\s]*\??)?)(\S*)(.*)$/s.exec(text) ?? [];
+  const kept = query.split('&').filter((pair) => !unwanted.test(pair));
+  return (kept.length > 0 ? start : start.replace(/\?$/, '')) + kept.join('&') + rest;
+}
+
+/** Such words without the headers, `key` and `token`, as hand-written replies and earlier recordings have them. */
+export function withoutSelectors([line = '', body = '']: string[]): string[] {
+  return [line.replace(/ \(.*/, ''), body].map((text) => withoutParameters(text, /^(key|token)=/i));
+}
+
+/** Such words without a `key` or `token` that may have been a credential, as a request with a dummy has them. */
+export function withoutDoubtfulKeys(words: string[]): string[] {
+  return words.map((text) => withoutParameters(text, /^(key|token)=\[REDACTED\]/i));
 }

@@ -4,9 +4,11 @@ import { packRuns } from '../cassette/run-length.js';
 import { encodeFrames } from '../cassette/shapes-encode.js';
 import { BLOCK_FIELDS, type Block, type Dialect } from '../dialects/dialect.js';
 import { PROVIDER_HEADERS } from '../dialects/providers.js';
-import { credentialsInQuery } from '../secrets/credentials.js';
+import { credentialsInQuery, credentialsOf } from '../secrets/credentials.js';
+import { SecretPolicy } from '../secrets/policy.js';
 import { redactFrames } from '../secrets/redact-frames.js';
-import { createRedactor, type Secrets } from '../secrets/redactor.js';
+import { REDACTED, type Secrets } from '../secrets/redactor.js';
+import { isReal } from '../secrets/shapes.js';
 import { awsEvents } from '../wire/aws-framing.js';
 import type { Framing } from '../wire/framing.js';
 import { openFrame } from '../wire/json-spans.js';
@@ -24,24 +26,36 @@ export interface Capture {
   chunks: { end: number; at: number }[];
   stop: 'end' | 'drop' | 'abort';
   stoppedAt: number;
+  /** The policy of its run, which redacts it and learns the credentials that it issues. */
+  policy?: SecretPolicy;
 }
 
 /** Bytes that have crossed between threads, as a Buffer again. */
 export const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
-const KEPT_HEADERS =
-  /^(content-(type|encoding|disposition|range)|cache-control|etag|location|link|accept-ranges|retry-after)$/;
+const PARAMETER = /(?<=[?&])([\w-]{1,60})=[^&#\s>]+/g;
 
-function keptHeaders(headers: IncomingHttpHeaders, secrets: Secrets): Record<string, string> {
+const KEPT_HEADERS =
+  /^(content-(type|encoding|disposition|range)|cache-control|etag|last-modified|location|link|accept-ranges|retry-after)$/;
+
+function keptHeaders(headers: IncomingHttpHeaders, { redactor }: SecretPolicy): Record<string, string> {
   const kept = Object.entries(headers).filter(([name]) => KEPT_HEADERS.test(name) || PROVIDER_HEADERS.test(name));
+  const cleanParameter = (pair: string, name: string): string =>
+    credentialsInQuery(pair).length > 0 ? `${name}=${REDACTED}` : pair;
   return Object.fromEntries(
-    kept.sort().map(([name, value]) => {
-      const credentials = [...secrets.credentials, ...credentialsInQuery(`${value}`.split('?')[1] ?? '')].filter(
-        Boolean,
-      );
-      return [name, createRedactor({ ...secrets, credentials }).text(`${value}`)];
-    }),
+    kept.sort().map(([name, value]) => [name, redactor.text(`${value}`.replace(PARAMETER, cleanParameter))]),
   );
+}
+
+/** Learns the credentials that a response's headers give out: in cookies, under their own names, and in URLs. */
+function learnHeaders(headers: IncomingHttpHeaders, policy: SecretPolicy): void {
+  const cookie = [headers['set-cookie'] ?? []]
+    .flat()
+    .map((one) => one.split(';', 1)[0])
+    .join(';');
+  const inUrls = (Object.values(headers).join(' ').match(PARAMETER) ?? []).flatMap(credentialsInQuery);
+  policy.learnContent(headers, true);
+  for (const value of [...credentialsOf({ cookie }, ''), ...inUrls.filter(isReal)]) policy.add({ value, issued: true });
 }
 
 function framingOf({ headers, status = 0 }: Capture, body: Buffer, expected?: Framing): Framing {
@@ -106,7 +120,12 @@ export function encodeResponse(capture: Capture, { dialect, expected, secrets }:
   const framing = framingOf(capture, body, expected);
   const received = cutBody(body, endsOf(capture, framing, body));
   const opened = received.map((bytes) => openFrame(framing, bytes));
-  const frames = redactFrames(opened, framing, createRedactor(secrets), dialect);
+  const policy = capture.policy ?? new SecretPolicy(secrets.patterns);
+  policy.learn(secrets.credentials);
+  learnHeaders(capture.headers, policy);
+  const frames = redactFrames(opened, framing, policy.redactor, dialect, (content) =>
+    policy.learnContent(content, true),
+  );
   const { reading, shapes } = encodeFrames(frames, framing, dialect);
   const gaps = gapsOf(capture, received);
   const end = endingOf(capture, framing !== plain, dialect ? reading : { terminal: capture.stop === 'end' });
@@ -120,7 +139,7 @@ export function encodeResponse(capture: Capture, { dialect, expected, secrets }:
     end,
     wire: {
       status: capture.status,
-      headers: answered ? keptHeaders(capture.headers, secrets) : undefined,
+      headers: answered ? keptHeaders(capture.headers, policy) : undefined,
       framing: framing === plain ? undefined : framing.name,
       wait: answered ? Math.round(capture.headersAt) : undefined,
       ms: packRuns(gaps) || undefined,

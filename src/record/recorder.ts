@@ -15,8 +15,9 @@ import { credentialsOf } from '../secrets/credentials.js';
 import type { Capture } from './capture.js';
 import { upstreamDispatcher } from './dispatcher.js';
 import { Filing, type FilingOptions } from './filing.js';
+import { LateSecrets } from './late-secrets.js';
 import { forwardedHeaders, Relay } from './relay.js';
-import { encode, save, startSaver } from './saver.js';
+import { encode, forget, save, startSaver } from './saver.js';
 import { signAgain } from './sigv4.js';
 import { targetOf, type Upstreams } from './upstreams.js';
 
@@ -34,6 +35,9 @@ export interface RecorderOptions extends Omit<FilingOptions, 'save'> {
 export class Recorder {
   readonly filing: Filing;
   readonly #options: RecorderOptions;
+  readonly #late: LateSecrets;
+  /** The version of the policy under which the first take that was held back was redacted. */
+  #heldUnder?: number;
   readonly #dispatcher = upstreamDispatcher();
   readonly #inFlight = new Set<Promise<unknown>>();
   readonly #saving = new Set<Promise<unknown>>();
@@ -41,6 +45,10 @@ export class Recorder {
   constructor(options: RecorderOptions) {
     this.#options = options;
     this.filing = new Filing({ ...options, save });
+    this.#late = new LateSecrets(
+      options.journal.secrets,
+      options.library.cassettes.map(({ file }) => file),
+    );
     startSaver();
   }
 
@@ -61,25 +69,18 @@ export class Recorder {
       isLoopback(response.req.socket.remoteAddress),
     );
     const relay = new Relay(this.#dispatcher, outgoing, response, trace.start);
-    const extra = credentialsOf(outgoing.headers, url.search, undefined);
-    return track(this.#inFlight, this.#finish(relay, call, response, trace, place, extra));
+    this.#options.journal.secrets.learn(credentialsOf(outgoing.headers, url.search));
+    return track(this.#inFlight, this.#finish(relay, call, response, trace, place));
   }
 
-  async #finish(
-    relay: Relay,
-    call: Call,
-    response: ServerResponse,
-    trace: Trace,
-    place: () => Query,
-    credentials: string[],
-  ): Promise<void> {
+  async #finish(relay: Relay, call: Call, response: ServerResponse, trace: Trace, place: () => Query): Promise<void> {
     // A client may continue a reply as soon as it has the terminal event, which is before that reply is saved.
     const continues = call.reading?.conversation.previous !== undefined;
     const placed = (continues ? setTimeout(5).then(() => Promise.allSettled(this.#saving)) : setImmediate()).then(
       place,
     );
     const [capture, query] = await Promise.all([relay.captured, placed]);
-    const exchange = await track(this.#saving, this.#save(query, capture, trace, credentials));
+    const exchange = await track(this.#saving, this.#save(query, capture, trace));
     const take = exchange?.wire && renderRecording(openRecording(exchange, exchange.wire));
     if (take) this.#options.journal.attach(trace, take);
     trace.framesSent = take?.ends.length ?? 0;
@@ -95,15 +96,21 @@ export class Recorder {
     }
   }
 
-  async #save(query: Query, capture: Capture, trace: Trace, credentials: string[]): Promise<Exchange | undefined> {
+  async #save(query: Query, capture: Capture, trace: Trace): Promise<Exchange | undefined> {
     let exchange: Exchange | undefined;
     try {
-      const { rules, continued, call } = query;
+      const { continued, call } = query;
+      const { secrets, ...rules } = query.rules;
+      const { version } = secrets;
       const { json: _json, dialect: _dialect, reading: _reading, ...incoming } = call;
-      exchange = await encode({ incoming, rules, continued, askedAt: trace.time, capture, credentials });
+      exchange = await encode({ incoming, rules, continued, askedAt: trace.time, capture }, secrets);
       if (query.call.reading?.conversation.stored) this.#options.chains.remember(query, replyOf(exchange));
       trace.savedIn = await this.filing.file(query, exchange);
-      if (!trace.savedIn) trace.message = 'not saved yet: it would replace a good recording';
+      if (trace.savedIn) this.#late.note(trace.savedIn, Math.min(version, this.#heldUnder ?? version), query);
+      else {
+        trace.message = 'not saved yet: it would replace a good recording';
+        this.#heldUnder ??= version;
+      }
     } catch (error) {
       trace.message = `could not save the recording: ${messageOf(error)}`;
       this.#options.problem(trace.message);
@@ -113,6 +120,9 @@ export class Recorder {
 
   /** Notes that an earlier recording has answered a request, so this run must not lose it. */
   served(entry: Entry): void {
+    // Takes that were held back may now be saved beside it.
+    if (this.#heldUnder !== undefined)
+      this.#late.note({ cassette: entry.cassette.name, file: entry.cassette.file }, this.#heldUnder);
     void track(
       this.#inFlight,
       this.filing
@@ -124,7 +134,14 @@ export class Recorder {
   /** Waits until every exchange has been saved. Their connections must have been closed. */
   async close(): Promise<void> {
     await Promise.allSettled(this.#inFlight);
-    await this.#dispatcher.destroy();
+    await Promise.all([this.#dispatcher.destroy(), forget(this.#options.journal.secrets)]);
+  }
+
+  /** Once every recording is in its cassette, removes the credentials that were seen only after it was saved. */
+  async removeLateSecrets(): Promise<void> {
+    await this.#late
+      .remove()
+      .catch((error) => this.#options.problem(`could not remove a credential from a recording: ${messageOf(error)}`));
   }
 }
 

@@ -6,6 +6,7 @@ import { type Incoming, readCall } from '../match/call.js';
 import { now } from '../match/clock.js';
 import { Query } from '../match/query.js';
 import type { MatchRules } from '../match/rules.js';
+import { type Credential, SecretPolicy } from '../secrets/policy.js';
 import { asBuffer, type Capture } from './capture.js';
 import { toRecording } from './to-recording.js';
 
@@ -14,17 +15,22 @@ import { toRecording } from './to-recording.js';
 /** A request and its response, as data that can cross to this thread. */
 export interface Captured {
   incoming: Incoming;
-  rules: MatchRules;
+  rules: Omit<MatchRules, 'secrets'>;
   continued: Query['continued'];
   /** When the request arrived, which decides what "today" means in it. */
   askedAt: number;
   capture: Capture;
-  /** Credentials that were added on the way upstream. */
-  credentials: string[];
 }
 
-/** Work for the saving thread. */
-export type Job = { encode: Captured } | { file: string; edits: Edit[] };
+/** A recording, and the credentials that were learned in making it. */
+export interface Encoded {
+  exchange: Exchange;
+  learned: Credential[];
+}
+
+/** Work for the saving thread. `learned` is what the run has learned since its last job here. */
+export type Job =
+  { encode: Captured; run: number; learned: Credential[] } | { forget: number } | { file: string; edits: Edit[] };
 
 /** What it answers, under the job's serial number. */
 export interface JobResult {
@@ -53,16 +59,31 @@ function write(file: string, edits: Edit[]): Promise<void> {
   return batch.written;
 }
 
-function encode({ incoming, rules, continued, askedAt, capture, credentials }: Captured): Exchange {
-  const query = new Query(readCall({ ...incoming, bytes: asBuffer(incoming.bytes) }), rules, continued);
+/** This thread's copy of each run's policy. */
+const policies = new Map<number, SecretPolicy>();
+
+function encode(
+  { incoming, rules, continued, askedAt, capture }: Captured,
+  run: number,
+  learned: Credential[],
+): Encoded {
+  const policy = policies.get(run) ?? new SecretPolicy(rules.redact);
+  policies.set(run, policy);
+  for (const credential of learned) policy.add(credential);
+  const { version } = policy;
+  const call = readCall({ ...incoming, bytes: asBuffer(incoming.bytes) });
+  const query = new Query(call, { ...rules, secrets: policy }, continued);
+  policy.learnContent(call.json);
   query.run.moment = now(askedAt);
-  return toRecording(query, capture, credentials);
+  return { exchange: toRecording(query, { ...capture, policy }), learned: policy.since(version) };
 }
 
 parentPort?.on('message', async ({ serial, job }: { serial: number; job: Job }) => {
   const result: JobResult = { serial };
   try {
-    result.value = 'encode' in job ? encode(job.encode) : await write(job.file, job.edits);
+    if ('encode' in job) result.value = encode(job.encode, job.run, job.learned);
+    else if ('forget' in job) policies.delete(job.forget);
+    else await write(job.file, job.edits);
   } catch (error) {
     result.error = messageOf(error);
   }

@@ -1,8 +1,10 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { unescape as percentDecoded } from 'node:querystring';
 import { digest } from '../base/digest.js';
 import { isObject, type Json, type JsonObject } from '../base/json.js';
-import { keysIn } from '../dialects/providers.js';
-import { hasKeyShape, REDACTED } from './redactor.js';
+import { dummyKeys, keysIn } from '../dialects/providers.js';
+import { REDACTED, REDACTED_REALTIME } from './redactor.js';
+import { hasKeyShape, isReal, looksRandom } from './shapes.js';
 
 const SECRET_HEADER =
   /(?<!idempotency-|websocket-|cache-)key$|token$|secret|password|cookie|(?<![a-z])o?auth(?![a-z])|authori[sz]ation|authenticat/;
@@ -17,15 +19,12 @@ const BESIDE_PLACE = /page|cursor|^(limit|offset|max_?results)$/i;
 const SECRET_KEY =
   /^(authorization|password|(x-)?.*(api[-_]?key|secret(_key|_access_key)?|(access|auth|authorization|refresh|session|bearer)[-_]?token))$/i;
 
-/** A short word such as `test` or `dummy-key` is no secret, and removing it would damage the prose that has it. */
-function isReal(credential: string): boolean {
-  return credential.length >= 16 || (credential.length >= 8 && /\d/.test(credential) && /[a-z]/i.test(credential));
-}
-
-/** Whether a value mixes letters, digits and cases as names and words do not. */
-function looksRandom(value: string): boolean {
-  return value.length >= 16 && (value.match(/[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])/g)?.length ?? 0) >= 5;
-}
+/** Parameters that carry a credential in one API, and say what is asked for in another. */
+const DOUBTFUL_PARAMETER = /^(key|token)$/i;
+/** What people write in place of a key, or in a key that they have made up. */
+const KEY_WORD =
+  /(?<![a-z])(mock(llm)?|test(ing)?|dummy|fake|placeholder|secret|none|unused|x{3,}|(api)?key|token)(?![a-z])|REDACTED|^$/i;
+const PLAIN_WORD = /^(?=.{1,15}$)([a-z]+([-_./:][a-z]+)*|[a-z]{0,4}\d{1,3})$/;
 
 function inCookie(cookie: string): string[] {
   const equals = cookie.indexOf('=');
@@ -35,6 +34,7 @@ function inCookie(cookie: string): string[] {
 
 function inHeader(name: string, value: string): string[] {
   if (name === 'cookie') return value.split(';').flatMap(inCookie);
+  if (name === 'sec-websocket-protocol') return value.match(/(?<=(?:key|token|bearer)\.)[^\s,]+/gi) ?? [];
   const signed = /Credential=(\w+)\/.*Signature=(\w+)/.exec(value);
   if (signed) return signed.slice(1);
   const [, scheme = '', token = value] = /^(Bearer|Basic|Token) +(.*)$/i.exec(value) ?? [];
@@ -53,82 +53,142 @@ export function isSecretKey(key: string): boolean {
   return key.length <= 60 && SECRET_KEY.test(key);
 }
 
-/** Hears of a credential, and of the header that it is sent in, if any. */
-type Found = (secret: string, header?: string) => void;
-
-/** A bare `token` or `key` may as well say what is asked for, so a digest keeps requests that differ in it apart. */
-function withoutDoubtful(value: string, found?: Found): string {
-  const isOpaque = /^[\w.~+/=%:|-]{16,4096}$/.test(value) && !/^.[a-z]*$/.test(value);
-  if (!isOpaque) return value;
-  found?.(value);
-  return hasKeyShape(value) ? REDACTED : `${REDACTED}[${digest(value)}]`;
+/** Hears of the credentials in a request, and knows those that replies have given out. */
+export interface Listener {
+  learn(credentials: string[]): void;
+  wasIssued?(value: string): boolean;
 }
 
-function withoutUrlSecrets(text: string, found?: Found): string {
+/** A bare `token` or `key` may as well say what is asked for, so a digest keeps requests that differ in it apart. */
+const digested = (value: string): string => `${REDACTED}[${digest(value)}]`;
+
+/** Whether such a value is the path of a file, which a reply may name too. */
+const isPath = (value: string): boolean => /\/|\.[a-z]{2,4}$/.test(value) && !looksRandom(value);
+
+function withoutDoubtful(value: string, listener?: Listener, isCredential = true): string {
+  if (value === REDACTED_REALTIME || listener?.wasIssued?.(value)) return REDACTED;
+  const isOpaque = /^[\w.~+/=%:|-]{16,4096}$/.test(value) && !/^.[a-z]*$|^[A-Z]*$/.test(value);
+  if (!isOpaque) return value;
+  if (isCredential && !isPath(value)) listener?.learn([value]);
+  return hasKeyShape(value) ? REDACTED : digested(value);
+}
+
+function withoutUrlSecrets(text: string, listener?: Listener): string {
   if (!/^(http|ws)s?:\/\//.test(text) || /\s/.test(text)) return text;
   return text
     .replace(/^(\w+:\/\/[^/?#:@]*:)([^/?#@]+)@/, (_, start: string, password: string) => {
-      found?.(password);
+      listener?.learn([password]);
       return `${start}${REDACTED}@`;
     })
     .replace(/(?<=[?&])([\w-]{1,60})=([^&#]+)/g, (pair, name: string, value: string) => {
       if (!SECRET_PARAMETER.test(name)) return pair;
-      const hear = (): void => found?.(new URLSearchParams(pair).get(name) ?? '');
-      if (/^(key|token)$/i.test(name)) return `${name}=${withoutDoubtful(value, hear)}`;
-      hear();
+      if (DOUBTFUL_PARAMETER.test(name)) return `${name}=${withoutDoubtful(value, listener)}`;
+      listener?.learn([new URLSearchParams(pair).get(name) ?? '']);
       return `${name}=${REDACTED}`;
     });
 }
 
-function withoutSecretText(text: string, key: string, holder: JsonObject, holderKey: string, found?: Found): string {
+function withoutSecretText(
+  text: string,
+  key: string,
+  holder: JsonObject,
+  holderKey: string,
+  listener?: Listener,
+): string {
   const header = HEADER_HOLDER.test(holderKey) ? key.toLowerCase() : '';
   if (isSecretKey(key) || SECRET_HEADER.test(header) || header === 'connection_string') {
-    found?.(text, header);
+    listener?.learn(inHeader(header, text));
     return REDACTED;
   }
-  if (key !== 'token') return withoutUrlSecrets(text, found);
+  if (key !== 'token') return withoutUrlSecrets(text, listener);
   const isBeside = (pattern: RegExp): boolean => Object.keys(holder).some((other) => pattern.test(other));
-  return isBeside(BESIDE_TEXT) ? text : withoutDoubtful(text, isBeside(BESIDE_PLACE) ? undefined : found);
+  return isBeside(BESIDE_TEXT) ? text : withoutDoubtful(text, listener, !isBeside(BESIDE_PLACE));
 }
 
 /** A copy of JSON without credentials: under keys such as `api_key`, among headers, and in URLs. */
-export function withoutSecretKeys(value: Json, found?: Found, ownKey = ''): Json {
-  if (typeof value === 'string') return withoutUrlSecrets(value, found);
-  if (Array.isArray(value)) return value.map((inner) => withoutSecretKeys(inner, found));
+export function withoutSecretKeys(value: Json, listener?: Listener, ownKey = ''): Json {
+  if (typeof value === 'string') return withoutUrlSecrets(value, listener);
+  if (Array.isArray(value)) return value.map((inner) => withoutSecretKeys(inner, listener));
   if (!isObject(value)) return value;
   return Object.fromEntries(
     Object.entries(value).map(([key, inner]) => [
       key,
       typeof inner === 'string'
-        ? withoutSecretText(inner, key, value, ownKey, found)
-        : withoutSecretKeys(inner, found, key),
+        ? withoutSecretText(inner, key, value, ownKey, listener)
+        : withoutSecretKeys(inner, listener, key),
     ]),
   );
 }
 
-/** A query string in a fixed order, without credentials. */
-export function cleanQuery(query: string): string {
-  const kept = [...new URLSearchParams(query)].filter(([name]) => !SECRET_PARAMETER.test(name));
-  return new URLSearchParams(kept.sort(([a], [b]) => (a < b ? -1 : a > b ? 1 : 0))).toString();
+/** Whether a parameter is a credential, real or dummy, as opposed to a part of what is asked for. */
+function isCredential(name: string, value: string): boolean {
+  if (!DOUBTFUL_PARAMETER.test(name)) return SECRET_PARAMETER.test(name);
+  return !isPath(value) && (KEY_WORD.test(value) || looksRandom(value) || hasKeyShape(value));
+}
+
+/** A query string in a fixed order, without credentials. `keyed` says that in this API `key` is always one. */
+export function cleanQuery(query: string, listener?: Listener, keyed = false): string {
+  const kept = [...new URLSearchParams(query)].flatMap(([name, value]): [string, string][] => {
+    const isDoubtful = DOUBTFUL_PARAMETER.test(name);
+    if (isCredential(name, value) || (isDoubtful && (keyed || listener?.wasIssued?.(value)))) {
+      listener?.learn([value]);
+      return [];
+    }
+    return [[name, isDoubtful && !PLAIN_WORD.test(value) ? digested(value) : value]];
+  });
+  return withPlainMarks(new URLSearchParams(kept.sort(([a], [b]) => (a < b ? -1 : a > b ? 1 : 0))).toString());
+}
+
+/** A part of a URL in which the marks that a client got from a replayed reply are spelled as a cassette has them. */
+export const withPlainMarks = (text: string): string =>
+  text.replace(/%5BREDACTED%5D(%5B\w{12}%5D)?/gi, decodeURIComponent);
+
+/** The values of the parameters in a query string that may be credentials, dummies included. */
+function keysInQuery(query: string): [name: string, value: string][] {
+  return query ? [...new URLSearchParams(query)].filter(([name]) => SECRET_PARAMETER.test(name)) : [];
 }
 
 /** The credentials in a query string. */
 export function credentialsInQuery(query: string): string[] {
-  if (!query) return [];
-  return [...new URLSearchParams(query)].flatMap(([name, value]) => (SECRET_PARAMETER.test(name) ? value : []));
+  return keysInQuery(query).flatMap(([name, value]) =>
+    isCredential(name, value) || (value.length >= 16 && !isPath(value)) ? value : [],
+  );
+}
+
+/** The credentials in a URL: its password, or a user name that stands alone, and those in its query. */
+export function credentialsInUrl(text: string): string[] {
+  if (!URL.canParse(text)) return [];
+  const { username, password, search } = new URL(text);
+  const secret = password || username;
+  return [secret, percentDecoded(secret), ...credentialsInQuery(search)];
+}
+
+/** The credentials in the settings of a request's body. */
+export function credentialsIn(settings: Json): string[] {
+  const found: string[] = [];
+  withoutSecretKeys(settings, { learn: (credentials) => found.push(...credentials) });
+  return found;
 }
 
 /** The credentials that a request carries in its headers, its query and the settings in its body. */
-export function credentialsOf(headers: IncomingHttpHeaders, query: string, settings: Json): string[] {
+export function credentialsOf(headers: IncomingHttpHeaders, query: string, settings?: Json): string[] {
   const found = credentialsInQuery(query);
   for (const name in headers) {
-    if (SECRET_HEADER.test(name) && name !== ':authority') found.push(...inHeader(name, String(headers[name])));
+    if (name === 'sec-websocket-protocol' || (SECRET_HEADER.test(name) && name !== ':authority'))
+      found.push(...inHeader(name, String(headers[name])));
   }
-  withoutSecretKeys(settings, (secret, header = '') => found.push(...inHeader(header, secret)));
-  return found.filter(isReal);
+  return found.concat(settings === undefined ? [] : credentialsIn(settings)).filter(isReal);
+}
+
+/** The providers' keys in an environment. */
+export function credentialsInEnvironment(env: NodeJS.ProcessEnv): string[] {
+  const others = Object.keys(env).filter((name) =>
+    /_API_KEY$|^AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)$/.test(name),
+  );
+  return [...Object.keys(dummyKeys(env)), ...others].flatMap((name) => env[name]?.trim() ?? []);
 }
 
 /** The keys that a request was sent with, dummies included. */
 export function keysOf({ headers, query }: { headers: IncomingHttpHeaders; query: string }): string[] {
-  return [...keysIn(headers), ...credentialsInQuery(query)];
+  return [...keysIn(headers), ...keysInQuery(query).map(([, value]) => value)];
 }

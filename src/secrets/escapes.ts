@@ -1,5 +1,5 @@
-/** Where a secret lies in a text. */
-export type Place = [start: number, end: number];
+/** Where a secret lies in a text, and what is to stand there if the usual mark would not do. */
+export type Place = [start: number, end: number, mark?: string];
 
 const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
 const ESCAPE_OR_END = new RegExp(`${ESCAPE.source}|"|$`, 'g');
@@ -13,7 +13,7 @@ function findInString(raw: string, offset: number, find: (text: string) => Place
     for (; next && next.index - shift < at; next = escapes.next().value) shift += next[0].length - 1;
     return offset + at + shift;
   };
-  return places.map(([start, end]) => [inRaw(start), inRaw(end)]);
+  return places.map(([start, end, mark]) => [inRaw(start), inRaw(end), mark && JSON.stringify(mark).slice(1, -1)]);
 }
 
 /**

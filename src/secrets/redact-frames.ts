@@ -4,7 +4,8 @@ import { type Claim, readReply } from '../dialects/reading.js';
 import type { Framing } from '../wire/framing.js';
 import { type OpenFrame, openFrame, type Span, spansOf, ValueMap } from '../wire/json-spans.js';
 import type { Place } from './escapes.js';
-import { LONG_KEY, REDACTED, type Redactor } from './redactor.js';
+import { isSecretMember } from './named.js';
+import { LONG_KEY, markFor, REDACTED, type Redactor } from './redactor.js';
 
 /** A string in an event. Its lane is the indexes of the objects around it, which tell interleaved texts apart. */
 type Leaf = [holder: JsonObject, key: string, lane?: string];
@@ -16,12 +17,13 @@ interface Run {
   pieces: boolean;
 }
 
-/** The runs in some frames, and the objects and arrays that make up tools' arguments. */
+/** The runs in some frames, the objects and arrays that make up tools' arguments, and the secrets known by name. */
 function gatherRuns(
   frames: OpenFrame[],
   claims: ValueMap<Claim>,
   opaque: readonly string[],
-): { runs: Run[]; longKeys: Set<string>; args: Set<JsonObject> } {
+): { runs: Run[]; longKeys: Set<string>; args: Set<JsonObject>; named: Leaf[] } {
+  const named: Leaf[] = [];
   const runs = new Map<string, Run>();
   const longKeys = new Set<string>();
   const args = new Set<JsonObject>();
@@ -37,6 +39,16 @@ function gatherRuns(
         if (inArgs || claim?.role === 'json') args.add(value as JsonObject);
         visit(value as JsonObject, inner, lane);
       }
+      // A secret may be an object that also says when it expires.
+      const member = key === 'value' ? path.slice(path.lastIndexOf('.') + 1) : key;
+      if (
+        claim?.role !== 'piece' &&
+        (typeof value === 'string' || typeof value === 'number') &&
+        isSecretMember(member, `${value}`)
+      ) {
+        named.push([holder, key]);
+        continue;
+      }
       // In a tool's arguments, a key called `signature` is the model's own text.
       if (typeof value !== 'string' || (!inArgs && opaque.includes(key) && !/\s/.test(value))) continue;
       const pieces = claim?.role === 'piece';
@@ -46,7 +58,7 @@ function gatherRuns(
     }
   };
   for (const { json, event } of frames) if (json) visit(event?.data as JsonObject, '', '');
-  return { runs: [...runs.values()], longKeys, args };
+  return { runs: [...runs.values()], longKeys, args, named };
 }
 
 const textsOf = (leaves: Leaf[]): string[] => leaves.map(([holder, key]) => holder[key] as string);
@@ -67,7 +79,8 @@ function joinCutFrame(text: string, runs: Run[], redactor: Redactor): JsonObject
 
 /** Redacts texts that are read as one. The mark goes where a secret began, and the rest of it is removed. */
 function redactRun(texts: string[], find: (text: string) => Place[]): string[] {
-  const secrets = find(texts.join(''));
+  const whole = texts.join('');
+  const secrets = find(whole);
   let offset = 0;
   let next = 0;
   return texts.map((text) => {
@@ -76,7 +89,8 @@ function redactRun(texts: string[], find: (text: string) => Place[]): string[] {
     let at = 0;
     offset += text.length;
     for (let secret = secrets[next]; secret && secret[0] < offset; secret = secrets[++next]) {
-      if (secret[0] >= from) clean += text.slice(at, secret[0] - from) + REDACTED;
+      if (secret[0] >= from)
+        clean += text.slice(at, secret[0] - from) + (secret[2] ?? markFor(whole.slice(secret[0], secret[1])));
       at = secret[1] - from;
       if (secret[1] > offset) break;
     }
@@ -139,14 +153,31 @@ function rewrite(frame: OpenFrame, changes: ValueMap<string>, args: Set<JsonObje
   return result + text.slice(at);
 }
 
-const rawText = (frame: OpenFrame): string => frame.text ?? frame.bytes.toString('latin1');
+/** Bedrock sends a model's own events in base64. The framing decodes that only in a frame that is whole. */
+const ENCODED_PAYLOAD = /(?<=\{"bytes": ?")[A-Za-z0-9+/]+=*/;
 
-/** Frames without secrets, even one that is split across deltas or spelled out in logprobs. */
+/** The text of a frame that is no JSON, and the way back from that text, once changed, to the frame's bytes. */
+function readable(frame: OpenFrame, framing: Framing): { text: string; encode(text: string): Buffer } {
+  if (frame.text !== undefined) return { text: frame.text, encode: framing.encode };
+  const raw = frame.bytes.toString('latin1');
+  const payload = ENCODED_PAYLOAD.exec(raw)?.[0];
+  if (!payload) return { text: raw, encode: (text) => Buffer.from(text, 'latin1') };
+  return {
+    text: Buffer.from(payload, 'base64').toString('latin1'),
+    encode: (text) => Buffer.from(raw.replace(ENCODED_PAYLOAD, btoa(text)), 'latin1'),
+  };
+}
+
+/**
+ * Frames without secrets, even one that is split across deltas or spelled out in logprobs. `learn` first hears all that
+ * they say, so that a secret that they give by name is also removed where they repeat it.
+ */
 export function redactFrames(
   frames: OpenFrame[],
   framing: Framing,
   redactor: Redactor,
   dialect?: Dialect,
+  learn?: (content: Json) => void,
 ): OpenFrame[] {
   const claims = new ValueMap<Claim>();
   const restated: Leaf[] = [];
@@ -159,9 +190,17 @@ export function redactFrames(
     );
   }
   const changes = new ValueMap<string>();
-  const { runs, longKeys, args } = gatherRuns(frames, claims, dialect?.opaque ?? []);
-  const last = frames.at(-1);
-  const cutParts = last && !last.json && runs.length > 0 ? joinCutFrame(rawText(last), runs, redactor) : undefined;
+  const { runs, longKeys, args, named } = gatherRuns(frames, claims, dialect?.opaque ?? []);
+  const unparsed = new Map(frames.filter((frame) => !frame.json).map((frame) => [frame, readable(frame, framing)]));
+  const others = [...unparsed.values()].map(({ text }) => text);
+  learn?.([
+    named.map(([holder, key]) => ({ api_key: holder[key] })),
+    runs.map(({ leaves, pieces }) => (pieces ? textsOf(leaves).join('') : textsOf(leaves))),
+    others.join(''),
+  ]);
+  for (const [holder, key] of named) changes.set(holder, key, JSON.stringify(markFor(`${holder[key]}`)));
+  const isCut = frames.length > 0 && !frames.at(-1)?.json && runs.length > 0;
+  const cutParts = isCut ? joinCutFrame(others.at(-1) ?? '', runs, redactor) : undefined;
   for (const { leaves, pieces } of runs) {
     const texts = textsOf(leaves);
     const clean = pieces ? redactRun(texts, redactor.find) : redactLanes(leaves, redactor);
@@ -171,7 +210,6 @@ export function redactFrames(
   }
   if (!changes.empty)
     for (const [holder, key] of restated) changes.set(holder, key, Array.isArray(holder[key]) ? '[]' : 'null');
-  const others = frames.filter((frame) => !frame.json).map(rawText);
   if (cutParts) {
     const cleanPart = (holder: JsonObject): Json => parseJson(changes.get(holder, 'part') ?? 'null') ?? holder.part;
     others[others.length - 1] = cutParts.map(cleanPart).join('"');
@@ -184,11 +222,8 @@ export function redactFrames(
       changes.empty && args.size === 0 ? (frame.text ?? '') : rewrite(frame, changes, args, redactor),
     );
   return frames.map((frame) => {
-    const text = frame.json ? cleanJson(frame) : cleanOthers.next().value;
-    if (text === frame.text) return frame;
-    return openFrame(
-      framing,
-      frame.text === undefined ? Buffer.from(text ?? '', 'latin1') : framing.encode(text ?? ''),
-    );
+    const before = unparsed.get(frame);
+    const text = before ? (cleanOthers.next().value ?? '') : cleanJson(frame);
+    return text === (before ?? frame).text ? frame : openFrame(framing, (before ?? framing).encode(text));
   });
 }

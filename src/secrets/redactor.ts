@@ -1,29 +1,17 @@
+import { parseJson } from '../base/json.js';
+import { CredentialIndex } from './credential-index.js';
 import { findEscaped, type Place } from './escapes.js';
+import { findNamed, isSecretMember, MAY_NAME_SECRET } from './named.js';
+import { hasKeyShape, WELL_KNOWN } from './shapes.js';
 
 /** What stands where a secret was. */
 export const REDACTED = '[REDACTED]';
 
-const KEY_SHAPES = [
-  /c?sk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{16,}|(?=[\w-]{0,40}[A-Za-z0-9]{20})[\w-]{20,})/,
-  /AIza[\w-]{35}(?![A-Za-z0-9+/])|ya29\.[\w.-]{30,}/,
-  /(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9+/])|ABSK[A-Za-z0-9+/]{60,200}={0,2}(?=$|[^A-Za-z0-9+/])|bedrock-api-key-[\w+/=]{30,}/,
-  /(?:gsk_|xai-|hf_|pplx-|r8_|npm_|gh[pousr]_)[A-Za-z0-9]{30,}|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}/,
-  /(?:github_pat_|glpat-|nvapi-|xox[abprs]-)[\w-]{20,}/,
-  /(?<![_-])eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{10,}/,
-  // The start of a key, where a stream was cut.
-  /(?:sk-(?:ant|proj|svcacct|admin|or)-|AIza|AKIA|gsk_)(?=[\w-]{0,40}\d)[\w-]{8,40}$/,
-  // The search for its last line stops at the next key, so that it stays linear.
-  /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?:(?!-----BEGIN )[\s\S])*?-----END [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----|(?:[\s\\rn]{1,8}(?:Proc-Type|DEK-Info): [\w,-]+){0,2}[A-Za-z0-9+/=\s\\]*)/,
-];
+/** A client checks the prefix of a Realtime secret, and sends it as a WebSocket subprotocol, which allows no brackets. */
+export const REDACTED_REALTIME = 'ek_REDACTED';
 
-/** A key starts a word, perhaps after an escaped line break. Inside a longer run it is chance, as in ciphertext. */
-const WELL_KNOWN = new RegExp(
-  String.raw`(?<![A-Za-z0-9](?<!\\[nrt]|%3D|%20))(?:${KEY_SHAPES.map((shape) => shape.source).join('|')})`,
-  'g',
-);
-
-/** Whether a text holds a key of a well-known shape. */
-export const hasKeyShape = (text: string): boolean => text.search(WELL_KNOWN) >= 0;
+/** What stands for a secret. */
+export const markFor = (secret: string): string => (secret.startsWith('ek_') ? REDACTED_REALTIME : REDACTED);
 
 /** How many times JSON may have been put inside a JSON string. */
 const MOST_ENCODINGS = 3;
@@ -34,14 +22,10 @@ const USERS_JSON = ['args', 'request'];
 /** A key of an object that is this long may be data, as in a table of usage by API key. */
 export const LONG_KEY = 20;
 
-/** This much of a credential is more than its provider's prefix. */
-const TELLING_START = 12;
-
-/** Everything that a redactor needs, as data that can cross to a worker. */
+/** Secrets as plain data. */
 export interface Secrets {
   /** From `--redact`. Each has the `g` flag. */
   patterns: RegExp[];
-  /** The request's own credentials. */
   credentials: string[];
 }
 
@@ -58,42 +42,46 @@ export interface Redactor {
   deep<T>(value: T): T;
 }
 
-function spellingsOf(credential: string): string[] {
-  if (/^[\w.-]*$/.test(credential)) return [credential];
-  return [
-    ...new Set([credential, encodeURIComponent(credential.toWellFormed()), JSON.stringify(credential).slice(1, -1)]),
-  ];
-}
-
 function inOrderAndApart(found: Place[]): Place[] {
   if (found.length < 2) return found;
   const apart: Place[] = [];
-  for (const [start, end] of found.sort(([a], [b]) => a - b)) {
+  for (const [start, end, mark] of found.sort(([a], [b]) => a - b)) {
     const last = apart.at(-1);
-    if (last && start < last[1]) last[1] = Math.max(last[1], end);
-    else apart.push([start, end]);
+    if (last && start < last[1]) apart[apart.length - 1] = [last[0], Math.max(last[1], end), last[2] ?? mark];
+    else apart.push([start, end, mark]);
   }
   return apart;
 }
 
-/** A redactor for well-known key shapes and the given secrets. */
-export function createRedactor({ patterns, credentials }: Secrets): Redactor {
-  const spellings = credentials.flatMap(spellingsOf);
+/** In JSON, a secret in a number takes the whole number with it, and leaves a string, so that the JSON still parses. */
+function keepingJson(text: string, places: Place[]): Place[] {
+  const isNumeric = ([start, end]: Place): boolean => /^[\d.eE+-]+$/.test(text.slice(start, end));
+  if (!places.some(isNumeric) || !/^\s*[[{]/.test(text) || parseJson(text) === undefined) return places;
+  const numbers: Place[] = [];
+  let next = 0;
+  for (const { 0: token, index } of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g)) {
+    while ((places[next]?.[1] ?? text.length) <= index) next++;
+    const end = index + token.length;
+    if (token[0] !== '"' && (places[next]?.[0] ?? end) < end) numbers.push([index, end, `"${REDACTED}"`]);
+  }
+  return inOrderAndApart([...numbers, ...places]);
+}
 
-  // Other escapes change only what a pattern of the user's would match.
+/** A redactor for well-known key shapes, named secrets, and the given ones. */
+export function createRedactor({ patterns, credentials }: Secrets, byName = true): Redactor {
+  const index = new CredentialIndex();
+  for (const credential of credentials) index.add(credential);
+  return redactorOf(patterns, index, byName);
+}
+
+/** The same for an index of credentials, which may grow. */
+export function redactorOf(patterns: RegExp[], credentials: CredentialIndex, byName = true): Redactor {
+  // Other escapes change only what a name or a pattern of the user's would match.
   const hidingEscape = patterns.length > 0 ? /\\/ : /\\(?:\/|u00[2-7])/;
 
-  function findCredentials(text: string): Place[] {
-    const found: Place[] = [];
-    for (const secret of spellings) {
-      for (let at = text.indexOf(secret); at >= 0; at = text.indexOf(secret, at + secret.length))
-        found.push([at, at + secret.length]);
-    }
-    return inOrderAndApart(found);
-  }
-
   function find(text: string, encodings = 0): Place[] {
-    const found = findCredentials(text);
+    const mayName = byName && MAY_NAME_SECRET.test(text);
+    const found = credentials.find(text, true).concat(mayName ? findNamed(text) : []);
     // `matchAll` copies its pattern, which costs more than the search, and most text has no secret.
     for (const pattern of hasKeyShape(text) ? [WELL_KNOWN, ...patterns] : patterns) {
       for (const { 0: secret, index } of text.matchAll(pattern)) {
@@ -104,20 +92,16 @@ export function createRedactor({ patterns, credentials }: Secrets): Redactor {
         if (secret && !inside) found.push([index, index + secret.length]);
       }
     }
-    for (const secret of spellings) {
-      // A stream that was cut may end inside one.
-      const cut = text.indexOf(secret.slice(0, TELLING_START), Math.max(0, text.length - secret.length));
-      if (cut >= 0 && secret.startsWith(text.slice(cut))) found.push([cut, text.length]);
-    }
-    if (encodings === MOST_ENCODINGS || !text.includes('\\') || !hidingEscape.test(text)) return inOrderAndApart(found);
-    return inOrderAndApart(found.concat(findEscaped(text, (decoded) => find(decoded, encodings + 1))));
+    const mayHide = encodings < MOST_ENCODINGS && text.includes('\\') && (mayName || hidingEscape.test(text));
+    const all = mayHide ? found.concat(findEscaped(text, (decoded) => find(decoded, encodings + 1))) : found;
+    return all.length === 0 ? all : keepingJson(text, inOrderAndApart(all));
   }
 
   function redact(text: string): string {
     let clean = '';
     let at = 0;
-    for (const [start, end] of find(text)) {
-      clean += text.slice(at, start) + REDACTED;
+    for (const [start, end, mark] of find(text)) {
+      clean += text.slice(at, start) + (mark ?? markFor(text.slice(start, end)));
       at = end;
     }
     return at === 0 ? text : clean + text.slice(at);
@@ -135,10 +119,18 @@ export function createRedactor({ patterns, credentials }: Secrets): Redactor {
     return Object.fromEntries(
       Object.entries(value).map(([key, inner]) => [
         isUsers || key.length >= LONG_KEY ? redact(key) : key,
-        deep(inner, isUsers || (patterns.length > 0 && USERS_JSON.includes(key))),
+        typeof inner === 'string' && isSecretMember(key, inner)
+          ? markFor(inner)
+          : deep(inner, isUsers || (patterns.length > 0 && USERS_JSON.includes(key))),
       ]),
     ) as T;
   }
 
-  return { find: (text) => find(text), findCredentials, number, text: redact, deep: (value) => deep(value, false) };
+  return {
+    find: (text) => find(text),
+    findCredentials: (text) => inOrderAndApart(credentials.find(text, false)),
+    number,
+    text: redact,
+    deep: (value) => deep(value, false),
+  };
 }

@@ -154,7 +154,7 @@ export function controlHandler(
     let status = 200;
     const result = await answer(request).catch((error: unknown) => {
       status = error instanceof Refusal ? error.status : error instanceof MockllmError ? 400 : 500;
-      return { error: { message: `mockllm: ${messageOf(error)}` } };
+      return { error: { message: `mockllm: ${session.rules.secrets.redactor.text(messageOf(error))}` } };
     });
     const content =
       result instanceof Content ? result : new Content('application/json', JSON.stringify(result ?? { ok: true }));

@@ -10,6 +10,7 @@ import type { Trace } from '../journal/trace.js';
 import type { Call } from '../match/call.js';
 import { Chains } from '../match/chains.js';
 import type { Query } from '../match/query.js';
+import { Recall } from '../match/recall.js';
 import { Recorded } from '../match/recorded.js';
 import { type MatchRules, matchRules } from '../match/rules.js';
 import type { Passthrough } from '../record/passthrough.js';
@@ -23,7 +24,6 @@ import { Witnesses } from '../replay/witness.js';
 import { Gates } from '../script/gates.js';
 import { TurnQueue } from '../script/queue.js';
 import { Scripts } from '../script/scripts.js';
-import { createRedactor } from '../secrets/redactor.js';
 import type { Settings } from './options.js';
 
 /** How `run` and the plugins use a server for one test or command. */
@@ -57,6 +57,7 @@ export class Session {
   readonly chains = new Chains();
   readonly witnesses = new Witnesses();
   readonly attempts = new Attempts();
+  readonly #recall: Recall;
   recorder?: Recorder;
   passthrough?: Passthrough;
   /** Hears that the cassettes have been read again. */
@@ -76,10 +77,11 @@ export class Session {
     this.folder = isFile && record ? dirname(first) : first;
     this.soleCassette = isFile && record ? basename(first).replace(/\.ya?ml$/i, '') : undefined;
     this.recorded = new Recorded(this.rules);
-    this.journal = new Journal(this.rules.redact, (trace, json) => this.warningsOf(trace, json));
+    this.journal = new Journal(this.rules.secrets, (trace, json) => this.warningsOf(trace, json));
+    this.#recall = new Recall(this.recorded);
     this.gates = new Gates(this.journal.patiently);
     this.scripts = new Scripts(this.rules.marker);
-    this.queue = new TurnQueue(createRedactor({ patterns: this.rules.redact, credentials: [] }).deep);
+    this.queue = new TurnQueue(this.rules.secrets.redactor.deep);
     this.takes = new Takes(this.recorded);
     const { recorded, chains, scripts, queue } = this;
     const sources = {
@@ -112,20 +114,38 @@ export class Session {
     const queued = (entries: Entry[]): Entry[] => entries.filter((entry) => entry.queued);
     const [was, library] = [queued(this.library.entries), new Library(cassettes, this.recorded)];
     const now = queued(library.entries);
+    this.#carryUsage(library);
     this.answers.sources.library = library;
     if (was.length !== now.length || was.some((entry, index) => entry !== now[index])) this.queue.reset(now);
     this.onReload?.();
   }
 
+  /** Only a document that was there before, unchanged and unused, stays unused: the run has not tested the others. */
+  #carryUsage({ entries }: Library): void {
+    const { used } = this.answers;
+    const keyOf = ({ cassette, id }: Entry): string => `${id} ${cassette.file}`;
+    const [kept, known] = [new Set(entries), new Set(this.library.entries)];
+    const gone = [...known].filter((entry) => !kept.has(entry));
+    const unused = new Set(gone.map(keyOf));
+    for (const entry of gone) if (used.delete(entry)) unused.delete(keyOf(entry));
+    for (const entry of entries) if (!known.has(entry) && !unused.has(keyOf(entry))) used.add(entry);
+  }
+
   /** The query for a call. */
   query(call: Call): Query {
-    return this.chains.query(call, this.rules, this.library.shelf(call.cassette), this.recorded);
+    const { secrets } = this.rules;
+    const shelf = this.library.shelf(call.cassette);
+    const query = this.chains.query(call, this.rules, shelf, this.recorded);
+    const { version } = secrets;
+    secrets.learn(this.#recall.secretsIn(query, shelf));
+    return secrets.version === version ? query : this.chains.query(call, this.rules, shelf, this.recorded);
   }
 
   /** Notes what answers an exchange, and tells whoever waits for it to start. */
   decide(trace: Trace, source: Source): void {
     const before = trace.source;
     trace.source = source;
+    if (source === 'miss') this.journal.searchBodies();
     this.tally.count(trace, source, before);
     this.journal.changed(trace);
   }
@@ -146,11 +166,17 @@ export class Session {
   }
 
   summary(): Summary {
-    return this.tally.summary(
+    const summary = this.tally.summary(
       this.library.problems,
       this.recorder?.filing.notes ?? [],
       this.unused().map((entry) => entry.place),
     );
+    return this.redacted(summary);
+  }
+
+  /** A summary without secrets, even those that were learned after its lines were written. */
+  redacted({ counts, ...lists }: Summary): Summary {
+    return { counts, ...this.rules.secrets.redactor.deep(lists) };
   }
 
   /** Forgets what a test set up and what it did. The summary keeps counting. */

@@ -1,5 +1,4 @@
-import { appendFileSync, closeSync, mkdirSync, openSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { MockllmError, messageOf } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { isLoopback } from '../base/loopback.js';
@@ -7,7 +6,8 @@ import { VERSION } from '../base/version.js';
 import { checkName } from '../cassette/load.js';
 import { disarming, redirection } from '../dialects/environment.js';
 import { failuresOf } from '../journal/describe.js';
-import type { Summary } from '../journal/entry.js';
+import type { Outline, Summary } from '../journal/entry.js';
+import { startLog } from '../journal/log-file.js';
 import { DIRECTIVE_USAGE } from '../script/directives.js';
 import { listen } from './listener.js';
 import type { CloseOptions, Mock } from './mock.js';
@@ -44,29 +44,6 @@ async function startRecording(session: Session): Promise<void> {
   if (passthrough?.length) session.passthrough = new (await import('../record/passthrough.js')).Passthrough(upstreams);
 }
 
-/** Appends each exchange to a file as it ends. Gives the function that closes the file. */
-function startLog({ journal, tally }: Session, file: string): () => void {
-  const failure = (error: unknown): string => `cannot write the log ${file}: ${messageOf(error)}`;
-  let descriptor: number;
-  try {
-    mkdirSync(dirname(file), { recursive: true });
-    descriptor = openSync(file, 'a');
-  } catch (error) {
-    throw new MockllmError(failure(error));
-  }
-  const stop = journal.listen((trace) => {
-    try {
-      if (trace.state !== 'started') appendFileSync(descriptor, `${JSON.stringify(journal.entry(trace))}\n`);
-    } catch (error) {
-      tally.note('problems', failure(error));
-    }
-  });
-  return () => {
-    stop();
-    closeSync(descriptor);
-  };
-}
-
 function urlOf(host: string, port: number): string {
   const reachable = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
   return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
@@ -93,9 +70,10 @@ export async function startSession(
     session,
     (request, response) => void control().then((handle) => handle(request, response)),
   );
-  const stops = log === undefined ? [] : [startLog(session, log)];
+  const problem = (message: string): void => session.tally.note('problems', message);
+  const closeLog = log === undefined ? undefined : startLog(journal, log, problem);
   const listener = await listen(host, settings.port ?? 0, onRequest, session.passthrough && upgradeListener(session));
-  if (settings.watch && !record) stops.push(watchCassettes(session));
+  const stopWatching = settings.watch && !record ? watchCassettes(session) : undefined;
   const url = urlOf(host, listener.port);
   const token = settings.token ?? (isLoopback(host) ? undefined : crypto.randomUUID());
 
@@ -104,9 +82,22 @@ export async function startSession(
     await listener.close();
     await session.recorder?.close();
     journal.close();
-    for (const stop of stops) stop();
-    if (!prune && !(record && harness.staged)) return session.summary();
-    return (await import('./commit.js')).commit(session, passed === true, prune);
+    stopWatching?.();
+    const commits = prune || (record && harness.staged);
+    const committed = commits ? await (await import('./commit.js')).commit(session, passed === true, prune) : undefined;
+    await session.recorder?.removeLateSecrets();
+    await closeLog?.();
+    const summary = session.summary();
+    return committed ? session.redacted({ ...committed, problems: summary.problems }) : summary;
+  }
+
+  /** A listener is the user's code: its failure fails the run, and stops nothing. */
+  async function tell(hear: (exchange: Outline) => unknown, exchange: Outline): Promise<void> {
+    try {
+      await hear(exchange);
+    } catch (error) {
+      problem(`an onExchange listener failed: ${messageOf(error)}`);
+    }
   }
 
   const mock: Mock = {
@@ -130,7 +121,7 @@ export async function startSession(
       journal.waitFor(toFilter({ ...filter, marker }), state, timeout),
     journal: (filter) => journal.traces(toFilter(filter)).map((trace) => journal.entry(trace)),
     turns: (filter) => journal.turns(toFilter(filter)),
-    onExchange: (hear) => journal.listen((trace) => trace.state !== 'started' && hear(trace.outline())),
+    onExchange: (hear) => journal.listen((trace) => trace.state !== 'started' && tell(hear, trace.outline())),
     summary: () => session.summary(),
     failures: () => failuresOf(session.summary(), strict),
     info() {

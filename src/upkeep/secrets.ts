@@ -5,8 +5,10 @@ import { editCassette } from '../cassette/write.js';
 import { dialectNamed } from '../dialects/index.js';
 import { encodeResponse } from '../record/capture.js';
 import { credentialsOf } from '../secrets/credentials.js';
+import { isSecretMember } from '../secrets/named.js';
+import { SecretPolicy } from '../secrets/policy.js';
 import { redactFrames } from '../secrets/redact-frames.js';
-import { createRedactor, REDACTED, type Redactor, type Secrets } from '../secrets/redactor.js';
+import { markFor, REDACTED, type Redactor } from '../secrets/redactor.js';
 import { openFrame } from '../wire/json-spans.js';
 import { cutBody } from '../wire/take.js';
 import { wireTexts } from './wire-texts.js';
@@ -44,15 +46,19 @@ function redactFields(value: unknown, path: string, redactor: Redactor, found: s
   const inner = Object.entries(value).map(([key, item]) => {
     const name = FREE.test(path) ? redactor.text(key) : key;
     if (name !== key) found.push(path);
+    if (FREE.test(path) && typeof item === 'string' && isSecretMember(key, item)) {
+      found.push(`${path}.${name}`);
+      return [name, markFor(item)];
+    }
     return [name, redactFields(item, path ? `${path}.${name}` : name, redactor, found)];
   });
   return Array.isArray(value) ? inner.map(([, item]) => item) : Object.fromEntries(inner);
 }
 
 /** A recording encoded afresh if the frames that it sends hold a secret, as logprobs or an unknown API's deltas can. */
-function redactWire(exchange: Exchange, wire: Wire, secrets: Secrets): Exchange | undefined {
+function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy): Exchange | undefined {
   const recording = openRecording(exchange, wire);
-  const redactor = createRedactor(secrets);
+  const { redactor, patterns } = policy;
   const dialect = dialectNamed(exchange.request?.api);
   // Where the API is unknown, the frames need not even be JSON.
   const texts = dialect && wireTexts(recording.shapes);
@@ -68,7 +74,8 @@ function redactWire(exchange: Exchange, wire: Wire, secrets: Secrets): Exchange 
     return { end, at };
   });
   const timing = { headersAt: wire.wait ?? 0, chunks, stoppedAt: at + (wire.tail ?? 0) };
-  const capture = { status, headers, body, stop: stop === 'stall' ? 'end' : stop, ...timing };
+  const capture = { status, headers, body, stop: stop === 'stall' ? 'end' : stop, policy, ...timing };
+  const secrets = { patterns, credentials: [] };
   const fresh = encodeResponse(capture, { dialect, expected: wire.framing ? framing : undefined, secrets });
   return {
     ...exchange,
@@ -78,22 +85,29 @@ function redactWire(exchange: Exchange, wire: Wire, secrets: Secrets): Exchange 
   };
 }
 
-/** A stored exchange without secrets, and the fields that held any. */
-export function withoutSecrets(stored: Exchange, patterns: RegExp[]): { exchange: Exchange; fields: string[] } {
-  const { headers, wire, http, request } = stored;
-  const credentials = credentialsOf({ ...wire?.headers, ...headers }, http?.split('?')[1] ?? '', request?.params);
-  const secrets = { patterns, credentials };
+const policyOf = (secrets: SecretPolicy | RegExp[]): SecretPolicy =>
+  Array.isArray(secrets) ? new SecretPolicy(secrets) : secrets;
+
+/** A stored exchange without secrets, by a run's policy or by patterns alone, and the fields that held any. */
+export function withoutSecrets(
+  stored: Exchange,
+  secrets: SecretPolicy | RegExp[],
+): { exchange: Exchange; fields: string[] } {
+  const { headers, wire, http = '', request } = stored;
+  const policy = policyOf(secrets);
+  policy.learn(credentialsOf({ ...wire?.headers, ...headers }, /\?(\S*)/.exec(http)?.[1] ?? '', request?.params));
   const fields: string[] = [];
-  const exchange = redactFields(stored, '', createRedactor(secrets), fields) as Exchange;
-  const encoded = exchange.wire && redactWire(exchange, exchange.wire, secrets);
+  const exchange = redactFields(stored, '', policy.redactor, fields) as Exchange;
+  const encoded = exchange.wire && redactWire(exchange, exchange.wire, policy);
   return encoded ? { exchange: encoded, fields: [...fields, 'wire'] } : { exchange, fields };
 }
 
 /** Rewrites the documents of a cassette that hold secrets, and gives how many there were. */
-export async function redactCassette(file: string, patterns: RegExp[]): Promise<number> {
+export async function redactCassette(file: string, secrets: SecretPolicy | RegExp[]): Promise<number> {
+  const policy = policyOf(secrets);
   const entries = loadCassettes([{ name: '', file }]).flatMap((cassette) => cassette.entries);
   const edits = entries.flatMap((entry) => {
-    const { exchange, fields } = withoutSecrets(entry.exchange, patterns);
+    const { exchange, fields } = withoutSecrets(entry.exchange, policy);
     return fields.length > 0 ? { add: [exchange], remove: [entry.id] } : [];
   });
   if (edits.length > 0) await editCassette(file, edits);

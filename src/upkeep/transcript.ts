@@ -2,6 +2,7 @@ import type { Entry } from '../cassette/cassette.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { openRecording, renderRecording, replyOf } from '../cassette/recording.js';
 import type { Block } from '../dialects/dialect.js';
+import type { SecretPolicy } from '../secrets/policy.js';
 import { withoutSecrets } from './secrets.js';
 
 /** An exchange as people read it: whole blocks, and no `wire`. */
@@ -17,8 +18,8 @@ export interface Shown extends Omit<Exchange, 'wire' | 'reply' | 'reasoning' | '
 const RESPONSE_CAP = 2000;
 
 /** What `show` gives for an entry, without secrets. */
-export function shownOf(entry: Entry, patterns: RegExp[]): Shown {
-  const exchange = withoutSecrets(entry.exchange, patterns).exchange;
+export function shownOf(entry: Entry, policy: SecretPolicy): Shown {
+  const exchange = withoutSecrets(entry.exchange, policy).exchange;
   const { wire, reasoning: _reasoning, text: _text, tool: _tool, args: _args, ...rest } = exchange;
   const reply = replyOf(exchange).blocks;
   const body = wire && reply.length === 0 ? renderRecording(openRecording(exchange, wire))?.body.toString() : undefined;

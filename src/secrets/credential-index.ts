@@ -1,0 +1,96 @@
+import type { Place } from './escapes.js';
+
+/** No credential is shorter, and a hash that shifts by four bits for each character covers just so many. */
+const WINDOW = 8;
+const FILTER_BITS = 20;
+
+/** This much of a credential is more than its provider's prefix. */
+const TELLING_START = 12;
+
+const roll = (hash: number, code: number): number => (hash << 4) ^ code;
+const slotOf = (hash: number): number => Math.imul(hash, 0x9e3779b1) >>> (32 - FILTER_BITS);
+
+/** A credential as it is written in text, in a URL or form, and in JSON. */
+function spellingsOf(credential: string): Set<string> {
+  if (/^[\w.-]*$/.test(credential)) return new Set([credential]);
+  const encoded = encodeURIComponent(credential.toWellFormed());
+  return new Set([
+    credential,
+    encoded,
+    encoded.replace(/%../g, (code) => code.toLowerCase()),
+    `${new URLSearchParams({ '': credential })}`.slice(1),
+    JSON.stringify(credential).slice(1, -1),
+  ]);
+}
+
+function sharedLength(a: string, b = ''): number {
+  let length = 0;
+  while (length < b.length && a[length] === b[length]) length++;
+  return length;
+}
+
+/** Finds any of many credentials in one pass over a text, however many there are. */
+export class CredentialIndex {
+  #sorted: string[] = [];
+  /** A bit for the hash of each one's start. Only where it is set is the list searched. */
+  #filter?: Uint8Array;
+  #longest = 0;
+
+  add(credential: string): void {
+    if (credential.length < WINDOW) return;
+    this.#filter ??= new Uint8Array(2 ** FILTER_BITS / 8);
+    for (const spelling of spellingsOf(credential)) {
+      let hash = 0;
+      for (let at = 0; at < WINDOW; at++) hash = roll(hash, spelling.charCodeAt(at));
+      const slot = slotOf(hash);
+      this.#filter[slot >> 3] = (this.#filter[slot >> 3] as number) | (1 << (slot & 7));
+      this.#sorted.splice(this.#after(spelling), 0, spelling);
+      this.#longest = Math.max(this.#longest, spelling.length);
+    }
+  }
+
+  clear(): void {
+    this.#sorted = [];
+    this.#filter = undefined;
+  }
+
+  /** Where credentials lie, by their starts. With `cut`, also the start of one before the text's end or an ellipsis. */
+  find(text: string, cut: boolean): Place[] {
+    const found: Place[] = [];
+    const filter = this.#filter;
+    if (!filter) return found;
+    for (let at = 0, hash = 0; at < text.length; at++) {
+      hash = roll(hash, text.charCodeAt(at));
+      const slot = slotOf(hash);
+      if (!((filter[slot >> 3] as number) & (1 << (slot & 7))) || at < WINDOW - 1) continue;
+      const start = at + 1 - WINDOW;
+      const length = this.#lengthAt(text.slice(start, start + this.#longest + 1), cut);
+      if (length > 0) found.push([start, start + length]);
+    }
+    return found;
+  }
+
+  /** The length of the longest credential that a text starts with, or 0. */
+  #lengthAt(text: string, cut: boolean): number {
+    const next = this.#after(text);
+    const shared = Math.max(sharedLength(text, this.#sorted[next - 1]), sharedLength(text, this.#sorted[next]));
+    if (cut && shared >= TELLING_START && (text[shared] ?? '…') === '…') return shared;
+    for (let start = text.slice(0, shared); start.length >= WINDOW; ) {
+      const before = this.#sorted[this.#after(start) - 1];
+      if (before !== undefined && start.startsWith(before)) return before.length;
+      start = start.slice(0, sharedLength(start, before));
+    }
+    return 0;
+  }
+
+  /** The index of the first credential that sorts after a text. */
+  #after(text: string): number {
+    let [low, high] = [0, this.#sorted.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((this.#sorted[middle] as string) <= text) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+}

@@ -1,0 +1,97 @@
+import type { Place } from './escapes.js';
+import { ESCAPE_BEFORE, isAlphanumeric, looksRandom } from './shapes.js';
+
+// Secrets that are known by what they are called: `NAME=value`, JSON members, and passwords in URLs.
+
+const PASSWORD_NAME = /pass(?:word|wd|phrase)$|_(?:pass|pwd)$/i;
+const SECRET_NAME =
+  /(?:api|secret|private|access|account|subscription)[-_]?key$|.secret$|authorization$|(?:access|api|auth|authorization|bearer|bot|refresh|security|session|(?<![a-z])id)[-_]?token$/i;
+/** Names that as often stand for a word, a field or a place in a list, so that the value must look like a secret too. */
+const DOUBTFUL_NAME = /^(?:[Tt]oken|TOKEN|[Ss]ecret|SECRET)$|_(?:KEY|TOKEN)$/;
+const PUBLIC_NAME = /PAGE|NEXT|CURSOR|CONTINUATION|CACHE|IDEMPOTENCY|PUBLI|PARTITION|PRIMARY|SORT|OBJECT|S3_KEY/;
+
+/** Stands where a value is to be filled in, or has been left out. */
+const TEMPLATE = /^(?:<.*>$|\$[{(]|\$[A-Za-z_]+$|\$\d$|\{|%[(s]|%\w+%$|\*+$|x{3,}$)|REDACTED|\.\.\.|…/i;
+const FILLER =
+  /^(?:(?:my|the|an?|some|new|old|api|access|refresh|auth|client|user|db|openai|key|token|secret|password|here|goes|value|test|dummy|fake|example|sample|placeholder|change|me|todo|str|string|text|none|null|nil|undefined|true|false|required|optional|hidden|masked|empty|bearer|sk)[-_ ]?){1,6}$|(?<![a-z])(?:your|enter|insert|replace)(?![a-z])|^your|x{4}|\*{3}/i;
+/** A variable, a member, a call, a type, a path, or what follows a quote that closes a string. */
+const CODE =
+  /^[A-Z]+(?:_[A-Z]+\d?)+$|^[A-Za-z_]\w*(?:\??\.[A-Za-z_]\w*)*[([]|^[a-z_]+(?:\??\.[A-Za-z_]\w*)+!?$|^[A-Z][a-z]+\d+[A-Z][a-z]+$|^[\s)\]}[(+,;.:=>|~/\\]/;
+
+/** `literal` says that the value is data for certain, as in quotes or a `.env` file, and so not the name of a variable. */
+function isSecretValue(name: string, value: string, literal: boolean): boolean {
+  const isPassword = PASSWORD_NAME.test(name);
+  const isSure = isPassword || SECRET_NAME.test(name);
+  if (!isSure && (!DOUBTFUL_NAME.test(name) || PUBLIC_NAME.test(name))) return false;
+  if (value.length < 4 || TEMPLATE.test(value)) return false;
+  if (looksRandom(value) && isAlphanumeric(value) && !/[\s([]/.test(value)) return true;
+  if (FILLER.test(value) || CODE.test(value)) return false;
+  if (/\s/.test(value)) return isPassword && literal && /^[a-z\d]+(?: [a-z\d]+){3,}$/.test(value) && !PROSE.test(value);
+  if (!isSure) return /[A-Z]$|secret/.test(name) && value.length >= 12 && isAlphanumeric(value);
+  if (/^\d+$/.test(value)) return isPassword || value.length >= 12;
+  if (literal) return /[!-~]/.test(value);
+  return (
+    value.length >= 6 && isAlphanumeric(value) && !/^[a-z]+\d?(?:_[a-z]+\d?)+$|^(?:pass(?:word)?|token)\d$/.test(value)
+  );
+}
+
+const PROSE = /\b(?:password|must|is|be|the|to|not|too)\b/;
+const SCHEME = /^(?:Bearer|Basic|Token) +/i;
+const NAME_END = '(?:key|token|secret|pass(?:word|wd|phrase)?|pwd|authorization)';
+const ENDS_LIKE_NAME = new RegExp(`${NAME_END}$`, 'i');
+
+/** Whether a member of a JSON object is a secret. */
+export function isSecretMember(name: string, value: string): boolean {
+  return ENDS_LIKE_NAME.test(name) && isSecretValue(name, value.replace(SCHEME, ''), true);
+}
+
+/** Finds the text in which `findNamed` may find something, even once its JSON escapes are decoded. */
+export const MAY_NAME_SECRET = new RegExp(String.raw`${NAME_END}\\*["']?[ \t]{0,20}[:=]|:\\*/\\*/[^\s/@]{1,600}@`, 'i');
+
+const ASSIGNMENT = new RegExp(
+  String.raw`${NAME_END}(["']?)([ \t]{0,20}[:=][ \t]{0,20})(["'\x60]?)((?:Bearer|Basic|Token) +)?`,
+  'gi',
+);
+const NAME_BEFORE = new RegExp(String.raw`(?<=^|[^\w-]|${ESCAPE_BEFORE})[\w-]*$`);
+const QUOTED: Record<string, RegExp> = {
+  '"': /(?:[^"\\\n]|\\.){1,4096}(?="|$)/y,
+  "'": /[^'"\n]{1,4096}(?='|$)/y,
+  '`': /[^`"\n]{1,4096}(?=`|$)/y,
+};
+/** A bare value is printable ASCII without quotes. Outside a line of its own, it also ends at a separator. */
+const WHOLE_WORD = /[!#-&(-[\]-_a-~]{1,4096}/y;
+const SEPARATOR = /[&,;<)}\]]|[.:!?]$/;
+
+const URL_PASSWORD = /(?<=[a-z\d]):\/\/[^\s/?#:"<>\\]{0,200}:([^\s/?#"<>\\]{1,400})@(?=[\w[$<{…-]|$)/gi;
+
+function matchAt(pattern: RegExp, text: string, at: number): string {
+  pattern.lastIndex = at;
+  return pattern.exec(text)?.[0] ?? '';
+}
+
+function assigned(
+  text: string,
+  { 0: lead, 1: closing = '', 2: sign = '', 3: quote = '', index }: RegExpExecArray,
+): Place[] {
+  const nameEnd = index + lead.search(/[^a-z]/i);
+  const name = NAME_BEFORE.exec(text.slice(Math.max(0, nameEnd - 80), nameEnd))?.[0] ?? '';
+  const start = index + lead.length;
+  let value = matchAt(QUOTED[quote] ?? WHOLE_WORD, text, start);
+  const isLine =
+    (text[nameEnd - name.length - 1] ?? '\n') === '\n' && /[\r\n]/.test(text[start + value.length] ?? '\n');
+  const isSetting = sign === '=' && (isLine || name === name.toUpperCase());
+  if (!quote && !(isSetting && isLine && !/[&;]\w+=|[,;]$/.test(value))) value = value.split(SEPARATOR, 1)[0] ?? '';
+  // In JSON, a bare value that is no number is `null` or the like, and in code a quoted name's is an expression.
+  if (closing && !quote && !/^\d+$/.test(value)) return [];
+  return isSecretValue(name, value, quote !== '' || isSetting) ? [[start, start + value.length]] : [];
+}
+
+/** Where a text gives a secret under a name that says so, or as the password in a URL. Code and placeholders stay. */
+export function findNamed(text: string): Place[] {
+  const places = [...text.matchAll(ASSIGNMENT)].flatMap((match) => assigned(text, match));
+  for (const { 0: all, 1: password = '', index } of text.matchAll(URL_PASSWORD)) {
+    const end = index + all.length - 1;
+    if (!TEMPLATE.test(password)) places.push([end - password.length, end]);
+  }
+  return places;
+}

@@ -1,0 +1,112 @@
+import { isObject, type Json } from '../base/json.js';
+import { MB } from '../base/limits.js';
+import { CredentialIndex } from './credential-index.js';
+import { credentialsIn, type Listener } from './credentials.js';
+import { findEscaped } from './escapes.js';
+import { findNamed, isSecretMember, MAY_NAME_SECRET } from './named.js';
+import { type Redactor, redactorOf } from './redactor.js';
+import { isAlphanumeric, isReal } from './shapes.js';
+
+/** Signed requests each bring a credential of their own, so past either limit the older half is forgotten. */
+const MOST = { credentials: 20_000, characters: 4 * MB };
+
+/** Longer text under a secret's name is a document, and is removed only where it has that name. */
+const LONGEST = 16_384;
+
+/** A credential, as data that can cross to a worker. `issued` says that a reply gave it out. */
+export interface Credential {
+  value: string;
+  issued?: boolean;
+}
+
+/** What is secret in a run: the user's patterns, and every credential that the run has seen. */
+export class SecretPolicy implements Listener {
+  /** From `--redact`. Each has the `g` flag. */
+  readonly patterns: RegExp[];
+  /** Removes every secret that is known when it is called. */
+  readonly redactor: Redactor;
+  /** Removes only what is secret in any run, so that its results can be kept. */
+  readonly constant: Redactor;
+  /** Grows with each credential learned. */
+  version = 0;
+  readonly #lasting: string[];
+  readonly #index = new CredentialIndex();
+  readonly #known = new Map<string, Credential>();
+  #log: Credential[] = [];
+  #characters = 0;
+
+  /** `lasting` credentials are never forgotten. */
+  constructor(patterns: RegExp[], lasting: string[] = []) {
+    this.patterns = patterns;
+    this.redactor = redactorOf(patterns, this.#index);
+    this.constant = redactorOf(patterns, new CredentialIndex());
+    this.#lasting = lasting.filter(isReal);
+    this.learn(this.#lasting);
+  }
+
+  /** Learns credentials, unless they are dummies. */
+  learn(values: string[]): void {
+    for (const value of values) if (isReal(value)) this.add({ value });
+  }
+
+  /** Learns a credential as it is. */
+  add({ value, issued }: Credential): void {
+    const known = this.#known.get(value);
+    if ((known && (known.issued || !issued)) || value.length > LONGEST || value.includes('REDACTED')) return;
+    if (this.#log.length >= MOST.credentials || this.#characters >= MOST.characters) this.#forget();
+    // A slice would keep the whole request alive.
+    this.#keep({ value: Buffer.from(value).toString(), issued });
+    this.version++;
+  }
+
+  /** Learns the credentials in a request's settings. */
+  learnSettings(settings: Json): void {
+    this.learn(credentialsIn(settings));
+  }
+
+  /**
+   * Learns the secrets that content gives by name, such as a tool's arguments or result. Only those that no prose would
+   * hold are taken for credentials; the others are removed just where they are named.
+   */
+  learnContent(content: Json, issued = false, name = ''): void {
+    if (Array.isArray(content)) for (const item of content) this.learnContent(item, issued);
+    else if (isObject(content)) for (const key in content) this.learnContent(content[key], issued, key);
+    else if (typeof content === 'string') {
+      const places = MAY_NAME_SECRET.test(content)
+        ? [...findNamed(content), ...findEscaped(content, namedInOrder)]
+        : [];
+      const values = isSecretMember(name, content)
+        ? [content]
+        : places.map(([start, end]) => content.slice(start, end));
+      for (const value of values)
+        if (isReal(value) && (isAlphanumeric(value) || value.length >= 20)) this.add({ value, issued });
+    }
+  }
+
+  wasIssued(value: string): boolean {
+    return this.#known.get(value)?.issued === true;
+  }
+
+  /** What has been learned since an earlier version. */
+  since(version: number): Credential[] {
+    return this.#log.slice(Math.max(0, this.#log.length - (this.version - version)));
+  }
+
+  #keep(credential: Credential): void {
+    if (!this.#known.has(credential.value)) this.#index.add(credential.value);
+    this.#known.set(credential.value, credential);
+    this.#log.push(credential);
+    this.#characters += credential.value.length;
+  }
+
+  #forget(): void {
+    const newer = this.#log.slice(Math.ceil(this.#log.length / 2));
+    this.#index.clear();
+    this.#known.clear();
+    this.#log = [];
+    this.#characters = 0;
+    for (const credential of [...this.#lasting.map((value) => ({ value })), ...newer]) this.#keep(credential);
+  }
+}
+
+const namedInOrder = (text: string): ReturnType<typeof findNamed> => findNamed(text).sort(([a], [b]) => a - b);
