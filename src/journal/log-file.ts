@@ -4,6 +4,9 @@ import { MockllmError, messageOf } from '../base/errors.js';
 import { REDACTED, type Redactor } from '../secrets/redactor.js';
 import type { Journal } from './journal.js';
 
+/** The three bytes of an ellipsis, as they read when each byte is a character. */
+const ELLIPSIS = Buffer.from('…').toString('latin1');
+
 /** Overwrites the credentials in a file from an offset on. No byte moves, since another server may be appending. */
 async function blankCredentials(file: string, start: number, redactor: Redactor): Promise<void> {
   const descriptor = openSync(file, 'r+');
@@ -14,7 +17,7 @@ async function blankCredentials(file: string, start: number, redactor: Redactor)
       const end = (chunk as string).lastIndexOf('\n') + 1;
       const lines = end > 0 ? rest + chunk.slice(0, end) : '';
       rest = (end > 0 ? '' : rest) + chunk.slice(end);
-      for (const [from, to] of redactor.findCredentials(lines))
+      for (const [from, to] of redactor.findCredentials(lines.replaceAll(ELLIPSIS, '………'), true))
         writeSync(descriptor, REDACTED.padEnd(to - from, '*').slice(0, to - from), offset + from);
       offset += lines.length;
     }

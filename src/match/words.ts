@@ -132,13 +132,18 @@ function selectorsOf({ method, headers }: Call): string[] {
   );
 }
 
+/** Whether a request is for a provider's own API, where a `key` in the query is never anything but a credential. */
+function isProvidersOwn({ path, headers }: Call): boolean {
+  return /^\/v1\/(models|files|embeddings)\b/.test(path) || /^(gemini|vertex)$/.test(providerOf(path, headers));
+}
+
 /**
  * The words of a request that is no conversation: its request line with the headers that choose the answer, and its
  * body in a fixed order. `listener` hears of the credentials that are left out.
  */
 export function httpWords(call: Call, listener?: Listener): string[] {
-  const { method, path, headers } = call;
-  const query = call.query && cleanQuery(call.query, listener, /^(gemini|vertex)$/.test(providerOf(path, headers)));
+  const { method, path } = call;
+  const query = call.query && cleanQuery(call.query, listener, isProvidersOwn(call));
   const line = `${method} ${withPlainMarks(path)}${query && `?${query}`}${selectorsOf(call).join('')}`;
   return [line, describeBody(call, listener)];
 }

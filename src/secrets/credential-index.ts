@@ -34,6 +34,8 @@ export class CredentialIndex {
   #sorted: string[] = [];
   /** A bit for the hash of each one's start. Only where it is set is the list searched. */
   #filter?: Uint8Array;
+  /** The credentials by their last characters. */
+  readonly #byEnd = new Map<string, string[]>();
   #longest = 0;
 
   add(credential: string): void {
@@ -45,6 +47,8 @@ export class CredentialIndex {
       const slot = slotOf(hash);
       this.#filter[slot >> 3] = (this.#filter[slot >> 3] as number) | (1 << (slot & 7));
       this.#sorted.splice(this.#after(spelling), 0, spelling);
+      const end = spelling.slice(-WINDOW);
+      if (!this.#byEnd.get(end)?.push(spelling)) this.#byEnd.set(end, [spelling]);
       this.#longest = Math.max(this.#longest, spelling.length);
     }
   }
@@ -52,9 +56,10 @@ export class CredentialIndex {
   clear(): void {
     this.#sorted = [];
     this.#filter = undefined;
+    this.#byEnd.clear();
   }
 
-  /** Where credentials lie, by their starts. With `cut`, also the start of one before the text's end or an ellipsis. */
+  /** Where credentials lie. With `cut`, also a part of one that meets an ellipsis or the end of the text. */
   find(text: string, cut: boolean): Place[] {
     const found: Place[] = [];
     const filter = this.#filter;
@@ -67,7 +72,17 @@ export class CredentialIndex {
       const length = this.#lengthAt(text.slice(start, start + this.#longest + 1), cut);
       if (length > 0) found.push([start, start + length]);
     }
-    return found;
+    return cut && text.includes('…') ? found.concat(this.#findEnds(text)) : found;
+  }
+
+  #findEnds(text: string): Place[] {
+    return [...text.matchAll(/(?<=…)[!-~]+/g)].flatMap(({ 0: word, index }): Place[] => {
+      for (let end = Math.min(word.length, this.#longest); end >= WINDOW; end--) {
+        const alike = this.#byEnd.get(word.slice(end - WINDOW, end));
+        if (alike?.some((credential) => credential.endsWith(word.slice(0, end)))) return [[index, index + end]];
+      }
+      return [];
+    });
   }
 
   /** The length of the longest credential that a text starts with, or 0. */

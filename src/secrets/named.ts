@@ -18,11 +18,14 @@ const FILLER =
 const CODE =
   /^[A-Z]+(?:_[A-Z]+\d?)+$|^[A-Za-z_]\w*(?:\??\.[A-Za-z_]\w*)*[([]|^[a-z_]+(?:\??\.[A-Za-z_]\w*)+!?$|^[A-Z][a-z]+\d+[A-Z][a-z]+$|^[\s)\]}[(+,;.:=>|~/\\]/;
 
+const isSureName = (name: string): boolean => PASSWORD_NAME.test(name) || SECRET_NAME.test(name);
+const isSecretName = (name: string): boolean =>
+  isSureName(name) || (DOUBTFUL_NAME.test(name) && !PUBLIC_NAME.test(name));
+
 /** `literal` says that the value is data for certain, as in quotes or a `.env` file, and so not the name of a variable. */
 function isSecretValue(name: string, value: string, literal: boolean): boolean {
   const isPassword = PASSWORD_NAME.test(name);
-  const isSure = isPassword || SECRET_NAME.test(name);
-  if (!isSure && (!DOUBTFUL_NAME.test(name) || PUBLIC_NAME.test(name))) return false;
+  const isSure = isSureName(name);
   if (value.length < 4 || TEMPLATE.test(value)) return false;
   if (looksRandom(value) && isAlphanumeric(value) && !/[\s([]/.test(value)) return true;
   if (FILLER.test(value) || CODE.test(value)) return false;
@@ -42,7 +45,7 @@ const ENDS_LIKE_NAME = new RegExp(`${NAME_END}$`, 'i');
 
 /** Whether a member of a JSON object is a secret. */
 export function isSecretMember(name: string, value: string): boolean {
-  return ENDS_LIKE_NAME.test(name) && isSecretValue(name, value.replace(SCHEME, ''), true);
+  return ENDS_LIKE_NAME.test(name) && isSecretName(name) && isSecretValue(name, value.replace(SCHEME, ''), true);
 }
 
 /** Finds the text in which `findNamed` may find something, even once its JSON escapes are decoded. */
@@ -58,9 +61,10 @@ const QUOTED: Record<string, RegExp> = {
   "'": /[^'"\n]{1,4096}(?='|$)/y,
   '`': /[^`"\n]{1,4096}(?=`|$)/y,
 };
-/** A bare value is printable ASCII without quotes. Outside a line of its own, it also ends at a separator. */
-const WHOLE_WORD = /[!#-&(-[\]-_a-~]{1,4096}/y;
-const SEPARATOR = /[&,;<)}\]]|[.:!?]$/;
+/** A bare value is printable ASCII without quotes. It ends at a separator, or at an `=` that is not base64's padding. */
+const BARE = /[!#$%(*+\--:>-[^_a-|~]{1,4096}=*/y;
+/** On a line of its own, as in a `.env` file, it may hold those too. */
+const REST_OF_LINE = /(?![^\n]{0,200}[&;]\w+=)[!#-&(-[\]-_a-~]{1,4096}(?<![,;])(?=[\r\n]|$)/y;
 
 const URL_PASSWORD = /(?<=[a-z\d]):\/\/[^\s/?#:"<>\\]{0,200}:([^\s/?#"<>\\]{1,400})@(?=[\w[$<{…-]|$)/gi;
 
@@ -75,12 +79,12 @@ function assigned(
 ): Place[] {
   const nameEnd = index + lead.search(/[^a-z]/i);
   const name = NAME_BEFORE.exec(text.slice(Math.max(0, nameEnd - 80), nameEnd))?.[0] ?? '';
+  if (!isSecretName(name)) return [];
   const start = index + lead.length;
-  let value = matchAt(QUOTED[quote] ?? WHOLE_WORD, text, start);
-  const isLine =
-    (text[nameEnd - name.length - 1] ?? '\n') === '\n' && /[\r\n]/.test(text[start + value.length] ?? '\n');
-  const isSetting = sign === '=' && (isLine || name === name.toUpperCase());
-  if (!quote && !(isSetting && isLine && !/[&;]\w+=|[,;]$/.test(value))) value = value.split(SEPARATOR, 1)[0] ?? '';
+  const startsLine = sign === '=' && !quote && (text[nameEnd - name.length - 1] ?? '\n') === '\n';
+  const line = startsLine ? matchAt(REST_OF_LINE, text, start) : '';
+  const value = line || matchAt(QUOTED[quote] ?? BARE, text, start).replace(quote ? /^$/ : /[.:?]$/, '');
+  const isSetting = line !== '' || (sign === '=' && name === name.toUpperCase());
   // In JSON, a bare value that is no number is `null` or the like, and in code a quoted name's is an expression.
   if (closing && !quote && !/^\d+$/.test(value)) return [];
   return isSecretValue(name, value, quote !== '' || isSetting) ? [[start, start + value.length]] : [];

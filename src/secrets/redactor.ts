@@ -33,8 +33,8 @@ export interface Secrets {
 export interface Redactor {
   /** Where the secrets in a text lie, in order and apart. */
   find(text: string): Place[];
-  /** The same for whole credentials alone, which are never found by chance. */
-  findCredentials(text: string): Place[];
+  /** The same for credentials alone, which are never found by chance. With `cut`, also for parts of them. */
+  findCredentials(text: string, cut?: boolean): Place[];
   /** A number, or the mark if a pattern finds a secret in it. */
   number(value: number): number | string;
   text(text: string): string;
@@ -128,7 +128,7 @@ export function redactorOf(patterns: RegExp[], credentials: CredentialIndex, byN
 
   return {
     find: (text) => find(text),
-    findCredentials: (text) => inOrderAndApart(credentials.find(text, false)),
+    findCredentials: (text, cut = false) => inOrderAndApart(credentials.find(text, cut)),
     number,
     text: redact,
     deep: (value) => deep(value, false),

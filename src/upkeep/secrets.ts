@@ -25,9 +25,13 @@ const FREE = /(^|\.)(args|raw|body|params)(\.|$)/;
 /** Fields in which a list is one text, cut into deltas. */
 const CHUNKED = /^(reply\.\d+\.)?(text|reasoning|refusal|args)$/;
 
+/** A field that holds the end of a longer text. */
+const EXCERPT = /^request\.values\.\d+\.after$/;
+
 /** A copy of a value without secrets. The path of each field that had one is added to `found`. */
 function redactFields(value: unknown, path: string, redactor: Redactor, found: string[]): unknown {
   if (OPAQUE.test(path)) return value;
+  if (EXCERPT.test(path)) return (redactFields(`…${value}`, 'request.values', redactor, found) as string).slice(1);
   const text = Array.isArray(value) && CHUNKED.test(path) ? value.join('') : value;
   if (typeof text === 'string') {
     const clean = text
