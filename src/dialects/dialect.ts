@@ -1,11 +1,13 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import type { Json, JsonObject } from '../base/json.js';
 import type { Framing, WireEvent } from '../wire/framing.js';
 
-/** The request line of a call, without any `/@name` prefix. */
+/** The head of a request, without any `/@name` prefix. */
 export interface Route {
   path: string;
   /** The query string, without its `?`. */
   query: string;
+  headers?: IncomingHttpHeaders;
 }
 
 /** A piece of a message in a request. */
@@ -59,7 +61,10 @@ export type Block = { [Field in BlockField]?: string } & {
   choice?: number;
 };
 
-/** Token counts as the provider reports them, and cost in the provider's currency. */
+/**
+ * Token counts, and cost in the provider's currency. `input` includes `cached`, and `output` includes thinking. Only
+ * in a recording, and in what `scan` reports for one, are they the provider's own figures, which may leave those out.
+ */
 export interface Usage {
   input?: number;
   output?: number;
@@ -124,15 +129,16 @@ export interface Draft extends Reply {
   usageIsDefault?: boolean;
 }
 
-/** The one rule that a request alone cannot be seen to break, and so that no recording lists. */
-export const UNANSWERED_STORED_CALL = 'unanswered-stored-call';
-
 /** A rule of the provider's that a request breaks. */
 export interface Violation {
   /** A stable name; a recording lists the rules that its own request broke. */
   rule: string;
   /** In the provider's words, naming the path in the request. */
   message: string;
+  /** The provider serves the request all the same, so this is a warning. */
+  tolerated?: boolean;
+  /** It shows only beside the stored reply that the request continues, so no recording lists it. */
+  stored?: boolean;
 }
 
 /**
@@ -175,13 +181,17 @@ export interface Dialect {
   assemble(events: WireEvent[]): Json;
   /** A plain body as a complete stream, keeping what it does not know. */
   restream(body: JsonObject, request: Reading): WireEvent[];
+  /** Whether the API's own figure for input leaves out cached tokens. */
+  cachedApart?: boolean;
   /** The header that carries a request id. */
   requestIdHeader: string;
   error(failure: Failure): { body: Json; headers?: Record<string, string> };
   /** An error in the middle of a stream, as its `index`-th event. */
   errorEvent(failure: Failure, index: number): WireEvent;
-  /** Whether `conform` needs to know its earlier replies: their signatures, or the calls of a stored one. */
+  /** Whether `conform` needs to know the signatures of its earlier replies. */
   signs?: boolean;
+  /** The ids of the calls that a stored reply leaves to be answered, if its last event or plain body shows them all. */
+  awaited?(last: WireEvent): string[] | undefined;
   /** The provider's rules that the request breaks. `awaited` has the call ids of the reply that it continues, if known. */
   conform?(request: Reading, witness: Witness, awaited?: string[]): Violation[];
 }

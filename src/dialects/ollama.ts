@@ -92,10 +92,12 @@ function render(draft: Draft, request: Reading): WireEvent[] {
 
 function restream(body: JsonObject, request: Reading): WireEvent[] {
   const { thinking, content = body.response, tool_calls } = obj(body.message ?? body);
+  const rest = omit(obj(body.message), ['role', 'thinking', 'content', 'tool_calls']);
   const deltas = [
     ...cutWords(str(thinking)).map((text) => ({ thinking: text })),
     ...cutWords(str(content)).map((text) => ({ content: text })),
     ...(tool_calls ? [{ tool_calls }] : []),
+    ...(Object.keys(rest).length > 0 ? [rest] : []),
   ];
   return streamOf(omit(body, ['message', 'response', 'thinking']), deltas, request);
 }

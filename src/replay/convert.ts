@@ -10,7 +10,7 @@ import { cutBody, eventsIn, type Take } from '../wire/take.js';
 import { plain } from '../wire/text-framings.js';
 import { withEnding } from './faults.js';
 import { errorTake, eventsTake, isSpoken, type Spoken, stepTake, withDelivery } from './render.js';
-import { saidIn } from './said.js';
+import { saidIn, usageOfExchange } from './said.js';
 
 /** A take, and how it differs from what was recorded, if it does. */
 export interface Converted {
@@ -56,7 +56,7 @@ function afresh(recording: Recording, call: Call, seed: string, foreign: boolean
     reply: blocks,
     id: foreign ? undefined : reply.id,
     finish: foreign ? portableFinish(reply) : reply.finish,
-    usage: reply.usage ?? null,
+    usage: usageOfExchange(exchange) ?? null,
   };
   const take = pacedLike(stepTake(call, step, seed), recording, foreign ? {} : undefined);
   return withEnding(take, call, exchange.end, error);

@@ -1,14 +1,16 @@
 import { LRUCache } from 'lru-cache';
+import { isObject } from '../base/json.js';
 import type { Entry } from '../cassette/cassette.js';
 import { isSealed } from '../cassette/documents.js';
 import type { Step } from '../cassette/exchange.js';
 import { replyOf } from '../cassette/recording.js';
-import { type Block, type Reply, UNANSWERED_STORED_CALL, type Violation, type Witness } from '../dialects/dialect.js';
+import type { Block, Reply, Violation, Witness } from '../dialects/dialect.js';
 import { sign } from '../dialects/shared/blocks.js';
 import { proofOfBlocks } from '../dialects/shared/proof.js';
 import type { Query } from '../match/query.js';
 import type { Shelf } from '../match/shelf.js';
 import { exactForm, keyOf as keyOfWords, wordsOf } from '../match/words.js';
+import { eventsIn, type Take } from '../wire/take.js';
 
 const proofs = new WeakMap<Reply['blocks'], string[]>();
 
@@ -61,12 +63,32 @@ const MOST_ALIKE = 32;
 export class Witnesses {
   /** The proofs of signed replies, and the call ids of stored ones. */
   readonly #served = new LRUCache<string, string[][]>({ maxSize: 10_000, sizeCalculation: (known) => known.length });
+  readonly #awaited = new WeakMap<Take, string[] | undefined>();
 
+  /** Notes the signatures of a reply. */
   remember(query: Query, reply: Reply): void {
-    const { cassette, reading } = query.call;
-    const calls = reply.blocks.flatMap(({ tool, id = '' }) => (tool === undefined ? [] : id));
-    if (reading?.conversation.stored) this.#add(`${cassette} ${reply.id}`, calls);
-    else this.#add(keyOf(query, calls[0]), proofOf(reply));
+    const call = reply.blocks.find(({ tool }) => tool !== undefined);
+    this.#add(keyOf(query, call?.id), proofOf(reply));
+  }
+
+  /** Notes the calls of a stored reply, if this server has seen all of it and all that it continues. */
+  store({ call: { cassette, dialect, reading } }: Query, id: string | undefined, take: Take): void {
+    const previous = reading?.conversation.previous;
+    if (!reading || (previous !== undefined && this.#known(`${cassette} ${previous}`).length === 0)) return;
+    if (!this.#awaited.has(take)) {
+      // A gateway may send `[DONE]` after the last event.
+      const ends = [0, ...take.ends].slice(-3);
+      const frames = ends.slice(1).map((end, index) => take.body.subarray(ends[index], end));
+      const last = eventsIn(take.framing, frames).findLast((event) => isObject(event?.data));
+      this.#awaited.set(take, last && dialect?.awaited?.(last));
+    }
+    const calls = this.#awaited.get(take);
+    if (calls) this.#add(`${cassette} ${id}`, calls);
+  }
+
+  /** Forgets a stored reply that was not delivered whole, as what the provider would have kept of it is unknown. */
+  forget(cassette: string | undefined, id: string | undefined): void {
+    this.#served.delete(`${cassette} ${id}`);
   }
 
   #add(key: string, facts: string[]): void {
@@ -81,17 +103,22 @@ export class Witnesses {
     return known.length > MOST_ALIKE ? [] : known;
   }
 
-  /** The first rule that a request breaks, and that the recorded request of its answer did not. */
-  refusal(query: Query, answer?: { entry?: Entry; latest?(): string[] | undefined }): string | undefined {
+  /** The rules that a request breaks, and that the recorded request of its answer did not. */
+  violations(query: Query, answer?: { entry?: Entry; latest?(): string[] | undefined }): Violation[] {
     const { request, wire } = answer?.entry?.exchange ?? {};
-    if (wire?.status === 400) return undefined;
-    const isExcused = ({ rule }: Violation): boolean =>
-      rule === UNANSWERED_STORED_CALL ? wire?.digest === query.digest : request?.broke?.includes(rule) === true;
-    return this.#violations(query, answer?.latest).find((violation) => !isExcused(violation))?.message;
+    if (wire?.status === 400) return [];
+    const broken = this.#broken(query, answer?.latest);
+    if (broken.length === 0 || !wire) return broken;
+    if (wire.digest === query.digest) return [];
+    // A recording does not say how its request stood to a stored reply. One with the same results stood the same way,
+    // unless a result has now gone to the wrong call, which leaves both a call and a result unpaired.
+    const isMisdirected = new Set(broken.flatMap(({ rule, stored }) => (stored ? rule : []))).size > 1;
+    const standsAlike = !isMisdirected && (request?.digests?.results ?? '') === (query.digestOf('results') ?? '');
+    return broken.filter(({ rule, stored }) => !(stored ? standsAlike : request?.broke?.includes(rule)));
   }
 
   /** The provider's rules that a request breaks. `latest` gives what its answer knows of the reply before it. */
-  #violations(query: Query, latest?: () => string[] | undefined): Violation[] {
+  #broken(query: Query, latest?: () => string[] | undefined): Violation[] {
     const { dialect, reading, cassette } = query.call;
     if (!dialect?.conform || !reading) return [];
     const witness: Witness = (callId, isLatest) => {

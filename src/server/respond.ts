@@ -79,11 +79,13 @@ export class Responder {
     const answer = 'source' in found ? found : undefined;
     if (recorder && (!answer || answer.drift?.length || answer.source === 'built-in' || answer.source === 'fallback'))
       return record(() => query);
-    const violation = settings.conformance === false ? undefined : session.witnesses.refusal(query, answer);
-    if (violation) {
-      trace.message = violation;
-      return this.send('refused', errorTake(call, { status: 400, message: violation }));
+    const violations = settings.conformance === false ? [] : session.witnesses.violations(query, answer);
+    const refusal = violations.find(({ tolerated }) => !tolerated)?.message;
+    if (refusal) {
+      trace.message = refusal;
+      return this.send('refused', errorTake(call, { status: 400, message: refusal }));
     }
+    if (violations.length > 0) trace.warnings = violations.map(({ message }) => message);
     if (!answer) return this.#miss(query, found as Unanswered);
     trace.answeredBy(answer);
     if (typeof answer.written !== 'function') return this.#serve(query, answer, answer.written);
@@ -151,7 +153,7 @@ export class Responder {
   }
 
   #serve(query: Query, answer: Answer, step?: Step): undefined {
-    const { answers, recorder, chains, witnesses, settings, tally } = this.#session;
+    const { answers, recorder, witnesses, settings, tally } = this.#session;
     const trace = this.#trace;
     const { call } = query;
     for (const entry of answer.uses ?? []) answers.used.add(entry);
@@ -165,18 +167,25 @@ export class Responder {
     answer.commit?.();
     trace.converted = prepared.converted;
     trace.rebindings = prepared.rebindings;
+    const take = faults.reduce((faulted, fault) => applyFault(faulted, call, fault), prepared.take);
     if (call.dialect?.signs) witnesses.remember(query, prepared.reply());
-    if (call.reading?.conversation.stored) {
-      const reply = prepared.reply();
-      chains.remember(query, prepared.recordedId ? { ...reply, id: prepared.recordedId } : reply, reply.id);
-    }
-    this.send(
-      answer.source,
-      faults.reduce((take, fault) => applyFault(take, call, fault), prepared.take),
-    );
+    this.send(answer.source, take);
+    if (call.reading?.conversation.stored) this.#store(query, prepared, take);
     if (settings.strict)
       for (const warning of this.#session.warningsOf(trace, call.json))
         tally.note('warnings', `${describePlace(trace.outline())}: ${warning}`);
+  }
+
+  /** Notes a reply that a later request may continue by its id. `take` is what is being sent of it. */
+  #store(query: Query, prepared: Prepared, take: Take): void {
+    const { chains, witnesses } = this.#session;
+    const trace = this.#trace;
+    const reply = prepared.reply();
+    chains.remember(query, prepared.recordedId ? { ...reply, id: prepared.recordedId } : reply, reply.id);
+    witnesses.store(query, reply.id, take);
+    this.#response.once('close', () => {
+      if (trace.state === 'aborted') witnesses.forget(trace.cassette, reply.id);
+    });
   }
 
   /** Sends a take, once the journal has it. */

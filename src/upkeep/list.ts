@@ -1,5 +1,6 @@
 import { count, oneLine } from '../base/text.js';
 import type { Cassette } from '../cassette/cassette.js';
+import { usageOfExchange } from '../replay/said.js';
 import { ageOf } from './read.js';
 
 /** A cassette in figures. Those that no exchange reports are `null`. */
@@ -27,6 +28,7 @@ function sum(values: (number | null | undefined)[]): number | null {
 /** Sums up a cassette. */
 export function listingOf({ name, file, entries, problem }: Cassette): Listing {
   const exchanges = entries.map((entry) => entry.exchange);
+  const usages = exchanges.map(usageOfExchange);
   const turns = exchanges
     .filter(({ http }) => http === undefined)
     .map(({ marker, earlier, prompt, turn = 1, when, queue }, index) =>
@@ -41,10 +43,10 @@ export function listingOf({ name, file, entries, problem }: Cassette): Listing {
     turns: new Set(turns).size,
     models: [...new Set(exchanges.flatMap(({ request }) => request?.model || []))],
     tokens: {
-      input: sum(exchanges.map(({ usage }) => usage?.input)),
-      output: sum(exchanges.map(({ usage }) => usage?.output)),
+      input: sum(usages.map((usage) => usage?.input)),
+      output: sum(usages.map((usage) => usage?.output)),
     },
-    cost: sum(exchanges.map(({ usage }) => usage?.cost)),
+    cost: sum(usages.map((usage) => usage?.cost)),
     recordedAt: oldest ?? null,
     ageDays: age === undefined ? null : Math.floor(age),
     problem,

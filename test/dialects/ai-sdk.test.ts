@@ -1,9 +1,10 @@
 import { createAnthropic } from '@ai-sdk/anthropic';
 import { createGoogleGenerativeAI } from '@ai-sdk/google';
 import { createOpenAI } from '@ai-sdk/openai';
-import { generateText, stepCountIs, streamText, tool } from 'ai';
+import { stepCountIs, tool } from 'ai';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
+import { stepsOf } from '../support/ai-sdk.js';
 import { serve } from '../support/harness.js';
 
 const at = (baseURL) => ({ baseURL, apiKey: 'dummy' });
@@ -14,15 +15,6 @@ const MODELS = [
   ['Anthropic', (url) => createAnthropic(at(`${url}/v1`))('claude-sonnet-4-5')],
   ['Google', (url) => createGoogleGenerativeAI(at(`${url}/v1beta`))('gemini-3-pro-preview')],
 ];
-
-async function run(stream, options) {
-  if (!stream) return (await generateText({ maxRetries: 0, ...options })).steps;
-  const errors = [];
-  const result = streamText({ maxRetries: 0, ...options, onError: ({ error }) => errors.push(error) });
-  await result.consumeStream();
-  if (errors.length > 0) throw new Error(errors[0].message ?? JSON.stringify(errors[0]));
-  return result.steps;
-}
 
 describe.each(MODELS)('the AI SDK’s parser for %s', (name, modelAt) => {
   test.each([true, false])('reads a scripted tool loop (streamed: %s)', async (stream) => {
@@ -38,7 +30,7 @@ describe.each(MODELS)('the AI SDK’s parser for %s', (name, modelAt) => {
       { text: 'Warm.', finish: 'length', usage: { input: 12, output: 3, cost: 0.1 } },
     ]);
     const weather = tool({ inputSchema: z.object({ city: z.string() }), execute: async () => 'warm' });
-    const steps = await run(stream, {
+    const steps = await stepsOf(stream, {
       model: modelAt(mock.url),
       prompt: 'U1-loop',
       tools: { weather },
@@ -59,10 +51,10 @@ describe.each(MODELS)('the AI SDK’s parser for %s', (name, modelAt) => {
   test.each([true, false])('reads a reply with no usage, and an error status (streamed: %s)', async (stream) => {
     const mock = await serve();
     mock.script('U1-bare', [{ text: 'Hi', usage: null }]);
-    expect(await run(stream, { model: modelAt(mock.url), prompt: 'U1-bare' })).toMatchObject([
+    expect(await stepsOf(stream, { model: modelAt(mock.url), prompt: 'U1-bare' })).toMatchObject([
       { text: 'Hi', finishReason: 'stop' },
     ]);
-    await expect(run(stream, { model: modelAt(mock.url), prompt: '@err 429' })).rejects.toThrow(
+    await expect(stepsOf(stream, { model: modelAt(mock.url), prompt: '@err 429' })).rejects.toThrow(
       'mockllm: a scripted 429',
     );
   });
@@ -70,6 +62,6 @@ describe.each(MODELS)('the AI SDK’s parser for %s', (name, modelAt) => {
   test('reports an error event', async () => {
     const mock = await serve();
     mock.script('U1-broken', [{ text: 'One two', fault: { error: 1, message: 'It broke' } }]);
-    await expect(run(true, { model: modelAt(mock.url), prompt: 'U1-broken' })).rejects.toThrow('It broke');
+    await expect(stepsOf(true, { model: modelAt(mock.url), prompt: 'U1-broken' })).rejects.toThrow('It broke');
   });
 });

@@ -88,11 +88,12 @@ describe.each(clients(({ api }) => /anthropic|converse/.test(api)))('thinking in
     const same = await scripted();
     const { dir, result } = await record(same.url, (recorder) => client.converse(recorder, PROMPT));
     for (const mock of [same, await scripted(), await serve({ cassettes: dir })]) {
-      for (const [name, change] of Object.entries(CHANGES))
-        expect(await client.attempt(mock, [PROMPT, changed(result[0], change), TWO]), name).toMatchObject({
-          status: 400,
-          error: expect.stringMatching(/messages\.1\.content\.\d.*thinking/),
-        });
+      for (const [name, change] of Object.entries(CHANGES)) {
+        const reply = await client.attempt(mock, [PROMPT, changed(result[0], change), TWO]);
+        const cause = expect.stringMatching(/messages\.1\.content\.\d.*thinking/);
+        if (name !== 'all dropped') expect(reply, name).toMatchObject({ status: 400, error: cause });
+        else expect([reply.reasoning, mock.journal().at(-1).warnings]).toEqual(['Now c.', [cause]]);
+      }
       expect((await client.ask(mock, [PROMPT, result[0], TWO])).reasoning).toBe('Now c.');
     }
   });
@@ -124,6 +125,7 @@ describe.each(clients(({ api }) => /anthropic|converse/.test(api)))('thinking in
     const mock = await serve({ cassettes: dir });
     for (const history of [[PROMPT, first, TWO], bare(first)])
       expect((await client.ask(mock, history)).reasoning).toBe('Now c.');
+    expect(mock.journal().flatMap(({ warnings }) => warnings)).toEqual([]);
   });
 });
 

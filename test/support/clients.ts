@@ -174,7 +174,7 @@ const ofMessage = (message) => ({
   calls: message.content.flatMap(({ type, id, name, input }) => (type === 'tool_use' ? { id, name, args: input } : [])),
   finish: message.stop_reason,
   usage: {
-    input: message.usage.input_tokens,
+    input: message.usage.input_tokens + (message.usage.cache_read_input_tokens ?? 0),
     output: message.usage.output_tokens,
     cached: message.usage.cache_read_input_tokens,
   },
@@ -374,7 +374,11 @@ function ofConverse(body) {
       toolUse ? { id: toolUse.toolUseId, name: toolUse.name, args: toolUse.input } : [],
     ),
     finish: stopReason,
-    usage: usage && { input: usage.inputTokens, output: usage.outputTokens, cached: usage.cacheReadInputTokens },
+    usage: usage && {
+      input: usage.inputTokens + (usage.cacheReadInputTokens ?? 0),
+      output: usage.outputTokens,
+      cached: usage.cacheReadInputTokens,
+    },
     native: output.message,
   };
 }

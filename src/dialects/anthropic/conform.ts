@@ -13,5 +13,8 @@ const PAIRING: PairingWords = {
 export function conform({ body, conversation }: Reading, witness: Witness): Violation[] {
   const messages = conversation.messages.slice(1);
   const thinks = obj(body.thinking).type !== 'disabled';
-  return [...pairingViolations(messages, PAIRING), ...thinkingViolations(messages, witness, thinks)];
+  return [
+    ...pairingViolations(messages, PAIRING, { merges: true, resultsFirst: true }),
+    ...thinkingViolations(messages, witness, thinks),
+  ];
 }

@@ -34,6 +34,7 @@ export const anthropic: Dialect = {
   render,
   assemble,
   restream,
+  cachedApart: true,
   requestIdHeader: 'request-id',
   error: (failure) => ({ body: errorBody(failure) }),
   errorEvent: (failure) => ({ name: 'error', data: errorBody(failure) }),

@@ -5,6 +5,7 @@ import type { Draft, DraftBlock, Reading } from '../dialect.js';
 import { callId, contentField, cutArguments, cutWords, sign } from '../shared/blocks.js';
 import { finishIn } from '../shared/finish.js';
 import { mergeDelta } from '../shared/merge.js';
+import { uncachedInput } from '../usage.js';
 
 const FINISH = { stop: 'end_turn', tool_calls: 'tool_use', length: 'max_tokens', content_filter: 'refusal' };
 
@@ -27,13 +28,19 @@ function splitBlock(block: JsonObject, chunks?: string[]): [JsonObject, JsonObje
       [...thoughts, { type: 'signature_delta', signature: block.signature }],
     ];
   }
-  if (!isObject(block.input)) return [block, []];
+  if (block.type === 'compaction') {
+    const { content, encrypted_content } = block;
+    const start = { ...block, content: null, encrypted_content: encrypted_content && null };
+    return [start, [{ type: 'compaction_delta', content, encrypted_content }]];
+  }
+  // The AI SDK reads the input of an MCP call only where it is announced.
+  if (!isObject(block.input) || block.type === 'mcp_tool_use') return [block, []];
   const fragments = chunks ?? cutArguments(writeJson(block.input));
   return [{ ...block, input: {} }, fragments.map((json) => ({ type: 'input_json_delta', partial_json: json }))];
 }
 
 function streamOf(message: JsonObject, chunks: string[][] = []): WireEvent[] {
-  const { stop_reason, stop_sequence = null, usage } = message;
+  const { stop_reason, stop_sequence = null, stop_details, container, context_management, usage } = message;
   const opening = { content: [], stop_reason: null, stop_sequence: null, usage: { ...obj(usage), output_tokens: 0 } };
   return [
     event('message_start', { message: { ...message, ...opening } }),
@@ -45,7 +52,11 @@ function streamOf(message: JsonObject, chunks: string[][] = []): WireEvent[] {
         event('content_block_stop', { index }),
       ];
     }),
-    event('message_delta', { delta: { stop_reason, stop_sequence }, usage }),
+    event('message_delta', {
+      delta: { stop_reason, stop_sequence, stop_details, container },
+      usage,
+      context_management,
+    }),
     event('message_stop'),
   ];
 }
@@ -60,7 +71,7 @@ function contentOf(draft: Draft, block: DraftBlock, index: number): JsonObject {
 
 /** Renders a reply as Messages events. The API always reports usage, so none is sent as zeros. */
 export function render(draft: Draft, { conversation }: Reading): WireEvent[] {
-  const { input = 0, output = 0, cached, cost } = draft.usage ?? {};
+  const { output = 0, cached, cost } = draft.usage ?? {};
   const message = {
     id: draft.id ?? `msg_${draft.seed}`,
     type: 'message',
@@ -68,7 +79,7 @@ export function render(draft: Draft, { conversation }: Reading): WireEvent[] {
     model: conversation.model,
     content: draft.blocks.map((block, index) => contentOf(draft, block, index)),
     stop_reason: finishIn(FINISH, draft),
-    usage: { input_tokens: input, cache_read_input_tokens: cached, output_tokens: output, cost },
+    usage: { input_tokens: uncachedInput(draft.usage), cache_read_input_tokens: cached, output_tokens: output, cost },
   };
   return streamOf(
     message,
@@ -84,6 +95,14 @@ export function restream(body: JsonObject): WireEvent[] {
 function finishBlock(block: JsonObject): JsonObject {
   const json = str(block.partial_json);
   return { ...omit(block, ['partial_json']), input: (json && parseExact(json)) || block.input };
+}
+
+/** An object with newer values in place of its own. A null never erases a value. */
+function updated(held: JsonObject, newer: JsonObject): JsonObject {
+  return {
+    ...held,
+    ...Object.fromEntries(Object.entries(newer).map(([key, value]) => [key, value ?? held[key] ?? value])),
+  };
 }
 
 /** Folds events into a message. */
@@ -107,9 +126,8 @@ export function assemble(events: WireEvent[]): Json {
         'content',
       ]);
     } else if (fields.type === 'message_delta') {
-      mergeDelta(message, { ...obj(fields.delta), ...omit(fields, ['type', 'delta', 'usage']) });
-      const counts = Object.entries(obj(fields.usage)).filter(([, count]) => count !== null);
-      message.usage = { ...obj(message.usage), ...Object.fromEntries(counts) };
+      message = updated(message, { ...obj(fields.delta), ...omit(fields, ['type', 'delta', 'usage']) });
+      message.usage = updated(obj(message.usage), obj(fields.usage));
     }
   }
   return { ...message, content: [...blocks.values()].map(finishBlock) };

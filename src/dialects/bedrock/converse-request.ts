@@ -57,6 +57,9 @@ const PAIRING: PairingWords = {
 /** Calls pair with results, and an Anthropic model's thinking comes back as it was sent. */
 export function conform({ conversation }: Reading, witness: Witness): Violation[] {
   const messages = conversation.messages.slice(1);
-  const thinking = thinkingViolations(messages, witness, conversation.model.includes('anthropic'));
-  return [...pairingViolations(messages, PAIRING, false), ...thinking];
+  const isClaude = conversation.model.includes('anthropic');
+  return [
+    ...pairingViolations(messages, PAIRING, { merges: false, resultsFirst: isClaude }),
+    ...(isClaude ? thinkingViolations(messages, witness, true) : []),
+  ];
 }

@@ -6,6 +6,7 @@ import type { Dialect, Draft, DraftBlock, Sink } from '../dialect.js';
 import { callId, contentField, cutArguments, cutWords, sign } from '../shared/blocks.js';
 import { finishIn } from '../shared/finish.js';
 import { mergeDelta } from '../shared/merge.js';
+import { uncachedInput } from '../usage.js';
 import { bedrockErrors, readPath } from './common.js';
 import { conform, readRequest } from './converse-request.js';
 
@@ -44,6 +45,15 @@ function scan(sink: Sink): (event: WireEvent) => void {
   };
 }
 
+/** The kinds of block that are announced before their deltas, each with the key of what the deltas bring. */
+const ANNOUNCED = { toolUse: 'input', toolResult: 'content', image: 'source' };
+
+function startsOf(block: JsonObject): JsonObject[] {
+  return Object.entries(ANNOUNCED).flatMap(([kind, key]) =>
+    block[kind] ? { [kind]: omit(obj(block[kind]), [key]) } : [],
+  );
+}
+
 function deltasOf(block: JsonObject, chunks?: string[]): JsonObject[] {
   if (typeof block.text === 'string') return (chunks ?? cutWords(block.text)).map((text) => ({ text }));
   if (block.toolUse) {
@@ -51,6 +61,8 @@ function deltasOf(block: JsonObject, chunks?: string[]): JsonObject[] {
       toolUse: { input },
     }));
   }
+  if (block.toolResult) return [{ toolResult: obj(block.toolResult).content }];
+  if (block.image) return [{ image: { source: obj(block.image).source } }];
   if (block.citationsContent) {
     const { content, citations } = obj(block.citationsContent);
     return [...objs(content), ...objs(citations).map((citation) => ({ citation }))];
@@ -67,14 +79,7 @@ function streamOf(body: JsonObject, chunks: string[][] = []): WireEvent[] {
   return [
     { name: 'messageStart', data: { role: 'assistant' } },
     ...objs(obj(obj(body.output).message).content).flatMap((block, contentBlockIndex): WireEvent[] => [
-      ...(block.toolUse
-        ? [
-            {
-              name: 'contentBlockStart',
-              data: { contentBlockIndex, start: { toolUse: omit(obj(block.toolUse), ['input']) } },
-            },
-          ]
-        : []),
+      ...startsOf(block).map((start) => ({ name: 'contentBlockStart', data: { contentBlockIndex, start } })),
       ...deltasOf(block, chunks[contentBlockIndex]).map((delta) => ({
         name: 'contentBlockDelta',
         data: { contentBlockIndex, delta },
@@ -95,14 +100,15 @@ function contentOf(draft: Draft, block: DraftBlock, index: number): JsonObject {
 }
 
 function render(draft: Draft): WireEvent[] {
-  const { input = 0, output = 0, cached, cost } = draft.usage ?? {};
+  const { output = 0, cached, cost } = draft.usage ?? {};
+  const input = uncachedInput(draft.usage);
   const body = {
     output: { message: { content: draft.blocks.map((block, index) => contentOf(draft, block, index)) } },
     stopReason: finishIn(FINISH, draft),
     usage: draft.usage && {
       inputTokens: input,
       outputTokens: output,
-      totalTokens: input + output,
+      totalTokens: input + (cached ?? 0) + output,
       cacheReadInputTokens: cached,
       cost,
     },
@@ -123,6 +129,12 @@ function finishBlock(block: JsonObject): JsonObject {
   return { reasoningContent: { reasoningText: { text: '', ...obj(reasoningContent) } } };
 }
 
+/** A start or a delta, in the form in which it merges into its block. */
+function addition(delta: JsonObject): JsonObject {
+  if (delta.citation) return { citations: [delta.citation] };
+  return Array.isArray(delta.toolResult) ? { toolResult: { content: delta.toolResult } } : delta;
+}
+
 function assemble(events: WireEvent[]): Json {
   const closing: JsonObject = {};
   const blocks = new Map<number, JsonObject>();
@@ -130,12 +142,9 @@ function assemble(events: WireEvent[]): Json {
     const event = obj(data);
     if (name === 'messageStop' || name === 'metadata') Object.assign(closing, omit(event, ['p']));
     if (!event.start && !event.delta) continue;
-    const { citation, ...delta } = obj(event.start ?? event.delta);
+    const added = addition(obj(event.start ?? event.delta));
     const index = num(event.contentBlockIndex);
-    blocks.set(
-      index,
-      mergeDelta(blocks.get(index) ?? {}, citation ? { citations: [citation] } : delta, ['text', 'input', 'signature']),
-    );
+    blocks.set(index, mergeDelta(blocks.get(index) ?? {}, added, ['text', 'input', 'signature']));
   }
   return { output: { message: { role: 'assistant', content: [...blocks.values()].map(finishBlock) } }, ...closing };
 }
@@ -152,6 +161,7 @@ export const bedrockConverse: Dialect = {
   render,
   assemble,
   restream: (body) => streamOf(body),
+  cachedApart: true,
   signs: true,
   conform,
 };

@@ -4,7 +4,7 @@ import { anthropic } from '../anthropic/index.js';
 import { cohereV1 } from '../cohere/v1.js';
 import type { Dialect, Usage } from '../dialect.js';
 import { openaiChat } from '../openai-chat/index.js';
-import { readReply } from '../reading.js';
+import { countsIn, uncachedInput, usageOfCounts } from '../usage.js';
 import { awsChunks, bedrockErrors, readPath } from './common.js';
 import { bedrockConverse } from './converse.js';
 import { textModels } from './text-models.js';
@@ -14,9 +14,15 @@ type Native = Pick<Dialect, 'read' | 'scan' | 'opaque' | 'render' | 'assemble' |
 const METRICS = 'amazon-bedrock-invocationMetrics';
 
 /** A model's events as Bedrock relays them: only JSON, and the last with Bedrock's own counts. */
-function relayed(events: WireEvent[], { input = 0, output = 0 }: Usage = {}): WireEvent[] {
+function relayed(events: WireEvent[], usage: Usage = {}): WireEvent[] {
   const chunks = events.filter(({ data }) => isObject(data));
-  const metrics = { inputTokenCount: input, outputTokenCount: output, invocationLatency: 0, firstByteLatency: 0 };
+  const metrics = {
+    inputTokenCount: uncachedInput(usage),
+    outputTokenCount: usage.output ?? 0,
+    cacheReadInputTokenCount: usage.cached,
+    invocationLatency: 0,
+    firstByteLatency: 0,
+  };
   return [...chunks.slice(0, -1), { data: { ...obj(chunks.at(-1)?.data), [METRICS]: metrics } }];
 }
 
@@ -44,7 +50,7 @@ function invoked(api: string, native: Native, accepts: (body: JsonObject, model:
       };
     },
     render: (draft, request) => relayed(native.render(draft, request), draft.usage),
-    restream: (body, request) => relayed(native.restream(body, request), readReply(native, [{ data: body }]).usage),
+    restream: (body, request) => relayed(native.restream(body, request), usageOfCounts(countsIn(body))),
     assemble: (events) => omit(obj(native.assemble(events)), [METRICS]),
   };
 }

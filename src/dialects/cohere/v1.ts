@@ -61,9 +61,13 @@ function streamOf(response: JsonObject, chunks = cutWords(str(response.text))): 
   const event = (type: string, fields: JsonObject): WireEvent => ({
     data: { is_finished: type === 'stream-end', event_type: type, ...fields },
   });
+  const { search_queries, search_results, documents, citations } = response;
   return [
     event('stream-start', { generation_id: response.generation_id }),
+    ...(search_queries ? [event('search-queries-generation', { search_queries })] : []),
+    ...(search_results ? [event('search-results', { search_results, documents })] : []),
     ...chunks.map((text) => event('text-generation', { text })),
+    ...(citations ? [event('citation-generation', { citations })] : []),
     ...(response.tool_calls ? [event('tool-calls-generation', { tool_calls: response.tool_calls })] : []),
     event('stream-end', { response, finish_reason: response.finish_reason ?? FINISH.stop }),
   ];

@@ -42,9 +42,11 @@ function signatureViolation(
 }
 
 /** A turn of calls is followed by as many responses, and the calls of the current turn keep their signatures. */
-export function conform({ conversation }: Reading, witness: Witness): Violation[] {
+export function conform({ body, conversation }: Reading, witness: Witness): Violation[] {
   const contents = conversation.messages.slice(1);
   const violations: Violation[] = [];
+  // Cached content comes before the request's own, and may end with calls.
+  let unseen = Boolean(body.cachedContent ?? body.cached_content);
   let open = 0;
   let caller = 0;
   let turnStart = 0;
@@ -59,14 +61,16 @@ export function conform({ conversation }: Reading, witness: Witness): Violation[
     const results = parts.filter((part) => part.kind === 'result').length;
     if (role === 'model') {
       if (contents[index - 1]?.role !== 'model') close();
-      open += parts.filter((part) => part.kind === 'call').length;
+      // A call whose arguments were streamed goes on in parts that have no name.
+      open += parts.filter((part) => part.kind === 'call' && part.name).length;
+      unseen = false;
       caller = index;
     } else if (results === 0) {
       close();
       turnStart = index;
     } else {
       const message = `contents[${index}]: Please ensure that function response turn comes immediately after a function call turn.`;
-      if (results > open) violations.push({ rule: 'uncalled-result', message });
+      if (results > open && !unseen) violations.push({ rule: 'uncalled-result', message });
       open = Math.max(0, open - results);
       if (parts.some((part) => part.kind === 'text')) lastText = index;
     }

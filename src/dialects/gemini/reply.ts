@@ -132,6 +132,17 @@ function appendPart(parts: JsonObject[], part: JsonObject): void {
   else parts.push({ ...part });
 }
 
+/** A candidate's fields after one more chunk. Citations add up, and grounding may come in parts. */
+function withFields(held: JsonObject, candidate: JsonObject): JsonObject {
+  const { citationMetadata: cited, groundingMetadata: grounded } = candidate;
+  return {
+    ...held,
+    ...candidate,
+    citationMetadata: cited ? mergeDelta(obj(held.citationMetadata), obj(cited)) : held.citationMetadata,
+    groundingMetadata: grounded ? { ...obj(held.groundingMetadata), ...obj(grounded) } : held.groundingMetadata,
+  };
+}
+
 /** Folds chunks into one body. */
 export function assemble(events: WireEvent[]): Json {
   const body: JsonObject = {};
@@ -140,7 +151,7 @@ export function assemble(events: WireEvent[]): Json {
     Object.assign(body, obj(data));
     for (const candidate of objs(obj(data).candidates)) {
       const held = candidates.get(num(candidate.index)) ?? { fields: {}, parts: [] };
-      candidates.set(num(candidate.index), { ...held, fields: { ...held.fields, ...candidate } });
+      candidates.set(num(candidate.index), { ...held, fields: withFields(held.fields, candidate) });
       for (const part of objs(obj(candidate.content).parts)) appendPart(held.parts, part);
     }
   }

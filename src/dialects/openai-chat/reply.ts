@@ -1,9 +1,10 @@
 import { isObject, type Json, type JsonObject, num, obj, objs, omit, str } from '../../base/json.js';
 import type { WireEvent } from '../../wire/framing.js';
-import type { Draft, DraftBlock, Reading, Usage } from '../dialect.js';
+import type { Draft, Reading, Usage } from '../dialect.js';
 import { CREATED, callId, choicesOf, contentField, cutArguments, cutWords } from '../shared/blocks.js';
 import { finishIn } from '../shared/finish.js';
 import { mergeDelta } from '../shared/merge.js';
+import { type Flavour, flavourOf } from './flavour.js';
 
 const FINISH = { stop: 'stop', tool_calls: 'tool_calls', length: 'length', content_filter: 'content_filter' };
 const TEXTS = ['reasoning', 'reasoning_content', 'content', 'refusal'];
@@ -20,73 +21,70 @@ function usageOf({ input = 0, output = 0, cached, cost }: Usage): JsonObject {
   };
 }
 
-function reasoningDeltas({ chunks, as }: DraftBlock): JsonObject[] {
-  if (as === 'reasoning_content') return chunks.map((text) => ({ reasoning_content: text }));
-  return chunks.map((text) => ({ reasoning: text, reasoning_details: [{ type: 'reasoning.text', text, index: 0 }] }));
+function reasoningDeltas(chunks: string[], key?: string): JsonObject[] {
+  if (key === 'reasoning_content') return chunks.map((text) => ({ reasoning_content: text }));
+  const deltas = chunks.map((text) => ({
+    reasoning: text,
+    reasoning_details: [{ type: 'reasoning.text', text, index: 0 }],
+  }));
+  // OpenRouter closes its reasoning with a null.
+  return [...deltas, { reasoning: null }];
 }
 
-function callDeltas(index: number, call: JsonObject, chunks: string[]): JsonObject[] {
-  return [
-    {
-      tool_calls: [
-        {
-          index,
-          id: call.id,
-          type: 'function',
-          ...omit(call, ['index']),
-          function: { ...obj(call.function), arguments: '' },
-        },
-      ],
-    },
-    ...chunks.map((chunk) => ({ tool_calls: [{ index, function: { arguments: chunk } }] })),
-  ];
+function callDeltas(index: number, call: JsonObject, chunks: string[], { wholeCalls }: Flavour): JsonObject[] {
+  const callee = { ...obj(call.function), arguments: wholeCalls ? chunks.join('') : '' };
+  const opening = { index, id: call.id, type: 'function', ...omit(call, ['index']), function: callee };
+  const fragments = wholeCalls ? [] : chunks.map((chunk) => ({ index, function: { arguments: chunk } }));
+  return [opening, ...fragments].map((fragment) => ({ tool_calls: [fragment] }));
 }
 
-function deltasOf(draft: Draft, choice: number): JsonObject[] {
+function deltasOf(draft: Draft, choice: number, flavour: Flavour): JsonObject[] {
   let calls = 0;
   return draft.blocks.flatMap((block, at) => {
     if ((block.choice ?? 0) !== choice) return [];
     const field = contentField(block);
     if (field === 'args') {
       const call = { id: callId(draft, at, 'call_'), function: { name: block.tool } };
-      return callDeltas(calls++, call, block.chunks);
+      return callDeltas(calls++, call, block.chunks, flavour);
     }
     if (field !== 'reasoning') return block.chunks.map((text) => ({ [field === 'text' ? 'content' : field]: text }));
-    // OpenRouter closes its reasoning with a null.
-    return block.as === 'reasoning_content' ? reasoningDeltas(block) : [...reasoningDeltas(block), { reasoning: null }];
+    return reasoningDeltas(block.chunks, block.as ?? flavour.reasoningKey);
   });
 }
 
 /** The stream of a completion whose choices are given as their deltas and their closing fields. */
-function streamOf(head: JsonObject, choices: [JsonObject[], JsonObject][], usage: Json): WireEvent[] {
+function streamOf(head: JsonObject, choices: [JsonObject[], JsonObject][], usage: Json, flavour: Flavour): WireEvent[] {
   const chunk = (fields: JsonObject): WireEvent => ({ data: { ...head, object: 'chat.completion.chunk', ...fields } });
   const events = choices.flatMap(([deltas, closing]) => [
     ...deltas.map((delta) => chunk({ choices: [{ index: closing.index, delta, finish_reason: null }] })),
     chunk({ choices: [{ delta: {}, ...closing }] }),
   ]);
-  if (usage) events.push(chunk({ choices: [], usage }));
+  if (usage) events.push(chunk({ choices: [], ...(flavour.usage === 'closing' && obj(events.pop()?.data)), usage }));
   return [...events, { data: '[DONE]' }];
 }
 
-const sendsUsage = ({ conversation }: Reading): boolean => !conversation.stream || conversation.variant === 'usage';
+const sendsUsage = (request: Reading): boolean =>
+  !request.conversation.stream || flavourOf(request).usage !== undefined;
 
 /** Renders a reply as Chat chunks. */
 export function render(draft: Draft, request: Reading): WireEvent[] {
+  const flavour = flavourOf(request);
   const head = {
     id: draft.id ?? `chatcmpl-${draft.seed}`,
     created: +CREATED / 1000,
     model: request.conversation.model,
   };
   const choices = choicesOf(draft).map((index): [JsonObject[], JsonObject] => [
-    [{ role: 'assistant', content: '' }, ...deltasOf(draft, index)],
+    [{ role: 'assistant', content: '' }, ...deltasOf(draft, index, flavour)],
     { index, finish_reason: finishIn(FINISH, draft) },
   ]);
   const usage = draft.usage && (sendsUsage(request) || !draft.usageIsDefault) ? usageOf(draft.usage) : undefined;
-  return streamOf(head, choices, usage);
+  return streamOf(head, choices, usage, flavour);
 }
 
 /** Cuts a completion into chunks. */
 export function restream(body: JsonObject, request: Reading): WireEvent[] {
+  const flavour = flavourOf(request);
   const choices = objs(body.choices).map((choice): [JsonObject[], JsonObject] => {
     const message = obj(choice.message);
     // Reasoning that is spelled in several ways goes whole in one delta, where its spellings are seen to be one text.
@@ -98,13 +96,13 @@ export function restream(body: JsonObject, request: Reading): WireEvent[] {
       ...texts.flatMap((key) => cutWords(str(message[key])).map((text) => ({ [key]: text }))),
       ...objs(message.tool_calls).flatMap((call, index) =>
         call.function
-          ? callDeltas(index, call, cutArguments(str(obj(call.function).arguments)))
+          ? callDeltas(index, call, cutArguments(str(obj(call.function).arguments)), flavour)
           : { tool_calls: [{ index, ...call }] },
       ),
     ];
     return [deltas, { index: 0, ...omit(choice, ['message']) }];
   });
-  return streamOf(omit(body, ['choices', 'usage']), choices, sendsUsage(request) ? body.usage : undefined);
+  return streamOf(omit(body, ['choices', 'usage']), choices, sendsUsage(request) ? body.usage : undefined, flavour);
 }
 
 /** Merges a fragment into the last element that `continues` accepts, or adds it as a new one. */

@@ -1,6 +1,7 @@
 import { type JsonObject, obj, objs, omit, str } from '../../base/json.js';
 import type { Conversation, Message, Part, Route } from '../dialect.js';
 import { attachment, partsOf, resultParts } from '../shared/parts.js';
+import { variantOf } from './flavour.js';
 
 const NOT_PARAMS = [
   ...['model', 'stream', 'stream_options', 'messages', 'tools', 'functions'],
@@ -41,15 +42,15 @@ export function chatToolNames(tools: JsonObject[]): string[] {
 }
 
 /** Reads a Chat Completions request. Azure names the model in the path. */
-export function readRequest(body: JsonObject, { path }: Route): Conversation {
+export function readRequest(body: JsonObject, route: Route): Conversation {
   const tools = objs(body.tools ?? body.functions);
   return {
-    model: str(body.model) || (/\/deployments\/([^/]+)/.exec(path)?.[1] ?? ''),
+    model: str(body.model) || (/\/deployments\/([^/]+)/.exec(route.path)?.[1] ?? ''),
     stream: body.stream === true,
     messages: objs(body.messages).map(readChatMessage),
     tools: chatToolNames(tools),
     toolDefinitions: tools.map((tool) => (tool.cache_control ? omit(tool, ['cache_control']) : tool)),
     params: omit(body, NOT_PARAMS),
-    variant: obj(body.stream_options).include_usage ? 'usage' : undefined,
+    variant: variantOf(body, route),
   };
 }

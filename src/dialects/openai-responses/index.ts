@@ -1,7 +1,7 @@
 import { sse } from '../../wire/text-framings.js';
 import type { Dialect } from '../dialect.js';
 import { openaiError } from '../shared/openai-errors.js';
-import { conform } from './conform.js';
+import { awaited, conform } from './conform.js';
 import { assemble, render, restream } from './reply.js';
 import { readRequest } from './request.js';
 import { scan } from './scan.js';
@@ -26,6 +26,6 @@ export const openaiResponses: Dialect = {
     // The documented event is flat, but OpenAI's SDKs throw only for one that has an `error`.
     return { name: 'error', data: { ...error, type: 'error', sequence_number: index, error } };
   },
-  signs: true,
+  awaited,
   conform,
 };

@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, obj, objs, str } from '../../base/json.js';
+import { arr, type Json, type JsonObject, obj, objs, str } from '../../base/json.js';
 import type { WireEvent } from '../../wire/framing.js';
 import type { Draft, DraftBlock, Reading, Usage } from '../dialect.js';
 import { CREATED, callId, contentField, cutArguments, cutWords } from '../shared/blocks.js';
@@ -16,11 +16,22 @@ const FINISH = {
 /** An event before it is numbered: its type after `response.`, and its fields. */
 type Step = [type: string, fields: JsonObject];
 
-function textSteps(subject: string, where: JsonObject, key: string, whole: string, chunks: string[]): Step[] {
-  const logprobs = subject === 'output_text' ? [] : undefined;
+/** The deltas of a text, with `beside` sent before it is done. Logprobs all go with the first delta. */
+function textSteps(
+  subject: string,
+  where: JsonObject,
+  holder: JsonObject,
+  key: string,
+  chunks: string[],
+  beside: Step[] = [],
+): Step[] {
+  const logprobs = subject === 'output_text' ? arr(holder.logprobs) : undefined;
   return [
-    ...chunks.map((delta): Step => [`${subject}.delta`, { ...where, delta, logprobs }]),
-    [`${subject}.done`, { ...where, [key]: whole, logprobs }],
+    ...chunks.map(
+      (delta, at): Step => [`${subject}.delta`, { ...where, delta, logprobs: at === 0 ? logprobs : logprobs && [] }],
+    ),
+    ...beside,
+    [`${subject}.done`, { ...where, [key]: str(holder[key]), logprobs }],
   ];
 }
 
@@ -30,29 +41,55 @@ function partSteps(item: JsonObject, list: 'summary' | 'content', place: JsonObj
     const where = { ...place, [`${list}_index`]: index };
     const key = part.type === 'refusal' ? 'refusal' : 'text';
     const subject = list === 'summary' ? 'reasoning_summary_text' : str(part.type);
+    const start = { ...part, [key]: '', annotations: part.annotations && [], logprobs: part.logprobs && [] };
+    const annotations = arr(part.annotations).map(
+      (annotation, at): Step => ['output_text.annotation.added', { ...where, annotation_index: at, annotation }],
+    );
     return [
-      [`${frame}.added`, { ...where, part: { ...part, [key]: '' } }],
-      ...textSteps(subject, where, key, str(part[key]), chunks ?? cutWords(str(part[key]))),
+      [`${frame}.added`, { ...where, part: start }],
+      ...textSteps(subject, where, part, key, chunks ?? cutWords(str(part[key])), annotations),
       [`${frame}.done`, { ...where, part }],
     ];
   });
 }
 
+/** The key of the input that each kind of call streams. */
+const STREAMED_INPUT = new Map([
+  ['function_call', 'arguments'],
+  ['custom_tool_call', 'input'],
+  ['code_interpreter_call', 'code'],
+  ['mcp_call', 'arguments'],
+]);
+
+/** The stages that the provider's own tools announce before they are `completed`. */
+const STAGES = new Map([
+  ['web_search_call', ['in_progress', 'searching']],
+  ['file_search_call', ['in_progress', 'searching']],
+  ['code_interpreter_call', ['in_progress', 'interpreting']],
+  ['image_generation_call', ['in_progress', 'generating']],
+  ['mcp_call', ['in_progress']],
+]);
+
 function itemSteps(item: JsonObject, index: number, chunks?: string[]): Step[] {
   const place = { item_id: item.id, output_index: index };
+  const type = str(item.type);
+  const key = STREAMED_INPUT.get(type);
+  const stages = STAGES.get(type)?.concat(item.status === 'failed' ? [] : 'completed') ?? [];
+  const progress = stages.map((stage): Step => [`${type}.${stage}`, place]);
   let start = item;
   let steps: Step[] = [];
-  if (item.type === 'message' || item.type === 'reasoning') {
+  if (type === 'message' || type === 'reasoning') {
     start = { ...item, status: item.status && 'in_progress', summary: item.summary && [], content: item.content && [] };
     steps = [...partSteps(item, 'summary', place, chunks), ...partSteps(item, 'content', place, chunks)];
-  } else if (item.type === 'function_call' || item.type === 'custom_tool_call') {
-    const key = item.type === 'function_call' ? 'arguments' : 'input';
+  } else if (key) {
     start = { ...item, status: 'in_progress', [key]: '' };
-    steps = textSteps(`${item.type}_${key}`, place, key, str(item[key]), chunks ?? cutArguments(str(item[key])));
+    steps = textSteps(`${type}_${key}`, place, item, key, chunks ?? cutArguments(str(item[key])));
   }
   return [
     ['output_item.added', { output_index: index, item: start }],
+    ...progress.slice(0, 1),
     ...steps,
+    ...progress.slice(1),
     ['output_item.done', { output_index: index, item }],
   ];
 }
@@ -82,7 +119,7 @@ function itemOf(draft: Draft, block: DraftBlock, index: number, custom: string[]
   }
   if (field === 'reasoning') {
     const summary = block.reasoning ? [{ type: 'summary_text', text: block.reasoning }] : [];
-    return { id: `rs_${id}`, type: 'reasoning', summary, encrypted_content: block.encrypted };
+    return { id: `rs_${id}`, type: 'reasoning', status: 'completed', summary, encrypted_content: block.encrypted };
   }
   const part = field === 'text' ? { type: 'output_text', annotations: [], logprobs: [] } : { type: 'refusal' };
   return {

@@ -34,6 +34,16 @@ export function isCall(proofEntry: string): boolean {
   return proofEntry.startsWith('call');
 }
 
+/** The digests of a reasoning entry's text and signature. */
+export function halvesOf(proofEntry: string): string[] {
+  return proofEntry.split('.');
+}
+
+/** The entry that a reasoning block would have with its signature and no text. */
+export function withoutText(proofEntry: string): string {
+  return `${digest('', 8)}.${halvesOf(proofEntry)[1]}`;
+}
+
 /** A run of model messages in a request: one reply. */
 export interface ReturnedReply {
   /** The index of its first message. */
