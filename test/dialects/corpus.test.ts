@@ -211,10 +211,11 @@ describe.skipIf(!hasCorpus)('real provider traffic', { timeout: 180_000 }, () =>
       MESSAGES,
       (body) => {
         const thought = signedThought(body);
-        return alter(thought, thought?.type ? 'thinking' : 'text', (text) => `${text} `);
+        const key = thought?.type ? 'thinking' : 'text';
+        // Anthropic ignores text in a block that it sent with none.
+        return thought?.[key] && alter(thought, key, (text) => `${text} `);
       },
     ],
-    ['dropped thinking', MESSAGES, (body) => thinksInRound(body) && remove(body.messages.at(-2).content, thoughtOf)],
     [
       'thinking after its call',
       MESSAGES,
@@ -267,6 +268,19 @@ describe.skipIf(!hasCorpus)('real provider traffic', { timeout: 180_000 }, () =>
       (body, path) => /gemini-3/.test(path) && signedCall(body) && delete signedCall(body).thoughtSignature,
     ],
   ];
+
+  test('dropped thinking is served with a warning', async () => {
+    const mock = await serve({ cassettes: dir });
+    for (const exchange of exchanges.filter(({ api, body }) => MESSAGES.test(api) && thinksInRound(body))) {
+      const body = structuredClone(exchange.body);
+      const reply = body.messages.at(-2);
+      reply.content = reply.content.filter((block) => !thoughtOf(block));
+      await sendRequest(mock, exchange.index, exchange, { body: JSON.stringify(body) });
+    }
+    expect(mock.journal().length).toBeGreaterThan(0);
+    for (const entry of mock.journal())
+      expect(entry).toMatchObject({ status: 200, warnings: [expect.stringContaining('thinking off')] });
+  });
 
   test.each(BREAKS)('%s is refused by a server that never served the step before', async (_, apis, edit) => {
     const mock = await serve({ cassettes: dir });

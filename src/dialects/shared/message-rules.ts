@@ -74,7 +74,7 @@ function compareThinking({ index, parts }: ReturnedReply, given: string[], sent:
   const at = returned.findIndex((entry, i) => entry !== expected[i]);
   const isIntact = at < 0 && returned.length === expected.length;
   if (isIntact && returned.every((entry) => callsBefore(live, entry) <= callsBefore(sent, entry))) return undefined;
-  if (returned.length === 0 || (isIntact && isCall(live[0] ?? '') && !isCall(sent[0] ?? '')))
+  if (returned.length === 0)
     return { rule: 'thinking-missing', message: `messages.${index}.content.0: ${DROPPED}`, tolerated: true };
   const part = Math.max(0, parts.indexOf(parts.filter(isSigned)[at] as Part));
   const sameText = at >= 0 && halvesOf(returned[at] ?? '')[0] === halvesOf(expected[at] ?? '')[0];
