@@ -109,7 +109,9 @@ export class Witnesses {
     if (wire?.status === 400) return [];
     const broken = this.#broken(query, answer?.latest);
     if (broken.length === 0 || !wire) return broken;
-    if (wire.digest === query.digest) return [];
+    // The provider has accepted these very bytes, which holds unless the reply before has been edited since.
+    const proof = request?.proof ?? [];
+    if (wire.digest === query.digest && (answer?.latest?.() ?? proof).join() === proof.join()) return [];
     // A recording does not say how its request stood to a stored reply. One with the same results stood the same way,
     // unless a result has now gone to the wrong call, which leaves both a call and a result unpaired.
     const isMisdirected = new Set(broken.flatMap(({ rule, stored }) => (stored ? rule : []))).size > 1;
