@@ -13,7 +13,6 @@ import {
 } from './documents.js';
 import type { Exchange } from './exchange.js';
 import { formatDocument, formatExchange, OWN_COMMENT, toYaml } from './format.js';
-import { sameWords } from './merge.js';
 
 /** A change to a cassette: `add` takes the place of the documents in `remove`, or else goes at the end. */
 export interface Edit {
@@ -130,6 +129,12 @@ function formatParts(parts: Part[], removed: Slot[]): Pick<Edited, 'documents' |
   return { documents, systems };
 }
 
+/** What a request said, without the words that have a digit, as per-run values do. */
+function wordsOf({ earlier, prompt, later, http, body, step = 0 }: Exchange): string {
+  const words = JSON.stringify([earlier, prompt, later, http, body]);
+  return `${step} ${words.replace(/[\w-]+/g, (word) => (/\d/.test(word) ? '' : word))}`;
+}
+
 /**
  * The recording that another recorder has put in the place of a missing one. There is none while the file may still
  * hold the missing one, edited by hand.
@@ -139,7 +144,8 @@ function successorOf(id: string, add: Exchange[], slots: Slot[]): Slot | undefin
   const isEditedCopy = (slot: Slot): boolean =>
     !isSealed(slot.bytes) && requestDigestOf(slot.id()) === requestDigestOf(id);
   if (left.some(isEditedCopy)) return undefined;
-  return left.find((slot) => isSealed(slot.bytes) && add.some((fresh) => sameWords(fresh, slot.exchange() ?? {})));
+  const words = new Set(add.map(wordsOf));
+  return left.find((slot) => isSealed(slot.bytes) && words.has(wordsOf(slot.exchange() ?? {})));
 }
 
 /** A file after some edits. */

@@ -1,22 +1,15 @@
-import { idOf, isBlank, mayHaveKey, soundExchange, splitDocuments } from './documents.js';
-import type { Exchange } from './exchange.js';
+import { documentId, isBlank, mayHaveKey, soundExchange, splitDocuments } from './documents.js';
+import { applyEdits } from './edit.js';
 
 // Git's conflict markers in a cassette. Text that merely quotes one is indented, so it is never taken for one.
 
 /** The line that opens or closes a conflict. */
 export const CONFLICT_MARKER = /^(?:<{7}|>{7})(?: |$)/m;
 
-/** What a request said, without the words that have a digit, as per-run values do. */
-function wordsOf({ earlier, prompt, later, http, body, step = 0 }: Exchange): string {
-  const words = JSON.stringify([earlier, prompt, later, http, body]);
-  return `${step} ${words.replace(/[\w-]+/g, (word) => (/\d/.test(word) ? '' : word))}`;
-}
+const bytesOf = (text: string): Buffer => Buffer.from(text, 'latin1');
 
-/** Whether two exchanges seem to be of one request, perhaps from different runs. */
-export const sameWords = (one: Exchange, other: Exchange): boolean => wordsOf(one) === wordsOf(other);
-
-/** The documents of each branch's version of a file. */
-function sidesOf(bytes: Buffer): [ours: Buffer[], theirs: Buffer[]] {
+/** The documents of each branch's version of a file, with a character for each byte. */
+function sidesOf(bytes: Buffer): [ours: string[], theirs: string[]] {
   const sides = { ours: '', theirs: '' };
   let part = '>';
   for (const line of bytes.toString('latin1').split(/(?<=\n)/)) {
@@ -27,31 +20,37 @@ function sidesOf(bytes: Buffer): [ours: Buffer[], theirs: Buffer[]] {
       if (part === '=' || part === '>') sides.theirs += line;
     }
   }
-  return [splitDocuments(Buffer.from(sides.ours, 'latin1')), splitDocuments(Buffer.from(sides.theirs, 'latin1'))];
+  const split = (text: string): string[] => splitDocuments(bytesOf(text)).map((part) => part.toString('latin1'));
+  return [split(sides.ours), split(sides.theirs)];
 }
 
 /** A document as it can follow another. One that the merge has broken is kept as a comment, unless it was recorded. */
-function salvage(document: Buffer): string {
-  const text = document.toString('latin1');
-  if (isBlank(document)) return text;
-  if (soundExchange(document)) return /^---\s/.test(text) ? text : `---\n${text}`;
-  return mayHaveKey(document, 'wire') ? '' : text.replace(/^(?=.)/gm, '# ');
+function salvage(text: string): Buffer {
+  const document = bytesOf(text);
+  if (isBlank(document)) return document;
+  if (soundExchange(document)) return /^---\s/.test(text) ? document : bytesOf(`---\n${text}`);
+  return bytesOf(mayHaveKey(document, 'wire') ? '' : text.replace(/^(?=.)/gm, '# '));
 }
 
-/**
- * A file without its merge conflicts. It has our side, and from theirs every hand-written reply and every recording of
- * a request that ours lacks.
- */
+/** What the two sides' versions of one document have in common: a recording's request, or all of any other. */
+function subjectOf(document: Buffer): string {
+  const exchange = soundExchange(document);
+  if (!exchange?.wire) return documentId(document);
+  const { earlier, prompt, later, http, body, step, request } = exchange;
+  return JSON.stringify([earlier, prompt, later, http, body, step, request?.api, request?.model, request?.stream]);
+}
+
+/** A file without its merge conflicts. It has both sides, but only ours where both have recorded one request. */
 export function resolveConflicts(bytes: Buffer): Buffer {
   if (!CONFLICT_MARKER.test(bytes.toString('latin1'))) return bytes;
   const [ours, theirs] = sidesOf(bytes);
-  const keyOf = (document: Buffer): string => {
-    const exchange = soundExchange(document);
-    if (!exchange?.wire) return idOf(document, exchange);
-    const { earlier, prompt, later, http, body, step, request } = exchange;
-    return JSON.stringify([earlier, prompt, later, http, body, step, request?.api, request?.model, request?.stream]);
-  };
-  const known = new Set(ours.map(keyOf));
-  const documents = [...ours, ...theirs.filter((document) => !known.has(keyOf(document)))];
-  return Buffer.from(documents.map(salvage).join(''), 'latin1');
+  const only = (side: string[], other: Set<string>): string[] => side.filter((text) => !other.has(text));
+  const [onlyOurs, onlyTheirs] = [only(ours, new Set(theirs)), only(theirs, new Set(ours))];
+  const soundIn = (texts: string[]): Buffer[] => texts.map(bytesOf).filter(soundExchange);
+  const disputed = new Set(soundIn(onlyOurs).map(subjectOf));
+  const overruled = soundIn(onlyTheirs).filter((document) => disputed.has(subjectOf(document)));
+  // These are removed by an edit, which passes on the text of any system prompt that they hold.
+  const both = [...ours, ...onlyTheirs].map(salvage);
+  const { documents } = applyEdits(both, [{ add: [], remove: overruled.map(documentId) }]);
+  return Buffer.concat(documents.length > 0 ? documents : both);
 }

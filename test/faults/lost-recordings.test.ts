@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { format } from 'prettier';
@@ -276,6 +277,19 @@ describe('a broken cassette', () => {
     expect(answers(dir)).toEqual(['A New', 'B Old', 'X Mine', 'C Theirs', 'Y Mine']);
     expect(cassettesIn(dir)['c.yaml']).toContain('# prompt: Half');
     expect(await replay(dir, 'A', 'Y')).toEqual(['New', 'Mine']);
+  });
+
+  test('that Git has merged keeps a system prompt whose holder was on the other side', async () => {
+    const edition = (nth, prompt) => [system(`You are the ${nth} edition of this agent.`), user(prompt)];
+    const side = async (said, ...requests) => join((await record(answering(said), asking(...requests))).dir, 'c.yaml');
+    const ours = await side('Ours', edition('second', 'A'));
+    const base = await side('Base', edition('first', 'A'));
+    const theirs = await side('Theirs', edition('third', 'A'), edition('third', 'B'));
+    const dir = folder({ 'c.yaml': spawnSync('git', ['merge-file', '-p', '--diff3', ours, base, theirs]).stdout });
+    const { summary } = await recordRun(answering('New'), asking(edition('second', 'A')), { cassettes: dir });
+    expect(summary.problems).toEqual([]);
+    expect(answers(dir)).toEqual(['A New', 'B Theirs']);
+    expect(exchangesIn(dir)[1].request.system).toContain('third');
   });
 
   test('of any other kind fails a run, which still saves what it recorded', async () => {
