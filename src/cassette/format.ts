@@ -18,11 +18,20 @@ const UNSAFE_BEYOND_JSON = /[\x7f-\x9f\u2028\u2029\uFEFF\uFFFE\uFFFF]/g;
  * White space that a formatter or a hook would trim or indent anew: at the end of a line, at the start of the text, and
  * blank lines at its end. Only an escaped string on one line keeps it safe.
  */
-const FRAGILE = /[^\S\n](?:\n|$)|^\s|\n\n$|^$/;
+const LOOSE_SPACE = /[^\S\n](?:\n|$)|^\s|\n\n$|^$/;
+
+/** Such as a no-break space beside a plain one. Prettier may wrap a line there, and trim it the next time. */
+const ODD_SPACE = /(?<=[ \n])[^\S \t\n]|[^\S \t\n](?= )/g;
+
+/** It does the same to a tab, but never wraps text that has several lines. */
+const ODD_TAB = / \t|\t /;
+
+const isFragile = (text: string): boolean =>
+  LOOSE_SPACE.test(text) || text.search(ODD_SPACE) >= 0 || (!text.includes('\n') && ODD_TAB.test(text));
 
 /** The style in which text appears in the file as it is, so that grep finds it. */
 function styleOf(text: string): Scalar.Type | undefined {
-  if (UNSAFE.test(text) || FRAGILE.test(text)) return 'QUOTE_DOUBLE';
+  if (UNSAFE.test(text) || isFragile(text)) return 'QUOTE_DOUBLE';
   if (text.includes('\n') || (text.includes("'") && /["\\]/.test(text))) return 'BLOCK_LITERAL';
   return undefined;
 }
@@ -48,7 +57,7 @@ function styled(value: unknown, quoteAll: boolean): Document {
 
 /** A document as YAML text in mockllm's style. */
 export function toYaml(document: Document): string {
-  return document.toString(STYLE).replace(UNSAFE_BEYOND_JSON, unicodeEscape);
+  return document.toString(STYLE).replace(UNSAFE_BEYOND_JSON, unicodeEscape).replace(ODD_SPACE, unicodeEscape);
 }
 
 /** An exchange as YAML. It is read back before it is trusted; text that no readable style preserves is quoted. */
@@ -62,12 +71,12 @@ export function formatExchange(exchange: Exchange): string {
 /** How a comment of mockllm's own starts: the seal, or a line of the reply. */
 export const OWN_COMMENT = /^# (?:crc \w{8}\s*$|grep: «)/;
 
-/** Escaping hides the lines of a reply that have a quote, a backslash or a tab from grep, so comments repeat them. */
+/** Escapes, such as those of a quote or a tab, hide some lines of a reply from grep, so comments repeat them. */
 function commentsForGrep(exchange: Exchange): string {
   const texts = specsOf(exchange).flatMap(({ text, reasoning, refusal }) => text ?? reasoning ?? refusal ?? []);
   return texts
-    .flatMap((text) => (FRAGILE.test(text) ? text.split('\n') : []))
-    .filter((line) => /["\\\t]/.test(line) && !UNSAFE.test(line))
+    .flatMap((text) => (isFragile(text) ? text.split('\n') : []))
+    .filter((line) => (/["\\\t]/.test(line) || line.search(ODD_SPACE) >= 0) && !UNSAFE.test(line))
     .map((line) => `# grep: «${line}»\n`)
     .join('');
 }

@@ -36,7 +36,7 @@ test('no formatter or hook changes what a document says', async () => {
     proseWrap: fc.constantFrom('preserve', 'always', 'never'),
     singleQuote: fc.boolean(),
   });
-  const property = fc.asyncProperty(text, options, async (said, style) => {
+  const property = fc.asyncProperty(text, fc.array(options, { minLength: 1, maxLength: 3 }), async (said, styles) => {
     const exchange = {
       earlier: [said],
       prompt: said,
@@ -44,11 +44,12 @@ test('no formatter or hook changes what a document says', async () => {
       reply: [{ text: said }],
       wire: { spelled: { [said]: said }, shapes: [said] },
     };
-    const written = formatDocument(exchange).toString();
+    let written = formatDocument(exchange).toString();
     expect(written).not.toMatch(/[^\S\n]$/m);
-    expect(parse(await format(written, { parser: 'yaml', ...style }))).toEqual(exchange);
+    for (const style of styles) written = await format(written, { parser: 'yaml', ...style });
+    expect(parse(written)).toEqual(exchange);
   });
-  await fc.assert(property, { seed: 11, numRuns: 100 });
+  await fc.assert(property, { seed: 11, numRuns: 60 });
 });
 
 const REQUESTS = ['c', 'is it warm?'].flatMap((cassette) =>
