@@ -1,5 +1,4 @@
 import { rmSync } from 'node:fs';
-import { oneLine } from '../base/text.js';
 import { type Cassette, type Entry, systemHolder } from '../cassette/cassette.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { hiddenSibling, slug } from '../cassette/load.js';
@@ -28,12 +27,10 @@ export interface FilingOptions {
   save(file: string, edits: Edit[]): Promise<void>;
 }
 
-/** A request's first words, redacted whole: a secret that has been cut or made into a name cannot be recognised. */
-const firstWords = ({ redactor, position }: Query): string => redactor.text(position.words[0] ?? '');
-
 /** A name from the first prompt, without its per-run values, so that it is the same in every run. */
 function nameFor(query: Query): string {
-  const first = firstWords(query);
+  // A secret that has been cut or made into a name can no longer be recognised.
+  const first = query.redactor.text(query.position.words[0] ?? '');
   const text = query.call.reading ? first.slice(0, 2000) : first.replace(/\?.*/, '').replace(/\/[^/]*\d{3}[^/]*/g, '');
   return slug(query.mask(text).replace(/‹\w+›|\[(REDACTED|continues .*?|(image|attachment) \w+)\]/g, ' '));
 }
@@ -115,7 +112,7 @@ export class Filing {
     const earlier = earlierFor(query, exchange, library, recorded);
     const takes = earlier && this.#choose(earlier, isGood(exchange));
     const { name, file } = takes?.[0].cassette ?? this.#cassetteFor(query);
-    const position = query.call.reading ? describePosition(query) : oneLine(firstWords(query), 200);
+    const position = describePosition(query);
     const edit = takes ? this.#editFor(takes, { ...earlier, position, redactor, take: exchange }) : { add: [exchange] };
     if (!edit) {
       for (const entry of earlier?.members.flat() ?? []) this.met.add(entry);

@@ -32,7 +32,7 @@ export async function commit(session: Session, commandPassed: boolean, prune: Cl
     import('../cassette/write.js'),
   ]);
   try {
-    await rewriteCassettes({ edits: staged?.edits, remove }, session.rules.redact);
+    await rewriteCassettes({ edits: staged?.edits, remove }, session.rules.secrets);
     staged?.discard();
   } catch (error) {
     const unsaved = staged?.edits.size && !(error instanceof MissingDocuments);
@@ -45,7 +45,7 @@ export async function commit(session: Session, commandPassed: boolean, prune: Cl
   const after = session.summary();
   if (isBroken) return { ...after, notes: [...after.notes, 'a cassette is broken, but what was recorded was saved'] };
   if (unused.length === 0) return after;
-  const gone = new Set(remove.map((entry) => entry.place));
+  const gone = new Set(remove.map((entry) => session.rules.secrets.redactor.text(entry.place)));
   const note =
     remove.length > 0
       ? `pruned ${count(remove.length, 'unused exchange')}`

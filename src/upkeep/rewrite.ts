@@ -2,6 +2,7 @@ import { MockllmError, messageOf } from '../base/errors.js';
 import type { Entry } from '../cassette/cassette.js';
 import { type Edit, editCassette, MissingDocuments } from '../cassette/write.js';
 import { file } from '../match/shelf.js';
+import type { SecretPolicy } from '../secrets/policy.js';
 import type { Progress } from './read.js';
 import { redactCassette } from './secrets.js';
 
@@ -11,7 +12,7 @@ import { redactCassette } from './secrets.js';
  */
 export async function rewriteCassettes(
   { edits = new Map(), remove }: { edits?: Map<string, Edit[]>; remove: Entry[] },
-  patterns: RegExp[],
+  secrets: SecretPolicy | RegExp[],
   progress?: Progress,
 ): Promise<void> {
   const all = new Map([...edits].map(([path, list]) => [path, [...list]]));
@@ -20,7 +21,7 @@ export async function rewriteCassettes(
   let done = 0;
   for (const [path, list] of all) {
     await editCassette(path, list).catch((error) => errors.push(error));
-    await redactCassette(path, patterns).catch((error) => errors.push(error));
+    await redactCassette(path, secrets).catch((error) => errors.push(error));
     progress?.(++done, all.size);
   }
   if (errors.length === 0) return;
