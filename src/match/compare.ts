@@ -123,7 +123,7 @@ export function changedParams(query: Query, entry: Entry, recorded: Recorded): s
   const show = (value: Json): string => canonical(value ?? undefined) || 'unset';
   return [...new Set([...Object.keys(before), ...Object.keys(now)])].flatMap((name) => {
     const [was, is] = [show(before[name]), show(now[name])];
-    return was === is || recorded.mask(entry, was) === query.mask(is)
+    return was === is || recorded.mask(entry, was) === query.mask(is) || query.hasParameter(name, before[name])
       ? []
       : `${name} ${oneLine(query.redactor.text(was), 40)} → ${oneLine(is, 40)}`;
   });

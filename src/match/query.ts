@@ -29,6 +29,8 @@ const memos = new WeakMap<MatchRules, LRUCache<string, SecretMemo>>();
 interface Tools {
   tools: Json;
   text: string;
+  /** Stands for the text where looking that up would be slow. */
+  id: string;
   credentials: string[];
 }
 
@@ -36,8 +38,9 @@ let lastTools: Tools | undefined;
 
 /** Reads tool definitions. They are nearly always the last request's, and comparing is much quicker than reading. */
 function readTools(tools: Json): Tools {
-  if (!lastTools || !sameJson(lastTools.tools, tools))
-    lastTools = { tools, text: JSON.stringify(tools), credentials: credentialsIn(tools) };
+  if (lastTools && sameJson(lastTools.tools, tools)) return lastTools;
+  const text = JSON.stringify(tools);
+  lastTools = { tools, text, id: digest(text, 32), credentials: credentialsIn(tools) };
   return lastTools;
 }
 
@@ -201,8 +204,8 @@ export class Query {
     return this.#once(part + variant, () => {
       const compute = (): string | undefined => this.#digestBy(this.redactor, part, run);
       if (part !== 'tools') return compute();
-      const text = this.#tools?.text;
-      return text && this.#memo(`tools ${keyOfRun(run ?? this.run, text)}`, text, () => compute() ?? '');
+      const { text, id } = this.#tools ?? {};
+      return text && this.#memo(`tools ${keyOfRun(run ?? this.run, text)}`, text, () => compute() ?? '', id);
     });
   }
 
@@ -222,7 +225,19 @@ export class Query {
     if (run.masks.length > 0 && this.digestOf(part, { ...run, masks: [] }) === recorded) return true;
     const moment = then?.();
     if (moment !== undefined && this.digestOf(part, { ...run, moment }) === recorded) return true;
-    return this.#once(`${part} alone`, () => this.#digestBy(createRedactor(this.secrets, false), part)) === recorded;
+    return this.#once(`${part} alone`, () => this.#digestBy(this.#narrowRedactor(), part)) === recorded;
+  }
+
+  /** Whether the stored digest of a long parameter is that of this request's, by a run that took less for a secret. */
+  hasParameter(name: string, stored: Json): boolean {
+    if (typeof stored !== 'string' || !stored.startsWith('[')) return false;
+    const text = canonical(obj(withoutSecretKeys(this.call.reading?.conversation.params))[name]);
+    return stored === `[${digest(mask(this.#narrowRedactor().text(text), this.run))}]`;
+  }
+
+  /** Knows only key shapes, the patterns and this request's own credentials. */
+  #narrowRedactor(): Redactor {
+    return createRedactor(this.secrets, false);
   }
 
   /** The names of the parts in which per-run values are looked for, the most telling first. */
@@ -262,13 +277,13 @@ export class Query {
     return this.#known.get(name);
   }
 
-  #memo(name: string, text: string, compute: () => string): string {
+  #memo(name: string, text: string, compute: () => string, id = text): string {
     const memo =
       memos.get(this.rules) ??
       // A value is at most about as long as the text in its key.
       new LRUCache<string, SecretMemo>({ max: 200, maxSize: 8 * MB, sizeCalculation: (_, key) => 2 * key.length });
     memos.set(this.rules, memo);
-    const key = `${name}\0${text}`;
+    const key = `${name}\0${id}`;
     let known = memo.get(key);
     if (!known) {
       known = new SecretMemo(this.rules.secrets);

@@ -67,9 +67,9 @@ const isPath = (value: string): boolean => /\/|\.[a-z]{2,4}$/.test(value) && !lo
 
 function withoutDoubtful(value: string, listener?: Listener, isCredential = true): string {
   if (value === REDACTED_REALTIME || listener?.wasIssued?.(value)) return REDACTED;
-  const isOpaque = /^[\w.~+/=%:|-]{16,4096}$/.test(value) && !/^.[a-z]*$|^[A-Z]*$/.test(value);
+  const isOpaque = /^[\w.~+/=%:|-]{16,4096}$/.test(value) && !/^.[a-z]*$/.test(value);
   if (!isOpaque) return value;
-  if (isCredential && !isPath(value)) listener?.learn([value]);
+  if (isCredential && !isPath(value) && /[^A-Z]/.test(value)) listener?.learn([value]);
   return hasKeyShape(value) ? REDACTED : digested(value);
 }
 
