@@ -7,6 +7,7 @@ import { formatExchange } from '../cassette/format.js';
 import { openRecording, renderRecording, replyOf } from '../cassette/recording.js';
 import { dialectNamed } from '../dialects/index.js';
 import { wordsOf } from '../match/words.js';
+import { usageOfExchange } from '../replay/said.js';
 import { REDACTED } from '../secrets/redactor.js';
 import { ndjson, sse } from '../wire/text-framings.js';
 import { cleanFrames, deliveryOf } from './delivery.js';
@@ -35,7 +36,8 @@ function yamlOf(entry: Entry, framesHoldSecret: boolean, scrub: Scrubber): strin
 
 function read(entry: Entry, scrub: Scrubber): Omit<RecordingDetail, 'place'> {
   const { exchange } = entry;
-  const { wire, request, usage, end, error, file } = exchange;
+  const { wire, request, end, error, file } = exchange;
+  const usage = usageOfExchange(exchange);
   const dialect = dialectNamed(request?.api);
   const take = wire && renderRecording(openRecording(exchange, wire));
   const state = take?.stop === 'drop' ? 'dropped' : take?.stop === 'abort' ? 'aborted' : 'finished';

@@ -43,6 +43,6 @@ export function rowOf(trace: Trace, scrub: Scrubber): Row {
     hit: trace.entry && true,
     drifted: trace.drift.length > 0 || undefined,
     latency: latency && Math.round(latency),
-    usage: take && dialect && ended ? saidIn(take, dialect, trace.framesSent).usage : trace.usage,
+    usage: take && ended ? saidIn(take, dialect, trace.framesSent).usage : trace.usage,
   };
 }

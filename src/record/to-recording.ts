@@ -25,7 +25,7 @@ export function toRecording(query: Query, capture: Capture, credentials: string[
     request: {
       ...request,
       values: values.length > 0 ? values : undefined,
-      broke: broke.length > 0 ? broke : undefined,
+      broke: broke.length > 0 ? broke.map(query.redactor.text) : undefined,
     },
     ...response,
     wire: { ...wire, ...response.wire },

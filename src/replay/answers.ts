@@ -57,7 +57,7 @@ export class Answers {
   readonly sources: Sources;
   /** The entries that have answered. */
   readonly used = new Set<Entry>();
-  readonly #rotation = new Rotation();
+  readonly rotation = new Rotation();
 
   constructor(sources: Sources) {
     this.sources = sources;
@@ -97,7 +97,7 @@ export class Answers {
 
   /** Starts every list of takes again. What has been used stays noted. */
   rewind(): void {
-    this.#rotation.clear();
+    this.rotation.clear();
   }
 
   #ofScript(query: Query, source: Source, script: Script, label?: string): Answer | undefined {
@@ -119,11 +119,11 @@ export class Answers {
   // V8 puts a function that is assigned to a property in its old generation, where it would keep each request's parsed
   // body alive until a full collection. So `latest` is passed in, and not set on the answer afterwards.
   #ofEntry({ takes, twins, drift }: Hit, source: Source, proofBefore?: (entry: Entry) => string[] | undefined): Answer {
-    const index = this.#rotation.next(takes);
+    const index = this.rotation.next(takes);
     const entry = takes[index] as Entry;
     const { label, fault } = entry.exchange;
     const uses = [entry, ...twins.map((twin) => twin[index] as Entry)];
-    const commit = (): void => this.#rotation.advance(takes);
+    const commit = (): void => this.rotation.advance(takes);
     return { source, entry, label, fault, drift, uses, commit, latest: () => proofBefore?.(entry) };
   }
 

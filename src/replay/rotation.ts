@@ -51,6 +51,14 @@ export class Rotation {
     }
   }
 
+  /** Gives an entry that has been read again the place of its earlier reading. */
+  carry(from: Entry, to: Entry): void {
+    const served = this.#served.get(from);
+    if (served !== undefined) this.#served.set(to, served);
+    this.#served.delete(from);
+    if (this.#finished.delete(from)) this.#finished.add(to);
+  }
+
   clear(): void {
     this.#served.clear();
     this.#finished.clear();

@@ -19,7 +19,7 @@ export function saidIn(take: Take, dialect: Dialect | undefined, frames = take.e
   const reading = dialect
     ? readReply(dialect, eventsIn(take.framing, cutBody(take.body, take.ends).slice(0, frames)))
     : { blocks: [], deltas: [...take.ends.keys()].slice(0, frames), terminal: false };
-  reading.usage = dialect && usageIn(take, dialect, frames);
+  reading.usage = usageIn(take, dialect, frames);
   if (whole) readings.set(take, reading);
   return reading;
 }

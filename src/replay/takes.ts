@@ -13,6 +13,7 @@ import type { Query } from '../match/query.js';
 import { createRebinder, type Rebinder, type Rebinding, rebindBlocks } from '../match/rebind.js';
 import { pairingFor, stillHolds } from '../match/rebindings.js';
 import type { Recorded } from '../match/recorded.js';
+import { REDACTED } from '../secrets/redactor.js';
 import { type Converted, recordingTake } from './convert.js';
 import { withEnding } from './faults.js';
 import { stepTake } from './render.js';
@@ -47,6 +48,16 @@ function reboundRecording(recording: Recording, rebinder: Rebinder, rebindings: 
       })
     : recording;
   return { ...base, reply: { ...reply, blocks: rebindBlocks(reply.blocks, rebinder) } };
+}
+
+/** A recording whose calls to tools with redacted names name the tools that this request offers. */
+function withLiveTools(recording: Recording, { call, redactor }: Query): Recording {
+  const offered = call.reading?.conversation.tools ?? [];
+  const blocks = recording.reply.blocks.map((block) => {
+    const [tool, other] = offered.filter((name) => redactor.text(name) === block.tool);
+    return tool === undefined || other !== undefined ? block : { ...block, tool };
+  });
+  return { ...recording, reply: { ...recording.reply, blocks } };
 }
 
 /** A step whose reply is in a file, with the file read. A cassette's path is relative to the cassette. */
@@ -96,10 +107,12 @@ export class Takes {
     }
     const { wire, id } = exchange;
     const servedAs = id !== undefined && idFor ? idFor(id) : id;
+    const hidesTool = exchange.request?.tools?.some((name) => name.includes(REDACTED));
     const prepare = (): Prepared => {
       let recording = this.#recordings.get(entry) ?? openRecording(exchange, wire);
       this.#recordings.set(entry, recording);
       if (rebinder) recording = reboundRecording(recording, rebinder, rebindings);
+      if (hidesTool) recording = withLiveTools(recording, query);
       if (servedAs !== id) recording = { ...recording, reply: { ...recording.reply, id: servedAs } };
       const { take, converted } = recordingTake(recording, query.call, () => seedOf(query));
       const { reply } = recording;
@@ -112,7 +125,7 @@ export class Takes {
         recordedId: servedAs === id ? undefined : id,
       };
     };
-    return rebinder || servedAs !== id ? prepare() : this.#cached(exchange, query, '', prepare);
+    return rebinder || hidesTool || servedAs !== id ? prepare() : this.#cached(exchange, query, '', prepare);
   }
 
   /** The take for a written reply. `label` makes its ids unlike those of other replies at the same position. */

@@ -122,10 +122,17 @@ export class Session {
 
   /** Only a document that was there before, unchanged and unused, stays unused: the run has not tested the others. */
   #carryUsage({ entries }: Library): void {
-    const { used } = this.answers;
+    const { used, rotation } = this.answers;
     const keyOf = ({ cassette, id }: Entry): string => `${id} ${cassette.file}`;
     const [kept, known] = [new Set(entries), new Set(this.library.entries)];
     const gone = [...known].filter((entry) => !kept.has(entry));
+    const successors = new Map(
+      entries.toReversed().flatMap((entry) => (known.has(entry) ? [] : [[keyOf(entry), entry]])),
+    );
+    for (const entry of gone) {
+      const successor = successors.get(keyOf(entry));
+      if (successor) rotation.carry(entry, successor);
+    }
     const unused = new Set(gone.map(keyOf));
     for (const entry of gone) if (used.delete(entry)) unused.delete(keyOf(entry));
     for (const entry of entries) if (!known.has(entry) && !unused.has(keyOf(entry))) used.add(entry);
@@ -154,7 +161,10 @@ export class Session {
   warningsOf({ dialect, entry, warnings }: Trace, json: Json): string[] {
     if (!dialect || !isObject(json) || this.settings.conformance === false) return [];
     const ofShape = shapeWarningsOf(dialect.api, json);
-    return [...warnings, ...ofShape.filter((warning) => !entry?.head.request?.broke?.includes(warning))];
+    return [
+      ...warnings,
+      ...ofShape.filter((warning) => !entry?.head.request?.broke?.includes(this.rules.secrets.redactor.text(warning))),
+    ];
   }
 
   /** The entries that have answered nothing. While recording afresh, hand-written ones have no chance to. */

@@ -2,6 +2,7 @@ import type { Entry } from '../cassette/cassette.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { openRecording, renderRecording, replyOf } from '../cassette/recording.js';
 import type { Block } from '../dialects/dialect.js';
+import { usageOfExchange } from '../replay/said.js';
 import type { SecretPolicy } from '../secrets/policy.js';
 import { withoutSecrets } from './secrets.js';
 
@@ -24,7 +25,8 @@ export function shownOf(entry: Entry, policy: SecretPolicy): Shown {
   const reply = replyOf(exchange).blocks;
   const body = wire && reply.length === 0 ? renderRecording(openRecording(exchange, wire))?.body.toString() : undefined;
   const response = body && body.length > RESPONSE_CAP ? `${body.slice(0, RESPONSE_CAP)}…` : body;
-  return { line: entry.line, ...rest, recordedAt: wire?.at, status: wire?.status, reply, response };
+  const usage = usageOfExchange(exchange) ?? rest.usage;
+  return { line: entry.line, ...rest, usage, recordedAt: wire?.at, status: wire?.status, reply, response };
 }
 
 function speech(speaker: string, content: unknown): string[] {

@@ -301,15 +301,12 @@ describe('usage is counted alike', () => {
   test('in the journal, in turns and in ls', async () => {
     const usagesOn = async (server) => {
       for (const [index, [path, body]] of CASES.entries()) await send(`${server.url}/@c${index}${path}`, { body });
-      return server
-        .journal()
-        .slice(0, 7)
-        .map(({ usage }) => usage);
+      return server.journal().map(({ usage }) => usage);
     };
     const expected = CASES.map(([, , , usage]) => usage);
     const { dir, result } = await record(upstream, usagesOn);
     const mock = await serve({ cassettes: dir });
-    expect([result, await usagesOn(mock)]).toEqual([expected.slice(0, 7), expected.slice(0, 7)]);
+    expect([result, await usagesOn(mock)]).toEqual([expected, expected]);
     expect(mock.turns().map(({ usage }) => usage)).toEqual(expected.slice(0, 7));
     const total = (key) => expected.reduce((sum, usage) => sum + (usage?.[key] ?? 0), 0);
     expect((await cli(['ls', dir])).stdout).toMatch(new RegExp(`cassettes .* ${total('input')} +${total('output')} `));

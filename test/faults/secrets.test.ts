@@ -374,3 +374,9 @@ test('a credential is in nothing that a run leaves, wherever it came from, is qu
   const held = [...cases.entries()].filter(([, { source }]) => source !== sources.length - 1);
   expect(leakIn((await run({ cassettes: dir }, using(held))).left)).toBeFalsy();
 }, 60_000);
+
+test('a call to a tool whose name is redacted reaches the client under its real name', async () => {
+  const use = (mock) => ask(mock, 'Hi', { tools: tools('acme_lookup') });
+  const { result } = await recordAndReplay(answering({ tool: 'acme_lookup' }), use, { redact: 'acme' }, /acme/);
+  expect(result.text).toContain('"name":"acme_lookup"');
+});

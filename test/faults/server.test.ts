@@ -101,3 +101,17 @@ test.each([
   const { problems } = await mock.close();
   expect([heard, problems]).toEqual([[1, 2], [expect.stringMatching(/^an onExchange listener failed: .*JSON/)]]);
 });
+
+test('a request keeps its place in its takes when another document in the file is edited', async () => {
+  const written = [
+    ['A', 'one'],
+    ['A', 'two'],
+    ['B', 'old'],
+  ].map(([prompt, reply]) => `---\nprompt: ${prompt}\nreply: ${reply}\n`);
+  const dir = folder({ 'all.yaml': written.join('') });
+  const mock = await serve({ cassettes: dir, watch: true });
+  expect((await ask(mock, 'A')).said).toBe('one');
+  editCassettes(dir, (text) => text.replace('old', 'newer'));
+  await vi.waitFor(async () => expect((await ask(mock, 'B')).said).toBe('newer'), 5000);
+  expect((await ask(mock, 'A')).said).toBe('two');
+});
