@@ -10,7 +10,7 @@ import { writeNotices } from './build-notices.js';
 import { buildSchemas } from './build-schemas.js';
 
 /** Loaded only when recording or running a command. */
-const LOADED_LATE = ['undici', 'aws4', 'proper-lockfile'];
+const LOADED_LATE = ['undici', 'aws4'];
 const RUNNERS = ['vitest', '@playwright/test'];
 
 const common = {

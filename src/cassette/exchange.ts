@@ -124,6 +124,7 @@ export interface RequestFacts {
 /** How a recorded reply was delivered. docs/cassettes.md describes each field. */
 export interface Wire {
   at?: string;
+  clock?: string;
   digest?: string;
   status?: number;
   headers?: Record<string, string>;
@@ -158,7 +159,7 @@ export interface Head extends Pick<Step, 'id' | 'repeat'> {
   label?: string;
   queue?: boolean;
   request?: RequestFacts;
-  wire?: Pick<Wire, 'at' | 'digest'>;
+  wire?: Pick<Wire, 'at' | 'clock' | 'digest'>;
 }
 
 /** One document of a cassette. With `wire` it is a recording; without, a hand-written reply. */

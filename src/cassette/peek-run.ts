@@ -22,8 +22,9 @@ export function peekRun(entry: Entry): RunFacts {
   const request = isSealed(bytes) ? bytes.indexOf('\nrequest:\n') : -1;
   if (request >= 0) {
     const vars = parseJson(valueAfter(bytes, '\n  vars:', request) ?? '{}');
-    const at = valueAfter(bytes, '\nwire:\n  at: ', request)?.replace(/['"]/g, '');
+    const wire = bytes.indexOf('\nwire:\n', request);
+    const at = (valueAfter(bytes, '\n  clock: ', wire) ?? valueAfter(bytes, '\n  at: ', wire))?.replace(/['"]/g, '');
     if (at && isObject(vars)) return { at, vars: vars as RunFacts['vars'] };
   }
-  return { at: entry.head.wire?.at, vars: entry.head.request?.vars ?? {} };
+  return { at: entry.head.wire?.clock ?? entry.head.wire?.at, vars: entry.head.request?.vars ?? {} };
 }

@@ -25,7 +25,7 @@ const headers = v.optional(
       v.regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a header name'),
       v.check((name) => !/^(content-length|transfer-encoding|connection)$/i.test(name), 'is set by the server'),
     ),
-    v.pipe(v.string(), v.regex(/^[\t -~\x80-\xff]*$/, 'cannot be sent in a header')),
+    v.pipe(v.string(), v.regex(/^[\t -~\x80-\uffff]*$/, 'cannot be sent in a header')),
   ),
 );
 const headerValue = v.optional(headers.wrapped.value);
@@ -113,6 +113,7 @@ const requestSchema = only({
 
 const wireSchema = only({
   at: text,
+  clock: text,
   digest: text,
   status: v.optional(numeric(200, 999)),
   headers,

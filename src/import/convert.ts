@@ -30,7 +30,8 @@ async function captureOf(foreign: ForeignExchange): Promise<Capture> {
   const { 'content-encoding': encoding, ...headers } = foreign.headers;
   const { status, waitMs, totalMs = waitMs ?? 0 } = foreign;
   const body = await decompress(foreign.body, encoding, LIMITS.replyBytes);
-  const streamed = /event-?stream|ndjson/.test(headers['content-type'] ?? '');
+  const streamed =
+    /event-?stream|ndjson/.test(headers['content-type'] ?? '') || foreign.url.includes(':streamGenerate');
   const headersAt = waitMs ?? (streamed ? 0 : totalMs);
   const steps = streamed ? STEPS : 1;
   const chunks = Array.from({ length: steps }, (_, index) => ({
@@ -96,7 +97,7 @@ export async function convert(
     const query = chains.query(call, rules, shelf, recorded);
     // "Today" in its prompts is the day on which it was recorded.
     if (recordedAt) query.run.moment = { at: recordedAt.getTime(), offset: 0 };
-    const exchange = toRecording(query, { ...capture, policy });
+    const exchange = toRecording(query, capture);
     if (call.reading?.conversation.stored) chains.remember(query, replyOf(exchange));
     return exchange;
   });

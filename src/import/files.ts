@@ -27,7 +27,7 @@ export function targetsOf(sources: string[], out: string, rules: MatchRules): Ma
     [...new Set(sources)].map((source) => {
       // A name that starts with a dot, or the config file's, would not be loaded.
       const name = redactor
-        .text(relative(root, source).replace(/\.(ya?ml|json|har)$/i, ''))
+        .text(relative(root, source).replace(/\.(ya?ml|json|har)(\.gz)?$/i, ''))
         .replace(/(?<=^|[\\/])(\.|(?=(mockllm|node_modules)($|[\\/])))|[:*?"<>|\p{Cc}]/gu, '_');
       let free = name;
       for (let nth = 2; taken.has(free.toLowerCase()); nth++) free = `${name}-${nth}`;

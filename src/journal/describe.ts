@@ -27,7 +27,9 @@ export function describeOutline(outline: Outline): string {
   return parts.filter(Boolean).join('  ');
 }
 
-const indent = (text: string): string => printable(text).replace(/^/gm, '    ');
+/** Indents a message, but not the YAML that may end it, which is pasted from the log as it stands. */
+const indent = (text: string): string =>
+  printable(text).replace(/^.*?(?=\n---\n|$)/s, (prose) => prose.replace(/^/gm, '    '));
 
 /** An exchange as the log shows it: its line, then any drift or explanation. */
 export function describeExchange(outline: Outline): string {

@@ -51,7 +51,7 @@ function toolsOf(query: Query, { head }: Entry): string[] {
 }
 
 const samePart = (query: Query, { head }: Entry, part: Digested): boolean =>
-  query.has(part, head.request?.digests?.[part], () => parseMoment(head.wire?.at));
+  query.has(part, head.request?.digests?.[part], () => parseMoment(head.wire?.clock ?? head.wire?.at));
 
 /** Whether the tools on offer have the same names. */
 export function sameToolNames(query: Query, entry: Entry): boolean {

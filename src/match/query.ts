@@ -6,7 +6,7 @@ import type { QuotedValue, RequestFacts } from '../cassette/exchange.js';
 import type { Part } from '../dialects/dialect.js';
 import { credentialsIn, credentialsOf, withoutSecretKeys } from '../secrets/credentials.js';
 import { SecretMemo } from '../secrets/memo.js';
-import { createRedactor, type Redactor, type Secrets } from '../secrets/redactor.js';
+import { createRedactor, type Redactor } from '../secrets/redactor.js';
 import type { Call } from './call.js';
 import { type Moment, now } from './clock.js';
 import { declaredFolder } from './declared.js';
@@ -96,13 +96,6 @@ export class Query {
     const { params, toolDefinitions: tools = [] } = call.reading.conversation;
     if (!Array.isArray(tools) || tools.length > 0) this.#tools = readTools(tools);
     rules.secrets.learn([...credentialsIn(params), ...(this.#tools?.credentials ?? [])]);
-  }
-
-  /** The patterns, and the credentials of this request alone. */
-  get secrets(): Secrets {
-    const { headers, query, json, reading } = this.call;
-    const settings = reading ? [reading.conversation.params, reading.conversation.toolDefinitions] : json;
-    return { patterns: this.rules.redact, credentials: credentialsOf(headers, query, settings) };
   }
 
   get redactor(): Redactor {
@@ -237,7 +230,9 @@ export class Query {
 
   /** Knows only key shapes, the patterns and this request's own credentials. */
   #narrowRedactor(): Redactor {
-    return createRedactor(this.secrets, false);
+    const { headers, query, json, reading } = this.call;
+    const settings = reading ? [reading.conversation.params, reading.conversation.toolDefinitions] : json;
+    return createRedactor({ patterns: this.rules.redact, credentials: credentialsOf(headers, query, settings) }, false);
   }
 
   /** The names of the parts in which per-run values are looked for, the most telling first. */

@@ -5,9 +5,9 @@ import { encodeFrames } from '../cassette/shapes-encode.js';
 import { BLOCK_FIELDS, type Block, type Dialect } from '../dialects/dialect.js';
 import { PROVIDER_HEADERS } from '../dialects/providers.js';
 import { credentialsInQuery, credentialsOf } from '../secrets/credentials.js';
-import { SecretPolicy } from '../secrets/policy.js';
+import type { SecretPolicy } from '../secrets/policy.js';
 import { redactFrames } from '../secrets/redact-frames.js';
-import { REDACTED, type Secrets } from '../secrets/redactor.js';
+import { REDACTED } from '../secrets/redactor.js';
 import { isReal } from '../secrets/shapes.js';
 import { awsEvents } from '../wire/aws-framing.js';
 import type { Framing } from '../wire/framing.js';
@@ -26,8 +26,6 @@ export interface Capture {
   chunks: { end: number; at: number }[];
   stop: 'end' | 'drop' | 'abort';
   stoppedAt: number;
-  /** The policy of its run, which redacts it and learns the credentials that it issues. */
-  policy?: SecretPolicy;
 }
 
 /** Bytes that have crossed between threads, as a Buffer again. */
@@ -111,17 +109,16 @@ function endingOf(
 interface Reader {
   dialect?: Dialect;
   expected?: Framing;
-  secrets: Secrets;
+  /** Redacts it, and learns the credentials that it issues. */
+  policy: SecretPolicy;
 }
 
 /** The half of an exchange that is its response. No secret is left in it. */
-export function encodeResponse(capture: Capture, { dialect, expected, secrets }: Reader): Exchange {
+export function encodeResponse(capture: Capture, { dialect, expected, policy }: Reader): Exchange {
   const body = asBuffer(capture.body);
   const framing = framingOf(capture, body, expected);
   const received = cutBody(body, endsOf(capture, framing, body));
   const opened = received.map((bytes) => openFrame(framing, bytes));
-  const policy = capture.policy ?? new SecretPolicy(secrets.patterns);
-  policy.learn(secrets.credentials);
   learnHeaders(capture.headers, policy);
   const frames = redactFrames(opened, framing, policy.redactor, dialect, (content) =>
     policy.learnContent(content, true),

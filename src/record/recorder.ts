@@ -16,6 +16,7 @@ import type { Capture } from './capture.js';
 import { upstreamDispatcher } from './dispatcher.js';
 import { Filing, type FilingOptions } from './filing.js';
 import { LateSecrets } from './late-secrets.js';
+import { basicAuthorization } from './proxies.js';
 import { forwardedHeaders, Relay } from './relay.js';
 import { encode, forget, save, startSaver } from './saver.js';
 import { signAgain } from './sigv4.js';
@@ -62,8 +63,8 @@ export class Recorder {
       throw new Refusal(400, `the upstream ${url.host} is this very server; name the provider instead`);
     }
     const headers = forwardedHeaders(call.headers);
-    if (url.username)
-      headers.authorization = `Basic ${Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64')}`;
+    const basic = basicAuthorization(url);
+    if (basic) headers.authorization = basic;
     const outgoing = signAgain(
       { url, path, method: call.method, headers, body: sent },
       isLoopback(response.req.socket.remoteAddress),

@@ -75,7 +75,9 @@ function encode(
   const query = new Query(call, { ...rules, secrets: policy }, continued);
   policy.learnContent(call.json);
   query.run.moment = now(askedAt);
-  return { exchange: toRecording(query, { ...capture, policy }), learned: policy.since(version) };
+  // A test that fakes `Date` does not reach this thread's.
+  const exchange = toRecording(query, capture, now(Date.now() - capture.stoppedAt));
+  return { exchange, learned: policy.since(version) };
 }
 
 parentPort?.on('message', async ({ serial, job }: { serial: number; job: Job }) => {

@@ -62,7 +62,7 @@ function redactFields(value: unknown, path: string, redactor: Redactor, found: s
 /** A recording encoded afresh if the frames that it sends hold a secret, as logprobs or an unknown API's deltas can. */
 function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy): Exchange | undefined {
   const recording = openRecording(exchange, wire);
-  const { redactor, patterns } = policy;
+  const { redactor } = policy;
   const dialect = dialectNamed(exchange.request?.api);
   // Where the API is unknown, the frames need not even be JSON.
   const texts = dialect && wireTexts(recording.shapes);
@@ -78,14 +78,13 @@ function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy): Excha
     return { end, at };
   });
   const timing = { headersAt: wire.wait ?? 0, chunks, stoppedAt: at + (wire.tail ?? 0) };
-  const capture = { status, headers, body, stop: stop === 'stall' ? 'end' : stop, policy, ...timing };
-  const secrets = { patterns, credentials: [] };
-  const fresh = encodeResponse(capture, { dialect, expected: wire.framing ? framing : undefined, secrets });
+  const capture = { status, headers, body, stop: stop === 'stall' ? 'end' : stop, ...timing };
+  const fresh = encodeResponse(capture, { dialect, expected: wire.framing ? framing : undefined, policy });
   return {
     ...exchange,
     reply: fresh.reply,
     id: fresh.id,
-    wire: { at: wire.at, digest: wire.digest, ...fresh.wire, headers: wire.headers },
+    wire: { at: wire.at, clock: wire.clock, digest: wire.digest, ...fresh.wire, headers: wire.headers },
   };
 }
 

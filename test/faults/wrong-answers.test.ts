@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { replaying, setClock } from '../match/support.js';
+import { recorded, replaying, setClock } from '../match/support.js';
 import { ask, system, user } from '../support/chat.js';
-import { folder, record, send, serve } from '../support/harness.js';
+import { cli, folder, record, send, serve, serveCli } from '../support/harness.js';
 
 const answerTo = async (before, after) => {
   const { said, status } = await ask(await replaying([[before, 'Recorded']]), after);
@@ -89,4 +89,22 @@ test.each([440, 12_000])('the YAML for a miss on %i characters answers that prom
   expect((await ask(mock, prompt('dogs'))).said).toBe('dogs');
   expect((await ask(mock, prompt('cats'))).said).toBe('cats');
   expect((await ask(mock, prompt('fish'))).status).toBe(400);
+});
+
+test('two suggestions can be pasted in a row from the log', async () => {
+  const cassettes = folder();
+  const server = await serveCli(['replay', cassettes]);
+  for (const prompt of ['One', 'Two']) await ask(server, prompt);
+  const suggestions = (await server.stop()).stderr.match(/^ *---\n.*?Write the reply here\.\n/gms);
+  writeFileSync(join(cassettes, 'pasted.yaml'), suggestions.join(''));
+  const mock = await serve({ cassettes });
+  for (const prompt of ['One', 'Two']) expect((await ask(mock, prompt)).said).toBe('Write the reply here.');
+});
+
+test('a recording under a frozen Date keeps the real time, and knows what today was', async () => {
+  setClock('2020-02-03T10:00:00');
+  const cassettes = await recorded([['Today is 2020-02-03', 'It is 2020-02-03']]);
+  setClock('2021-06-07T10:00:00');
+  expect((await ask(await serve({ cassettes }), 'Today is 2021-06-07')).said).toBe('It is 2021-06-07');
+  expect(await cli(['check', cassettes, '--max-age', '1d'])).toMatchObject({ code: 0 });
 });
