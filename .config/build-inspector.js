@@ -10,7 +10,7 @@ const hashOf = (text) => `'sha256-${createHash('sha256').update(text).digest('ba
 /** Builds the inspector's page into dist/: one file that may run only its own script and ask only its own server. */
 export async function buildInspector() {
   const { outputFiles, metafile } = await build({
-    entryPoints: ['src/inspector/page/main.tsx', 'src/inspector/page/style.css'],
+    entryPoints: ['src/views/inspector/page/main.tsx', 'src/views/inspector/page/style.css'],
     bundle: true,
     minify: true,
     target: 'es2022',

@@ -47,7 +47,7 @@ const results = await Promise.all([
   buildCli({ ...common, external: LOADED_LATE }),
   build({
     ...common,
-    entryPoints: { 'request-shapes': 'src/dialects/request-shapes/index.ts' },
+    entryPoints: { 'request-shapes': 'src/protocols/request-shapes/index.ts' },
     format: 'cjs',
     outExtension: { '.js': '.cjs' },
     minify: true,

@@ -1,4 +1,4 @@
-// Turns the official SDKs' request types into the JSON Schemas that src/dialects/request-shapes checks against.
+// Turns the official SDKs' request types into the JSON Schemas that src/protocols/request-shapes checks against.
 // Run it after updating an SDK: node .config/generate-request-shapes.js
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -85,6 +85,6 @@ for (const [api, { sdks, modules, type }] of Object.entries(APIS)) {
     $comment: `Generated from ${type} in ${versions.join(' and ')}`,
     ...unite(sdks.flatMap((sdk) => modules.map((module) => schemaOf(sdk, module, type)))),
   };
-  const target = new URL(`../src/dialects/request-shapes/${api}.generated.json`, import.meta.url);
+  const target = new URL(`../src/protocols/request-shapes/${api}.generated.json`, import.meta.url);
   writeFileSync(target, `${JSON.stringify(schema)}\n`);
 }

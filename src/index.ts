@@ -1,12 +1,12 @@
+export type { Gate, GateOptions } from './answer/gates.js';
+export type { Queue } from './answer/queue.js';
+export type { ReplyContext, ReplyInput, Rule, ScriptOptions, StepInput, Target } from './answer/scripts.js';
 export { MockllmError } from './base/errors.js';
 export type { BlockSpec, Chunked, Ending, Fault, Step } from './cassette/exchange.js';
-export type { Usage } from './dialects/dialect.js';
 export type { JournalEntry, Location, Outline, Source, State, Summary, TurnTotals } from './journal/entry.js';
 export type { JournalFilter } from './journal/journal.js';
 export { startTestMock, type TestMock, type TestOptions, type TestPlace } from './plugins/test-mock.js';
-export type { Gate, GateOptions } from './script/gates.js';
-export type { Queue } from './script/queue.js';
-export type { Asked, ReplyInput, Rule, ScriptOptions, StepInput, Target } from './script/scripts.js';
+export type { Usage } from './protocols/dialect.js';
 export type { CloseOptions, Info, Mock } from './server/mock.js';
 export type { MockOptions } from './server/options.js';
 export { startMock } from './server/start.js';

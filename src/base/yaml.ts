@@ -7,7 +7,7 @@ import { InvalidValue } from './validate.js';
 const decoder = new TextDecoder('utf-8', { fatal: true });
 
 /** Where some YAML is: its file, and the line on which it starts. */
-export interface Place {
+export interface FileLine {
   file: string;
   line: number;
 }
@@ -41,7 +41,7 @@ export function checkNesting(text: string): void {
 }
 
 /** Parses one YAML document and hands it to `read`. Any fault in either becomes one line: `file:line: cause`. */
-export function readYaml<T>(bytes: Uint8Array, place: () => Place, read: (document: Document) => T): T {
+export function readYaml<T>(bytes: Uint8Array, place: () => FileLine, read: (document: Document) => T): T {
   let text = '';
   let document: Document | undefined;
   let offset = 0;

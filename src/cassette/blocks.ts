@@ -1,7 +1,7 @@
 import { writeJson } from '../base/exact-json.js';
 import { isObject } from '../base/json.js';
-import type { Block, DraftBlock } from '../dialects/dialect.js';
-import { contentField, cutArguments, cutWords } from '../dialects/shared/blocks.js';
+import type { Block, DraftBlock } from '../protocols/dialect.js';
+import { contentField, cutArguments, cutWords } from '../protocols/shared/blocks.js';
 import type { BlockSpec, Step } from './exchange.js';
 
 /** A step's blocks, however it spells them. */

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { MockllmError } from '../base/errors.js';
-import type { Place } from '../base/yaml.js';
+import type { FileLine } from '../base/yaml.js';
 import { idOf, isBlank, isSealed, mayHaveKey, normalize, soundExchange, splitDocuments } from './documents.js';
 import { type Exchange, FORMAT_VERSION, type Head } from './exchange.js';
 import { CONFLICT_MARKER, resolveConflicts } from './merge.js';
@@ -153,7 +153,7 @@ function countLines(bytes: Buffer): number {
   return lines;
 }
 
-function placeOf(cassette: Cassette, document: Buffer): Place {
+function placeOf(cassette: Cassette, document: Buffer): FileLine {
   let starts = lineStarts.get(cassette);
   if (!starts) {
     starts = new Map();

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from '../base/json.js';
-import type { Block, Usage } from '../dialects/dialect.js';
+import type { Block, Usage } from '../protocols/dialect.js';
 
 /** The cassette format that this release writes. It reads every version up to this one. */
 export const FORMAT_VERSION = 1;
@@ -97,7 +97,7 @@ export interface QuotedValue {
 }
 
 /** What matching needs of a recorded request, besides the user's words. */
-export interface RequestFacts {
+export interface RequestRecord {
   api?: string;
   model?: string;
   stream?: boolean;
@@ -158,7 +158,7 @@ export interface Head extends Pick<Step, 'id' | 'repeat'> {
   when?: When;
   label?: string;
   queue?: boolean;
-  request?: RequestFacts;
+  request?: RequestRecord;
   wire?: Pick<Wire, 'at' | 'clock' | 'digest'>;
 }
 

@@ -1,6 +1,6 @@
 import { type Document, isMap, isScalar, isSeq, visit } from 'yaml';
 import { exactInteger } from '../base/exact-json.js';
-import { type Place, readYaml } from '../base/yaml.js';
+import { type FileLine, readYaml } from '../base/yaml.js';
 import type { Exchange } from './exchange.js';
 import { quickRead } from './quick-read.js';
 import { toExchange } from './schema.js';
@@ -42,7 +42,7 @@ function readDocument(document: Document): unknown {
 /** Parses one document of a cassette, and hands it to `check`. An empty document gives `undefined`. */
 export function parseExchange(
   bytes: Buffer,
-  place: () => Place,
+  place: () => FileLine,
   check?: (exchange: Exchange) => void,
 ): Exchange | undefined {
   const checked = (value: unknown): Exchange => {

@@ -1,7 +1,7 @@
 import { MockllmError } from '../base/errors.js';
 import { InvalidValue } from '../base/validate.js';
-import type { Reply } from '../dialects/dialect.js';
-import { FRAMINGS } from '../dialects/index.js';
+import type { Reply } from '../protocols/dialect.js';
+import { FRAMINGS } from '../protocols/index.js';
 import { joinFrames, type Take } from '../wire/take.js';
 import { plain } from '../wire/text-framings.js';
 import { specsOf, wholeBlock } from './blocks.js';

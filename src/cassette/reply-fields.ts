@@ -1,4 +1,4 @@
-import { BLOCK_FIELDS, type Reply } from '../dialects/dialect.js';
+import { BLOCK_FIELDS, type Reply } from '../protocols/dialect.js';
 
 /** Every value of a reply under the name that a hole gives it: `1.text`, `finish`, `usage.input`, `total`. */
 export function fieldsOf({ blocks, id, finish, usage = {} }: Reply): Map<string, string | number> {

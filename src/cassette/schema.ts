@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { type Json, type JsonObject, nestsDeeper } from '../base/json.js';
 import { LIMITS } from '../base/limits.js';
 import { flag, InvalidValue, numeric, only, validate } from '../base/validate.js';
-import { REASONING_KEYS, type Reply } from '../dialects/dialect.js';
+import { REASONING_KEYS, type Reply } from '../protocols/dialect.js';
 import { ENDINGS, type Exchange, type Fault, FORMAT_VERSION, type Step } from './exchange.js';
 
 const text = v.optional(v.string());

@@ -1,5 +1,5 @@
-import type { Dialect } from '../dialects/dialect.js';
-import { type Claim, type ReplyReading, readReply } from '../dialects/reading.js';
+import type { Dialect } from '../protocols/dialect.js';
+import { type Claim, type ReplyReading, readReply } from '../protocols/reading.js';
 import type { Framing } from '../wire/framing.js';
 import { type OpenFrame, type Span, spansOf, ValueMap } from '../wire/json-spans.js';
 import { escapesIn, quoter } from './escapes.js';

@@ -1,6 +1,6 @@
 import { MockllmError } from '../base/errors.js';
 import { parseJson } from '../base/json.js';
-import type { Reply } from '../dialects/dialect.js';
+import type { Reply } from '../protocols/dialect.js';
 import { type Framing, utf8 } from '../wire/framing.js';
 import { fieldsOf } from './reply-fields.js';
 import { type CompiledShapes, checkSize, type Hole, type Shape } from './shapes-compile.js';

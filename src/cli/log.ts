@@ -1,7 +1,7 @@
 import { printable } from '../base/text.js';
 import { describeExchange } from '../journal/describe.js';
 import type { Mock } from '../server/mock.js';
-import type { Progress } from '../upkeep/read.js';
+import type { ProgressListener } from '../upkeep/read.js';
 
 /** Lines are written together at most this often, since a write for each costs more than serving it. */
 const FLUSH_MS = 10;
@@ -27,7 +27,7 @@ export function say(message: string): void {
 }
 
 /** Shows on stderr how far long work has come: in place on a terminal, and otherwise as an occasional line. */
-export function showProgress(doing: string): Progress {
+export function showProgress(doing: string): ProgressListener {
   const { isTTY } = process.stderr;
   let due = Date.now() + 1000;
   let shown = false;

@@ -149,7 +149,7 @@ export async function main(argv: string[]): Promise<number> {
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
     if (!(error instanceof MockllmError)) throw error;
-    const { matchRules } = await import('../match/rules.js');
+    const { matchRules } = await import('../request/rules.js');
     say(matchRules().secrets.redactor.text(error.message));
     return 2;
   }

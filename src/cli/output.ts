@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { printable } from '../base/text.js';
-import { type MatchRules, matchRules } from '../match/rules.js';
+import { type MatchRules, matchRules } from '../request/rules.js';
 import { type Config, serverOptions } from '../server/config.js';
 import { toSettings } from '../server/options.js';
 import { optionsOf } from './flags.js';

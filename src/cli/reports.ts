@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { MockllmError, messageOf } from '../base/errors.js';
 import type { Mock } from '../server/mock.js';
 import type { Session } from '../server/session.js';
-import { type Outcome, reportOf } from '../upkeep/report.js';
+import { type RunResult, reportOf } from '../upkeep/report.js';
 
 function write(file: string, content: string): void {
   try {
@@ -22,7 +22,7 @@ export async function startReports(
   paths: string | string[] = [],
   mock: Mock,
   session: Session,
-): Promise<(outcome: Outcome) => Promise<void>> {
+): Promise<(outcome: RunResult) => Promise<void>> {
   const files = [paths].flat();
   try {
     const yaml = files.find((file) => /\.ya?ml$/i.test(file));
@@ -35,7 +35,8 @@ export async function startReports(
   return async (outcome) => {
     const filter = outcome.filter && session.rules.secrets.redactor.text(outcome.filter);
     for (const file of files) {
-      if (/\.html?$/i.test(file)) write(file, await (await import('../inspector/report.js')).renderReport(session));
+      if (/\.html?$/i.test(file))
+        write(file, await (await import('../views/inspector/report.js')).renderReport(session));
       else write(file, `${JSON.stringify(reportOf(session, { ...outcome, filter }), null, 2)}\n`);
     }
   };

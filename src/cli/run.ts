@@ -4,8 +4,8 @@ import type { Command } from 'commander';
 import spawn from 'cross-spawn';
 import { messageOf } from '../base/errors.js';
 import { shellQuote } from '../base/text.js';
-import { disarming, redirection } from '../dialects/environment.js';
 import { describeSummary, failuresOf } from '../journal/describe.js';
+import { baseUrlChanges, dummyCredentials } from '../protocols/environment.js';
 import { modeOf, serverOptions } from '../server/config.js';
 import { startSession } from '../server/start.js';
 import { filterIn, parseShard, shardIn, tooFewUsed } from '../upkeep/coverage.js';
@@ -65,13 +65,13 @@ export async function run(command: Command, words: string[]): Promise<number> {
   const { env } = process;
   const { code, whole } = await execute(words, {
     ...env,
-    ...redirection(mock.url, env),
-    ...(!options.record && disarming(env)),
+    ...baseUrlChanges(mock.url, env),
+    ...(!options.record && dummyCredentials(env)),
   });
 
   const partial =
     shard && shard.total > 1 ? 'it is one shard of several; give `mockllm prune` the report of each' : filter;
-  const used = session.library.entries.length - session.unused().length + (mock.summary().counts.recorded ?? 0);
+  const used = session.cassetteSet.entries.length - session.unused().length + (mock.summary().counts.recorded ?? 0);
   const doubt = partial ?? (given.unfiltered ? undefined : tooFewUsed(used, session.unused().length));
   const summary = await mock.close({ passed: whole, prune: options.prune && !doubt });
   if (options.prune && doubt)

@@ -20,7 +20,7 @@ export async function serve(
   const stopped = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve).on('SIGHUP', resolve));
   const { mock, session } = await startSession(serverOptions(options));
   const writeReports = await startReports(options.report, mock, session);
-  const { cassettes, entries } = session.library;
+  const { cassettes, entries } = session.cassetteSet;
   const { redactor } = session.rules.secrets;
   const doing = options.record
     ? `recording into ${session.folder}`
@@ -28,10 +28,10 @@ export async function serve(
   process.stdout.write(
     `mockllm is ${printable(redactor.text(doing))} at ${mock.url}\nInspector: ${mock.inspectorUrl}\n`,
   );
-  const logProblems = (): void => session.library.problems.forEach((problem) => void say(redactor.text(problem)));
+  const logProblems = (): void => session.cassetteSet.problems.forEach((problem) => void say(redactor.text(problem)));
   logProblems();
   session.onReload = () => {
-    say(`loaded ${count(session.library.entries.length, 'exchange')} again`);
+    say(`loaded ${count(session.cassetteSet.entries.length, 'exchange')} again`);
     logProblems();
   };
   const flush = logExchanges(mock, options.quiet);

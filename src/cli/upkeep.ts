@@ -3,12 +3,12 @@ import { MockllmError } from '../base/errors.js';
 import { count, oneLine } from '../base/text.js';
 import type { Cassette } from '../cassette/cassette.js';
 import { findCassettes, loadCassettes } from '../cassette/load.js';
+import { rewriteCassettes } from '../record/rewrite.js';
 import { ambiguousIn, brokenIn, type Finding, findingAt, oldIn, secretsIn } from '../upkeep/check.js';
 import { describeListings, listingOf } from '../upkeep/list.js';
 import { readWhole } from '../upkeep/read.js';
 import { unusedIn } from '../upkeep/report.js';
-import { rewriteCassettes } from '../upkeep/rewrite.js';
-import { describeTranscript, shownOf } from '../upkeep/transcript.js';
+import { describeTranscript, shownOf } from '../views/transcript.js';
 import { showProgress } from './log.js';
 import { type Job, jobOf } from './output.js';
 

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../base/json.js';
-import { EXAMPLE_REQUESTS } from '../dialects/examples.js';
-import { dialectFor } from '../dialects/index.js';
-import { readReply } from '../dialects/reading.js';
+import { EXAMPLE_REQUESTS } from '../protocols/examples.js';
+import { dialectFor } from '../protocols/index.js';
+import { readReply } from '../protocols/reading.js';
 import { cutBody, eventsIn } from '../wire/take.js';
 import { sse } from '../wire/text-framings.js';
 

@@ -5,7 +5,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { shellQuote } from '../base/text.js';
-import { EXAMPLE_REQUESTS } from '../dialects/examples.js';
+import { EXAMPLE_REQUESTS } from '../protocols/examples.js';
 import type { MockOptions } from '../server/options.js';
 import { startMock } from '../server/start.js';
 import { type Heard, runExamples } from './examples.js';

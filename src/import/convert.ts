@@ -3,14 +3,14 @@ import { LIMITS } from '../base/limits.js';
 import { count } from '../base/text.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { replyOf } from '../cassette/recording.js';
-import { KEY_HEADERS } from '../dialects/providers.js';
-import { type Call, readCall } from '../match/call.js';
 import { Chains } from '../match/chains.js';
-import { Recorded } from '../match/recorded.js';
-import type { MatchRules } from '../match/rules.js';
-import { Shelf } from '../match/shelf.js';
+import { RecordingIndex } from '../match/recording-index.js';
+import { StoredRequests } from '../match/stored-requests.js';
+import { KEY_HEADERS } from '../protocols/providers.js';
 import type { Capture } from '../record/capture.js';
 import { toRecording } from '../record/to-recording.js';
+import { type Call, readCall } from '../request/call.js';
+import type { MatchRules } from '../request/rules.js';
 import { credentialsOf } from '../secrets/credentials.js';
 import { decompress } from '../wire/compression.js';
 import type { ForeignCassette, ForeignExchange } from './formats/index.js';
@@ -91,14 +91,14 @@ export async function convert(
     policy.learn(credentialsOf(call.headers, call.query, call.reading ? call.reading.conversation.params : call.json));
     policy.learnContent(call.json);
   }
-  const [chains, recorded] = [new Chains(), new Recorded(rules)];
-  const shelf = new Shelf([], recorded);
+  const [chains, stored] = [new Chains(), new StoredRequests(rules)];
+  const recordings = new RecordingIndex([], stored);
   const exchanges = kept.map(({ foreign: { recordedAt }, call, capture }) => {
-    const query = chains.query(call, rules, shelf, recorded);
+    const live = chains.query(call, rules, recordings, stored);
     // "Today" in its prompts is the day on which it was recorded.
-    if (recordedAt) query.run.moment = { at: recordedAt.getTime(), offset: 0 };
-    const exchange = toRecording(query, capture);
-    if (call.reading?.conversation.stored) chains.remember(query, replyOf(exchange));
+    if (recordedAt) live.run.moment = { at: recordedAt.getTime(), offset: 0 };
+    const exchange = toRecording(live, capture);
+    if (call.reading?.conversation.stored) chains.remember(live, replyOf(exchange));
     return exchange;
   });
   return { exchanges, skipped };

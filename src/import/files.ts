@@ -3,7 +3,7 @@ import { dirname, join, relative, resolve, sep } from 'node:path';
 import { MockllmError, messageOf } from '../base/errors.js';
 import { documentId, normalize, splitDocuments } from '../cassette/documents.js';
 import { editCassette } from '../cassette/write.js';
-import type { MatchRules } from '../match/rules.js';
+import type { MatchRules } from '../request/rules.js';
 import { convert } from './convert.js';
 import { readForeign } from './formats/index.js';
 

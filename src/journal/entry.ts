@@ -1,6 +1,6 @@
 import type { Json } from '../base/json.js';
-import type { Usage } from '../dialects/dialect.js';
 import type { Rebinding } from '../match/rebind.js';
+import type { Usage } from '../protocols/dialect.js';
 
 /** What answered a request. `recorded` went upstream and was saved; `refused` broke a rule of the provider's or ours. */
 export type Source =

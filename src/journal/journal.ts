@@ -1,11 +1,11 @@
 import { clearTimeout, setTimeout } from 'node:timers';
+import { usageIn } from '../answer/reply-in.js';
+import { isTarget, type Target } from '../answer/scripts.js';
 import { MockllmError } from '../base/errors.js';
 import type { Json } from '../base/json.js';
 import { MB } from '../base/limits.js';
-import type { Usage } from '../dialects/dialect.js';
-import type { Incoming } from '../match/call.js';
-import { usageIn } from '../replay/said.js';
-import { isTarget, type Target } from '../script/scripts.js';
+import type { Usage } from '../protocols/dialect.js';
+import type { Incoming } from '../request/call.js';
 import { credentialsOf } from '../secrets/credentials.js';
 import { MAY_NAME_SECRET } from '../secrets/named.js';
 import type { SecretPolicy } from '../secrets/policy.js';
@@ -177,12 +177,12 @@ export class Journal implements TraceOwner {
     });
     const step = target.step === undefined ? '' : ` step ${target.step}`;
     return this.entry(
-      await this.patiently(found, `${target.marker}${step} to have ${state}`, timeout).finally(() => stop()),
+      await this.withTimeout(found, `${target.marker}${step} to have ${state}`, timeout).finally(() => stop()),
     );
   }
 
   /** Races a promise against a time-out whose error lists the latest exchanges. */
-  readonly patiently = <T>(awaited: Promise<T>, what: string, timeout = DEFAULT_TIMEOUT): Promise<T> =>
+  readonly withTimeout = <T>(awaited: Promise<T>, what: string, timeout = DEFAULT_TIMEOUT): Promise<T> =>
     new Promise<T>((resolve, reject) => {
       const done = (): void => {
         clearTimeout(timer);

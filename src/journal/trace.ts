@@ -1,19 +1,19 @@
 import { performance } from 'node:perf_hooks';
 import { crc32 } from 'node:zlib';
+import type { Answer } from '../answer/answers.js';
+import { replyIn } from '../answer/reply-in.js';
 import { type Json, parseJson } from '../base/json.js';
 import type { Entry } from '../cassette/cassette.js';
-import type { Dialect, Usage } from '../dialects/dialect.js';
-import type { Incoming } from '../match/call.js';
 import type { Miss } from '../match/miss.js';
-import { promptOf } from '../match/position.js';
-import type { Query } from '../match/query.js';
 import type { Rebinding } from '../match/rebind.js';
-import type { Answer } from '../replay/answers.js';
-import type { Outcome, Progress } from '../replay/player.js';
-import { saidIn } from '../replay/said.js';
+import type { Dialect, Usage } from '../protocols/dialect.js';
+import type { Incoming } from '../request/call.js';
+import type { LiveRequest } from '../request/live-request.js';
+import { promptOf } from '../request/position.js';
 import { keysOf, withoutSecretKeys } from '../secrets/credentials.js';
 import type { SecretPolicy } from '../secrets/policy.js';
 import type { Redactor } from '../secrets/redactor.js';
+import type { ExchangeEnd, PlaybackListener } from '../transport/player.js';
 import type { Take } from '../wire/take.js';
 import type { JournalEntry, Location, Outline, Source, State } from './entry.js';
 
@@ -27,7 +27,7 @@ export interface TraceOwner {
 }
 
 /** One exchange as it happens. It keeps the raw request and take, and works out the rest only when it is read. */
-export class Trace implements Progress {
+export class Trace implements PlaybackListener {
   readonly id: number;
   readonly time = Date.now();
   /** The same moment on the `performance.now()` clock. */
@@ -80,7 +80,7 @@ export class Trace implements Progress {
   }
 
   /** Notes where the request stands. Nothing noted here keeps its parsed body alive. */
-  place({ call, position }: Query): void {
+  place({ call, position }: LiveRequest): void {
     if (!call.reading) return;
     const { model, stream, tools } = call.reading.conversation;
     this.dialect = call.dialect;
@@ -112,13 +112,13 @@ export class Trace implements Progress {
     this.resumed = (this.resumed ?? new Map<number, number>()).set(this.framesSent, at - this.start);
   }
 
-  end(outcome: Outcome, note?: string): void {
+  end(outcome: ExchangeEnd, note?: string): void {
     // A client that hangs up once it has the terminal event has not aborted.
     const hadAll =
       outcome === 'aborted' &&
       this.take &&
       this.framesSent > 0 &&
-      saidIn(this.take, this.dialect, this.framesSent).terminal;
+      replyIn(this.take, this.dialect, this.framesSent).terminal;
     this.state = hadAll ? 'finished' : outcome;
     this.message ??= note;
     this.latency = performance.now() - this.start;
@@ -180,7 +180,7 @@ export class Trace implements Progress {
 
   /** What the client has been sent so far. */
   sent(): Pick<JournalEntry, 'text' | 'reasoning' | 'toolCalls' | 'deltas' | 'finish' | 'usage' | 'cost'> {
-    const said = this.take && saidIn(this.take, this.dialect, this.framesSent);
+    const said = this.take && replyIn(this.take, this.dialect, this.framesSent);
     const blocks = said?.blocks.filter((block) => !block.choice) ?? [];
     const { cost = null, ...tokens } = said?.usage ?? this.usage ?? {};
     return {

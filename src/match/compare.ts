@@ -2,78 +2,78 @@ import { canonical, type Json } from '../base/json.js';
 import { oneLine } from '../base/text.js';
 import { specsOf } from '../cassette/blocks.js';
 import { type Entry, systemHolder } from '../cassette/cassette.js';
+import { parseMoment } from '../request/clock.js';
+import type { Digested, LiveRequest } from '../request/live-request.js';
+import { failedResults } from '../request/position.js';
 import { REDACTED } from '../secrets/redactor.js';
-import { parseMoment } from './clock.js';
-import { failedResults } from './position.js';
-import type { Digested, Query } from './query.js';
 import { pairingFor } from './rebindings.js';
-import type { Recorded } from './recorded.js';
+import type { StoredRequests } from './stored-requests.js';
 
 // How a live request compares with one recording. Each test tries the cheap, unmasked comparison first.
 
 /** Two texts around the first place where they differ. */
-export function firstDifference(recorded: string, live: string): string {
+export function firstDifference(recorded: string, current: string): string {
   let at = 0;
-  while (at < live.length && recorded[at] === live[at]) at++;
+  while (at < current.length && recorded[at] === current[at]) at++;
   const from = Math.max(0, at - 25);
   const around = (text: string): string =>
     text ? `"${from > 0 ? '…' : ''}${oneLine(text.slice(from), at - from + 40)}"` : 'none';
-  return `recorded ${around(recorded)}, now ${around(live)}`;
+  return `recorded ${around(recorded)}, now ${around(current)}`;
 }
 
 /** Whether the system prompts are the same once masked. */
-export function sameSystem(query: Query, entry: Entry, recorded: Recorded): boolean {
-  const { system } = query.position;
+export function sameSystem(live: LiveRequest, entry: Entry, stored: StoredRequests): boolean {
+  const { system } = live.position;
   const { systemId } = entry.head.request ?? {};
   const text = systemHolder(entry)?.head.request?.system;
   if (system === (text ?? (systemId === undefined ? '' : undefined))) return true;
-  if (systemId !== undefined && query.systemId === systemId) return true;
-  const masked = recorded.maskedSystem(entry);
-  if (query.maskedSystem === masked) return true;
+  if (systemId !== undefined && live.systemId === systemId) return true;
+  const masked = stored.maskedSystem(entry);
+  if (live.maskedSystem === masked) return true;
   // A fixed date or time may have looked like the clock's on one side only.
-  const { moment } = recorded.run(systemHolder(entry) ?? entry);
+  const { moment } = stored.run(systemHolder(entry) ?? entry);
   return (
-    moment !== undefined && /‹(date|time)›/.test(masked + query.maskedSystem) && query.maskedSystemAt(moment) === masked
+    moment !== undefined && /‹(date|time)›/.test(masked + live.maskedSystem) && live.maskedSystemAt(moment) === masked
   );
 }
 
 const LOST_SYSTEM = 'the cassette has lost its text (the exchange that held it was removed)';
 
-function systemDifference(query: Query, entry: Entry, recorded: Recorded): string {
-  const system = recorded.maskedSystem(entry);
-  return system === undefined ? `it has changed, and ${LOST_SYSTEM}` : firstDifference(system, query.maskedSystem);
+function systemDifference(live: LiveRequest, entry: Entry, stored: StoredRequests): string {
+  const system = stored.maskedSystem(entry);
+  return system === undefined ? `it has changed, and ${LOST_SYSTEM}` : firstDifference(system, live.maskedSystem);
 }
 
 /** The names of the tools on offer, redacted if the recording's were. */
-function toolsOf(query: Query, { head }: Entry): string[] {
-  const names = query.call.reading?.conversation.tools ?? [];
-  return head.request?.tools?.some((name) => name.includes(REDACTED)) ? names.map(query.redactor.text) : names;
+function toolsOf(live: LiveRequest, { head }: Entry): string[] {
+  const names = live.call.reading?.conversation.tools ?? [];
+  return head.request?.tools?.some((name) => name.includes(REDACTED)) ? names.map(live.redactor.text) : names;
 }
 
-const samePart = (query: Query, { head }: Entry, part: Digested): boolean =>
-  query.has(part, head.request?.digests?.[part], () => parseMoment(head.wire?.clock ?? head.wire?.at));
+const samePart = (live: LiveRequest, { head }: Entry, part: Digested): boolean =>
+  live.has(part, head.request?.digests?.[part], () => parseMoment(head.wire?.clock ?? head.wire?.at));
 
 /** Whether the tools on offer have the same names. */
-export function sameToolNames(query: Query, entry: Entry): boolean {
-  const live = toolsOf(query, entry);
+export function sameToolNames(live: LiveRequest, entry: Entry): boolean {
+  const current = toolsOf(live, entry);
   const recorded = entry.head.request?.tools ?? [];
   return (
-    live.length === recorded.length &&
-    (live.every((name, at) => name === recorded[at]) || live.every((name) => recorded.includes(name)))
+    current.length === recorded.length &&
+    (current.every((name, at) => name === recorded[at]) || current.every((name) => recorded.includes(name)))
   );
 }
 
 /** Whether either offers tools, and none is offered by both. */
-export function toolsAreDisjoint(query: Query, entry: Entry): boolean {
-  if (sameToolNames(query, entry)) return false;
-  const live = toolsOf(query, entry);
-  return !entry.head.request?.tools?.some((name) => live.includes(name));
+export function toolsAreDisjoint(live: LiveRequest, entry: Entry): boolean {
+  if (sameToolNames(live, entry)) return false;
+  const current = toolsOf(live, entry);
+  return !entry.head.request?.tools?.some((name) => current.includes(name));
 }
 
 /** Whether the tools on offer have the same names and definitions. */
-export function sameTools(query: Query, entry: Entry): boolean {
+export function sameTools(live: LiveRequest, entry: Entry): boolean {
   const digests = entry.head.request?.digests;
-  return sameToolNames(query, entry) && (digests?.tools === undefined || samePart(query, entry, 'tools'));
+  return sameToolNames(live, entry) && (digests?.tools === undefined || samePart(live, entry, 'tools'));
 }
 
 function sharedWords(a: string, b: string): number {
@@ -85,28 +85,28 @@ function sharedWords(a: string, b: string): number {
 }
 
 /** Why a recording must not answer a request that has its words, if there is a reason. */
-export function whyNot(query: Query, entry: Entry, recorded: Recorded): string | undefined {
+export function whyNot(live: LiveRequest, entry: Entry, stored: StoredRequests): string | undefined {
   const { request, marker } = entry.head;
-  const api = query.call.dialect?.api;
+  const api = live.call.dialect?.api;
   if (
     request?.api !== undefined &&
     request.api !== api &&
-    (marker === undefined || query.position.marker === undefined || !api)
+    (marker === undefined || live.position.marker === undefined || !api)
   ) {
     return `it was recorded in ${request.api}, and another API's recording is used only through a marker`;
   }
-  const live = toolsOf(query, entry);
+  const current = toolsOf(live, entry);
   const offered = request?.tools ?? [];
-  const withdrawn = sameToolNames(query, entry) ? [] : offered.filter((name) => !live.includes(name));
-  if (withdrawn.length === offered.length && !sameSystem(query, entry, recorded)) {
-    const system = recorded.maskedSystem(entry);
+  const withdrawn = sameToolNames(live, entry) ? [] : offered.filter((name) => !current.includes(name));
+  if (withdrawn.length === offered.length && !sameSystem(live, entry, stored)) {
+    const system = stored.maskedSystem(entry);
     if (system === undefined) return `its system prompt differs, and ${LOST_SYSTEM}`;
-    if (live.length + offered.length > 0 || sharedWords(system, query.maskedSystem) < 0.5) {
+    if (current.length + offered.length > 0 || sharedWords(system, live.maskedSystem) < 0.5) {
       const tools =
-        live.length + offered.length > 0
-          ? ` and tools (recorded [${offered.join(', ')}], now [${live.join(', ')}])`
+        current.length + offered.length > 0
+          ? ` and tools (recorded [${offered.join(', ')}], now [${current.join(', ')}])`
           : '';
-      return `it has another caller: the system prompt (${firstDifference(system, query.maskedSystem)})${tools}`;
+      return `it has another caller: the system prompt (${firstDifference(system, live.maskedSystem)})${tools}`;
     }
   }
   const called =
@@ -115,59 +115,59 @@ export function whyNot(query: Query, entry: Entry, recorded: Recorded): string |
 }
 
 /** The parameters that differ, as "temperature 0 → 1". */
-export function changedParams(query: Query, entry: Entry, recorded: Recorded): string[] {
+export function changedParams(live: LiveRequest, entry: Entry, stored: StoredRequests): string[] {
   const before = entry.head.request?.params ?? {};
-  const raw = query.call.reading?.conversation.params ?? {};
+  const raw = live.call.reading?.conversation.params ?? {};
   if (JSON.stringify(raw) === JSON.stringify(before)) return [];
-  const now = query.params;
+  const now = live.params;
   const show = (value: Json): string => canonical(value ?? undefined) || 'unset';
   return [...new Set([...Object.keys(before), ...Object.keys(now)])].flatMap((name) => {
     const [was, is] = [show(before[name]), show(now[name])];
-    return was === is || recorded.mask(entry, was) === query.mask(is) || query.hasParameter(name, before[name])
+    return was === is || stored.mask(entry, was) === live.mask(is) || live.hasParameter(name, before[name])
       ? []
-      : `${name} ${oneLine(query.redactor.text(was), 40)} → ${oneLine(is, 40)}`;
+      : `${name} ${oneLine(live.redactor.text(was), 40)} → ${oneLine(is, 40)}`;
   });
 }
 
-function toolChanges(query: Query, entry: Entry): string {
-  const live = toolsOf(query, entry);
+function toolChanges(live: LiveRequest, entry: Entry): string {
+  const current = toolsOf(live, entry);
   const before = entry.head.request?.tools ?? [];
   const changes = [
-    ...live.filter((name) => !before.includes(name)).map((name) => `+${name}`),
-    ...before.filter((name) => !live.includes(name)).map((name) => `-${name}`),
+    ...current.filter((name) => !before.includes(name)).map((name) => `+${name}`),
+    ...before.filter((name) => !current.includes(name)).map((name) => `-${name}`),
   ];
   return changes.join(', ') || 'a definition changed';
 }
 
 /** How a request has drifted from the recording that answers it. */
-export function driftOf(query: Query, entry: Entry, recorded: Recorded): string[] {
+export function driftOf(live: LiveRequest, entry: Entry, stored: StoredRequests): string[] {
   const { request } = entry.head;
-  const conversation = query.call.reading?.conversation;
+  const conversation = live.call.reading?.conversation;
   if (!request || !conversation) return [];
   const drift: string[] = [];
   // Two APIs spell tools and parameters differently, so only the names of tools can be compared across them.
-  const sameApi = request.api === query.call.dialect?.api;
-  if (!sameSystem(query, entry, recorded)) drift.push(`system prompt: ${systemDifference(query, entry, recorded)}`);
-  else if (sameApi && !samePart(query, entry, 'notes')) drift.push('system prompt: a later system message changed');
-  if (!(sameApi ? sameTools : sameToolNames)(query, entry)) drift.push(`tools: ${toolChanges(query, entry)}`);
+  const sameApi = request.api === live.call.dialect?.api;
+  if (!sameSystem(live, entry, stored)) drift.push(`system prompt: ${systemDifference(live, entry, stored)}`);
+  else if (sameApi && !samePart(live, entry, 'notes')) drift.push('system prompt: a later system message changed');
+  if (!(sameApi ? sameTools : sameToolNames)(live, entry)) drift.push(`tools: ${toolChanges(live, entry)}`);
   if (
     request.model !== undefined &&
     request.model !== conversation.model &&
-    recorded.mask(entry, request.model) !== query.mask(conversation.model)
+    stored.mask(entry, request.model) !== live.mask(conversation.model)
   ) {
     drift.push(`model: ${request.model} → ${conversation.model}`);
   }
-  const params = sameApi ? changedParams(query, entry, recorded) : [];
+  const params = sameApi ? changedParams(live, entry, stored) : [];
   if (params.length > 0) drift.push(`parameters: ${params.join(', ')}`);
-  if (sameApi && conversation.messages.at(-1)?.role === 'model' && !samePart(query, entry, 'history'))
+  if (sameApi && conversation.messages.at(-1)?.role === 'model' && !samePart(live, entry, 'history'))
     drift.push("wording: the model's messages, which this request asks it to continue");
-  if (query.position.results.length === 0) return drift;
-  const moreErrors = failedResults(query.position) - (request.failed ?? 0);
+  if (live.position.results.length === 0) return drift;
+  const moreErrors = failedResults(live.position) - (request.failed ?? 0);
   if (moreErrors !== 0) drift.push(`tool result: it is ${moreErrors > 0 ? 'now' : 'no longer'} an error`);
-  const { unsure } = pairingFor(query, entry, recorded);
+  const { unsure } = pairingFor(live, entry, stored);
   if (unsure.length > 0)
     drift.push(
-      `tool result: cannot tell which value now stands for ${oneLine(query.redactor.text(unsure.join(', ')), 120)}`,
+      `tool result: cannot tell which value now stands for ${oneLine(live.redactor.text(unsure.join(', ')), 120)}`,
     );
   return drift;
 }

@@ -1,5 +1,5 @@
-import { saysNow } from './clock.js';
-import { type Found, tempFolderOf } from './masks.js';
+import { saysNow } from '../request/clock.js';
+import { type FoundValue, tempFolderOf } from '../request/masks.js';
 
 // Some content has the look of a per-run value: "the U17-football cup", an order number near the Unix time. One text
 // cannot show which it is, but the recorded and the live text side by side can.
@@ -7,7 +7,7 @@ import { type Found, tempFolderOf } from './masks.js';
 /** A text with its per-run values. */
 export interface Scanned {
   text: string;
-  values: Found[];
+  values: FoundValue[];
 }
 
 /** Whether a marker's suffix is a word or a small number, and so was not drawn at random. */
@@ -15,7 +15,7 @@ const readsAsWord = (suffix: string): boolean =>
   /^\d{1,4}$/.test(suffix) || (/^[a-z]*[aeiouy][a-z]*$/.test(suffix) && !/(.)\1\1|[^aeiouy]{5}/.test(suffix));
 
 /** How a token of the default marker pattern falls short of one that a test put there: by its number, by its place. */
-function doubtsAbout(text: string, { value, start }: Pick<Found, 'value' | 'start'>, turn: number): number {
+function doubtsAbout(text: string, { value, start }: Pick<FoundValue, 'value' | 'start'>, turn: number): number {
   const [lead, number] = /U(\d+)-$/.exec(text.slice(Math.max(0, start - 12), start)) ?? [];
   if (!lead || !readsAsWord(value)) return 0;
   const startsLine = /(^|\n)\W*$/.test(text.slice(0, start - lead.length).slice(-20));
@@ -39,7 +39,7 @@ export function changedLookalike(was: Scanned, is: Scanned, turn: number): [stri
   if (was.values.length !== is.values.length) return undefined;
   const [forward, backward] = [new Map<string, string>(), new Map<string, string>()];
   for (const [at, before] of was.values.entries()) {
-    const now = is.values[at] as Found;
+    const now = is.values[at] as FoundValue;
     const pair: [string, string] = [before.value, now.value];
     if (before.kind === 'folder' && pair.every(tempFolderOf)) {
       if ((forward.get(pair[0]) ?? pair[1]) !== pair[1] || (backward.get(pair[1]) ?? pair[0]) !== pair[0]) return pair;

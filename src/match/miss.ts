@@ -1,15 +1,15 @@
 import { count, oneLine, shellQuote } from '../base/text.js';
 import type { Entry } from '../cassette/cassette.js';
 import { formatExchange } from '../cassette/format.js';
-import { PRESETS, providerOf } from '../dialects/providers.js';
+import { PRESETS, providerOf } from '../protocols/providers.js';
+import type { LiveRequest } from '../request/live-request.js';
+import { promptOf } from '../request/position.js';
+import { clip, wordsOf } from '../request/words.js';
 import { REDACTED } from '../secrets/redactor.js';
 import { sameSystem, whyNot } from './compare.js';
 import { isProse } from './lookalikes.js';
 import { type NoHit, wordingDifference } from './match.js';
-import { promptOf } from './position.js';
-import type { Query } from './query.js';
-import type { Recorded } from './recorded.js';
-import { clip, wordsOf } from './words.js';
+import type { StoredRequests } from './stored-requests.js';
 
 /** Why a request was not answered, and what to do about it. */
 export interface Miss {
@@ -27,7 +27,7 @@ export interface Miss {
 
 /** What a miss is explained from. */
 export interface MissContext extends NoHit {
-  recorded: Recorded;
+  stored: StoredRequests;
   entries: Entry[];
   /** Where recordings would go. */
   folder: string;
@@ -38,7 +38,7 @@ export interface MissContext extends NoHit {
 }
 
 /** A request's place in its conversation, in a few words. */
-export function describePosition({ call, position, redactor }: Query): string {
+export function describePosition({ call, position, redactor }: LiveRequest): string {
   if (!call.reading) return oneLine(redactor.text(position.words[0] ?? ''), 200);
   return `${position.marker ? `${position.marker} ` : ''}turn ${position.turn} step ${position.step}`;
 }
@@ -52,15 +52,15 @@ const wordSet = (text: string): Set<string> =>
   );
 
 /** The share of words that a text has in common with a set of them, from 0 to 1. */
-function likeness(text: string, live: Set<string>): number {
+function likeness(text: string, current: Set<string>): number {
   const words = wordSet(text);
   let shared = 0;
-  for (const word of words) if (live.has(word)) shared++;
-  return shared / (words.size + live.size - shared || 1);
+  for (const word of words) if (current.has(word)) shared++;
+  return shared / (words.size + current.size - shared || 1);
 }
 
 /** The entry most like a request: in its marker, its prompt and its first message, and then in its turn and step. */
-function nearestTo({ position, call }: Query, entries: Entry[]): Entry | undefined {
+function nearestTo({ position, call }: LiveRequest, entries: Entry[]): Entry | undefined {
   const { words } = position;
   const livePrompt = wordSet(call.reading ? promptOf(position) : words.join(' '));
   const liveFirst = wordSet(words[0] ?? '');
@@ -82,41 +82,41 @@ function nearestTo({ position, call }: Query, entries: Entry[]): Entry | undefin
 }
 
 /** Why a recording with the request's marker and step did not answer in spite of other wording. */
-function whyNotReworded(query: Query, entry: Entry, recorded: Recorded): string {
+function whyNotReworded(live: LiveRequest, entry: Entry, stored: StoredRequests): string {
   const { turn = 1 } = entry.hint;
-  if (query.position.turn > turn) return `it answers turn ${turn}`;
-  return sameSystem(query, entry, recorded) ? 'they have no tool in common' : 'the system prompt differs too';
+  if (live.position.turn > turn) return `it answers turn ${turn}`;
+  return sameSystem(live, entry, stored) ? 'they have no tool in common' : 'the system prompt differs too';
 }
 
-function differenceFrom(query: Query, entry: Entry, recorded: Recorded): string {
+function differenceFrom(live: LiveRequest, entry: Entry, stored: StoredRequests): string {
   const { marker, step = 0, turn, wire, prompt } = entry.hint;
-  const live = query.position;
-  if (!wire && marker !== undefined && marker !== live.marker) {
-    const shaped = marker.match(query.rules.marker)?.[0] === marker;
-    return `marker: written for ${marker}, now ${live.marker ?? 'none'}${shaped ? '' : ` (${marker} does not match the marker pattern ${query.rules.marker.source}; see --marker)`}`;
+  const current = live.position;
+  if (!wire && marker !== undefined && marker !== current.marker) {
+    const shaped = marker.match(live.rules.marker)?.[0] === marker;
+    return `marker: written for ${marker}, now ${current.marker ?? 'none'}${shaped ? '' : ` (${marker} does not match the marker pattern ${live.rules.marker.source}; see --marker)`}`;
   }
   const wording =
-    wire || (marker === undefined && prompt?.trim() !== promptOf(live))
-      ? wordingDifference(query, entry, recorded)
+    wire || (marker === undefined && prompt?.trim() !== promptOf(current))
+      ? wordingDifference(live, entry, stored)
       : undefined;
   const steps =
-    step === live.step ? undefined : `step: it answers step ${step}, and this request is at step ${live.step}`;
+    step === current.step ? undefined : `step: it answers step ${step}, and this request is at step ${current.step}`;
   const turns =
-    turn === undefined || turn === live.turn
+    turn === undefined || turn === current.turn
       ? undefined
-      : `turn: it answers turn ${turn}, and this request is at turn ${live.turn}`;
-  const sameMarker = marker !== undefined && marker === live.marker;
+      : `turn: it answers turn ${turn}, and this request is at turn ${current.turn}`;
+  const sameMarker = marker !== undefined && marker === current.marker;
   if (sameMarker && wording && !steps)
-    return `${wording}; the marker would allow that, but ${whyNotReworded(query, entry, recorded)}`;
+    return `${wording}; the marker would allow that, but ${whyNotReworded(live, entry, stored)}`;
   return (
-    (sameMarker ? steps : (wording ?? steps)) ?? turns ?? whyNot(query, entry, recorded) ?? 'its `when` does not hold'
+    (sameMarker ? steps : (wording ?? steps)) ?? turns ?? whyNot(live, entry, stored) ?? 'its `when` does not hold'
   );
 }
 
 /** A short stretch of a text that every run has: the first long one without a line break, per-run value or secret. */
-function stablePart(query: Query, text: string): string {
+function stablePart(live: LiveRequest, text: string): string {
   const parts =
-    query
+    live
       .mask(text)
       .slice(0, 2000)
       .replaceAll(REDACTED, '\n')
@@ -126,17 +126,17 @@ function stablePart(query: Query, text: string): string {
 }
 
 /** `contested` says that another caller sends the same words, so the reply must name its own. */
-function answeringYaml(query: Query, contested: boolean): string {
-  const { call, position, redactor } = query;
+function answeringYaml(live: LiveRequest, contested: boolean): string {
+  const { call, position, redactor } = live;
   const { marker, words, turn, step, system } = position;
   const stored = (text = ''): string =>
     clip(text, redactor.text(text), () =>
-      query.mask(text, call.reading && { ...query.run, moment: undefined, markers: [] }),
+      live.mask(text, call.reading && { ...live.run, moment: undefined, markers: [] }),
     );
   if (!call.reading) return formatExchange({ http: stored(words[0]), body: stored(words[1]) || undefined, raw: {} });
   const prompt = promptOf(position);
   const key = marker === undefined || isProse(marker, prompt, turn) ? { prompt: stored(prompt) } : { marker };
-  const caller = contested ? stablePart(query, system) : '';
+  const caller = contested ? stablePart(live, system) : '';
   const when = caller ? { system: caller } : undefined;
   return formatExchange({ ...key, when, turn, step, reply: [{ text: 'Write the reply here.' }] });
 }
@@ -151,19 +151,19 @@ function describeAmbiguity(entries: Entry[]): string[] {
 
 /** Explains a miss: the position, the nearest recording, the first difference, and two ways to fix it. */
 export function explainMiss(
-  query: Query,
-  { recorded, entries, folder, recordCommand, notes, ambiguous, refused }: MissContext,
+  live: LiveRequest,
+  { stored, entries, folder, recordCommand, notes, ambiguous, refused }: MissContext,
 ): Miss {
-  const { call, position, redactor } = query;
+  const { call, position, redactor } = live;
   const provider = providerOf(call.path, call.headers, call.dialect);
   const upstream = provider in PRESETS ? provider : '<url>';
   const command = recordCommand?.(upstream) ?? `mockllm record --missing --upstream ${upstream} ${shellQuote(folder)}`;
-  const nearest = ambiguous?.[0] ?? refused?.entry ?? nearestTo(query, entries);
-  const difference = ambiguous ? undefined : (refused?.why ?? (nearest && differenceFrom(query, nearest, recorded)));
+  const nearest = ambiguous?.[0] ?? refused?.entry ?? nearestTo(live, entries);
+  const difference = ambiguous ? undefined : (refused?.why ?? (nearest && differenceFrom(live, nearest, stored)));
   const sharesMarker = position.marker !== undefined && nearest?.hint.marker === position.marker && nearest.hint.wire;
-  const contested = refused !== undefined || Boolean(sharesMarker && !sameSystem(query, nearest, recorded));
+  const contested = refused !== undefined || Boolean(sharesMarker && !sameSystem(live, nearest, stored));
   // Only a reply with a marker comes before recordings, and so can settle an ambiguity.
-  const yaml = ambiguous && position.marker === undefined ? '' : answeringYaml(query, contested);
+  const yaml = ambiguous && position.marker === undefined ? '' : answeringYaml(live, contested);
   const about =
     call.reading &&
     `${call.dialect?.api}, model ${oneLine(redactor.text(call.reading.conversation.model))}, prompt "${oneLine(redactor.text(promptOf(position)), 120)}"`;
@@ -174,7 +174,7 @@ export function explainMiss(
       : [nearest ? `First difference: ${difference}` : `Nothing like it is recorded in ${folder}.`]),
   ];
   const lines = [
-    `mockllm: ${ambiguous ? 'more than one recording could answer' : 'no recording answers'} ${describePosition(query)}${call.cassette ? ` in cassette ${call.cassette}` : ''}${about ? ` (${about})` : ''}.`,
+    `mockllm: ${ambiguous ? 'more than one recording could answer' : 'no recording answers'} ${describePosition(live)}${call.cassette ? ` in cassette ${call.cassette}` : ''}${about ? ` (${about})` : ''}.`,
     ...(nearest && !ambiguous ? reasons.toSpliced(-1, 0, `Nearest: ${nearest.place}`) : reasons),
     `To record it: ${command}`,
     ...(yaml ? ['Or add this to a cassette:', '---', yaml.trimEnd()] : []),

@@ -1,9 +1,9 @@
 import { parseJson } from '../base/json.js';
 import { escapeRegExp } from '../base/text.js';
 import type { QuotedValue, Wire } from '../cassette/exchange.js';
-import type { Block, Reply } from '../dialects/dialect.js';
-import { type Moment, spellDay, todayIn } from './clock.js';
-import { isClock, isMadeUp, isTempFile, LOOPBACK, markerParts, PATH_START, tempFolderOf } from './masks.js';
+import type { Block, Reply } from '../protocols/dialect.js';
+import { type Moment, spellDay, todayIn } from '../request/clock.js';
+import { isClock, isMadeUp, isTempFile, LOOPBACK, markerParts, PATH_START, tempFolderOf } from '../request/masks.js';
 
 /** A recorded value, and the value that a reply gets in its place. */
 export interface Rebinding {

@@ -1,21 +1,21 @@
 import { escapeRegExp } from '../base/text.js';
 import type { Entry } from '../cassette/cassette.js';
 import type { QuotedValue } from '../cassette/exchange.js';
-import { findValues, isClock } from './masks.js';
-import type { Query } from './query.js';
+import type { LiveRequest } from '../request/live-request.js';
+import { findValues, isClock } from '../request/masks.js';
+import { type Counterpart, counterpart } from '../request/values.js';
+import { wordsOf } from '../request/words.js';
 import type { Rebinding } from './rebind.js';
-import type { Recorded } from './recorded.js';
-import { type Counterpart, counterpart } from './values.js';
-import { wordsOf } from './words.js';
+import type { StoredRequests } from './stored-requests.js';
 
 /**
  * What each value in the recorded words is now, where the words are the same or have their values in the same order.
  * A value that has become two takes the later, since a reply is to the latest prompt.
  */
-function pairWords(query: Query, entry: Entry, recorded: Recorded): Map<string, string> | undefined {
-  const before = recorded.occurrences(entry);
-  const [was, is] = [wordsOf(entry.head).join('\n'), query.position.words.join('\n')];
-  const now = was === is ? before : findValues(query.redactor.text(is), query.run);
+function pairWords(live: LiveRequest, entry: Entry, stored: StoredRequests): Map<string, string> | undefined {
+  const before = stored.occurrences(entry);
+  const [was, is] = [wordsOf(entry.head).join('\n'), live.position.words.join('\n')];
+  const now = was === is ? before : findValues(live.redactor.text(is), live.run);
   if (now.length !== before.length || now.some(({ kind }, at) => kind !== before[at]?.kind)) return undefined;
   return new Map(before.map(({ value }, at) => [value, now[at]?.value ?? value]));
 }
@@ -23,20 +23,20 @@ function pairWords(query: Query, entry: Entry, recorded: Recorded): Map<string, 
 const isResult = (section: string): boolean => section.startsWith('result');
 
 /** Whether a date or time is still in the request as it stands: in a tool result, or else in the parts named. */
-export function stillHolds(query: Query, spelling: string, parts: string[] = []): boolean {
+export function stillHolds(live: LiveRequest, spelling: string, parts: string[] = []): boolean {
   const pattern = new RegExp(`(?<![\\d:])${escapeRegExp(spelling)}(?!\\d)`);
-  return query.sections.some((name) => (isResult(name) || parts.includes(name)) && pattern.test(query.textIn(name)));
+  return live.sections.some((name) => (isResult(name) || parts.includes(name)) && pattern.test(live.textIn(name)));
 }
 
 /** The live value for a recorded one, found by its place in the request. */
-function liveValue(query: Query, quoted: QuotedValue): Counterpart {
-  const live = query.placesIn(quoted.in);
+function liveValue(live: LiveRequest, quoted: QuotedValue): Counterpart {
+  const current = live.placesIn(quoted.in);
   // A value that is still there, but is no per-run value now, is content: a date that was once today.
   const isContent =
     (isClock(quoted.kind) || (quoted.kind === 'folder' && quoted.in === 'words')) &&
-    !live.some(({ value }) => value.includes(quoted.value)) &&
-    query.textIn(quoted.in).includes(quoted.value);
-  return isContent ? quoted : counterpart(quoted, live);
+    !current.some(({ value }) => value.includes(quoted.value)) &&
+    live.textIn(quoted.in).includes(quoted.value);
+  return isContent ? quoted : counterpart(quoted, current);
 }
 
 /** The per-run values that a reply quotes and that are different now, and those whose live value is in doubt. */
@@ -45,21 +45,21 @@ export interface Pairing {
   unsure: string[];
 }
 
-function pair(query: Query, entry: Entry, recorded: Recorded, values: QuotedValue[]): Pairing {
-  const paired = values[0]?.in === 'words' ? pairWords(query, entry, recorded) : undefined;
+function pair(live: LiveRequest, entry: Entry, stored: StoredRequests, values: QuotedValue[]): Pairing {
+  const paired = values[0]?.in === 'words' ? pairWords(live, entry, stored) : undefined;
   const decided = new Map<string, Rebinding>();
   const guessed = new Map<string, Rebinding>();
   const unsure = new Set<string>();
   for (const quoted of values) {
     const { kind, value: from } = quoted;
-    if (decided.has(from) || (isClock(kind) && stillHolds(query, from))) continue;
+    if (decided.has(from) || (isClock(kind) && stillHolds(live, from))) continue;
     const inWords = quoted.in === 'words' ? paired?.get(from) : undefined;
-    const live: Counterpart = inWords === undefined ? liveValue(query, quoted) : { value: inWords };
-    const to = live.value;
-    if (live.unsure && isResult(quoted.in) && !isClock(kind)) unsure.add(from);
+    const current: Counterpart = inWords === undefined ? liveValue(live, quoted) : { value: inWords };
+    const to = current.value;
+    if (current.unsure && isResult(quoted.in) && !isClock(kind)) unsure.add(from);
     // Recalled words say nothing of this run, so another part of the request may know better.
-    if (to === undefined || (to === from && query.position.recalled)) continue;
-    if (!live.unsure) decided.set(from, { kind, from, to });
+    if (to === undefined || (to === from && live.position.recalled)) continue;
+    if (!current.unsure) decided.set(from, { kind, from, to });
     else if (!guessed.has(from)) guessed.set(from, { kind, from, to });
   }
   return {
@@ -68,16 +68,16 @@ function pair(query: Query, entry: Entry, recorded: Recorded, values: QuotedValu
   };
 }
 
-const latest = new WeakMap<Query, { entry: Entry; pairing: Pairing }>();
+const latest = new WeakMap<LiveRequest, { entry: Entry; pairing: Pairing }>();
 
 /** How the values that an entry's reply quotes pair with those of a request. */
-export function pairingFor(query: Query, entry: Entry, recorded: Recorded): Pairing {
-  const values = recorded.quoted(entry);
+export function pairingFor(live: LiveRequest, entry: Entry, stored: StoredRequests): Pairing {
+  const values = stored.quoted(entry);
   // The very request that was recorded has the recorded values, unless some lie in a reply that it continues.
-  if (values.length === 0 || (query.previous === undefined && entry.head.wire?.digest === query.digest))
+  if (values.length === 0 || (live.previous === undefined && entry.head.wire?.digest === live.digest))
     return { rebindings: [], unsure: [] };
-  const known = latest.get(query);
-  const pairing = known?.entry === entry ? known.pairing : pair(query, entry, recorded, values);
-  latest.set(query, { entry, pairing });
+  const known = latest.get(live);
+  const pairing = known?.entry === entry ? known.pairing : pair(live, entry, stored, values);
+  latest.set(live, { entry, pairing });
   return pairing;
 }

@@ -1,10 +1,10 @@
 import { type Entry, systemHolder } from '../cassette/cassette.js';
+import type { LiveRequest } from '../request/live-request.js';
+import { wordsOf } from '../request/words.js';
 import { REDACTED } from '../secrets/redactor.js';
 import { looksRandom } from '../secrets/shapes.js';
-import type { Query } from './query.js';
-import type { Recorded } from './recorded.js';
-import type { Shelf } from './shelf.js';
-import { wordsOf } from './words.js';
+import type { RecordingIndex } from './recording-index.js';
+import type { StoredRequests } from './stored-requests.js';
 
 /** A stored text that has lost secrets: the parts around them, and the digests of the requests that held it. */
 interface Template {
@@ -43,37 +43,37 @@ function templatesOf(entries: Entry[], textsOf: (entry: Entry) => string[]): Tem
  * recording itself then says that the word in that place is a secret.
  */
 export class Recall {
-  readonly #recorded: Recorded;
-  readonly #templates = new WeakMap<Shelf, { words: Template[]; systems: Template[] }>();
+  readonly #stored: StoredRequests;
+  readonly #templates = new WeakMap<RecordingIndex, { words: Template[]; systems: Template[] }>();
 
-  constructor(recorded: Recorded) {
-    this.#recorded = recorded;
+  constructor(stored: StoredRequests) {
+    this.#stored = stored;
   }
 
   /** The words of a request that stand where a recording has a secret: random ones, or any if it is that very request. */
-  secretsIn(query: Query, shelf: Shelf): string[] {
-    const { words, systems } = this.#of(shelf);
+  secretsIn(live: LiveRequest, recordings: RecordingIndex): string[] {
+    const { words, systems } = this.#of(recordings);
     const found = (texts: string[], templates: Template[]): string[] =>
       templates.flatMap(({ parts, digests }) =>
-        texts.flatMap((text) => gapsIn(text, parts)).filter((gap) => looksRandom(gap) || digests.has(query.digest)),
+        texts.flatMap((text) => gapsIn(text, parts)).filter((gap) => looksRandom(gap) || digests.has(live.digest)),
       );
-    const isKnown = words.length === 0 || shelf.withWords(query.exactKey) !== undefined;
-    const said = isKnown ? [] : query.position.words.flatMap((text) => [text, query.mask(text)]);
-    const system = systems.length === 0 ? [] : [query.position.system, query.maskedSystem];
+    const isKnown = words.length === 0 || recordings.withWords(live.exactKey) !== undefined;
+    const said = isKnown ? [] : live.position.words.flatMap((text) => [text, live.mask(text)]);
+    const system = systems.length === 0 ? [] : [live.position.system, live.maskedSystem];
     return [...(isKnown ? [] : found(said, words)), ...found(system, systems)];
   }
 
-  #of(shelf: Shelf): { words: Template[]; systems: Template[] } {
-    let templates = this.#templates.get(shelf);
+  #of(recordings: RecordingIndex): { words: Template[]; systems: Template[] } {
+    let templates = this.#templates.get(recordings);
     if (!templates) {
-      const entries = shelf.entries.filter((entry) => entry.bytes.includes(REDACTED) && entry.hint.wire);
+      const entries = recordings.entries.filter((entry) => entry.bytes.includes(REDACTED) && entry.hint.wire);
       const withMasked = (entry: Entry, texts: string[]): string[] =>
-        texts.flatMap((text) => (text.includes(REDACTED) ? [text, this.#recorded.mask(entry, text)] : []));
+        texts.flatMap((text) => (text.includes(REDACTED) ? [text, this.#stored.mask(entry, text)] : []));
       templates = {
         words: templatesOf(entries, (entry) => withMasked(entry, wordsOf(entry.hint))),
         systems: templatesOf(entries, (entry) => withMasked(entry, [systemHolder(entry)?.head.request?.system ?? ''])),
       };
-      this.#templates.set(shelf, templates);
+      this.#templates.set(recordings, templates);
     }
     return templates;
   }

@@ -1,4 +1,4 @@
-import type { Changes } from '../dialects/environment.js';
+import type { Changes } from '../protocols/environment.js';
 
 const originals: Changes = {};
 let borrowers = 0;

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { MockllmError } from '../base/errors.js';
 import { CONFIG_FILE } from '../cassette/load.js';
-import { disarming, redirection } from '../dialects/environment.js';
 import { failuresOf } from '../journal/describe.js';
+import { baseUrlChanges, dummyCredentials } from '../protocols/environment.js';
 import { type Config, loadConfig, modeOf, serverOptions } from '../server/config.js';
 import type { Mock } from '../server/mock.js';
 import type { MockOptions } from '../server/options.js';
@@ -36,7 +36,7 @@ function configFor(folder: string): Config {
 
 /** Unless recording is asked for, replaces the keys until the function returned is called. */
 export function withholdKeys(): () => void {
-  return borrowEnvironment(modeOf({}, configFor(process.cwd())).record ? {} : disarming(process.env));
+  return borrowEnvironment(modeOf({}, configFor(process.cwd())).record ? {} : dummyCredentials(process.env));
 }
 
 /**
@@ -61,8 +61,8 @@ export async function startTestMock(
     recordCommand: (upstream) => `MOCKLLM_MODE=missing MOCKLLM_UPSTREAM=${upstream} <your test command>`,
   });
   const restore = borrowEnvironment({
-    ...(!place.concurrent && redirection(mock.url, process.env)),
-    ...(!mode.record && disarming(process.env)),
+    ...(!place.concurrent && baseUrlChanges(mock.url, process.env)),
+    ...(!mode.record && dummyCredentials(process.env)),
   });
   return {
     mock,

@@ -3,9 +3,9 @@ import { basename, dirname, extname, join } from 'node:path';
 import { loadCassettes, slug } from '../cassette/load.js';
 import { editCassette } from '../cassette/write.js';
 import type { Location } from '../journal/entry.js';
-import type { Query } from '../match/query.js';
+import type { LiveRequest } from '../request/live-request.js';
 import type { SecretPolicy } from '../secrets/policy.js';
-import { redactCassette } from '../upkeep/secrets.js';
+import { redactCassette } from './stored-secrets.js';
 
 /** A file that this run has written to. */
 interface Written {
@@ -35,13 +35,13 @@ export class LateSecrets {
   }
 
   /** Notes that an exchange was saved, redacted under a version of the policy. */
-  note(location: Location, version: number, query?: Query): void {
+  note(location: Location, version: number, live?: LiveRequest): void {
     const written = this.#written.get(location.file) ?? { version, locations: [] };
     this.#written.set(location.file, written);
     written.version = Math.min(written.version, version);
     written.locations.push(location);
-    if (!query || query.call.cassette !== undefined || written.opening !== undefined) return;
-    written.opening = Buffer.from(query.mask(query.position.words[0] ?? '').slice(0, OPENING_LENGTH)).toString();
+    if (!live || live.call.cassette !== undefined || written.opening !== undefined) return;
+    written.opening = Buffer.from(live.mask(live.position.words[0] ?? '').slice(0, OPENING_LENGTH)).toString();
   }
 
   /** Rewrites and renames the files that need it. */

@@ -7,20 +7,20 @@ import type { Exchange } from '../cassette/exchange.js';
 import { openRecording, renderRecording, replyOf } from '../cassette/recording.js';
 import type { Journal } from '../journal/journal.js';
 import type { Trace } from '../journal/trace.js';
-import type { Call } from '../match/call.js';
 import type { Chains } from '../match/chains.js';
-import type { Query } from '../match/query.js';
-import { dropConnection } from '../replay/player.js';
+import type { Call } from '../request/call.js';
+import type { LiveRequest } from '../request/live-request.js';
 import { credentialsOf } from '../secrets/credentials.js';
+import { upstreamDispatcher } from '../transport/dispatcher.js';
+import { dropConnection } from '../transport/player.js';
+import { basicAuthorization } from '../transport/proxies.js';
+import { forwardedHeaders, Relay } from '../transport/relay.js';
+import { signAgain } from '../transport/sigv4.js';
+import { targetOf, type Upstreams } from '../transport/upstreams.js';
 import type { Capture } from './capture.js';
-import { upstreamDispatcher } from './dispatcher.js';
-import { Filing, type FilingOptions } from './filing.js';
 import { LateSecrets } from './late-secrets.js';
-import { basicAuthorization } from './proxies.js';
-import { forwardedHeaders, Relay } from './relay.js';
+import { type FilingOptions, ReplacementPolicy } from './replacement-policy.js';
 import { encode, forget, save, startSaver } from './saver.js';
-import { signAgain } from './sigv4.js';
-import { targetOf, type Upstreams } from './upstreams.js';
 
 /** What a recorder works with. */
 export interface RecorderOptions extends Omit<FilingOptions, 'save'> {
@@ -34,7 +34,7 @@ export interface RecorderOptions extends Omit<FilingOptions, 'save'> {
 
 /** Forwards requests, relays their responses, and saves both. */
 export class Recorder {
-  readonly filing: Filing;
+  readonly filing: ReplacementPolicy;
   readonly #options: RecorderOptions;
   readonly #late: LateSecrets;
   /** The version of the policy under which the first take that was held back was redacted. */
@@ -45,10 +45,10 @@ export class Recorder {
 
   constructor(options: RecorderOptions) {
     this.#options = options;
-    this.filing = new Filing({ ...options, save });
+    this.filing = new ReplacementPolicy({ ...options, save });
     this.#late = new LateSecrets(
       options.journal.secrets,
-      options.library.cassettes.map(({ file }) => file),
+      options.cassetteSet.cassettes.map(({ file }) => file),
     );
     startSaver();
   }
@@ -57,7 +57,7 @@ export class Recorder {
    * Records a call. `sent` is its body as the client encoded it. `place` is called once the request is on its way,
    * since working out its position must not delay it.
    */
-  record(call: Call, sent: Buffer, response: ServerResponse, trace: Trace, place: () => Query): Promise<void> {
+  record(call: Call, sent: Buffer, response: ServerResponse, trace: Trace, place: () => LiveRequest): Promise<void> {
     const { url, path } = targetOf(this.#options.upstreams, call);
     if (isLoopback(url.hostname) && Number(url.port) === response.req.socket.localPort) {
       throw new Refusal(400, `the upstream ${url.host} is this very server; name the provider instead`);
@@ -74,14 +74,20 @@ export class Recorder {
     return track(this.#inFlight, this.#finish(relay, call, response, trace, place));
   }
 
-  async #finish(relay: Relay, call: Call, response: ServerResponse, trace: Trace, place: () => Query): Promise<void> {
+  async #finish(
+    relay: Relay,
+    call: Call,
+    response: ServerResponse,
+    trace: Trace,
+    place: () => LiveRequest,
+  ): Promise<void> {
     // A client may continue a reply as soon as it has the terminal event, which is before that reply is saved.
     const continues = call.reading?.conversation.previous !== undefined;
     const placed = (continues ? setTimeout(5).then(() => Promise.allSettled(this.#saving)) : setImmediate()).then(
       place,
     );
-    const [capture, query] = await Promise.all([relay.captured, placed]);
-    const exchange = await track(this.#saving, this.#save(query, capture, trace));
+    const [capture, live] = await Promise.all([relay.captured, placed]);
+    const exchange = await track(this.#saving, this.#save(live, capture, trace));
     const take = exchange?.wire && renderRecording(openRecording(exchange, exchange.wire));
     if (take) this.#options.journal.attach(trace, take);
     trace.framesSent = take?.ends.length ?? 0;
@@ -97,17 +103,17 @@ export class Recorder {
     }
   }
 
-  async #save(query: Query, capture: Capture, trace: Trace): Promise<Exchange | undefined> {
+  async #save(live: LiveRequest, capture: Capture, trace: Trace): Promise<Exchange | undefined> {
     let exchange: Exchange | undefined;
     try {
-      const { continued, call } = query;
-      const { secrets, ...rules } = query.rules;
+      const { continued, call } = live;
+      const { secrets, ...rules } = live.rules;
       const { version } = secrets;
       const { json: _json, dialect: _dialect, reading: _reading, ...incoming } = call;
       exchange = await encode({ incoming, rules, continued, askedAt: trace.time, capture }, secrets);
-      if (query.call.reading?.conversation.stored) this.#options.chains.remember(query, replyOf(exchange));
-      trace.savedIn = await this.filing.file(query, exchange);
-      if (trace.savedIn) this.#late.note(trace.savedIn, Math.min(version, this.#heldUnder ?? version), query);
+      if (live.call.reading?.conversation.stored) this.#options.chains.remember(live, replyOf(exchange));
+      trace.savedIn = await this.filing.file(live, exchange);
+      if (trace.savedIn) this.#late.note(trace.savedIn, Math.min(version, this.#heldUnder ?? version), live);
       else {
         trace.message = 'not saved yet: it would replace a good recording';
         this.#heldUnder ??= version;

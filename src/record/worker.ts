@@ -2,10 +2,10 @@ import { parentPort } from 'node:worker_threads';
 import { messageOf } from '../base/errors.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { type Edit, editCassette } from '../cassette/write.js';
-import { type Incoming, readCall } from '../match/call.js';
-import { now } from '../match/clock.js';
-import { Query } from '../match/query.js';
-import type { MatchRules } from '../match/rules.js';
+import { type Incoming, readCall } from '../request/call.js';
+import { now } from '../request/clock.js';
+import { LiveRequest } from '../request/live-request.js';
+import type { MatchRules } from '../request/rules.js';
 import { type Credential, SecretPolicy } from '../secrets/policy.js';
 import { asBuffer, type Capture } from './capture.js';
 import { toRecording } from './to-recording.js';
@@ -16,7 +16,7 @@ import { toRecording } from './to-recording.js';
 export interface Captured {
   incoming: Incoming;
   rules: Omit<MatchRules, 'secrets'>;
-  continued: Query['continued'];
+  continued: LiveRequest['continued'];
   /** When the request arrived, which decides what "today" means in it. */
   askedAt: number;
   capture: Capture;
@@ -72,11 +72,11 @@ function encode(
   for (const credential of learned) policy.add(credential);
   const { version } = policy;
   const call = readCall({ ...incoming, bytes: asBuffer(incoming.bytes) });
-  const query = new Query(call, { ...rules, secrets: policy }, continued);
+  const live = new LiveRequest(call, { ...rules, secrets: policy }, continued);
   policy.learnContent(call.json);
-  query.run.moment = now(askedAt);
+  live.run.moment = now(askedAt);
   // A test that fakes `Date` does not reach this thread's.
-  const exchange = toRecording(query, capture, now(Date.now() - capture.stoppedAt));
+  const exchange = toRecording(live, capture, now(Date.now() - capture.stoppedAt));
   return { exchange, learned: policy.since(version) };
 }
 

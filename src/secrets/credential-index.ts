@@ -1,4 +1,4 @@
-import type { Place } from './escapes.js';
+import type { SecretSpan } from './escapes.js';
 
 /** No credential is shorter, and a hash that shifts by four bits for each character covers just so many. */
 const WINDOW = 8;
@@ -60,8 +60,8 @@ export class CredentialIndex {
   }
 
   /** Where credentials lie. With `cut`, also a part of one that meets an ellipsis or the end of the text. */
-  find(text: string, cut: boolean): Place[] {
-    const found: Place[] = [];
+  find(text: string, cut: boolean): SecretSpan[] {
+    const found: SecretSpan[] = [];
     const filter = this.#filter;
     if (!filter) return found;
     for (let at = 0, hash = 0; at < text.length; at++) {
@@ -75,8 +75,8 @@ export class CredentialIndex {
     return cut && text.includes('…') ? found.concat(this.#findEnds(text)) : found;
   }
 
-  #findEnds(text: string): Place[] {
-    return [...text.matchAll(/(?<=…)[!-~]+/g)].flatMap(({ 0: word, index }): Place[] => {
+  #findEnds(text: string): SecretSpan[] {
+    return [...text.matchAll(/(?<=…)[!-~]+/g)].flatMap(({ 0: word, index }): SecretSpan[] => {
       for (let end = Math.min(word.length, this.#longest); end >= WINDOW; end--) {
         const alike = this.#byEnd.get(word.slice(end - WINDOW, end));
         if (alike?.some((credential) => credential.endsWith(word.slice(0, end)))) return [[index, index + end]];

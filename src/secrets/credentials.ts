@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { unescape as percentDecoded } from 'node:querystring';
 import { digest } from '../base/digest.js';
 import { isObject, type Json, type JsonObject } from '../base/json.js';
-import { dummyKeys, keysIn } from '../dialects/providers.js';
+import { dummyKeys, keysIn } from '../protocols/providers.js';
 import { REDACTED, REDACTED_REALTIME } from './redactor.js';
 import { hasKeyShape, isReal, looksRandom } from './shapes.js';
 
@@ -54,7 +54,7 @@ export function isSecretKey(key: string): boolean {
 }
 
 /** Hears of the credentials in a request, and knows those that replies have given out. */
-export interface Listener {
+export interface CredentialListener {
   learn(credentials: string[]): void;
   wasIssued?(value: string): boolean;
 }
@@ -65,7 +65,7 @@ const digested = (value: string): string => `${REDACTED}[${digest(value)}]`;
 /** Whether such a value is the path of a file, which a reply may name too. */
 const isPath = (value: string): boolean => /\/|\.[a-z]{2,4}$/.test(value) && !looksRandom(value);
 
-function withoutDoubtful(value: string, listener?: Listener, isCredential = true): string {
+function withoutDoubtful(value: string, listener?: CredentialListener, isCredential = true): string {
   if (value === REDACTED_REALTIME || listener?.wasIssued?.(value)) return REDACTED;
   const isOpaque = /^[\w.~+/=%:|-]{16,4096}$/.test(value) && !/^.[a-z]*$/.test(value);
   if (!isOpaque) return value;
@@ -73,7 +73,7 @@ function withoutDoubtful(value: string, listener?: Listener, isCredential = true
   return hasKeyShape(value) ? REDACTED : digested(value);
 }
 
-function withoutUrlSecrets(text: string, listener?: Listener): string {
+function withoutUrlSecrets(text: string, listener?: CredentialListener): string {
   if (!/^(http|ws)s?:\/\//.test(text) || /\s/.test(text)) return text;
   return text
     .replace(/^(\w+:\/\/[^/?#:@]*:)([^/?#@]+)@/, (_, start: string, password: string) => {
@@ -93,7 +93,7 @@ function withoutSecretText(
   key: string,
   holder: JsonObject,
   holderKey: string,
-  listener?: Listener,
+  listener?: CredentialListener,
 ): string {
   const header = HEADER_HOLDER.test(holderKey) ? key.toLowerCase() : '';
   if (isSecretKey(key) || SECRET_HEADER.test(header) || header === 'connection_string') {
@@ -106,7 +106,7 @@ function withoutSecretText(
 }
 
 /** A copy of JSON without credentials: under keys such as `api_key`, among headers, and in URLs. */
-export function withoutSecretKeys(value: Json, listener?: Listener, ownKey = ''): Json {
+export function withoutSecretKeys(value: Json, listener?: CredentialListener, ownKey = ''): Json {
   if (typeof value === 'string') return withoutUrlSecrets(value, listener);
   if (Array.isArray(value)) return value.map((inner) => withoutSecretKeys(inner, listener));
   if (!isObject(value)) return value;
@@ -127,7 +127,7 @@ function isCredential(name: string, value: string): boolean {
 }
 
 /** A query string in a fixed order, without credentials. `keyed` says that in this API `key` is always one. */
-export function cleanQuery(query: string, listener?: Listener, keyed = false): string {
+export function cleanQuery(query: string, listener?: CredentialListener, keyed = false): string {
   const kept = [...new URLSearchParams(query)].flatMap(([name, value]): [string, string][] => {
     const isDoubtful = DOUBTFUL_PARAMETER.test(name);
     if (isCredential(name, value) || (isDoubtful && (keyed || listener?.wasIssued?.(value)))) {

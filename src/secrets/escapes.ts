@@ -1,10 +1,10 @@
 /** Where a secret lies in a text, and what is to stand there if the usual mark would not do. */
-export type Place = [start: number, end: number, mark?: string];
+export type SecretSpan = [start: number, end: number, mark?: string];
 
 const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
 const ESCAPE_OR_END = new RegExp(`${ESCAPE.source}|"|$`, 'g');
 
-function findInString(raw: string, offset: number, find: (text: string) => Place[]): Place[] {
+function findInString(raw: string, offset: number, find: (text: string) => SecretSpan[]): SecretSpan[] {
   const places = find(raw.replace(ESCAPE, (escaped) => JSON.parse(`"${escaped}"`) as string));
   const escapes = raw.matchAll(ESCAPE);
   let next = places.length > 0 ? escapes.next().value : undefined;
@@ -20,8 +20,8 @@ function findInString(raw: string, offset: number, find: (text: string) => Place
  * Searches the decoded form of each JSON string in a text that has escapes, and gives the places in the text itself.
  * The JSON may be cut short. `find` must give places in order and apart.
  */
-export function findEscaped(text: string, find: (text: string) => Place[]): Place[] {
-  const places: Place[][] = [];
+export function findEscaped(text: string, find: (text: string) => SecretSpan[]): SecretSpan[] {
+  const places: SecretSpan[][] = [];
   let start = 0;
   let escaped = false;
   for (const { 0: mark, index } of text.matchAll(ESCAPE_OR_END)) {

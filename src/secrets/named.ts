@@ -1,4 +1,4 @@
-import type { Place } from './escapes.js';
+import type { SecretSpan } from './escapes.js';
 import { ESCAPE_BEFORE, isAlphanumeric, looksRandom } from './shapes.js';
 
 // Secrets that are known by what they are called: `NAME=value`, JSON members, and passwords in URLs.
@@ -76,7 +76,7 @@ function matchAt(pattern: RegExp, text: string, at: number): string {
 function assigned(
   text: string,
   { 0: lead, 1: closing = '', 2: sign = '', 3: quote = '', index }: RegExpExecArray,
-): Place[] {
+): SecretSpan[] {
   const nameEnd = index + lead.search(/[^a-z]/i);
   const name = NAME_BEFORE.exec(text.slice(Math.max(0, nameEnd - 80), nameEnd))?.[0] ?? '';
   if (!isSecretName(name)) return [];
@@ -91,7 +91,7 @@ function assigned(
 }
 
 /** Where a text gives a secret under a name that says so, or as the password in a URL. Code and placeholders stay. */
-export function findNamed(text: string): Place[] {
+export function findNamed(text: string): SecretSpan[] {
   const places = [...text.matchAll(ASSIGNMENT)].flatMap((match) => assigned(text, match));
   for (const { 0: all, 1: password = '', index } of text.matchAll(URL_PASSWORD)) {
     const end = index + all.length - 1;

@@ -1,7 +1,7 @@
 import { isObject, type Json } from '../base/json.js';
 import { MB } from '../base/limits.js';
 import { CredentialIndex } from './credential-index.js';
-import { credentialsIn, type Listener } from './credentials.js';
+import { type CredentialListener, credentialsIn } from './credentials.js';
 import { findEscaped } from './escapes.js';
 import { findNamed, isSecretMember, MAY_NAME_SECRET } from './named.js';
 import { type Redactor, redactorOf } from './redactor.js';
@@ -20,7 +20,7 @@ export interface Credential {
 }
 
 /** What is secret in a run: the user's patterns, and every credential that the run has seen. */
-export class SecretPolicy implements Listener {
+export class SecretPolicy implements CredentialListener {
   /** From `--redact`. Each has the `g` flag. */
   readonly patterns: RegExp[];
   /** Removes every secret that is known when it is called. */

@@ -1,9 +1,9 @@
 import { type Json, type JsonObject, parseJson } from '../base/json.js';
-import type { Dialect } from '../dialects/dialect.js';
-import { type Claim, readReply } from '../dialects/reading.js';
+import type { Dialect } from '../protocols/dialect.js';
+import { type Claim, readReply } from '../protocols/reading.js';
 import type { Framing } from '../wire/framing.js';
 import { type OpenFrame, openFrame, type Span, spansOf, ValueMap } from '../wire/json-spans.js';
-import type { Place } from './escapes.js';
+import type { SecretSpan } from './escapes.js';
 import { isSecretMember } from './named.js';
 import { LONG_KEY, markFor, REDACTED, type Redactor } from './redactor.js';
 
@@ -11,7 +11,7 @@ import { LONG_KEY, markFor, REDACTED, type Redactor } from './redactor.js';
 type Leaf = [holder: JsonObject, key: string, lane?: string];
 
 /** Strings that a client would join: the pieces of one field, or else the values at one path in every frame. */
-interface Run {
+interface JoinedText {
   leaves: Leaf[];
   /** Whether a dialect says that they are pieces of one text. */
   pieces: boolean;
@@ -22,9 +22,9 @@ function gatherRuns(
   frames: OpenFrame[],
   claims: ValueMap<Claim>,
   opaque: readonly string[],
-): { runs: Run[]; longKeys: Set<string>; args: Set<JsonObject>; named: Leaf[] } {
+): { runs: JoinedText[]; longKeys: Set<string>; args: Set<JsonObject>; named: Leaf[] } {
   const named: Leaf[] = [];
-  const runs = new Map<string, Run>();
+  const runs = new Map<string, JoinedText>();
   const longKeys = new Set<string>();
   const args = new Set<JsonObject>();
   const visit = (holder: JsonObject, path: string, outerLane: string): void => {
@@ -64,7 +64,7 @@ function gatherRuns(
 const textsOf = (leaves: Leaf[]): string[] => leaves.map(([holder, key]) => holder[key] as string);
 
 /** Cuts the text of a frame that ends midway into parts, and adds to each run the part that goes on with its secret. */
-function joinCutFrame(text: string, runs: Run[], redactor: Redactor): JsonObject[] {
+function joinCutFrame(text: string, runs: JoinedText[], redactor: Redactor): JsonObject[] {
   const parts: JsonObject[] = text.split(/(?<!\\)"/).map((part) => ({ part }));
   for (const { leaves } of runs) {
     const [, key, lane] = leaves.at(-1) as Leaf;
@@ -78,7 +78,7 @@ function joinCutFrame(text: string, runs: Run[], redactor: Redactor): JsonObject
 }
 
 /** Redacts texts that are read as one. The mark goes where a secret began, and the rest of it is removed. */
-function redactRun(texts: string[], find: (text: string) => Place[]): string[] {
+function redactRun(texts: string[], find: (text: string) => SecretSpan[]): string[] {
   const whole = texts.join('');
   const secrets = find(whole);
   let offset = 0;
@@ -123,7 +123,7 @@ function redactLanes(leaves: Leaf[], redactor: Redactor): string[] {
 }
 
 /** Where the key of the value that starts at `start` is written. */
-function keyBefore(text: string, start: number): Place {
+function keyBefore(text: string, start: number): SecretSpan {
   const close = text.lastIndexOf('"', start - 1);
   let open = text.lastIndexOf('"', close - 1);
   while (text[open - 1] === '\\') open = text.lastIndexOf('"', open - 1);
@@ -135,7 +135,7 @@ function rewrite(frame: OpenFrame, changes: ValueMap<string>, args: Set<JsonObje
   const { text = '' } = frame;
   let result = '';
   let at = 0;
-  const put = ([start, end]: Place, value: string): void => {
+  const put = ([start, end]: SecretSpan, value: string): void => {
     result += text.slice(at, start) + value;
     at = end;
   };

@@ -1,6 +1,6 @@
 import { parseJson } from '../base/json.js';
 import { CredentialIndex } from './credential-index.js';
-import { findEscaped, type Place } from './escapes.js';
+import { findEscaped, type SecretSpan } from './escapes.js';
 import { findNamed, isSecretMember, MAY_NAME_SECRET } from './named.js';
 import { hasKeyShape, WELL_KNOWN } from './shapes.js';
 
@@ -32,9 +32,9 @@ export interface Secrets {
 /** Finds and removes secrets. */
 export interface Redactor {
   /** Where the secrets in a text lie, in order and apart. */
-  find(text: string): Place[];
+  find(text: string): SecretSpan[];
   /** The same for credentials alone, which are never found by chance. With `cut`, also for parts of them. */
-  findCredentials(text: string, cut?: boolean): Place[];
+  findCredentials(text: string, cut?: boolean): SecretSpan[];
   /** A number, or the mark if a pattern finds a secret in it. */
   number(value: number): number | string;
   text(text: string): string;
@@ -42,9 +42,9 @@ export interface Redactor {
   deep<T>(value: T): T;
 }
 
-function inOrderAndApart(found: Place[]): Place[] {
+function inOrderAndApart(found: SecretSpan[]): SecretSpan[] {
   if (found.length < 2) return found;
-  const apart: Place[] = [];
+  const apart: SecretSpan[] = [];
   for (const [start, end, mark] of found.sort(([a], [b]) => a - b)) {
     const last = apart.at(-1);
     if (last && start < last[1]) apart[apart.length - 1] = [last[0], Math.max(last[1], end), last[2] ?? mark];
@@ -54,10 +54,10 @@ function inOrderAndApart(found: Place[]): Place[] {
 }
 
 /** In JSON, a secret in a number takes the whole number with it, and leaves a string, so that the JSON still parses. */
-function keepingJson(text: string, places: Place[]): Place[] {
-  const isNumeric = ([start, end]: Place): boolean => /^[\d.eE+-]+$/.test(text.slice(start, end));
+function keepingJson(text: string, places: SecretSpan[]): SecretSpan[] {
+  const isNumeric = ([start, end]: SecretSpan): boolean => /^[\d.eE+-]+$/.test(text.slice(start, end));
   if (!places.some(isNumeric) || !/^\s*[[{]/.test(text) || parseJson(text) === undefined) return places;
-  const numbers: Place[] = [];
+  const numbers: SecretSpan[] = [];
   let next = 0;
   for (const { 0: token, index } of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g)) {
     while ((places[next]?.[1] ?? text.length) <= index) next++;
@@ -79,7 +79,7 @@ export function redactorOf(patterns: RegExp[], credentials: CredentialIndex, byN
   // Other escapes change only what a name or a pattern of the user's would match.
   const hidingEscape = patterns.length > 0 ? /\\/ : /\\(?:\/|u00[2-7])/;
 
-  function find(text: string, encodings = 0): Place[] {
+  function find(text: string, encodings = 0): SecretSpan[] {
     const mayName = byName && MAY_NAME_SECRET.test(text);
     const found = credentials.find(text, true).concat(mayName ? findNamed(text) : []);
     // `matchAll` copies its pattern, which costs more than the search, and most text has no secret.

@@ -1,13 +1,13 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import * as v from 'valibot';
+import type { Gate } from '../answer/gates.js';
+import type { Rule, StepInput } from '../answer/scripts.js';
 import { MockllmError, messageOf, Refusal } from '../base/errors.js';
 import { isObject, type Json, parseJson } from '../base/json.js';
 import { flag, numeric, only, validate } from '../base/validate.js';
 import type { Fault } from '../cassette/exchange.js';
-import type { Gate } from '../script/gates.js';
-import type { Rule, StepInput } from '../script/scripts.js';
-import { checkControlAccess } from './access.js';
-import { readBody } from './incoming.js';
+import { checkControlAccess } from '../transport/access.js';
+import { readBody } from '../transport/incoming.js';
 import type { Mock } from './mock.js';
 import { TARGET_ENTRIES, toFilter } from './options.js';
 import type { Session } from './session.js';

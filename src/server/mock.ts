@@ -1,9 +1,9 @@
+import type { Gate, GateOptions } from '../answer/gates.js';
+import type { Queue } from '../answer/queue.js';
+import type { ReplyInput, Rule, ScriptOptions, Target } from '../answer/scripts.js';
 import type { Fault } from '../cassette/exchange.js';
 import type { JournalEntry, Outline, State, Summary, TurnTotals } from '../journal/entry.js';
 import type { JournalFilter } from '../journal/journal.js';
-import type { Gate, GateOptions } from '../script/gates.js';
-import type { Queue } from '../script/queue.js';
-import type { ReplyInput, Rule, ScriptOptions, Target } from '../script/scripts.js';
 
 /** What tells one server from another. */
 export interface Info {

@@ -1,16 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import { MockllmError, messageOf, Refusal } from '../base/errors.js';
-import { isContinued } from '../cassette/cassette.js';
-import type { Fault, Step } from '../cassette/exchange.js';
-import { toStep } from '../cassette/schema.js';
-import type { Failure } from '../dialects/dialect.js';
-import { describePlace } from '../journal/describe.js';
-import type { Source } from '../journal/entry.js';
-import type { Trace } from '../journal/trace.js';
-import { type Call, readCall } from '../match/call.js';
-import { explainMiss } from '../match/miss.js';
-import type { Query } from '../match/query.js';
-import type { Answer, Unanswered } from '../replay/answers.js';
+import type { Answer, Unanswered } from '../answer/answers.js';
 import {
   applyFault,
   describeFault,
@@ -18,12 +7,23 @@ import {
   parseFaultHeader,
   replacesTake,
   statusTake,
-} from '../replay/faults.js';
-import { dropConnection, play } from '../replay/player.js';
-import { errorTake, refusalTake } from '../replay/render.js';
-import type { Prepared } from '../replay/takes.js';
-import { askedOf } from '../script/scripts.js';
+} from '../answer/faults.js';
+import { errorTake, refusalTake } from '../answer/render.js';
+import { replyContextOf } from '../answer/scripts.js';
+import type { Prepared } from '../answer/take-renderer.js';
+import { MockllmError, messageOf, Refusal } from '../base/errors.js';
+import { isContinued } from '../cassette/cassette.js';
+import type { Fault, Step } from '../cassette/exchange.js';
+import { toStep } from '../cassette/schema.js';
+import { describePlace } from '../journal/describe.js';
+import type { Source } from '../journal/entry.js';
+import type { Trace } from '../journal/trace.js';
+import { explainMiss } from '../match/miss.js';
+import type { Failure } from '../protocols/dialect.js';
+import { type Call, readCall } from '../request/call.js';
+import type { LiveRequest } from '../request/live-request.js';
 import { keysOf } from '../secrets/credentials.js';
+import { dropConnection, play } from '../transport/player.js';
 import type { Take } from '../wire/take.js';
 import type { Session } from './session.js';
 
@@ -59,40 +59,40 @@ export class Responder {
     const trace = this.#trace;
     const { recorder, settings } = session;
     const call = readCall(trace.incoming);
-    const place = (): Query => {
-      const query = session.query(call);
-      trace.place(query);
-      return query;
+    const place = (): LiveRequest => {
+      const live = session.query(call);
+      trace.place(live);
+      return live;
     };
-    const record = (placed: () => Query): Promise<void> | undefined =>
+    const record = (placed: () => LiveRequest): Promise<void> | undefined =>
       recorder?.record(call, sent, this.#response, trace, () => {
-        const query = placed();
+        const live = placed();
         if (!trace.source) session.decide(trace, 'recorded');
-        return query;
+        return live;
       });
     if (recorder && !settings.missing) return record(place);
 
-    const query = place();
-    const declared = this.#declaredFailure(query);
+    const live = place();
+    const declared = this.#declaredFailure(live);
     if (declared) return this.send('built-in', errorTake(call, declared));
-    const found = session.answers.find(query);
+    const found = session.answers.find(live);
     const answer = 'source' in found ? found : undefined;
     if (recorder && (!answer || answer.drift?.length || answer.source === 'built-in' || answer.source === 'fallback'))
-      return record(() => query);
-    const violations = settings.conformance === false ? [] : session.witnesses.violations(query, answer);
+      return record(() => live);
+    const violations = settings.conformance === false ? [] : session.servedReplies.violations(live, answer);
     const refusal = violations.find(({ tolerated }) => !tolerated)?.message;
     if (refusal) {
       trace.message = refusal;
       return this.send('refused', errorTake(call, { status: 400, message: refusal }));
     }
     if (violations.length > 0) trace.warnings = violations.map(({ message }) => message);
-    if (!answer) return this.#miss(query, found as Unanswered);
+    if (!answer) return this.#miss(live, found as Unanswered);
     trace.answeredBy(answer);
-    if (typeof answer.written !== 'function') return this.#serve(query, answer, answer.written);
+    if (typeof answer.written !== 'function') return this.#serve(live, answer, answer.written);
     const write = answer.written;
     session.decide(trace, answer.source);
-    return (async () => toStep(await write(askedOf(query))))().then(
-      (step) => this.#serve(query, { ...answer, fault: step.fault }, step),
+    return (async () => toStep(await write(replyContextOf(live))))().then(
+      (step) => this.#serve(live, { ...answer, fault: step.fault }, step),
       (error) =>
         this.fail(
           new Refusal(400, `the reply function of ${answer.label ?? trace.marker} failed: ${messageOf(error)}`),
@@ -101,7 +101,7 @@ export class Responder {
   }
 
   /** What the options say the provider refuses: a rejected key, or an image shown to a blind model. */
-  #declaredFailure({ call, position }: Query): Failure | undefined {
+  #declaredFailure({ call, position }: LiveRequest): Failure | undefined {
     const { rejectKey, blind } = this.#session.settings;
     if (rejectKey && keysOf(call).some((key) => rejectKey.includes(key)))
       return { status: 401, message: 'Incorrect API key provided.' };
@@ -111,80 +111,80 @@ export class Responder {
       : undefined;
   }
 
-  #miss(query: Query, { note, ...why }: Unanswered): undefined {
-    const { library, recorded, folder, harness } = this.#session;
-    const { cassette } = query.call;
-    const cassettes = cassette === undefined ? library.cassettes : library.named(cassette);
+  #miss(live: LiveRequest, { note, ...why }: Unanswered): undefined {
+    const { cassetteSet, stored, folder, harness } = this.#session;
+    const { cassette } = live.call;
+    const cassettes = cassette === undefined ? cassetteSet.cassettes : cassetteSet.named(cassette);
     const broken = cassettes.flatMap(({ problem }) => (problem ? `Not loaded: ${problem}` : [])).slice(0, 3);
     const absent =
       cassette !== undefined && cassettes.length === 0
         ? `There is no cassette ${cassette}.yaml in ${folder}.`
         : undefined;
-    const notes = [note, unreadable(query.call), absent, ...broken].filter((line) => line !== undefined);
-    const miss = explainMiss(query, {
+    const notes = [note, unreadable(live.call), absent, ...broken].filter((line) => line !== undefined);
+    const miss = explainMiss(live, {
       ...why,
-      recorded,
-      entries: library.shelf(cassette).entries,
+      stored,
+      entries: cassetteSet.recordings(cassette).entries,
       folder,
       recordCommand: harness.recordCommand,
       notes,
     });
     this.#trace.miss = miss;
     this.#trace.message = miss.message;
-    return this.send('miss', refusalTake(query.call, 400, miss.message));
+    return this.send('miss', refusalTake(live.call, 400, miss.message));
   }
 
-  #strikingFaults(query: Query, answer: Answer): Fault[] {
+  #strikingFaults(live: LiveRequest, answer: Answer): Fault[] {
     const { scripts, attempts } = this.#session;
-    const header = query.call.headers[FAULT_HEADER];
+    const header = live.call.headers[FAULT_HEADER];
     const faults = scripts.faultsFor(this.#trace);
     if (answer.fault) faults.unshift(answer.fault);
     if (header) faults.push(parseFaultHeader(String(header)));
     // A status answers in place of the take, so the other faults wait for an attempt that has one.
-    const replacing = faults.find((fault) => replacesTake(fault) && attempts.strikes(fault, query));
-    return replacing ? [replacing] : faults.filter((fault) => !replacesTake(fault) && attempts.strikes(fault, query));
+    const replacing = faults.find((fault) => replacesTake(fault) && attempts.strikes(fault, live));
+    return replacing ? [replacing] : faults.filter((fault) => !replacesTake(fault) && attempts.strikes(fault, live));
   }
 
-  #prepare(query: Query, { entry, seed }: Answer, step?: Step): Prepared {
-    const { takes, chains } = this.#session;
-    if (!entry) return takes.ofStep(query, step ?? {}, seed);
-    const continued = query.call.reading?.conversation.stored && isContinued(entry);
-    return takes.ofEntry(query, entry, continued ? (id) => chains.idFor(query, id) : undefined);
+  #prepare(live: LiveRequest, { entry, seed }: Answer, step?: Step): Prepared {
+    const { renderer, chains } = this.#session;
+    if (!entry) return renderer.ofStep(live, step ?? {}, seed);
+    const continued = live.call.reading?.conversation.stored && isContinued(entry);
+    return renderer.ofEntry(live, entry, continued ? (id) => chains.idFor(live, id) : undefined);
   }
 
-  #serve(query: Query, answer: Answer, step?: Step): undefined {
-    const { answers, recorder, witnesses, settings, tally } = this.#session;
+  #serve(live: LiveRequest, answer: Answer, step?: Step): undefined {
+    const { answers, recorder, servedReplies, settings, tally } = this.#session;
     const trace = this.#trace;
-    const { call } = query;
+    const { call } = live;
     for (const entry of answer.uses ?? []) answers.used.add(entry);
     if (answer.entry) recorder?.served(answer.entry);
-    const faults = this.#strikingFaults(query, answer);
+    const faults = this.#strikingFaults(live, answer);
     if (faults.length > 0) trace.faults = faults.map(describeFault);
     const replacing = faults.find(replacesTake);
     if (replacing) return this.send(answer.source, statusTake(call, replacing));
 
-    const prepared = this.#prepare(query, answer, step);
+    const prepared = this.#prepare(live, answer, step);
     answer.commit?.();
     trace.converted = prepared.converted;
     trace.rebindings = prepared.rebindings;
     const take = faults.reduce((faulted, fault) => applyFault(faulted, call, fault), prepared.take);
-    if (call.dialect?.signs) witnesses.remember(query, prepared.reply());
+    if (call.dialect?.signs) servedReplies.remember(live, prepared.reply());
     this.send(answer.source, take);
-    if (call.reading?.conversation.stored) this.#store(query, prepared, take);
+    if (call.reading?.conversation.stored) this.#store(live, prepared, take);
     if (settings.strict)
       for (const warning of this.#session.warningsOf(trace, call.json))
         tally.note('warnings', `${describePlace(trace.outline())}: ${warning}`);
   }
 
   /** Notes a reply that a later request may continue by its id. `take` is what is being sent of it. */
-  #store(query: Query, prepared: Prepared, take: Take): void {
-    const { chains, witnesses } = this.#session;
+  #store(live: LiveRequest, prepared: Prepared, take: Take): void {
+    const { chains, servedReplies } = this.#session;
     const trace = this.#trace;
     const reply = prepared.reply();
-    chains.remember(query, prepared.recordedId ? { ...reply, id: prepared.recordedId } : reply, reply.id);
-    witnesses.store(query, reply.id, take);
+    chains.remember(live, prepared.recordedId ? { ...reply, id: prepared.recordedId } : reply, reply.id);
+    servedReplies.store(live, reply.id, take);
     this.#response.once('close', () => {
-      if (trace.state === 'aborted') witnesses.forget(trace.cassette, reply.id);
+      if (trace.state === 'aborted') servedReplies.forget(trace.cassette, reply.id);
     });
   }
 

@@ -1,13 +1,13 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import { refusalTake } from '../answer/render.js';
 import { Refusal } from '../base/errors.js';
 import { LIMITS } from '../base/limits.js';
-import type { Incoming } from '../match/call.js';
-import { refusalTake } from '../replay/render.js';
+import type { Incoming } from '../request/call.js';
+import { allowOrigin, mayCall } from '../transport/access.js';
+import { incomingOf, readBody, selectCassette } from '../transport/incoming.js';
+import type { UpgradeListener } from '../transport/listener.js';
 import { decompress } from '../wire/compression.js';
 import { bodyTake, type Take } from '../wire/take.js';
-import { allowOrigin, mayCall } from './access.js';
-import { incomingOf, readBody, selectCassette } from './incoming.js';
-import type { UpgradeListener } from './listener.js';
 import { Responder } from './respond.js';
 import type { Session } from './session.js';
 

@@ -1,29 +1,29 @@
 import { basename, dirname } from 'node:path';
+import { Answers } from '../answer/answers.js';
+import { Attempts } from '../answer/faults.js';
+import { Gates } from '../answer/gates.js';
+import { TurnQueue } from '../answer/queue.js';
+import { Scripts } from '../answer/scripts.js';
+import { ServedReplies } from '../answer/served-replies.js';
+import { TakeRenderer } from '../answer/take-renderer.js';
 import { isObject, type Json } from '../base/json.js';
 import type { Entry } from '../cassette/cassette.js';
 import { findCassettes, loadCassettes } from '../cassette/load.js';
-import { shapeWarningsOf } from '../dialects/shape-warnings.js';
 import type { Source, Summary } from '../journal/entry.js';
 import { Journal } from '../journal/journal.js';
 import { Tally } from '../journal/tally.js';
 import type { Trace } from '../journal/trace.js';
-import type { Call } from '../match/call.js';
+import { CassetteSet } from '../match/cassette-set.js';
 import { Chains } from '../match/chains.js';
-import type { Query } from '../match/query.js';
 import { Recall } from '../match/recall.js';
-import { Recorded } from '../match/recorded.js';
-import { type MatchRules, matchRules } from '../match/rules.js';
-import type { Passthrough } from '../record/passthrough.js';
+import { StoredRequests } from '../match/stored-requests.js';
+import { shapeWarningsOf } from '../protocols/shape-warnings.js';
 import type { Recorder } from '../record/recorder.js';
-import { Answers } from '../replay/answers.js';
-import { Attempts } from '../replay/faults.js';
-import { Library } from '../replay/library.js';
-import type { Pacing } from '../replay/player.js';
-import { Takes } from '../replay/takes.js';
-import { Witnesses } from '../replay/witness.js';
-import { Gates } from '../script/gates.js';
-import { TurnQueue } from '../script/queue.js';
-import { Scripts } from '../script/scripts.js';
+import type { Call } from '../request/call.js';
+import type { LiveRequest } from '../request/live-request.js';
+import { type MatchRules, matchRules } from '../request/rules.js';
+import type { Passthrough } from '../transport/passthrough.js';
+import type { Pacing } from '../transport/player.js';
 import type { Settings } from './options.js';
 
 /** How `run` and the plugins use a server for one test or command. */
@@ -46,16 +46,16 @@ export class Session {
   readonly folder: string;
   /** The cassette of requests that name none, when recording into a single file. */
   readonly soleCassette?: string;
-  readonly recorded: Recorded;
+  readonly stored: StoredRequests;
   readonly journal: Journal;
   readonly gates: Gates;
   readonly scripts: Scripts;
   readonly queue: TurnQueue;
   readonly answers: Answers;
-  readonly takes: Takes;
+  readonly renderer: TakeRenderer;
   readonly tally = new Tally();
   readonly chains = new Chains();
-  readonly witnesses = new Witnesses();
+  readonly servedReplies = new ServedReplies();
   readonly attempts = new Attempts();
   readonly #recall: Recall;
   recorder?: Recorder;
@@ -76,55 +76,55 @@ export class Session {
     };
     this.folder = isFile && record ? dirname(first) : first;
     this.soleCassette = isFile && record ? basename(first).replace(/\.ya?ml$/i, '') : undefined;
-    this.recorded = new Recorded(this.rules);
+    this.stored = new StoredRequests(this.rules);
     this.journal = new Journal(this.rules.secrets, (trace, json) => this.warningsOf(trace, json));
-    this.#recall = new Recall(this.recorded);
-    this.gates = new Gates(this.journal.patiently);
+    this.#recall = new Recall(this.stored);
+    this.gates = new Gates(this.journal.withTimeout);
     this.scripts = new Scripts(this.rules.marker);
     this.queue = new TurnQueue(this.rules.secrets.redactor.deep);
-    this.takes = new Takes(this.recorded);
-    const { recorded, chains, scripts, queue } = this;
+    this.renderer = new TakeRenderer(this.stored);
+    const { stored, chains, scripts, queue } = this;
     const sources = {
-      recorded,
+      stored,
       chains,
       scripts,
       queue,
       models: [...model, ...blind],
       fallback: fallback === undefined ? undefined : { text: fallback },
     };
-    this.answers = new Answers({ ...sources, library: this.#load() });
-    this.queue.reset(this.library.entries);
+    this.answers = new Answers({ ...sources, cassetteSet: this.#load() });
+    this.queue.reset(this.cassetteSet.entries);
   }
 
-  get library(): Library {
-    return this.answers.sources.library;
+  get cassetteSet(): CassetteSet {
+    return this.answers.sources.cassetteSet;
   }
 
-  #load(mayBeMissing = this.settings.record || this.harness.optionalCassettes): Library {
-    return new Library(loadCassettes(findCassettes(this.settings.cassettes ?? [], mayBeMissing)), this.recorded);
+  #load(mayBeMissing = this.settings.record || this.harness.optionalCassettes): CassetteSet {
+    return new CassetteSet(loadCassettes(findCassettes(this.settings.cassettes ?? [], mayBeMissing)), this.stored);
   }
 
   /** Reads the cassettes again. A cassette that has not changed keeps its place in its takes. */
   reload(): void {
-    const before = new Map(this.library.cassettes.map((cassette) => [cassette.file, cassette]));
+    const before = new Map(this.cassetteSet.cassettes.map((cassette) => [cassette.file, cassette]));
     const cassettes = this.#load(true).cassettes.map((cassette) => {
       const known = before.get(cassette.file);
       return known?.bytes.equals(cassette.bytes) ? known : cassette;
     });
     const queued = (entries: Entry[]): Entry[] => entries.filter((entry) => entry.queued);
-    const [was, library] = [queued(this.library.entries), new Library(cassettes, this.recorded)];
-    const now = queued(library.entries);
-    this.#carryUsage(library);
-    this.answers.sources.library = library;
+    const [was, cassetteSet] = [queued(this.cassetteSet.entries), new CassetteSet(cassettes, this.stored)];
+    const now = queued(cassetteSet.entries);
+    this.#carryUsage(cassetteSet);
+    this.answers.sources.cassetteSet = cassetteSet;
     if (was.length !== now.length || was.some((entry, index) => entry !== now[index])) this.queue.reset(now);
     this.onReload?.();
   }
 
   /** Only a document that was there before, unchanged and unused, stays unused: the run has not tested the others. */
-  #carryUsage({ entries }: Library): void {
+  #carryUsage({ entries }: CassetteSet): void {
     const { used, rotation } = this.answers;
     const keyOf = ({ cassette, id }: Entry): string => `${id} ${cassette.file}`;
-    const [kept, known] = [new Set(entries), new Set(this.library.entries)];
+    const [kept, known] = [new Set(entries), new Set(this.cassetteSet.entries)];
     const gone = [...known].filter((entry) => !kept.has(entry));
     const successors = new Map(
       entries.toReversed().flatMap((entry) => (known.has(entry) ? [] : [[keyOf(entry), entry]])),
@@ -139,13 +139,13 @@ export class Session {
   }
 
   /** The query for a call. */
-  query(call: Call): Query {
+  query(call: Call): LiveRequest {
     const { secrets } = this.rules;
-    const shelf = this.library.shelf(call.cassette);
-    const query = this.chains.query(call, this.rules, shelf, this.recorded);
+    const recordings = this.cassetteSet.recordings(call.cassette);
+    const live = this.chains.query(call, this.rules, recordings, this.stored);
     const { version } = secrets;
-    secrets.learn(this.#recall.secretsIn(query, shelf));
-    return secrets.version === version ? query : this.chains.query(call, this.rules, shelf, this.recorded);
+    secrets.learn(this.#recall.secretsIn(live, recordings));
+    return secrets.version === version ? live : this.chains.query(call, this.rules, recordings, this.stored);
   }
 
   /** Notes what answers an exchange, and tells whoever waits for it to start. */
@@ -172,12 +172,12 @@ export class Session {
     const { record, missing } = this.settings;
     const isUsed = (entry: Entry): boolean =>
       this.answers.used.has(entry) || this.recorder?.filing.met.has(entry) === true;
-    return this.library.entries.filter((entry) => !isUsed(entry) && (!record || missing || entry.hint.wire));
+    return this.cassetteSet.entries.filter((entry) => !isUsed(entry) && (!record || missing || entry.hint.wire));
   }
 
   summary(): Summary {
     const summary = this.tally.summary(
-      this.library.problems,
+      this.cassetteSet.problems,
       this.recorder?.filing.notes ?? [],
       this.unused().map((entry) => entry.place),
     );
@@ -193,10 +193,10 @@ export class Session {
   reset(): void {
     this.gates.openAll();
     this.scripts.clear();
-    this.queue.reset(this.library.entries);
+    this.queue.reset(this.cassetteSet.entries);
     this.answers.rewind();
     this.chains.clear();
-    this.witnesses.clear();
+    this.servedReplies.clear();
     this.attempts.clear();
     this.journal.clear();
   }

@@ -1,15 +1,15 @@
 import { resolve } from 'node:path';
+import { DIRECTIVE_USAGE } from '../answer/directives.js';
 import { MockllmError, messageOf } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { isLoopback } from '../base/loopback.js';
 import { VERSION } from '../base/version.js';
 import { checkName } from '../cassette/load.js';
-import { disarming, redirection } from '../dialects/environment.js';
 import { failuresOf } from '../journal/describe.js';
 import type { Outline, Summary } from '../journal/entry.js';
 import { startLog } from '../journal/log-file.js';
-import { DIRECTIVE_USAGE } from '../script/directives.js';
-import { listen } from './listener.js';
+import { baseUrlChanges, dummyCredentials } from '../protocols/environment.js';
+import { listen } from '../transport/listener.js';
 import type { CloseOptions, Mock } from './mock.js';
 import { type MockOptions, toFilter, toSettings } from './options.js';
 import { CONTROL_PATH, requestListener, upgradeListener } from './routes.js';
@@ -23,15 +23,15 @@ async function startRecording(session: Session): Promise<void> {
     throw new MockllmError('recording needs an upstream: pass --upstream with a provider, such as openai, or a URL');
   const [{ Recorder }, { parseUpstreams }] = await Promise.all([
     import('../record/recorder.js'),
-    import('../record/upstreams.js'),
+    import('../transport/upstreams.js'),
   ]);
   const upstreams = parseUpstreams(upstream);
-  const { folder, library, recorded, chains, journal, pacing, harness, tally } = session;
+  const { folder, cassetteSet, stored, chains, journal, pacing, harness, tally } = session;
   const problem = (message: string): void => tally.note('problems', message);
   session.recorder = new Recorder({
     folder,
-    library,
-    recorded,
+    cassetteSet,
+    stored,
     chains,
     journal,
     upstreams,
@@ -41,7 +41,8 @@ async function startRecording(session: Session): Promise<void> {
     dropDelay: pacing.dropDelay,
     problem,
   });
-  if (passthrough?.length) session.passthrough = new (await import('../record/passthrough.js')).Passthrough(upstreams);
+  if (passthrough?.length)
+    session.passthrough = new (await import('../transport/passthrough.js')).Passthrough(upstreams);
 }
 
 function urlOf(host: string, port: number): string {
@@ -62,7 +63,7 @@ export async function startSession(
   const control = lazy(async () => {
     const [{ controlHandler }, { inspectorRoutes }] = await Promise.all([
       import('./control.js'),
-      import('../inspector/routes.js'),
+      import('./inspector-routes.js'),
     ]);
     return controlHandler(mock, session, inspectorRoutes(session));
   });
@@ -84,7 +85,9 @@ export async function startSession(
     journal.close();
     stopWatching?.();
     const commits = prune || (record && harness.staged);
-    const committed = commits ? await (await import('./commit.js')).commit(session, passed === true, prune) : undefined;
+    const committed = commits
+      ? await (await import('../record/commit.js')).commit(session, passed === true, prune)
+      : undefined;
     await session.recorder?.removeLateSecrets();
     await closeLog?.();
     const summary = session.summary();
@@ -106,7 +109,7 @@ export async function startSession(
     token,
     inspectorUrl: `${url}${CONTROL_PATH}/${token === undefined ? '' : `?token=${encodeURIComponent(token)}`}`,
     get env() {
-      const changes = { ...redirection(url, process.env), ...(!record && disarming(process.env)) };
+      const changes = { ...baseUrlChanges(url, process.env), ...(!record && dummyCredentials(process.env)) };
       return Object.fromEntries(
         Object.entries(changes).filter((change): change is [string, string] => change[1] !== undefined),
       );
@@ -125,7 +128,7 @@ export async function startSession(
     summary: () => session.summary(),
     failures: () => failuresOf(session.summary(), strict),
     info() {
-      const { cassettes, entries, digest } = session.library;
+      const { cassettes, entries, digest } = session.cassetteSet;
       return {
         version: VERSION,
         pid: process.pid,

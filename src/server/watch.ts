@@ -27,7 +27,7 @@ export function watchCassettes(session: Session): () => void {
         // A folder that is being replaced cannot be read for a moment; the next look finds it.
       }
     },
-    POLL_MS + session.library.cassettes.length / 5,
+    POLL_MS + session.cassetteSet.cassettes.length / 5,
   ).unref();
   return () => clearInterval(timer);
 }

@@ -1,15 +1,15 @@
 import { sep } from 'node:path';
+import { requestNamedBy } from '../answer/hand-written.js';
 import { count } from '../base/text.js';
 import { type Cassette, type Entry, lacksFile } from '../cassette/cassette.js';
 import { groupTakes, settle } from '../match/match.js';
-import { Recorded } from '../match/recorded.js';
-import type { MatchRules } from '../match/rules.js';
-import { file } from '../match/shelf.js';
+import { pushTo } from '../match/recording-index.js';
+import { StoredRequests } from '../match/stored-requests.js';
 import { TEST_CASSETTES } from '../plugins/cassette-path.js';
-import { requestNamedBy } from '../script/hand-written.js';
+import { withoutSecrets } from '../record/stored-secrets.js';
+import type { MatchRules } from '../request/rules.js';
 import { createRedactor } from '../secrets/redactor.js';
 import { ageOf } from './read.js';
-import { withoutSecrets } from './secrets.js';
 
 /** Something wrong with a cassette. The message never quotes a secret. */
 export interface Finding {
@@ -69,21 +69,21 @@ export function oldIn({ entries }: Cassette, maxAge: number): Finding[] {
 
 /** Exchanges that replay could not choose between: one request with different answers in several cassettes. */
 export function ambiguousIn(cassettes: Cassette[], rules: MatchRules): Finding[] {
-  const recorded = new Recorded(rules);
+  const stored = new StoredRequests(rules);
   const requests = new Map<string, Entry[]>();
   // A plugin loads each of its cassettes alone.
   for (const { entries } of cassettes.filter((cassette) => !cassette.file.split(sep).includes(TEST_CASSETTES))) {
     for (const entry of entries) {
       const { wire, marker, prompt, http, step = 0, request } = entry.head;
-      if (wire) file(requests, `${recorded.identity(entry)} ${request?.digests?.context}`, entry);
+      if (wire) pushTo(requests, `${stored.identity(entry)} ${request?.digests?.context}`, entry);
       else if ((marker ?? prompt ?? http) !== undefined)
-        file(requests, `${marker} ${step} ${requestNamedBy(entry.head)}`, entry);
+        pushTo(requests, `${marker} ${step} ${requestNamedBy(entry.head)}`, entry);
     }
   }
   return [...requests.values()].flatMap((entries) => {
     const outcome = settle(
       groupTakes(entries, () => ''),
-      recorded,
+      stored,
     );
     const [first, ...others] = ('takes' in outcome ? undefined : outcome.ambiguous) ?? [];
     if (!first) return [];

@@ -1,6 +1,6 @@
+import { usageOfExchange } from '../answer/reply-in.js';
 import { count, oneLine } from '../base/text.js';
 import type { Cassette } from '../cassette/cassette.js';
-import { usageOfExchange } from '../replay/said.js';
 import { ageOf } from './read.js';
 
 /** A cassette in figures. Those that no exchange reports are `null`. */

@@ -2,10 +2,10 @@ import type { Cassette } from '../cassette/cassette.js';
 import { type CassetteFile, loadCassettes } from '../cassette/load.js';
 
 /** Hears how many of the files are done. */
-export type Progress = (done: number, total: number) => void;
+export type ProgressListener = (done: number, total: number) => void;
 
 /** Reads cassettes one at a time, and parses every document. A broken one has a `problem` and no entries. */
-export function* readWhole(files: CassetteFile[], progress?: Progress): Generator<Cassette> {
+export function* readWhole(files: CassetteFile[], progress?: ProgressListener): Generator<Cassette> {
   for (const [index, file] of files.entries()) {
     for (const cassette of loadCassettes([file], Number.POSITIVE_INFINITY)) {
       cassette.check(cassette.entries);

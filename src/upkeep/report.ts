@@ -8,7 +8,7 @@ import type { Session } from '../server/session.js';
 import { type Shard, tooFewUsed } from './coverage.js';
 
 /** How a run ended, and how much of its suite it covered. */
-export interface Outcome {
+export interface RunResult {
   passed: boolean;
   shard?: Shard;
   /** Why it seems to have left tests out. */
@@ -17,16 +17,16 @@ export interface Outcome {
 }
 
 /** What `--report file.json` holds. Exchanges are named by their content, which is the same in every checkout and layout. */
-export interface Report extends Outcome {
+export interface Report extends RunResult {
   mockllmReport: 1;
   used: string[];
   unused: string[];
 }
 
 /** The report of a run that has ended. */
-export function reportOf(session: Session, outcome: Outcome): Report {
+export function reportOf(session: Session, outcome: RunResult): Report {
   const unused = new Set(session.unused());
-  const used = session.library.entries.filter((entry) => !unused.has(entry));
+  const used = session.cassetteSet.entries.filter((entry) => !unused.has(entry));
   return { mockllmReport: 1, ...outcome, used: used.map(({ id }) => id), unused: [...unused].map(({ id }) => id) };
 }
 

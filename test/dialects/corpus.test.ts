@@ -6,7 +6,7 @@ import OpenAI from 'openai';
 import { afterAll, describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { parseJson } from '../../src/base/json.js';
-import { dialectFor } from '../../src/dialects/index.js';
+import { dialectFor } from '../../src/protocols/index.js';
 import { textThroughSdk } from '../support/clients.js';
 import { bytesOf, conversations, hasCorpus, inParallel, sendRequest } from '../support/corpus.js';
 import { cassettesIn, folder, provider, record, serve } from '../support/harness.js';

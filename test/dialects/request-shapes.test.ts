@@ -9,7 +9,7 @@ import fc from 'fast-check';
 import OpenAI from 'openai';
 import { describe, expect, it } from 'vitest';
 import { type Json, type JsonObject, obj, parseJson } from '../../src/base/json.js';
-import { shapeWarnings } from '../../src/dialects/request-shapes/index.js';
+import { shapeWarnings } from '../../src/protocols/request-shapes/index.js';
 
 const user = { role: 'user' as const, content: 'Hi' };
 

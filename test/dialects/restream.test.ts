@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { dialectFor } from '../../src/dialects/index.js';
+import { dialectFor } from '../../src/protocols/index.js';
 import { cutBody, eventsIn, streamTake } from '../../src/wire/take.js';
 import { sse } from '../../src/wire/text-framings.js';
 import { hasAiSdk, readByAiSdk } from '../support/ai-sdk.js';

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'n
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { DIRECTIVE_USAGE } from '../../src/script/directives.js';
+import { DIRECTIVE_USAGE } from '../../src/answer/directives.js';
 import { loadConfig } from '../../src/server/config.js';
 import { ask } from '../support/chat.js';
 import { BIN, cassettesIn, cli, folder, ROOT, serve } from '../support/harness.js';

@@ -5,9 +5,9 @@ import { EventStreamCodec } from '@smithy/eventstream-codec';
 import fc from 'fast-check';
 import OpenAI from 'openai';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { renderReport } from '../../src/inspector/report.js';
 import { startSession } from '../../src/server/start.js';
 import { reportOf } from '../../src/upkeep/report.js';
+import { renderReport } from '../../src/views/inspector/report.js';
 import { answering, ask, frames, round, SSE, system, tools, user } from '../support/chat.js';
 import {
   cassettesIn,

@@ -5,7 +5,7 @@ import net from 'node:net';
 import { setTimeout } from 'node:timers/promises';
 import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { play } from '../../src/replay/player.js';
+import { play } from '../../src/transport/player.js';
 import { bodyTake } from '../../src/wire/take.js';
 import { answering, ask, frames, SSE } from '../support/chat.js';
 import { cassettesIn, cli, exchangesIn, folder, provider, record, send, serve } from '../support/harness.js';

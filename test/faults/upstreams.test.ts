@@ -4,8 +4,8 @@ import { SignatureV4 } from '@smithy/signature-v4';
 import { generateText } from 'ai';
 import OpenAI from 'openai';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { readCall } from '../../src/match/call.js';
-import { parseUpstreams, targetOf } from '../../src/record/upstreams.js';
+import { readCall } from '../../src/request/call.js';
+import { parseUpstreams, targetOf } from '../../src/transport/upstreams.js';
 import { folder, provider, record, send, serve } from '../support/harness.js';
 
 // Presets are tested by the URL that they resolve to. None is called.

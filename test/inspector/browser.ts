@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type Browser, chromium } from '@playwright/test';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished } from 'vitest';
-import { renderReport } from '../../src/inspector/report.js';
 import { startSession } from '../../src/server/start.js';
+import { renderReport } from '../../src/views/inspector/report.js';
 import { CHROMIUM, needChromium } from '../support/chromium.js';
 import { folder } from '../support/harness.js';
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readCall } from '../../src/match/call.js';
 import { encodeResponse } from '../../src/record/capture.js';
+import { readCall } from '../../src/request/call.js';
 import { CredentialIndex } from '../../src/secrets/credential-index.js';
 import { credentialsOf } from '../../src/secrets/credentials.js';
 import { SecretPolicy } from '../../src/secrets/policy.js';

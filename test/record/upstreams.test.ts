@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { readCall } from '../../src/match/call.js';
-import { parseUpstreams, targetOf } from '../../src/record/upstreams.js';
+import { readCall } from '../../src/request/call.js';
+import { parseUpstreams, targetOf } from '../../src/transport/upstreams.js';
 import { answering, ask } from '../support/chat.js';
 import { folder, provider, send, serve } from '../support/harness.js';
 

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { afterEach, expect, test, vi } from 'vitest';
-import { play } from '../../src/replay/player.js';
+import { play } from '../../src/transport/player.js';
 import { joinFrames } from '../../src/wire/take.js';
 import { sse } from '../../src/wire/text-framings.js';
 

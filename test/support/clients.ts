@@ -5,7 +5,7 @@ import { GoogleGenAI } from '@google/genai';
 import { CohereClient, CohereClientV2 } from 'cohere-ai';
 import { Ollama } from 'ollama';
 import OpenAI, { AzureOpenAI } from 'openai';
-import { listen } from '../../src/server/listener.js';
+import { listen } from '../../src/transport/listener.js';
 
 // One adapter for each API, over its official SDK. Each is given a dummy key and a loopback URL, so that no SDK looks
 // for credentials elsewhere. A history holds prompts (text, or `{ text, image: true }`), earlier replies, and

@@ -1,0 +1,214 @@
+import { count } from '../base/text.js';
+import type { Entry } from '../cassette/cassette.js';
+import type { Fault, Step, When } from '../cassette/exchange.js';
+import type { Source } from '../journal/entry.js';
+import type { CassetteSet } from '../match/cassette-set.js';
+import type { Chains } from '../match/chains.js';
+import { type Hit, matchRecording, type NoHit } from '../match/match.js';
+import type { StoredRequests } from '../match/stored-requests.js';
+import { modelList, providerOf } from '../protocols/providers.js';
+import type { LiveRequest } from '../request/live-request.js';
+import { promptOf } from '../request/position.js';
+import { directiveOf } from './directives.js';
+import { matchHandWritten, matchRule, writtenForms } from './hand-written.js';
+import type { TurnQueue } from './queue.js';
+import { Rotation } from './rotation.js';
+import { completionOf, type Script, type Scripts, stepAt, type Written } from './scripts.js';
+import { recordedSignatureDigests, scriptedSignatureDigests } from './served-replies.js';
+
+/** What would answer a request. Finding it changes nothing; `commit` does. */
+export interface Answer {
+  source: Source;
+  /** Stands in for the marker. */
+  label?: string;
+  /** One of these two is what to send. */
+  entry?: Entry;
+  written?: Written;
+  /** Makes the ids of a written reply unlike those of another at the same position. */
+  seed?: string;
+  fault?: Fault;
+  drift?: string[];
+  /** The proof of the reply before this one, where the answer knows it. */
+  latest?(): string[] | undefined;
+  /** The entries that count as used by it, even if a fault answers in its place. */
+  uses?: Entry[];
+  /** Moves on to the next take or turn. */
+  commit?(): void;
+}
+
+/** Why nothing answers a request. */
+export interface Unanswered extends NoHit {
+  note?: string;
+}
+
+/** Where answers come from. */
+export interface Sources {
+  cassetteSet: CassetteSet;
+  stored: StoredRequests;
+  chains: Chains;
+  scripts: Scripts;
+  queue: TurnQueue;
+  fallback?: Step;
+  models: string[];
+}
+
+/** Looks for answers in the order that docs/matching.md gives, and keeps count of the takes served. */
+export class Answers {
+  readonly sources: Sources;
+  /** The entries that have answered. */
+  readonly used = new Set<Entry>();
+  readonly rotation = new Rotation();
+
+  constructor(sources: Sources) {
+    this.sources = sources;
+  }
+
+  find(live: LiveRequest): Answer | Unanswered {
+    const { cassetteSet, stored, scripts, chains } = this.sources;
+    const { call, position } = live;
+    const recordings = cassetteSet.recordings(call.cassette);
+    const script = scripts.forMarker(live);
+    const scripted = script && this.#ofScript(live, 'script', script);
+    if (scripted) return scripted;
+    const marked = position.marker === undefined ? undefined : recordings.scripts.get(position.marker);
+    const written = marked && this.#ofHandWritten(live, marked);
+    if (written) return written;
+
+    let match = matchRecording(live, recordings, stored);
+    if (live.previous !== undefined && !('takes' in match) && !match.ambiguous) {
+      const unlinked = matchRecording(chains.unlinked(live), recordings, stored);
+      if ('takes' in unlinked) match = unlinked;
+    }
+    if ('takes' in match) return this.#ofHit(live, match);
+    if (match.ambiguous) return match;
+    if (!call.reading) return this.#builtIn(live) ?? match;
+    const prompt = promptOf(position);
+    const prompted = recordings.withPrompt(prompt, () => writtenForms(live, prompt));
+    const answer = (prompted && this.#ofHandWritten(live, prompted)) ?? this.#ofDirective(live);
+    if (answer) return answer;
+    if (script)
+      return {
+        note: `The script for ${position.marker} has ${count(script.steps.length, 'step')}; add one, or let the last repeat.`,
+      };
+    // A turn that has run past its written steps is a miss, whatever else could answer.
+    if (marked?.some(({ hint }) => (hint.turn ?? position.turn) === position.turn && !hint.when)) return match;
+    return this.#ofRules(live) ?? this.#ofQueue(live, match);
+  }
+
+  /** Starts every list of takes again. What has been used stays noted. */
+  rewind(): void {
+    this.rotation.clear();
+  }
+
+  #ofScript(live: LiveRequest, source: Source, script: Script, label?: string): Answer | undefined {
+    const step = completionOf(live);
+    const written = stepAt(script, step);
+    const before = step > 0 ? stepAt(script, step - 1) : undefined;
+    if (!written) return undefined;
+    const fault = typeof written === 'function' ? undefined : written.fault;
+    return {
+      source,
+      label,
+      seed: label,
+      written,
+      fault,
+      latest: () => (typeof before === 'object' ? scriptedSignatureDigests(before) : undefined),
+    };
+  }
+
+  // V8 puts a function that is assigned to a property in its old generation, where it would keep each request's parsed
+  // body alive until a full collection. So `latest` is passed in, and not set on the answer afterwards.
+  #ofEntry(
+    { takes, twins, drift }: Hit,
+    source: Source,
+    signaturesBefore?: (entry: Entry) => string[] | undefined,
+  ): Answer {
+    const index = this.rotation.next(takes);
+    const entry = takes[index] as Entry;
+    const { label, fault } = entry.exchange;
+    const uses = [entry, ...twins.map((twin) => twin[index] as Entry)];
+    const commit = (): void => this.rotation.advance(takes);
+    return { source, entry, label, fault, drift, uses, commit, latest: () => signaturesBefore?.(entry) };
+  }
+
+  #ofHit({ call }: LiveRequest, hit: Hit): Answer {
+    const recordings = this.sources.cassetteSet.recordings(call.cassette);
+    return this.#ofEntry(hit, hit.takes[0].hint.wire ? 'recording' : 'script', (entry) =>
+      entry.head.request?.api === call.dialect?.api ? recordedSignatureDigests(entry, recordings) : undefined,
+    );
+  }
+
+  #ofHandWritten(live: LiveRequest, entries: Entry[]): Answer | Unanswered | undefined {
+    const { stored } = this.sources;
+    const step = completionOf(live);
+    let match = matchHandWritten(live, entries, stored, live.position.step);
+    if (step !== live.position.step) {
+      const prefilled = matchHandWritten(live, entries, stored, step);
+      if ('takes' in prefilled) match = prefilled;
+    }
+    if (!('takes' in match)) return match.ambiguous && match;
+    return this.#ofEntry(match, 'script', () => {
+      const before = matchHandWritten(live, entries, stored, live.position.step - 1);
+      return 'takes' in before && before.takes.length === 1
+        ? scriptedSignatureDigests(before.takes[0].exchange)
+        : undefined;
+    });
+  }
+
+  #ofDirective(live: LiveRequest): Answer | undefined {
+    const directive = directiveOf(live);
+    const answer = directive && this.#ofScript(live, 'directive', { steps: directive.steps, repeat: true });
+    return answer && { ...answer, label: `@${directive.name}`, seed: directive.name };
+  }
+
+  #ofRules(live: LiveRequest): Answer | Unanswered | undefined {
+    const { scripts, cassetteSet } = this.sources;
+    const recordings = cassetteSet.recordings(live.call.cassette);
+    // Where there are scripts, a marker without one is a typo, unless a rule knows the caller as a side call.
+    const isMeantForScript = live.position.marker !== undefined && (scripts.any || recordings.scripts.size > 0);
+    const mayAnswer = (when: When<unknown> = {}): boolean => !isMeantForScript || when.system !== undefined;
+    const rule = scripts.ruleFor(live, mayAnswer);
+    if (rule)
+      return (
+        this.#ofScript(live, 'rule', rule, rule.label) ?? {
+          note: `The rule ${rule.label} has ${count(rule.steps.length, 'step')}; add one, or let the last repeat.`,
+        }
+      );
+    const entry = matchRule(
+      live,
+      recordings.rules.filter(({ head }) => mayAnswer(head.when)),
+    );
+    return entry && this.#ofEntry({ takes: [entry], twins: [], drift: [] }, 'rule');
+  }
+
+  #ofQueue({ call }: LiveRequest, match: NoHit): Answer | Unanswered {
+    const { queue, fallback } = this.sources;
+    const turn = queue.next(call.cassette);
+    if (turn) {
+      return {
+        source: 'queue',
+        label: 'queue',
+        seed: `queue ${turn.serial}`,
+        written: turn.step,
+        fault: turn.step.fault,
+        uses: turn.entry ? [turn.entry] : [],
+        commit: () => queue.take(turn),
+      };
+    }
+    if (fallback) return { source: 'fallback', written: fallback };
+    return queue.used
+      ? { ...match, note: `The queue is empty: its ${count(queue.taken, 'turn has', 'turns have')} been taken.` }
+      : match;
+  }
+
+  #builtIn({ call }: LiveRequest): Answer | undefined {
+    const { cassetteSet, models } = this.sources;
+    const { method, path, headers } = call;
+    const provider = providerOf(path, headers);
+    if (method !== 'GET' || modelList(provider, path, []) === undefined) return undefined;
+    return {
+      source: 'built-in',
+      written: { raw: modelList(provider, path, [...new Set(['mock-model', ...models, ...cassetteSet.models()])]) },
+    };
+  }
+}

@@ -1,0 +1,143 @@
+import { LRUCache } from 'lru-cache';
+import { isObject } from '../base/json.js';
+import type { Entry } from '../cassette/cassette.js';
+import { isSealed } from '../cassette/documents.js';
+import type { Step } from '../cassette/exchange.js';
+import { replyOf } from '../cassette/recording.js';
+import type { RecordingIndex } from '../match/recording-index.js';
+import type { Block, Reply, SentSignatures, Violation } from '../protocols/dialect.js';
+import { sign } from '../protocols/shared/blocks.js';
+import { signatureDigestsOfBlocks } from '../protocols/shared/signature-digests.js';
+import type { LiveRequest } from '../request/live-request.js';
+import { exactForm, keyOf as keyOfWords, wordsOf } from '../request/words.js';
+import { eventsIn, type Take } from '../wire/take.js';
+
+const proofs = new WeakMap<Reply['blocks'], string[]>();
+
+/** The proof of a reply, worked out once. */
+function signatureDigestsOf({ blocks }: Reply): string[] {
+  const proof = proofs.get(blocks) ?? signatureDigestsOfBlocks(blocks);
+  proofs.set(blocks, proof);
+  return proof;
+}
+
+/** The proof of a written reply, whose reasoning is signed as it is rendered. */
+export function scriptedSignatureDigests(step: Step): string[] | undefined {
+  if (step.raw !== undefined) return undefined;
+  const signed = (block: Block): Block =>
+    block.reasoning === undefined || block.encrypted ? block : { signature: sign(block.reasoning), ...block };
+  return signatureDigestsOfBlocks(replyOf(step).blocks.map(signed));
+}
+
+const returnedProofs = new WeakMap<Entry, string[]>();
+
+/**
+ * What a recording's request must bring back of the reply before it: what it brought when it was recorded, unless
+ * that reply has been edited since.
+ */
+export function recordedSignatureDigests(entry: Entry, recordings: RecordingIndex): string[] {
+  const { step = 0, request: { proof = [] } = {} } = entry.exchange;
+  if (proof.length === 0) return proof;
+  let returned = returnedProofs.get(entry);
+  if (!returned) {
+    const sameWords = recordings.withWords(keyOfWords(step - 1, wordsOf(entry.hint).map(exactForm))) ?? [];
+    const [before, ...others] = sameWords.filter(({ cassette }) => cassette === entry.cassette);
+    returned =
+      (before && others.length === 0 && !isSealed(before.bytes) && scriptedSignatureDigests(before.exchange)) || proof;
+    returnedProofs.set(entry, returned);
+  }
+  return returned;
+}
+
+/** Call ids repeat between conversations, so a reply is known by its first call within its conversation. */
+function keyOf({ call, position }: LiveRequest, callId = ''): string {
+  const opening = position.words[0] ?? '';
+  return `${call.cassette} ${callId} ${opening.length > 400 ? opening.slice(0, 200) + opening.slice(-200) : opening}`;
+}
+
+const isSigned = (proof: string[]): boolean => proof.some((entry) => entry !== 'call');
+
+/** The most replies kept under one key. Past that, nothing is known under it. */
+const MOST_ALIKE = 32;
+
+/** Remembers what was served, to check it when it comes back. */
+export class ServedReplies {
+  /** The proofs of signed replies, and the call ids of stored ones. */
+  readonly #served = new LRUCache<string, string[][]>({ maxSize: 10_000, sizeCalculation: (known) => known.length });
+  readonly #awaited = new WeakMap<Take, string[] | undefined>();
+
+  /** Notes the signatures of a reply. */
+  remember(live: LiveRequest, reply: Reply): void {
+    const call = reply.blocks.find(({ tool }) => tool !== undefined);
+    this.#add(keyOf(live, call?.id), signatureDigestsOf(reply));
+  }
+
+  /** Notes the calls of a stored reply, if this server has seen all of it and all that it continues. */
+  store({ call: { cassette, dialect, reading } }: LiveRequest, id: string | undefined, take: Take): void {
+    const previous = reading?.conversation.previous;
+    if (!reading || (previous !== undefined && this.#known(`${cassette} ${previous}`).length === 0)) return;
+    if (!this.#awaited.has(take)) {
+      // A gateway may send `[DONE]` after the last event.
+      const ends = [0, ...take.ends].slice(-3);
+      const frames = ends.slice(1).map((end, index) => take.body.subarray(ends[index], end));
+      const last = eventsIn(take.framing, frames).findLast((event) => isObject(event?.data));
+      this.#awaited.set(take, last && dialect?.awaited?.(last));
+    }
+    const calls = this.#awaited.get(take);
+    if (calls) this.#add(`${cassette} ${id}`, calls);
+  }
+
+  /** Forgets a stored reply that was not delivered whole, as what the provider would have kept of it is unknown. */
+  forget(cassette: string | undefined, id: string | undefined): void {
+    this.#served.delete(`${cassette} ${id}`);
+  }
+
+  #add(key: string, facts: string[]): void {
+    const known = this.#served.get(key) ?? [];
+    if (known.length > MOST_ALIKE || known.some((other) => other.join() === facts.join())) return;
+    // A key made of slices would keep the whole prompt alive.
+    this.#served.set(Buffer.from(key).toString(), [facts, ...known]);
+  }
+
+  #known(key: string): string[][] {
+    const known = this.#served.get(key) ?? [];
+    return known.length > MOST_ALIKE ? [] : known;
+  }
+
+  /** The rules that a request breaks, and that the recorded request of its answer did not. */
+  violations(live: LiveRequest, answer?: { entry?: Entry; latest?(): string[] | undefined }): Violation[] {
+    const { request, wire } = answer?.entry?.exchange ?? {};
+    if (wire?.status === 400) return [];
+    const broken = this.#broken(live, answer?.latest);
+    if (broken.length === 0 || !wire) return broken;
+    // The provider has accepted these very bytes, which holds unless the reply before has been edited since.
+    const proof = request?.proof ?? [];
+    if (wire.digest === live.digest && (answer?.latest?.() ?? proof).join() === proof.join()) return [];
+    // A recording does not say how its request stood to a stored reply. One with the same results stood the same way,
+    // unless a result has now gone to the wrong call, which leaves both a call and a result unpaired.
+    const isMisdirected = new Set(broken.flatMap(({ rule, stored }) => (stored ? rule : []))).size > 1;
+    const standsAlike = !isMisdirected && (request?.digests?.results ?? '') === (live.digestOf('results') ?? '');
+    return broken.filter(({ rule, stored }) => !(stored ? standsAlike : request?.broke?.includes(rule)));
+  }
+
+  /** The provider's rules that a request breaks. `latest` gives what its answer knows of the reply before it. */
+  #broken(live: LiveRequest, latest?: () => string[] | undefined): Violation[] {
+    const { dialect, reading, cassette } = live.call;
+    if (!dialect?.conform || !reading) return [];
+    const sentSignatures: SentSignatures = (callId, isLatest) => {
+      const served = callId ? this.#known(keyOf(live, callId)) : [];
+      const stored = isLatest ? latest?.() : undefined;
+      if (!stored) return served;
+      // A reply that was served with no call id cannot be told from another, so it only excuses.
+      const alike = served.length === 0 && isSigned(stored) ? this.#known(keyOf(live)).filter(isSigned) : [];
+      return [stored, ...served, ...alike];
+    };
+    const { previous } = reading.conversation;
+    const continued = previous === undefined ? [] : this.#known(`${cassette} ${previous}`);
+    return dialect.conform(reading, sentSignatures, continued.length === 1 ? continued[0] : undefined);
+  }
+
+  clear(): void {
+    this.#served.clear();
+  }
+}

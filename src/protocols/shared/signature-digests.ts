@@ -1,0 +1,67 @@
+import { digest } from '../../base/digest.js';
+import type { Block, Message, Part } from '../dialect.js';
+
+// A proof is what must come back of a reply: one entry for each signed reasoning block (`text.signature`, as
+// digests) and for each call (`call`, or `call.signature`), in order. It is short enough to keep in a cassette.
+
+/** Clients decode signatures and encode them again, in either base64 alphabet. */
+const signatureDigest = (signature: string): string => digest(signature.replace(/-/g, '+').replace(/_/g, '/'), 8);
+
+function entry(isCall: boolean, text: string, signature: string | undefined): string[] {
+  if (isCall) return [signature ? `call.${signatureDigest(signature)}` : 'call'];
+  return signature === undefined ? [] : [`${digest(text, 8)}.${signatureDigest(signature)}`];
+}
+
+/** The proof of a reply as it was sent. */
+export function signatureDigestsOfBlocks(blocks: Block[]): string[] {
+  return blocks.flatMap((block) =>
+    block.text === undefined
+      ? entry(block.tool !== undefined, block.reasoning ?? '', block.signature ?? block.encrypted)
+      : [],
+  );
+}
+
+/** The proof of a reply as a request sends it back. `clean` is applied to its reasoning text first. */
+export function signatureDigestsOfParts(parts: Part[], clean = (text: string): string => text): string[] {
+  return parts.flatMap((part) => {
+    if (part.kind === 'call') return entry(true, '', part.signature);
+    return part.kind === 'reasoning' ? entry(false, clean(part.text), part.signature) : [];
+  });
+}
+
+/** Whether an entry of a proof stands for a call. */
+export function isCall(proofEntry: string): boolean {
+  return proofEntry.startsWith('call');
+}
+
+/** The digests of a reasoning entry's text and signature. */
+export function halvesOf(proofEntry: string): string[] {
+  return proofEntry.split('.');
+}
+
+/** The entry that a reasoning block would have with its signature and no text. */
+export function withoutText(proofEntry: string): string {
+  return `${digest('', 8)}.${halvesOf(proofEntry)[1]}`;
+}
+
+/** A run of model messages in a request: one reply. */
+export interface ReturnedReply {
+  /** The index of its first message. */
+  index: number;
+  parts: Part[];
+  /** Whether tool results follow it. */
+  answered: boolean;
+}
+
+/** The replies that a request sends back, in order. */
+export function returnedReplies(messages: Message[]): ReturnedReply[] {
+  const replies: ReturnedReply[] = [];
+  messages.forEach(({ role, parts }, index) => {
+    const last = replies.at(-1);
+    if (role !== 'model') {
+      if (last) last.answered ||= parts.some((part) => part.kind === 'result');
+    } else if (last && messages[index - 1]?.role === 'model') last.parts.push(...parts);
+    else replies.push({ index, parts: [...parts], answered: false });
+  });
+  return replies;
+}

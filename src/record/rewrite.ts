@@ -1,0 +1,30 @@
+import { MockllmError, messageOf } from '../base/errors.js';
+import type { Entry } from '../cassette/cassette.js';
+import { type Edit, editCassette, MissingDocuments } from '../cassette/write.js';
+import { pushTo } from '../match/recording-index.js';
+import type { SecretPolicy } from '../secrets/policy.js';
+import type { ProgressListener } from '../upkeep/read.js';
+import { redactCassette } from './stored-secrets.js';
+
+/**
+ * Applies edits by file, and removes some entries. Each cassette that changes is then cleared of secrets. A file that
+ * fails does not hold up the others: the error comes at the end, and is `MissingDocuments` if all that is new was saved.
+ */
+export async function rewriteCassettes(
+  { edits = new Map(), remove }: { edits?: Map<string, Edit[]>; remove: Entry[] },
+  secrets: SecretPolicy | RegExp[],
+  progress?: ProgressListener,
+): Promise<void> {
+  const all = new Map([...edits].map(([path, list]) => [path, [...list]]));
+  for (const entry of remove) pushTo(all, entry.cassette.file, { add: [], remove: [entry.id] });
+  const errors: unknown[] = [];
+  let done = 0;
+  for (const [path, list] of all) {
+    await editCassette(path, list).catch((error) => errors.push(error));
+    await redactCassette(path, secrets).catch((error) => errors.push(error));
+    progress?.(++done, all.size);
+  }
+  if (errors.length === 0) return;
+  const Failure = errors.every((error) => error instanceof MissingDocuments) ? MissingDocuments : MockllmError;
+  throw new Failure(errors.map(messageOf).join('; '));
+}

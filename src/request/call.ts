@@ -1,0 +1,36 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { Refusal } from '../base/errors.js';
+import { isObject, type Json, limitBrokenBy, parseJson } from '../base/json.js';
+import type { Dialect, Reading, Route } from '../protocols/dialect.js';
+import { dialectFor } from '../protocols/index.js';
+
+/** A request as it arrived. */
+export interface Incoming extends Route {
+  method: string;
+  headers: IncomingHttpHeaders;
+  /** The cassette that it names, if any. */
+  cassette?: string;
+  /** Its body, decompressed. */
+  bytes: Buffer;
+}
+
+/** A request as far as it could be read. A conversation has a `dialect` and a `reading`. */
+export interface Call extends Incoming {
+  /** Its body, if that is JSON. */
+  json?: Json;
+  dialect?: Dialect;
+  reading?: Reading;
+}
+
+/** Reads a request in whichever API it speaks. */
+export function readCall(incoming: Incoming): Call {
+  const { method, path, query, headers, cassette, bytes } = incoming;
+  const text = headers['content-type']?.startsWith('multipart/') ? '' : bytes.toString();
+  const json = text ? parseJson(text) : undefined;
+  const broken = json === undefined && /json$|json;/.test(headers['content-type'] ?? '') && limitBrokenBy(text);
+  if (broken) throw new Refusal(400, `the request's JSON ${broken}`);
+  const dialect = method === 'POST' && isObject(json) ? dialectFor(path, json) : undefined;
+  const reading =
+    dialect && isObject(json) ? { path, query, body: json, conversation: dialect.read(json, incoming) } : undefined;
+  return { method, path, query, headers, cassette, bytes, json, dialect, reading };
+}

@@ -1,0 +1,227 @@
+import { LRUCache } from 'lru-cache';
+import { escapeRegExp } from '../base/text.js';
+import { DATE, isClockTime, type Moment, saysNow, TIME, todayIn } from './clock.js';
+
+/** What is particular to one run of a conversation, and that no fixed pattern finds. */
+export interface RunValues {
+  /** Absent to leave dates and times alone. */
+  moment?: Moment;
+  vars: Record<string, string>;
+  markers: string[];
+  /** From `--mask`. A pattern with a group masks only that group. */
+  masks: RegExp[];
+}
+
+/** A per-run value in a text. */
+export interface FoundValue {
+  kind: string;
+  value: string;
+  start: number;
+  /** What stands for it once masked, where that is more than its kind. */
+  masked?: string;
+}
+
+/** The names in `vars` that are folders: the agent's, the server's, the user's home, and an unusual temp root. */
+const FOLDER_VARS = ['cwd', 'project', 'home', 'tmp'];
+
+const SLASH = String.raw`(?:\\{1,4}|/)`;
+const NAME = String.raw`[\p{L}\p{N}_@~+-]+(?:\.[\p{L}\p{N}_@~+-]+){0,8}`;
+const pathPattern = (path: string): string =>
+  path
+    .split(/[\\/]+/)
+    .map(escapeRegExp)
+    .join(SLASH);
+
+const TEMP_ROOTS = [
+  String.raw`(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T`,
+  String.raw`[A-Za-z]:${SLASH}(?:Users${SLASH}[^\\/\n"]{1,64}${SLASH}AppData${SLASH}Local${SLASH}|Windows${SLASH})?[Tt]e?mp`,
+  `/home/runner/work/_temp|[A-Z]:${SLASH}a${SLASH}_temp`,
+  '(?:/private)?(?:/var)?/tmp',
+];
+
+/** A path starts a word, follows `file://`, or follows an escaped line break. */
+export const PATH_START = String.raw`(?<![\w.~@})-](?<!\\[nrt]))`;
+
+/** What comes before the port of a server on this machine. */
+export const LOOPBACK = String.raw`localhost:|127\.0\.0\.1:|\[::1\]:|0\.0\.0\.0:`;
+
+const BELOW = `(?=(${SLASH}\\.?${NAME}(?:${SLASH}${NAME}){0,7}))`;
+
+/** Whether a path is one of the usual temp roots, which need no var to be found. */
+export function isTempRoot(path: string): boolean {
+  return new RegExp(`^(?:${TEMP_ROOTS.join('|')})$`).test(path);
+}
+
+const PATTERNS: [kind: string, pattern: RegExp][] = [
+  ['folder', new RegExp(`${PATH_START}(?:${TEMP_ROOTS.join('|')})${BELOW}`, 'gu')],
+  // Agents name a project's own folder after its path, with dashes for slashes.
+  ['slug', /(?<=[\\/])-(?:private-)?(?:tmp|var-folders)-[\w-]+/g],
+  ['uuid', /(?<![\da-f])[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}(?![\da-f])/gi],
+  ['port', new RegExp(String.raw`(?<=${LOOPBACK})\d{2,5}\b`, 'g')],
+];
+
+/** The part of a name that a tool made up: by `mkdtemp`, Python's `tempfile`, pytest, or with a long number. */
+const MADE_UP =
+  /(?<=[-_.])(?![A-Za-z][a-z]*\d*$|\d+$|\d{4}[HQW]\d$)[A-Za-z\d]{6}$|(?<=^tmp)[a-z\d_]{8}$|(?<=^pytest-|^popen-gw)\d+$|(?<!\d)\d{13}[-_][a-z\d]{5,}$|\d{10,}/g;
+
+/** Whether the name of a folder or file has a made-up part. A UUID is a value of its own. */
+export const isMadeUp = (name: string): boolean => name.search(MADE_UP) >= 0 && !/[\da-f]{8}-[\da-f]{4}-/i.test(name);
+
+/** Whether a name is that of a temp file, less its extension. */
+export const isTempFile = (stem: string): boolean => /^tmp[a-z\d_]{8}$|\d{10}/.test(stem);
+
+/** Files that have no extension by convention. */
+const BARE_FILE = /^(?:[A-Z][a-z]+file|README|LICEN[CS]E|CHANGELOG|NOTICE|TODO|\.[a-z]+(?:rc|ignore)|\.env)$/;
+
+/** The parts of a path below a temp root that differ between runs: its first folder, and made-up names below that. */
+function findBelow(root: string, below: string, start: number, found: FoundValue[]): void {
+  const names = [...below.matchAll(/[^\\/]+/g)];
+  const last = names.at(-1)?.[0] ?? '';
+  const extension = /\.[a-z][a-z\d]{0,4}$/.exec(last)?.[0];
+  if (extension || BARE_FILE.test(last)) names.pop();
+  const [first, ...rest] = names;
+  let end = first ? first.index + first[0].length : 0;
+  // A temp file has a made-up name too, but a file within a temp folder is the user's.
+  if (!first && extension && isTempFile(last.slice(0, -extension.length))) end = below.length - extension.length;
+  found.push({ kind: 'folder', value: root + below.slice(0, end), start });
+  for (const { 0: value, index } of rest) {
+    if (isMadeUp(value))
+      found.push({ kind: 'name', value, start: start + root.length + index, masked: value.replace(MADE_UP, '‹name›') });
+  }
+}
+
+const compiled = new LRUCache<string, RegExp>({ max: 500 });
+
+function cachedPattern(source: string): RegExp {
+  let pattern = compiled.get(source);
+  if (!pattern) {
+    pattern = new RegExp(source, 'gu');
+    compiled.set(source, pattern);
+  }
+  return pattern;
+}
+
+const leads = new LRUCache<string, string>({ max: 500 });
+
+/** A marker's random suffix, and a pattern for what comes before it in any token shaped like that marker. */
+export function markerParts(marker: string): { lead: string; suffix: string } | undefined {
+  const [, head, suffix] = /^(.*[-_:#])([A-Za-z0-9]+)\W*$/.exec(marker) ?? [];
+  if (head === undefined || suffix === undefined) return undefined;
+  let lead = leads.get(head);
+  if (lead === undefined) {
+    const shape = head.replace(/[A-Z]+|\d+|[^A-Z\d]+/g, (run) =>
+      /\d/.test(run) ? '\\d+' : /[A-Z]/.test(run) ? '[A-Z]+' : escapeRegExp(run),
+    );
+    lead = `(?<![A-Za-z0-9](?<!\\\\[nrt]))${shape}`;
+    leads.set(head, lead);
+  }
+  return { lead, suffix };
+}
+
+/** A pattern's group, if it has one, is the path below a temp root. */
+function findPattern(text: string, kind: string, pattern: RegExp, found: FoundValue[]): void {
+  for (const { 0: value, 1: below, index: start } of text.matchAll(pattern)) {
+    if (below) findBelow(value, below, start, found);
+    else found.push({ kind, value, start });
+  }
+}
+
+function findInVars(text: string, vars: RunValues['vars'], found: FoundValue[]): void {
+  for (const [name, value] of Object.entries(vars)) {
+    const isFolder = FOLDER_VARS.includes(name);
+    const after = name === 'tmp' ? BELOW : String.raw`(?![\w-]|\.\w)`;
+    const lastPart = value.slice(Math.max(value.lastIndexOf('/'), value.lastIndexOf('\\')) + 1);
+    if ((isFolder && !lastPart) || !value || !text.includes(lastPart)) continue;
+    const source = isFolder
+      ? `${PATH_START}${pathPattern(value)}${after}`
+      : `${/^\w/.test(value) ? '(?<![A-Za-z0-9])' : ''}${pathPattern(value)}${/\w$/.test(value) ? '(?![A-Za-z0-9])' : ''}`;
+    findPattern(text, isFolder ? 'folder' : name, cachedPattern(source), found);
+  }
+}
+
+/** Agents keep a project's state in a folder named after its path or, within their own hidden folder, its name. */
+function findProjectNames(text: string, cwd: string, found: FoundValue[]): void {
+  const dashed = (path: string): string => escapeRegExp(path.replace(/[^A-Za-z0-9]/g, '-'));
+  const name = dashed(cwd.split(/[\\/]/).at(-1) ?? '').toLowerCase();
+  const source = String.raw`(?<=[\\/])(?:${dashed(cwd)}|(?<=[\\/]\.\w+${SLASH}\w+${SLASH})${name}(?:-\d+)?)(?![\w-])`;
+  if (name) findPattern(text, 'slug', cachedPattern(source), found);
+}
+
+function findInMarkers(text: string, markers: string[], found: FoundValue[]): void {
+  const parts = markers.flatMap((marker) => markerParts(marker) ?? []);
+  const suffixes = new Set(parts.map(({ suffix }) => suffix));
+  for (const lead of new Set(parts.map((part) => part.lead))) {
+    for (const { 0: token, 1: value = '', index } of text.matchAll(cachedPattern(`${lead}([A-Za-z0-9]+)`))) {
+      if (suffixes.has(value)) found.push({ kind: 'marker', value, start: index + token.length - value.length });
+    }
+  }
+}
+
+const CLOCK = new RegExp(`(${DATE})|${TIME}`, 'g');
+
+const DATE_NEXT = new RegExp(`^(?: [A-Z]{2,4})?,? (?:on )?(${DATE})`);
+
+function findOnClock(text: string, moment: Moment, found: FoundValue[]): void {
+  let todayEnded = Number.NEGATIVE_INFINITY;
+  const isNow = (time: string, start: number): boolean => {
+    const next = DATE_NEXT.exec(text.slice(start + time.length, start + time.length + 50))?.[1];
+    const besideToday =
+      start - todayEnded <= ' at '.length || (next !== undefined && todayIn(next, moment) !== undefined);
+    return isClockTime(time, moment, besideToday, saysNow(text.slice(Math.max(0, start - 30), start)));
+  };
+  for (const { 0: value, 1: date, index: start } of text.matchAll(CLOCK)) {
+    if (date ? todayIn(date, moment) === undefined : !isNow(value, start)) continue;
+    found.push({ kind: date ? 'date' : 'time', value, start });
+    if (date) todayEnded = start + value.length;
+  }
+}
+
+/** Whether a kind of value is read off the clock. */
+export const isClock = (kind: string): boolean => kind === 'date' || kind === 'time';
+
+/** The per-run values in a text, in order. Where two overlap, the earlier stands, and then the longer. */
+export function findValues(text: string, run: RunValues): FoundValue[] {
+  const found: FoundValue[] = [];
+  run.masks.forEach((pattern, index) => {
+    for (const match of text.matchAll(pattern)) {
+      const value = match[1] ?? match[0];
+      if (value) found.push({ kind: `mask${index + 1}`, value, start: match.indices?.[1]?.[0] ?? match.index });
+    }
+  });
+  findInVars(text, run.vars, found);
+  if (run.vars.cwd) findProjectNames(text, run.vars.cwd, found);
+  for (const [kind, pattern] of PATTERNS) findPattern(text, kind, pattern, found);
+  if (run.markers.length > 0) findInMarkers(text, run.markers, found);
+  if (run.moment) findOnClock(text, run.moment, found);
+  let end = 0;
+  return found
+    .sort((a, b) => a.start - b.start || b.value.length - a.value.length)
+    .filter(({ start, value }) => {
+      if (start < end) return false;
+      end = start + value.length;
+      return true;
+    });
+}
+
+/** The temp folder that holds a path, or nothing. */
+export function tempFolderOf(path: string): string {
+  const found = findValues(path, { vars: {}, markers: [], masks: [] });
+  const last = found.findLast(({ kind }) => kind === 'name') ?? found[0];
+  return last && found[0]?.kind === 'folder' && found[0].start === 0
+    ? path.slice(0, last.start + last.value.length)
+    : '';
+}
+
+/** Text with each per-run value replaced by its kind. UUIDs are numbered, so "A is A" differs from "A is B". */
+export function mask(text: string, run: RunValues, found = findValues(text, run)): string {
+  const uuids = new Map<string, number>();
+  let masked = '';
+  let at = 0;
+  for (const { kind, value, start, masked: form } of found) {
+    if (kind === 'uuid' && !uuids.has(value)) uuids.set(value, uuids.size + 1);
+    masked += text.slice(at, start) + (form ?? `‹${kind}${kind === 'uuid' ? uuids.get(value) : ''}›`);
+    at = start + value.length;
+  }
+  // The rest of a path is the same on every system, whichever way its slashes lean.
+  return at === 0 ? text : (masked + text.slice(at)).replace(/‹folder›\\[^\s"]*/g, (path) => path.replace(/\\+/g, '/'));
+}

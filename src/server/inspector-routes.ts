@@ -1,0 +1,37 @@
+import * as v from 'valibot';
+import { Refusal } from '../base/errors.js';
+import { numeric, only, validate } from '../base/validate.js';
+import { pageHtml } from '../views/inspector/html.js';
+import { Inspection } from '../views/inspector/inspection.js';
+import { Content, type ControlRoutes } from './control.js';
+import type { Session } from './session.js';
+
+/** The rest of the policy is in the page, so that a report has it too. This part works only as a header. */
+const PAGE_HEADERS = { 'content-security-policy': "frame-ancestors 'none'", 'referrer-policy': 'no-referrer' };
+
+const updateSchema = only({
+  after: v.optional(numeric(0), 0),
+  open: v.optional(v.pipe(v.string(), v.regex(/^[\d.]*$/, 'expected ids joined by dots')), ''),
+});
+
+function missing(why: string): never {
+  throw new Refusal(404, why);
+}
+
+/** The inspector's page, and the routes that it reads. */
+export function inspectorRoutes(session: Session): ControlRoutes {
+  const inspection = new Inspection(session);
+  return {
+    'GET /': () => new Content('text/html', pageHtml(), PAGE_HEADERS),
+    'GET /inspector/update': ({ query }) => {
+      const { after, open } = validate(updateSchema, query);
+      return inspection.update(after, open.split('.').map(Number));
+    },
+    'GET /inspector/exchanges/:id': ({ id }) =>
+      inspection.exchange(Number(id)) ?? missing(`the journal has no exchange ${id}`),
+    'GET /inspector/cassettes': () => inspection.cassettes(),
+    'GET /inspector/unused': () => inspection.unused(),
+    'GET /inspector/recordings/:id': ({ id }) =>
+      inspection.recording(Number(id)) ?? missing(`the cassettes have no exchange ${id}`),
+  };
+}

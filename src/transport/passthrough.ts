@@ -1,0 +1,87 @@
+import http, { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
+import https from 'node:https';
+import type { Duplex } from 'node:stream';
+import util from 'node:util';
+import type { ServerOptions } from 'http-proxy';
+import { messageOf, Refusal } from '../base/errors.js';
+import { lazyRequire } from '../base/lazy-require.js';
+import type { Incoming } from '../request/call.js';
+import { sendable } from '../wire/headers.js';
+import { upstreamDispatcher } from './dispatcher.js';
+import { dropConnection, type ExchangeEnd } from './player.js';
+import { basicAuthorization } from './proxies.js';
+import { targetOf, type Upstreams } from './upstreams.js';
+
+const httpProxy = lazyRequire<typeof import('http-proxy')>('http-proxy');
+
+/** http-proxy takes `util._extend` as it loads, and from Node 22 that warns when called. It is lent the replacement. */
+function loadHttpProxy(): ReturnType<typeof httpProxy> {
+  const deprecated: unknown = Reflect.get(util, '_extend');
+  Reflect.set(util, '_extend', Object.assign);
+  try {
+    return httpProxy();
+  } finally {
+    Reflect.set(util, '_extend', deprecated);
+  }
+}
+
+/** Headers of an HTTP/1.1 connection, which HTTP/2 forbids. */
+const HTTP1_ONLY = ['connection', 'keep-alive', 'proxy-connection', 'transfer-encoding', 'upgrade'];
+
+/** Makes an upstream's answer fit to be sent in the client's version of HTTP. */
+function adapt(answer: IncomingMessage, request: IncomingMessage): void {
+  answer.headers = sendable(answer.headers) as IncomingHttpHeaders;
+  if (request.httpVersionMajor < 2) return;
+  answer.statusMessage = '';
+  for (const name of HTTP1_ONLY) delete answer.headers[name];
+}
+
+/** Carries requests to the upstream and back without recording them, WebSockets included. */
+export class Passthrough {
+  readonly #proxy = loadHttpProxy().createProxyServer({ changeOrigin: true, ignorePath: true, toProxy: true });
+  readonly #dispatcher = upstreamDispatcher();
+  readonly #upstreams: Upstreams;
+
+  constructor(upstreams: Upstreams) {
+    this.#upstreams = upstreams;
+    // By itself http-proxy ignores a client's abort, and hangs when the upstream closes mid-body.
+    this.#proxy.on('proxyReq', (outgoing, _request, response) => response.once('close', () => outgoing.destroy()));
+    this.#proxy.on('proxyRes', (answer, request, response) => {
+      adapt(answer, request);
+      answer.once('close', () => answer.complete || dropConnection(response));
+    });
+  }
+
+  #aim(request: IncomingMessage, incoming: Omit<Incoming, 'bytes'>): ServerOptions {
+    const { url, path } = targetOf(this.#upstreams, incoming);
+    const { protocol, host, hostname, port } = url;
+    const authorization = basicAuthorization(url);
+    const agent = new (protocol === 'https:' ? https : http).Agent();
+    agent.createConnection = (_, done) =>
+      void this.#dispatcher.connect(url).then(
+        (socket) => done?.(null, socket),
+        (error) => done?.(error, undefined as never),
+      );
+    for (const name of Object.keys(request.headers)) if (/^(x-mockllm-|:)/.test(name)) delete request.headers[name];
+    return {
+      target: { protocol, host, hostname, port, path },
+      method: incoming.method,
+      headers: authorization ? { authorization } : undefined,
+      agent,
+    };
+  }
+
+  /** Resolves with how the exchange ended. */
+  web(request: IncomingMessage, response: ServerResponse, incoming: Incoming): Promise<ExchangeEnd> {
+    return new Promise((resolve, reject) => {
+      response.once('close', () => resolve(response.writableEnded ? 'finished' : 'aborted'));
+      this.#proxy.web(request, response, this.#aim(request, incoming), (error) =>
+        reject(new Refusal(502, `cannot pass the request through: ${messageOf(error)}`)),
+      );
+    });
+  }
+
+  webSocket(request: IncomingMessage, socket: Duplex, head: Buffer, incoming: Incoming): void {
+    this.#proxy.ws(request, socket, head, this.#aim(request, incoming), () => socket.destroy());
+  }
+}

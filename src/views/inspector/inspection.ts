@@ -1,0 +1,106 @@
+import { performance } from 'node:perf_hooks';
+import { VERSION } from '../../base/version.js';
+import type { Trace } from '../../journal/trace.js';
+import type { CassetteSet } from '../../match/cassette-set.js';
+import { baseUrlVariables } from '../../protocols/providers.js';
+import type { Session } from '../../server/session.js';
+import { Catalogue } from './catalogue.js';
+import { exchangeDetail } from './exchange.js';
+import type { CassetteRow, ExchangeDetail, RecordingDetail, Row, RunOverview, Update } from './model.js';
+import { recordingDetail } from './recording.js';
+import { rowOf } from './rows.js';
+import { Scrubber } from './scrubber.js';
+
+/** One update holds this many rows, and takes about this long, so that paced streams are not held up. */
+const MOST_ROWS = 500;
+const MOST_MS = 20;
+
+/** Answers the page's questions about a session. It listens to nothing, so it costs nothing until it is asked. */
+export class Inspection {
+  readonly #session: Session;
+  readonly #id = crypto.randomUUID();
+  #seen?: { cassetteSet: CassetteSet; saved: string };
+  #edition = 0;
+  #catalogue?: Catalogue;
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  /** The run as it is now. Cassettes that have changed since the last call will be read again. */
+  run(): RunOverview {
+    const { settings, pacing, folder, journal, cassetteSet, tally } = this.#session;
+    const traces = journal.traces();
+    const savers = traces.filter((trace) => trace.savedIn);
+    const saved = `${savers.length} ${savers.at(-1)?.id}`;
+    if (this.#seen?.cassetteSet !== cassetteSet || this.#seen.saved !== saved) {
+      this.#seen = { cassetteSet, saved };
+      this.#edition++;
+      this.#catalogue = undefined;
+    }
+    const scrub = this.#scrubber();
+    const { counts, problems } = tally.summary(cassetteSet.problems, [], []);
+    const failed = traces.filter(({ source }) => source === 'miss' || source === 'refused');
+    return {
+      id: this.#id,
+      version: VERSION,
+      mode: settings.record ? 'record' : 'replay',
+      speed: Number.isFinite(pacing.speed) ? pacing.speed : null,
+      folder: scrub.text(folder),
+      variables: baseUrlVariables('', {}),
+      oldest: traces[0]?.id ?? null,
+      edition: `${this.#id} ${this.#edition}`,
+      unused: this.#session.unused().length,
+      forgotten: (counts.miss ?? 0) + (counts.refused ?? 0) - failed.length,
+      problems: problems.map(scrub.text),
+    };
+  }
+
+  row(trace: Trace): Row {
+    return rowOf(trace, this.#scrubber());
+  }
+
+  /** The exchanges among `open`, which the page last saw unfinished, and then those after the id `after`. */
+  update(after: number, open: number[]): Update {
+    const { journal } = this.#session;
+    const run = this.run();
+    const deadline = performance.now() + MOST_MS;
+    const rows = open.flatMap((id) => journal.get(id) ?? []).map((trace) => this.row(trace));
+    const fresh = journal.traces({ after });
+    let taken = 0;
+    for (const trace of fresh) {
+      rows.push(this.row(trace));
+      if (++taken >= MOST_ROWS || performance.now() > deadline) break;
+    }
+    return { run, rows, more: taken < fresh.length };
+  }
+
+  exchange(id: number): ExchangeDetail | undefined {
+    const trace = this.#session.journal.get(id);
+    return trace && exchangeDetail(this.#session, trace, this.#current(), this.#scrubber());
+  }
+
+  cassettes(): CassetteRow[] {
+    return this.#current().rows(this.#scrubber());
+  }
+
+  unused(): number[] {
+    return this.#current().unused();
+  }
+
+  recording(id: number): RecordingDetail | undefined {
+    const entry = this.#current().entries[id];
+    return entry && recordingDetail(entry, this.#scrubber());
+  }
+
+  #scrubber(): Scrubber {
+    const { journal } = this.#session;
+    journal.searchBodies();
+    return new Scrubber(journal.secrets.redactor);
+  }
+
+  #current(): Catalogue {
+    this.#catalogue ??= new Catalogue(this.#session);
+    return this.#catalogue;
+  }
+}

@@ -1,0 +1,166 @@
+// What the server tells the page. None of it holds a secret.
+import type { Json } from '../../base/json.js';
+import type { Source, State } from '../../journal/entry.js';
+import type { Rebinding } from '../../match/rebind.js';
+import type { Usage } from '../../protocols/dialect.js';
+
+/** An exchange in the list. */
+export interface Row {
+  id: number;
+  time: number;
+  /** The same for every step of a turn. */
+  thread: string;
+  /** The cassette that it named, or else the one that answered or was written. */
+  cassette?: string;
+  turn?: number;
+  step?: number;
+  marker?: string;
+  model?: string;
+  /** The start of the prompt, or the request line. */
+  title: string;
+  /** The start of the reply, or why it missed or drifted. */
+  gist: string;
+  source?: Source;
+  state: State;
+  status?: number;
+  /** Whether a cassette answered, with a recording or a hand-written reply. */
+  hit?: boolean;
+  drifted?: boolean;
+  latency?: number;
+  usage?: Usage;
+}
+
+/** The run as a whole. */
+export interface RunOverview {
+  /** Differs between one server and the next on the same port. */
+  id: string;
+  version: string;
+  mode: 'replay' | 'record';
+  /** `null` stands for `max`. */
+  speed: number | null;
+  folder: string;
+  /** The variables that point clients here, each with what follows the server's origin. */
+  variables: Record<string, string>;
+  /** The id of the oldest exchange that the journal still has; `null` if it has none. */
+  oldest: number | null;
+  /** Changes when the cassettes do. */
+  edition: string;
+  unused: number;
+  /** How many misses and refusals the journal has lost to a reset or to newer exchanges. */
+  forgotten: number;
+  problems: string[];
+}
+
+/** What has happened since the page last asked. */
+export interface Update {
+  run: RunOverview;
+  rows: Row[];
+  /** Whether newer rows are waiting. */
+  more: boolean;
+}
+
+/** One thing said in a transcript. */
+export interface Saying {
+  role: 'system' | 'user' | 'model';
+  kind: 'text' | 'reasoning' | 'refusal' | 'call' | 'result' | 'attachment' | 'other';
+  text: string;
+  /** The tool that is called, or whose result this is. */
+  tool?: string;
+  failed?: boolean;
+  /** Which of several replies it belongs to; absent for the first. */
+  choice?: number;
+}
+
+/** A frame of a response. */
+export interface TimedFrame {
+  /** Milliseconds after the request arrived. Absent if it was never sent. */
+  at?: number;
+  raw: string;
+  /** What it adds to the reply: the index of a saying, and text. */
+  adds?: [saying: number, text: string][];
+}
+
+/** A response as it was delivered. */
+export interface Delivery {
+  status?: number;
+  headers: [name: string, value: string][];
+  /** What the frames that were sent say. */
+  reply: Saying[];
+  finish?: string;
+  error?: string;
+  frames: TimedFrame[];
+  /** How many frames were sent, and how many there are. A very long stream has more than `frames` holds. */
+  sent: number;
+  total: number;
+  /** When and how it ended. `early` is a clean end without the terminal event. */
+  endedAt: number;
+  ending: State | 'early' | 'error';
+}
+
+/** One aspect of a request, as recorded and now. */
+export interface Aspect {
+  name: string;
+  recorded: string;
+  live: string;
+}
+
+/** Why a request missed or drifted, and what to do about it. */
+export interface Diagnosis {
+  reasons: string[];
+  /** Empty where nothing like it is recorded. */
+  aspects: Aspect[];
+  command: string;
+  yaml?: string;
+}
+
+/** All of one exchange. */
+export interface ExchangeDetail {
+  row: Row;
+  api?: string;
+  /** `file:line` of what answered, of where it was saved, or for a miss of the nearest recording. */
+  place?: string;
+  /** That recording's id among the cassettes. */
+  recording?: number;
+  notes: string[];
+  tools: string[];
+  /** Absent once the journal has given up the bodies. */
+  request?: { line: string; headers: Delivery['headers']; body: Json; transcript: Saying[] };
+  delivery?: Delivery;
+  diagnosis?: Diagnosis;
+  rebindings: Rebinding[];
+}
+
+/** A cassette in the list. Its exchanges are numbered on from those of the cassette before. */
+export interface CassetteRow {
+  name: string;
+  file: string;
+  problem?: string;
+  exchanges: { id: number; line: number; title: string; turn?: number; step?: number }[];
+}
+
+/** All of one exchange in a cassette. */
+export interface RecordingDetail {
+  place: string;
+  facts: string[];
+  transcript: Saying[];
+  reply: Saying[];
+  /** At the recorded pace. A hand-written reply has none. */
+  delivery?: Delivery;
+  yaml: string;
+  problem?: string;
+}
+
+/** Marks a string in a report that stands for an entry of `texts`. Its index follows. */
+export const SHARED = '§';
+
+/** A finished run. What did not fit is missing from `exchanges` and `recordings`. */
+export interface Report {
+  run: RunOverview;
+  rows: Row[];
+  cassettes: CassetteRow[];
+  unused: number[];
+  exchanges: Record<number, ExchangeDetail>;
+  recordings: Record<number, RecordingDetail>;
+  /** Long texts, each once: an agent repeats its whole history in every request. */
+  texts: string[];
+}

@@ -1,0 +1,48 @@
+import { replyIn } from '../../answer/reply-in.js';
+import { digest } from '../../base/digest.js';
+import type { Trace } from '../../journal/trace.js';
+import type { Block } from '../../protocols/dialect.js';
+import type { Row } from './model.js';
+import type { Scrubber } from './scrubber.js';
+
+function gistOf({ take, dialect, framesSent, state, source, miss, message, drift }: Trace, scrub: Scrubber): string {
+  if (miss) return scrub.line(miss.difference ?? (miss.nearest ? 'Several could answer' : 'Nothing like it recorded'));
+  if (source === 'refused') return scrub.line(message ?? '');
+  if (drift.length > 0) return scrub.line(drift.join('; '));
+  if (!take || !dialect || state === 'started') return '';
+  const { blocks, error = '' } = replyIn(take, dialect, framesSent);
+  const tools = blocks.flatMap(({ tool }) => (tool === undefined ? [] : `${tool}()`));
+  if (tools.length > 0) return scrub.line(tools.join(' '));
+  const field = (['text', 'refusal'] as const).find((name) => blocks.some((block) => block[name])) ?? 'reasoning';
+  const joined = (some: Block[]): string => some.map((block) => (block.choice ? '' : (block[field] ?? ''))).join('');
+  // A secret that the client got only part of is recognised in the whole reply.
+  const whole = scrub.redactor.text(joined(replyIn(take, dialect).blocks));
+  return scrub.line(error || (framesSent < take.ends.length ? whole.slice(0, joined(blocks).length) : whole), 100);
+}
+
+/** An exchange as the list shows it. */
+export function rowOf(trace: Trace, scrub: Scrubber): Row {
+  const { id, time, turn, step, prompt, thread, source, state, status, take, dialect, incoming, latency } = trace;
+  const title = scrub.line(dialect ? (prompt ?? '') : `${incoming.method} ${incoming.path}`);
+  const short = (text?: string): string | undefined => text && scrub.line(text);
+  const ended = state !== 'started';
+  return {
+    id,
+    time,
+    thread: digest(JSON.stringify([trace.cassette, turn, prompt ?? title, thread]), 10),
+    cassette: short(trace.cassette ?? trace.entry?.cassette.name ?? trace.savedIn?.cassette),
+    turn,
+    step,
+    marker: short(trace.marker),
+    model: short(trace.model),
+    title,
+    gist: gistOf(trace, scrub),
+    source,
+    state,
+    status,
+    hit: trace.entry && true,
+    drifted: trace.drift.length > 0 || undefined,
+    latency: latency && Math.round(latency),
+    usage: take && ended ? replyIn(take, dialect, trace.framesSent).usage : trace.usage,
+  };
+}
