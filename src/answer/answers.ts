@@ -1,20 +1,30 @@
 import { count } from '../base/text.js';
 import type { Entry } from '../cassette/cassette.js';
 import type { Fault, Step, When } from '../cassette/exchange.js';
-import type { Source } from '../journal/entry.js';
-import type { CassetteSet } from '../match/cassette-set.js';
-import type { Chains } from '../match/chains.js';
+import type { CassetteStore } from '../match/cassette-store.js';
 import { type Hit, matchRecording, type NoHit } from '../match/match.js';
-import type { StoredRequests } from '../match/stored-requests.js';
 import { modelList, providerOf } from '../protocols/providers.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { promptOf } from '../request/position.js';
-import { directiveOf } from './directives.js';
+import { Directives } from './directives.js';
 import { matchHandWritten, matchRule, writtenForms } from './hand-written.js';
-import type { TurnQueue } from './queue.js';
-import { Rotation } from './rotation.js';
-import { completionOf, type Script, type Scripts, stepAt, type Written } from './scripts.js';
+import { TurnQueue } from './queue.js';
+import { completionOf, type Script, Scripts, stepAt, type Written } from './scripts.js';
 import { recordedSignatureDigests, scriptedSignatureDigests } from './served-replies.js';
+
+/** What answered a request. `recorded` went upstream and was saved; `refused` broke a rule of the provider's or ours. */
+export type Source =
+  | 'script'
+  | 'recording'
+  | 'directive'
+  | 'rule'
+  | 'queue'
+  | 'fallback'
+  | 'built-in'
+  | 'recorded'
+  | 'passthrough'
+  | 'miss'
+  | 'refused';
 
 /** What would answer a request. Finding it changes nothing; `commit` does. */
 export interface Answer {
@@ -28,7 +38,7 @@ export interface Answer {
   seed?: string;
   fault?: Fault;
   drift?: string[];
-  /** The proof of the reply before this one, where the answer knows it. */
+  /** The signature digests that the reply before this one must come back with, where the answer knows them. */
   latest?(): string[] | undefined;
   /** The entries that count as used by it, even if a fault answers in its place. */
   uses?: Entry[];
@@ -41,33 +51,46 @@ export interface Unanswered extends NoHit {
   note?: string;
 }
 
-/** Where answers come from. */
-export interface Sources {
-  cassetteSet: CassetteSet;
-  stored: StoredRequests;
-  chains: Chains;
-  scripts: Scripts;
-  queue: TurnQueue;
-  fallback?: Step;
-  models: string[];
+/** The options that give answers of their own. */
+export interface AnswerOptions {
+  fallback?: string;
+  model?: string[];
+  blind?: string[];
 }
 
-/** Looks for answers in the order that docs/matching.md gives, and keeps count of the takes served. */
+/** Looks for a request's answer, in the order that docs/matching.md gives. */
 export class Answers {
-  readonly sources: Sources;
-  /** The entries that have answered. */
-  readonly used = new Set<Entry>();
-  readonly rotation = new Rotation();
+  readonly scripts: Scripts;
+  readonly queue: TurnQueue;
+  readonly #store: CassetteStore;
+  readonly #directives = new Directives();
+  readonly #fallback?: Step;
+  readonly #models: string[];
 
-  constructor(sources: Sources) {
-    this.sources = sources;
+  constructor(store: CassetteStore, { fallback, model = [], blind = [] }: AnswerOptions) {
+    this.#store = store;
+    this.#fallback = fallback === undefined ? undefined : { text: fallback };
+    this.#models = ['mock-model', ...model, ...blind];
+    this.scripts = new Scripts(store.rules.marker);
+    this.queue = new TurnQueue(store.rules.secrets.redactor.deep);
+    this.reset();
+    store.onReload.push((before) => {
+      const [was = [], is = []] = [before, store.set].map(({ entries }) => entries.filter((entry) => entry.queued));
+      if (was.length !== is.length || was.some((entry, index) => entry !== is[index])) this.queue.reset(is);
+    });
+  }
+
+  /** Forgets what a test has scripted and queued. */
+  reset(): void {
+    this.scripts.clear();
+    this.queue.reset(this.#store.set.entries);
   }
 
   find(live: LiveRequest): Answer | Unanswered {
-    const { cassetteSet, stored, scripts, chains } = this.sources;
+    const { set, stored, chains } = this.#store;
     const { call, position } = live;
-    const recordings = cassetteSet.recordings(call.cassette);
-    const script = scripts.forMarker(live);
+    const recordings = set.recordings(call.cassette);
+    const script = this.scripts.forMarker(live);
     const scripted = script && this.#ofScript(live, 'script', script);
     if (scripted) return scripted;
     const marked = position.marker === undefined ? undefined : recordings.scripts.get(position.marker);
@@ -95,11 +118,6 @@ export class Answers {
     return this.#ofRules(live) ?? this.#ofQueue(live, match);
   }
 
-  /** Starts every list of takes again. What has been used stays noted. */
-  rewind(): void {
-    this.rotation.clear();
-  }
-
   #ofScript(live: LiveRequest, source: Source, script: Script, label?: string): Answer | undefined {
     const step = completionOf(live);
     const written = stepAt(script, step);
@@ -123,23 +141,23 @@ export class Answers {
     source: Source,
     signaturesBefore?: (entry: Entry) => string[] | undefined,
   ): Answer {
-    const index = this.rotation.next(takes);
+    const index = this.#store.rotation.next(takes);
     const entry = takes[index] as Entry;
     const { label, fault } = entry.exchange;
     const uses = [entry, ...twins.map((twin) => twin[index] as Entry)];
-    const commit = (): void => this.rotation.advance(takes);
+    const commit = (): void => this.#store.rotation.advance(takes);
     return { source, entry, label, fault, drift, uses, commit, latest: () => signaturesBefore?.(entry) };
   }
 
   #ofHit({ call }: LiveRequest, hit: Hit): Answer {
-    const recordings = this.sources.cassetteSet.recordings(call.cassette);
+    const recordings = this.#store.set.recordings(call.cassette);
     return this.#ofEntry(hit, hit.takes[0].hint.wire ? 'recording' : 'script', (entry) =>
       entry.head.request?.api === call.dialect?.api ? recordedSignatureDigests(entry, recordings) : undefined,
     );
   }
 
   #ofHandWritten(live: LiveRequest, entries: Entry[]): Answer | Unanswered | undefined {
-    const { stored } = this.sources;
+    const { stored } = this.#store;
     const step = completionOf(live);
     let match = matchHandWritten(live, entries, stored, live.position.step);
     if (step !== live.position.step) {
@@ -156,14 +174,14 @@ export class Answers {
   }
 
   #ofDirective(live: LiveRequest): Answer | undefined {
-    const directive = directiveOf(live);
+    const directive = this.#directives.of(live);
     const answer = directive && this.#ofScript(live, 'directive', { steps: directive.steps, repeat: true });
     return answer && { ...answer, label: `@${directive.name}`, seed: directive.name };
   }
 
   #ofRules(live: LiveRequest): Answer | Unanswered | undefined {
-    const { scripts, cassetteSet } = this.sources;
-    const recordings = cassetteSet.recordings(live.call.cassette);
+    const { scripts } = this;
+    const recordings = this.#store.set.recordings(live.call.cassette);
     // Where there are scripts, a marker without one is a typo, unless a rule knows the caller as a side call.
     const isMeantForScript = live.position.marker !== undefined && (scripts.any || recordings.scripts.size > 0);
     const mayAnswer = (when: When<unknown> = {}): boolean => !isMeantForScript || when.system !== undefined;
@@ -182,7 +200,7 @@ export class Answers {
   }
 
   #ofQueue({ call }: LiveRequest, match: NoHit): Answer | Unanswered {
-    const { queue, fallback } = this.sources;
+    const { queue } = this;
     const turn = queue.next(call.cassette);
     if (turn) {
       return {
@@ -195,20 +213,19 @@ export class Answers {
         commit: () => queue.take(turn),
       };
     }
-    if (fallback) return { source: 'fallback', written: fallback };
+    if (this.#fallback) return { source: 'fallback', written: this.#fallback };
     return queue.used
       ? { ...match, note: `The queue is empty: its ${count(queue.taken, 'turn has', 'turns have')} been taken.` }
       : match;
   }
 
   #builtIn({ call }: LiveRequest): Answer | undefined {
-    const { cassetteSet, models } = this.sources;
     const { method, path, headers } = call;
     const provider = providerOf(path, headers);
     if (method !== 'GET' || modelList(provider, path, []) === undefined) return undefined;
     return {
       source: 'built-in',
-      written: { raw: modelList(provider, path, [...new Set(['mock-model', ...models, ...cassetteSet.models()])]) },
+      written: { raw: modelList(provider, path, [...new Set([...this.#models, ...this.#store.set.models()])]) },
     };
   }
 }

@@ -138,18 +138,10 @@ export interface Directive {
   steps: Step[];
 }
 
-/** The same text gives the same steps, so their takes are cached. */
-const parsed = new LRUCache<string, Directive>({
-  maxSize: 8 * MB,
-  sizeCalculation: ({ steps }, text) => text.length + 500 + 20 * (steps[0]?.text?.length ?? 0),
-});
-
-function parse(text: string, name: string, rest: string): Directive | undefined {
+function parse(name: string, rest: string): Directive | undefined {
   const [args, steps] = DIRECTIVES.get(name) ?? [];
   try {
-    const directive = steps && (parsed.get(text) ?? { name, steps: [steps(rest)].flat() });
-    parsed.set(text, directive);
-    return directive;
+    return steps && { name, steps: [steps(rest)].flat() };
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     throw new Refusal(400, `cannot read the directive @${name}: ${error.message}. Write: @${name} ${args}`);
@@ -186,29 +178,39 @@ function look(messages: Message[], resultsBefore: boolean): Directive | undefine
   return { name: 'look', steps: [answered ? DONE : { tool: 'file_read', args: { path, as: 'image' } }] };
 }
 
-/** The directive that a request gives, if any. An unknown word, such as `@alice`, is none. */
-export function directiveOf({ call: { reading }, position }: LiveRequest): Directive | undefined {
-  if (!reading) return undefined;
-  const prompt = promptOf(position);
-  const text = /^[@[]/.test(prompt) ? prompt.replace(/^\[(image|attachment) \w{12}\]$/gm, '').trim() : '';
-  if (text.startsWith('@')) {
-    const [, name = '', rest = ''] = /^@(\w+)(?:\s+(.*))?$/s.exec(text) ?? [];
-    // A marker at the end only tells conversations apart.
-    const { marker } = position;
-    const marked =
-      marker && name !== 'text' && `\n${rest}`.endsWith(marker) && /\s/.test(`\n${rest}`.at(-marker.length - 1) ?? '');
-    const directive = parse(
-      marked ? text.slice(0, -marker.length) : text,
-      name,
-      marked ? rest.slice(0, -marker.length).trim() : rest,
-    );
-    if (directive) return directive;
-    if (name === 'look' && !rest)
-      throw new Refusal(400, 'cannot read the directive @look: the path is missing. Write: @look path');
+/** Reads the directives in prompts. */
+export class Directives {
+  /** The same text gives the very same steps, so that their takes can be cached. */
+  readonly #parsed = new LRUCache<string, Directive>({
+    maxSize: 8 * MB,
+    sizeCalculation: ({ steps }, text) => text.length + 500 + 20 * (steps[0]?.text?.length ?? 0),
+  });
+
+  /** The directive that a request gives, if any. An unknown word, such as `@alice`, is none. */
+  of({ call: { reading }, position }: LiveRequest): Directive | undefined {
+    if (!reading) return undefined;
+    const prompt = promptOf(position);
+    const text = /^[@[]/.test(prompt) ? prompt.replace(/^\[(image|attachment) \w{12}\]$/gm, '').trim() : '';
+    if (text.startsWith('@')) {
+      const [, name = '', rest = ''] = /^@(\w+)(?:\s+(.*))?$/s.exec(text) ?? [];
+      // A marker at the end only tells conversations apart.
+      const { marker } = position;
+      const marked =
+        marker &&
+        name !== 'text' &&
+        `\n${rest}`.endsWith(marker) &&
+        /\s/.test(`\n${rest}`.at(-marker.length - 1) ?? '');
+      const args = marked ? rest.slice(0, -marker.length).trim() : rest;
+      const directive = this.#parsed.get(`${name} ${args}`) ?? parse(name, args);
+      this.#parsed.set(`${name} ${args}`, directive);
+      if (directive) return directive;
+      if (name === 'look' && !rest)
+        throw new Refusal(400, 'cannot read the directive @look: the path is missing. Write: @look path');
+    }
+    const continued = reading.conversation.previous !== undefined;
+    const earlier: Message[] = continued
+      ? [{ role: 'user', parts: position.words.map((text) => ({ kind: 'text', text })) }]
+      : [];
+    return look([...earlier, ...reading.conversation.messages], continued && position.step > 0);
   }
-  const continued = reading.conversation.previous !== undefined;
-  const earlier: Message[] = continued
-    ? [{ role: 'user', parts: position.words.map((text) => ({ kind: 'text', text })) }]
-    : [];
-  return look([...earlier, ...reading.conversation.messages], continued && position.step > 0);
 }

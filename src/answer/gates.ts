@@ -1,11 +1,18 @@
 import * as v from 'valibot';
 import { numeric, only, validate } from '../base/validate.js';
 import type { Dialect } from '../protocols/dialect.js';
-import type { Hold } from '../transport/player.js';
 import type { Take } from '../wire/take.js';
 import { plain } from '../wire/text-framings.js';
 import { framesFor, replyIn } from './reply-in.js';
 import { isTarget, type Target } from './scripts.js';
+
+/** A point at which a stream waits for a test. */
+export interface Hold {
+  /** How many frames are sent before it. */
+  frames: number;
+  /** Called on arrival there. Gives a promise if the stream must wait. */
+  reach(): Promise<void> | undefined;
+}
 
 /** Where a gate stands. */
 export interface GateOptions extends Omit<Target, 'marker'> {

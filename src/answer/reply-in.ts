@@ -8,19 +8,12 @@ import { countsIn, countsInHeaders, usageOfCounts } from '../protocols/usage.js'
 import { eventIn } from '../wire/framing.js';
 import { cutBody, eventsIn, type Take } from '../wire/take.js';
 
-const readings = new WeakMap<Take, ReplyReading>();
-const usages = new WeakMap<Take, Usage | undefined>();
-
 /** What a take says in its first `frames` frames. Outside a dialect, every frame counts as a delta. */
 export function replyIn(take: Take, dialect: Dialect | undefined, frames = take.ends.length): ReplyReading {
-  const whole = frames >= take.ends.length;
-  const known = whole ? readings.get(take) : undefined;
-  if (known) return known;
   const reading = dialect
     ? readReply(dialect, eventsIn(take.framing, cutBody(take.body, take.ends).slice(0, frames)))
     : { blocks: [], deltas: [...take.ends.keys()].slice(0, frames), terminal: false };
   reading.usage = usageIn(take, dialect, frames);
-  if (whole) readings.set(take, reading);
   return reading;
 }
 
@@ -43,8 +36,6 @@ const EDGE = 3;
 /** The usage in a take's first `frames` frames. It comes at the start or the end, so only those frames are read. */
 export function usageIn(take: Take, dialect: Dialect | undefined, frames = take.ends.length): Usage | undefined {
   if (take.unmetered || !(dialect || /json|event-?stream/.test(take.headers['content-type'] ?? ''))) return undefined;
-  const whole = frames >= take.ends.length;
-  if (whole && usages.has(take)) return usages.get(take);
   let unread = Math.min(frames, take.ends.length);
   const closing: JsonObject[] = [];
   while (unread > 0 && closing.length < EDGE) {
@@ -52,9 +43,7 @@ export function usageIn(take: Take, dialect: Dialect | undefined, frames = take.
     if (closing.length > 0 || Object.keys(counts).length > 0) closing.unshift(counts);
   }
   const opening = Array.from({ length: Math.min(EDGE, unread) }, (_, frame) => countsAt(take, frame));
-  const usage = usageOfCounts(Object.assign(countsInHeaders(take.headers), ...opening, ...closing));
-  if (whole) usages.set(take, usage);
-  return usage;
+  return usageOfCounts(Object.assign(countsInHeaders(take.headers), ...opening, ...closing));
 }
 
 /** The usage that an exchange in a cassette reports when it is served. */

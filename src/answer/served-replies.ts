@@ -12,24 +12,13 @@ import type { LiveRequest } from '../request/live-request.js';
 import { exactForm, keyOf as keyOfWords, wordsOf } from '../request/words.js';
 import { eventsIn, type Take } from '../wire/take.js';
 
-const proofs = new WeakMap<Reply['blocks'], string[]>();
-
-/** The proof of a reply, worked out once. */
-function signatureDigestsOf({ blocks }: Reply): string[] {
-  const proof = proofs.get(blocks) ?? signatureDigestsOfBlocks(blocks);
-  proofs.set(blocks, proof);
-  return proof;
-}
-
-/** The proof of a written reply, whose reasoning is signed as it is rendered. */
+/** The signature digests of a written reply, whose reasoning is signed as it is rendered. */
 export function scriptedSignatureDigests(step: Step): string[] | undefined {
   if (step.raw !== undefined) return undefined;
   const signed = (block: Block): Block =>
     block.reasoning === undefined || block.encrypted ? block : { signature: sign(block.reasoning), ...block };
   return signatureDigestsOfBlocks(replyOf(step).blocks.map(signed));
 }
-
-const returnedProofs = new WeakMap<Entry, string[]>();
 
 /**
  * What a recording's request must bring back of the reply before it: what it brought when it was recorded, unless
@@ -38,15 +27,11 @@ const returnedProofs = new WeakMap<Entry, string[]>();
 export function recordedSignatureDigests(entry: Entry, recordings: RecordingIndex): string[] {
   const { step = 0, request: { proof = [] } = {} } = entry.exchange;
   if (proof.length === 0) return proof;
-  let returned = returnedProofs.get(entry);
-  if (!returned) {
-    const sameWords = recordings.withWords(keyOfWords(step - 1, wordsOf(entry.hint).map(exactForm))) ?? [];
-    const [before, ...others] = sameWords.filter(({ cassette }) => cassette === entry.cassette);
-    returned =
-      (before && others.length === 0 && !isSealed(before.bytes) && scriptedSignatureDigests(before.exchange)) || proof;
-    returnedProofs.set(entry, returned);
-  }
-  return returned;
+  const sameWords = recordings.withWords(keyOfWords(step - 1, wordsOf(entry.hint).map(exactForm))) ?? [];
+  const [before, ...others] = sameWords.filter(({ cassette }) => cassette === entry.cassette);
+  return (
+    (before && others.length === 0 && !isSealed(before.bytes) && scriptedSignatureDigests(before.exchange)) || proof
+  );
 }
 
 /** Call ids repeat between conversations, so a reply is known by its first call within its conversation. */
@@ -55,21 +40,23 @@ function keyOf({ call, position }: LiveRequest, callId = ''): string {
   return `${call.cassette} ${callId} ${opening.length > 400 ? opening.slice(0, 200) + opening.slice(-200) : opening}`;
 }
 
-const isSigned = (proof: string[]): boolean => proof.some((entry) => entry !== 'call');
+const isSigned = (digests: string[]): boolean => digests.some((entry) => entry !== 'call');
 
 /** The most replies kept under one key. Past that, nothing is known under it. */
 const MOST_ALIKE = 32;
 
 /** Remembers what was served, to check it when it comes back. */
 export class ServedReplies {
-  /** The proofs of signed replies, and the call ids of stored ones. */
+  /** The signature digests of signed replies, and the call ids of stored ones. */
   readonly #served = new LRUCache<string, string[][]>({ maxSize: 10_000, sizeCalculation: (known) => known.length });
+  readonly #digests = new WeakMap<Reply['blocks'], string[]>();
   readonly #awaited = new WeakMap<Take, string[] | undefined>();
 
   /** Notes the signatures of a reply. */
-  remember(live: LiveRequest, reply: Reply): void {
-    const call = reply.blocks.find(({ tool }) => tool !== undefined);
-    this.#add(keyOf(live, call?.id), signatureDigestsOf(reply));
+  remember(live: LiveRequest, { blocks }: Reply): void {
+    const digests = this.#digests.get(blocks) ?? signatureDigestsOfBlocks(blocks);
+    this.#digests.set(blocks, digests);
+    this.#add(keyOf(live, blocks.find(({ tool }) => tool !== undefined)?.id), digests);
   }
 
   /** Notes the calls of a stored reply, if this server has seen all of it and all that it continues. */
@@ -128,7 +115,7 @@ export class ServedReplies {
       const served = callId ? this.#known(keyOf(live, callId)) : [];
       const stored = isLatest ? latest?.() : undefined;
       if (!stored) return served;
-      // A reply that was served with no call id cannot be told from another, so it only excuses.
+      // A reply with no call id cannot be told from others, so matching any that was served is enough.
       const alike = served.length === 0 && isSigned(stored) ? this.#known(keyOf(live)).filter(isSigned) : [];
       return [stored, ...served, ...alike];
     };

@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { digest } from '../base/digest.js';
 import { MockllmError, messageOf } from '../base/errors.js';
+import { lazy } from '../base/lazy.js';
 import { MB } from '../base/limits.js';
 import { specsOf, wholeBlock } from '../cassette/blocks.js';
 import type { Entry } from '../cassette/cassette.js';
@@ -11,7 +12,7 @@ import { openRecording, type Recording } from '../cassette/recording.js';
 import { createRebinder, type Rebinder, type Rebinding, rebindBlocks } from '../match/rebind.js';
 import { pairingFor, stillHolds } from '../match/rebindings.js';
 import type { StoredRequests } from '../match/stored-requests.js';
-import type { Reply } from '../protocols/dialect.js';
+import type { Dialect, Reply } from '../protocols/dialect.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { REDACTED } from '../secrets/redactor.js';
 import { type Converted, recordingTake } from './convert.js';
@@ -162,8 +163,7 @@ export class TakeRenderer {
 
 // These are made apart from any request, so that a cached take does not keep the request that it was made for.
 const constant = (reply: Reply) => (): Reply => reply;
-const replyReader = (take: Prepared['take'], dialect: LiveRequest['call']['dialect']) => (): Reply =>
-  replyIn(take, dialect);
+const replyReader = (take: Prepared['take'], dialect?: Dialect): (() => Reply) => lazy(() => replyIn(take, dialect));
 
 /** What makes a reply's ids unique in its conversation, and the same on a retry. An id that can be continued is unique to the words. */
 function seedBasis({ position, call, exactKey }: LiveRequest, label = ''): string {

@@ -33,7 +33,7 @@ export async function startReports(
     throw error;
   }
   return async (outcome) => {
-    const filter = outcome.filter && session.rules.secrets.redactor.text(outcome.filter);
+    const filter = outcome.filter && session.journal.secrets.redactor.text(outcome.filter);
     for (const file of files) {
       if (/\.html?$/i.test(file))
         write(file, await (await import('../views/inspector/report.js')).renderReport(session));

@@ -4,7 +4,8 @@ import type { Command } from 'commander';
 import spawn from 'cross-spawn';
 import { messageOf } from '../base/errors.js';
 import { shellQuote } from '../base/text.js';
-import { describeSummary, failuresOf } from '../journal/describe.js';
+import { describeSummary } from '../journal/describe.js';
+import { verdictOf } from '../journal/verdict.js';
 import { baseUrlChanges, dummyCredentials } from '../protocols/environment.js';
 import { modeOf, serverOptions } from '../server/config.js';
 import { startSession } from '../server/start.js';
@@ -71,16 +72,14 @@ export async function run(command: Command, words: string[]): Promise<number> {
 
   const partial =
     shard && shard.total > 1 ? 'it is one shard of several; give `mockllm prune` the report of each' : filter;
-  const used = session.cassetteSet.entries.length - session.unused().length + (mock.summary().counts.recorded ?? 0);
-  const doubt = partial ?? (given.unfiltered ? undefined : tooFewUsed(used, session.unused().length));
+  const used = session.store.set.entries.length - session.store.unused().length + (mock.summary().counts.recorded ?? 0);
+  const doubt = partial ?? (given.unfiltered ? undefined : tooFewUsed(used, session.store.unused().length));
   const summary = await mock.close({ passed: whole, prune: options.prune && !doubt });
   if (options.prune && doubt)
-    summary.notes.push(session.rules.secrets.redactor.text(`nothing was pruned, since ${doubt}`));
-  // What a part of the suite leaves unused may be another part's.
-  const judged = partial ? { ...summary, unused: [] } : summary;
+    summary.notes.push(session.journal.secrets.redactor.text(`nothing was pruned, since ${doubt}`));
+  const { failures, sound } = verdictOf(summary, { strict: options.strict, passed: whole, partial: Boolean(partial) });
   flush();
-  process.stderr.write(`${describeSummary(judged, options.strict)}\n`);
-  const passed = whole && failuresOf({ ...summary, unused: [] }, options.strict).length === 0;
-  await writeReports({ summary, passed, shard, filter });
-  return code || (failuresOf(judged, options.strict).length > 0 ? 1 : 0);
+  process.stderr.write(`${describeSummary(partial ? { ...summary, unused: [] } : summary, options.strict)}\n`);
+  await writeReports({ summary, passed: sound, shard, filter });
+  return code || (failures.length > 0 ? 1 : 0);
 }

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { count, printable } from '../base/text.js';
-import { describeSummary, failuresOf } from '../journal/describe.js';
+import { describeSummary } from '../journal/describe.js';
+import { verdictOf } from '../journal/verdict.js';
 import { type Config, serverOptions } from '../server/config.js';
 import { startSession } from '../server/start.js';
 import { optionsOf } from './flags.js';
@@ -20,26 +21,27 @@ export async function serve(
   const stopped = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve).on('SIGHUP', resolve));
   const { mock, session } = await startSession(serverOptions(options));
   const writeReports = await startReports(options.report, mock, session);
-  const { cassettes, entries } = session.cassetteSet;
-  const { redactor } = session.rules.secrets;
+  const { store } = session;
+  const { cassettes, entries } = store.set;
+  const { redactor } = store.rules.secrets;
   const doing = options.record
-    ? `recording into ${session.folder}`
+    ? `recording into ${store.folder}`
     : `replaying ${count(entries.length, 'exchange')} from ${count(cassettes.length, 'cassette')}`;
   process.stdout.write(
     `mockllm is ${printable(redactor.text(doing))} at ${mock.url}\nInspector: ${mock.inspectorUrl}\n`,
   );
-  const logProblems = (): void => session.cassetteSet.problems.forEach((problem) => void say(redactor.text(problem)));
+  const logProblems = (): void => store.set.cassettes.forEach(({ fault }) => void (fault && say(redactor.text(fault))));
   logProblems();
-  session.onReload = () => {
-    say(`loaded ${count(session.cassetteSet.entries.length, 'exchange')} again`);
+  store.onReload.push(() => {
+    say(`loaded ${count(store.set.entries.length, 'exchange')} again`);
     logProblems();
-  };
+  });
   const flush = logExchanges(mock, options.quiet);
   await stopped;
   const summary = await mock.close();
   flush();
   process.stderr.write(`${describeSummary(summary, options.strict)}\n`);
-  await writeReports({ summary, passed: failuresOf({ ...summary, unused: [] }, options.strict).length === 0 });
-  const failed = (options.strict ? failuresOf(summary, true) : summary.problems).length > 0;
-  return failed ? 1 : 0;
+  const { failures, sound } = verdictOf(summary, { strict: options.strict, standalone: true });
+  await writeReports({ summary, passed: sound });
+  return failures.length > 0 ? 1 : 0;
 }

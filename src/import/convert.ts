@@ -7,18 +7,17 @@ import { Chains } from '../match/chains.js';
 import { RecordingIndex } from '../match/recording-index.js';
 import { StoredRequests } from '../match/stored-requests.js';
 import { KEY_HEADERS } from '../protocols/providers.js';
-import type { Capture } from '../record/capture.js';
 import { toRecording } from '../record/to-recording.js';
 import { type Call, readCall } from '../request/call.js';
 import type { MatchRules } from '../request/rules.js';
 import { credentialsOf } from '../secrets/credentials.js';
+import type { Capture } from '../transport/relay.js';
 import { decompress } from '../wire/compression.js';
 import type { ForeignCassette, ForeignExchange } from './formats/index.js';
 
 /** A foreign exchange, read as if it had just passed through the recorder. */
 interface Passed {
   foreign: ForeignExchange;
-  origin: string;
   call: Call;
   capture: Capture;
 }
@@ -46,16 +45,16 @@ async function pass(foreign: ForeignExchange): Promise<Passed> {
   const { method, requestHeaders, requestBody } = foreign;
   const headers = { ...(username && { authorization: password || username }), ...requestHeaders };
   const bytes = await decompress(requestBody, requestHeaders['content-encoding'], LIMITS.requestBytes);
-  const call = readCall({ method, path, query: search.slice(1), headers, bytes });
-  return { foreign, origin, call, capture: await captureOf(foreign) };
+  const call = readCall({ origin, method, path, query: search.slice(1), headers, bytes });
+  return { foreign, call, capture: await captureOf(foreign) };
 }
 
 const ASSET_TYPE = /^(image|font|video)\/|html|css|javascript|wasm|font-|manifest/;
 
 /** A browser's archive holds the whole page. Keep the conversations, and other API calls to their hosts or with a key. */
 function withoutPage(all: Passed[]): Passed[] {
-  const hosts = new Set(all.filter(({ call }) => call.reading).map(({ origin }) => origin));
-  return all.filter(({ origin, call: { reading, method, headers }, capture }) => {
+  const hosts = new Set(all.filter(({ call }) => call.reading).map(({ call }) => call.origin));
+  return all.filter(({ call: { origin, reading, method, headers }, capture }) => {
     const isAsset =
       method === 'GET' && (capture.status === 304 || ASSET_TYPE.test(capture.headers['content-type'] ?? ''));
     const isApi = hosts.size === 0 || hosts.has(origin) || KEY_HEADERS.some((name) => name in headers);

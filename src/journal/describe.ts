@@ -76,14 +76,3 @@ export function describeSummary(
     ...section('Problems', problems),
   ].join('\n');
 }
-
-/** Why a run failed, in full; empty if it did not. A miss or a refusal fails a test run, and `strict` adds the rest. */
-export function failuresOf(summary: Summary, strict = false): string[] {
-  const { misses, refusals, problems, drift, warnings, unused } = summary;
-  const strictly = [
-    ...drift.map((one) => `drift: ${one}`),
-    ...warnings.map((one) => `warning: ${one}`),
-    ...unused.map((one) => `unused: ${one}`),
-  ];
-  return [...problems, ...misses, ...refusals, ...(strict ? strictly : [])];
-}

@@ -1,20 +1,9 @@
+import type { Source } from '../answer/answers.js';
 import type { Json } from '../base/json.js';
 import type { Rebinding } from '../match/rebind.js';
 import type { Usage } from '../protocols/dialect.js';
 
-/** What answered a request. `recorded` went upstream and was saved; `refused` broke a rule of the provider's or ours. */
-export type Source =
-  | 'script'
-  | 'recording'
-  | 'directive'
-  | 'rule'
-  | 'queue'
-  | 'fallback'
-  | 'built-in'
-  | 'recorded'
-  | 'passthrough'
-  | 'miss'
-  | 'refused';
+export type { Source };
 
 /** How far an exchange has got. The client `aborted` it, or mockllm or the provider `dropped` it. */
 export type State = 'started' | 'finished' | 'aborted' | 'dropped';

@@ -1,17 +1,18 @@
-import { clearTimeout, setTimeout } from 'node:timers';
-import { usageIn } from '../answer/reply-in.js';
+import { replyIn, usageIn } from '../answer/reply-in.js';
 import { isTarget, type Target } from '../answer/scripts.js';
-import { MockllmError } from '../base/errors.js';
-import type { Json } from '../base/json.js';
+import { isObject, type Json } from '../base/json.js';
 import { MB } from '../base/limits.js';
+import type { Entry } from '../cassette/cassette.js';
 import type { Usage } from '../protocols/dialect.js';
+import type { ReplyReading } from '../protocols/reading.js';
+import { shapeWarningsOf } from '../protocols/shape-warnings.js';
 import type { Incoming } from '../request/call.js';
 import { credentialsOf } from '../secrets/credentials.js';
 import { MAY_NAME_SECRET } from '../secrets/named.js';
 import type { SecretPolicy } from '../secrets/policy.js';
 import type { Take } from '../wire/take.js';
-import { describeOutline } from './describe.js';
-import type { JournalEntry, State, TurnTotals } from './entry.js';
+import type { JournalEntry, Source, Summary, TurnTotals } from './entry.js';
+import { Tally } from './tally.js';
 import { Trace, type TraceOwner } from './trace.js';
 
 /** The journal keeps this many of the latest exchanges. */
@@ -22,8 +23,6 @@ const MOST_BYTES = 64 * MB;
 
 /** Finds the rare body that must be parsed to learn its credentials. */
 const MAY_HOLD_CREDENTIAL = new RegExp(`${MAY_NAME_SECRET.source}|(?:headers|auth|authentication)":`, 'i');
-
-const DEFAULT_TIMEOUT = 5000;
 
 /** Which entries to read. */
 export interface JournalFilter extends Target {
@@ -40,10 +39,9 @@ function add(total: Usage | null, usage: Usage | null): Usage | null {
 /** The exchanges of a run, in bounded memory. */
 export class Journal implements TraceOwner {
   readonly secrets: SecretPolicy;
-  /** Checks the shape of a request. */
-  readonly #warn: (trace: Trace, json: Json) => string[];
+  readonly tally = new Tally();
+  readonly #checksShapes: boolean;
   readonly #listeners = new Set<(trace: Trace) => void>();
-  readonly #failWaits = new Set<(why: string) => void>();
   /** A ring: the trace with id n is at n modulo its length. */
   #traces: (Trace | undefined)[] = [];
   #lastId = 0;
@@ -52,12 +50,12 @@ export class Journal implements TraceOwner {
   /** The bodies of traces up to this id have been searched for credentials. */
   #searchedTo = 0;
   #bytes = 0;
-  /** Many traces share one cached take, which counts once. */
-  readonly #holders = new Map<Take, number>();
+  /** Many traces share one cached take, which counts once and is read once. */
+  readonly #takes = new Map<Take, { holders: number; reply?: ReplyReading; usage?: Usage }>();
 
-  constructor(secrets: SecretPolicy, warn: (trace: Trace, json: Json) => string[]) {
+  constructor(secrets: SecretPolicy, checksShapes: boolean) {
     this.secrets = secrets;
-    this.#warn = warn;
+    this.#checksShapes = checksShapes;
   }
 
   /** Starts the trace of a request, before anything is decided about it. */
@@ -75,27 +73,63 @@ export class Journal implements TraceOwner {
   attach(trace: Trace, take: Take): void {
     trace.take = take;
     if (trace.shed) return;
-    const holders = this.#holders.get(take) ?? 0;
-    if (holders === 0) this.#bytes += take.body.length;
-    this.#holders.set(take, holders + 1);
+    const shared = this.#takes.get(take) ?? { holders: 0 };
+    if (shared.holders++ === 0) this.#bytes += take.body.length;
+    this.#takes.set(take, shared);
   }
 
+  /** Makes a trace give up its bodies. One that stays in the journal keeps its usage. */
   #shed(trace: Trace | undefined, newest: number): void {
     if (!trace) return;
-    const { take, incoming } = trace;
+    const { take, incoming, dialect, framesSent } = trace;
     trace.shed = true;
     this.#bytes -= incoming.bytes.length;
     if (trace.state !== 'started') incoming.bytes = Buffer.alloc(0);
-    if (!take) return;
-    const holders = (this.#holders.get(take) ?? 1) - 1;
-    if (holders > 0) this.#holders.set(take, holders);
-    else {
-      this.#holders.delete(take);
-      this.#bytes -= take.body.length;
-    }
+    const shared = take && this.#takes.get(take);
+    if (!shared) return;
+    if (--shared.holders === 0 && this.#takes.delete(take)) this.#bytes -= take.body.length;
     if (trace.state === 'started' || trace.id <= newest - MOST_ENTRIES) return;
-    trace.usage = usageIn(take, trace.dialect, trace.framesSent);
+    const isWhole = framesSent >= take.ends.length;
+    if (isWhole && !('usage' in shared)) shared.usage = usageIn(take, dialect);
+    trace.usage = isWhole ? shared.usage : usageIn(take, dialect, framesSent);
     trace.take = undefined;
+  }
+
+  replyOf({ take, dialect, framesSent }: Trace): ReplyReading | undefined {
+    const shared = take && framesSent >= take.ends.length ? this.#takes.get(take) : undefined;
+    const reply = shared?.reply ?? (take && replyIn(take, dialect, framesSent));
+    if (shared) shared.reply = reply;
+    return reply;
+  }
+
+  /** Notes what answers an exchange, and tells whoever waits for it to start. */
+  decide(trace: Trace, source: Source): void {
+    const before = trace.source;
+    trace.source = source;
+    if (source === 'miss') this.searchBodies();
+    this.tally.count(trace, source, before);
+    this.changed(trace);
+  }
+
+  /** Notes something that fails the run, whatever its options. */
+  readonly problem = (message: string): void => this.tally.note('problems', message);
+
+  /** What is likely a mistake in a request: unknown keys and wrong types too, unless its recorded request had them. */
+  warningsOf({ dialect, entry, warnings }: Trace, json: Json): string[] {
+    if (!dialect || !isObject(json) || !this.#checksShapes) return [];
+    const isNew = (warning: string): boolean =>
+      !entry?.head.request?.broke?.includes(this.secrets.redactor.text(warning));
+    return [...warnings, ...shapeWarningsOf(dialect.api, json).filter(isNew)];
+  }
+
+  /** The run so far, without secrets, even those that were learned after its lines were written. */
+  summary(problems: string[], notes: string[], unused: Entry[]): Summary {
+    const { counts, ...lists } = this.tally.summary(
+      problems,
+      notes,
+      unused.map(({ place }) => place),
+    );
+    return { counts, ...this.secrets.redactor.deep(lists) };
   }
 
   /** Tells listeners that a trace has started or ended. */
@@ -136,7 +170,7 @@ export class Journal implements TraceOwner {
 
   entry(trace: Trace): JournalEntry {
     this.searchBodies();
-    return trace.toEntry(this.#warn);
+    return trace.toEntry((json) => this.warningsOf(trace, json));
   }
 
   turns(filter?: JournalFilter): TurnTotals[] {
@@ -162,57 +196,10 @@ export class Journal implements TraceOwner {
     return [...turns.values()];
   }
 
-  /** Resolves with the first exchange of a target that has reached a state, now or later. Any exchange has started. */
-  async waitFor(target: JournalFilter, state: State, timeout?: number): Promise<JournalEntry> {
-    const isAwaited = (trace: Trace): boolean =>
-      trace.source !== undefined &&
-      (state === 'started' || trace.state === state) &&
-      trace.id > (target.after ?? 0) &&
-      isTarget(target, trace);
-    let stop = (): void => undefined;
-    const found = new Promise<Trace>((resolve) => {
-      const known = this.traces(target).find(isAwaited);
-      if (known) resolve(known);
-      else stop = this.listen((trace) => isAwaited(trace) && resolve(trace));
-    });
-    const step = target.step === undefined ? '' : ` step ${target.step}`;
-    return this.entry(
-      await this.withTimeout(found, `${target.marker}${step} to have ${state}`, timeout).finally(() => stop()),
-    );
-  }
-
-  /** Races a promise against a time-out whose error lists the latest exchanges. */
-  readonly withTimeout = <T>(awaited: Promise<T>, what: string, timeout = DEFAULT_TIMEOUT): Promise<T> =>
-    new Promise<T>((resolve, reject) => {
-      const done = (): void => {
-        clearTimeout(timer);
-        this.#failWaits.delete(fail);
-      };
-      const fail = (why: string): void => {
-        done();
-        const lines = this.traces({ after: this.#lastId - 10 }).map(
-          (trace) => `\n  ${describeOutline(trace.outline())}, ${trace.sent().deltas} deltas sent`,
-        );
-        reject(
-          new MockllmError(
-            `${why} waiting for ${what}. ${lines.length > 0 ? `What did arrive:${lines.join('')}` : 'No request arrived.'}`,
-          ),
-        );
-      };
-      const timer = setTimeout(fail, timeout, `Timed out after ${timeout} ms`);
-      this.#failWaits.add(fail);
-      awaited.then(resolve, reject).finally(done);
-    });
-
-  /** Rejects the waits that are still open. */
-  close(): void {
-    for (const fail of this.#failWaits) fail('The server closed while');
-  }
-
   clear(): void {
     for (const trace of this.traces()) trace.shed = true;
     this.#traces = [];
-    this.#holders.clear();
+    this.#takes.clear();
     this.#shedTo = this.#lastId;
     this.#bytes = 0;
   }

@@ -30,7 +30,7 @@ async function blankCredentials(file: string, start: number, redactor: Redactor)
  * Appends each exchange to a file as it ends. Gives the function that closes the file, and removes from it the
  * credentials that the run saw only after a line was written.
  */
-export function startLog(journal: Journal, file: string, problem: (message: string) => void): () => Promise<void> {
+export function startLog(journal: Journal, file: string): () => Promise<void> {
   const failure = (error: unknown): string => `cannot write the log ${file}: ${messageOf(error)}`;
   let descriptor: number;
   try {
@@ -39,7 +39,7 @@ export function startLog(journal: Journal, file: string, problem: (message: stri
   } catch (error) {
     throw new MockllmError(failure(error));
   }
-  const { secrets } = journal;
+  const { secrets, problem } = journal;
   const before = fstatSync(descriptor);
   let firstVersion = Number.POSITIVE_INFINITY;
   const stop = journal.listen((trace) => {

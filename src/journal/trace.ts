@@ -1,39 +1,43 @@
 import { performance } from 'node:perf_hooks';
 import { crc32 } from 'node:zlib';
 import type { Answer } from '../answer/answers.js';
-import { replyIn } from '../answer/reply-in.js';
 import { type Json, parseJson } from '../base/json.js';
 import type { Entry } from '../cassette/cassette.js';
 import type { Miss } from '../match/miss.js';
 import type { Rebinding } from '../match/rebind.js';
 import type { Dialect, Usage } from '../protocols/dialect.js';
+import type { ReplyReading } from '../protocols/reading.js';
 import type { Incoming } from '../request/call.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { promptOf } from '../request/position.js';
 import { keysOf, withoutSecretKeys } from '../secrets/credentials.js';
 import type { SecretPolicy } from '../secrets/policy.js';
-import type { Redactor } from '../secrets/redactor.js';
-import type { ExchangeEnd, PlaybackListener } from '../transport/player.js';
 import type { Take } from '../wire/take.js';
 import type { JournalEntry, Location, Outline, Source, State } from './entry.js';
 
 const NONE: never[] = [];
 const PROMPT_LENGTH = 300;
 
+/** How a response ended: sent in full, `aborted` by the client, or `dropped` by mockllm or the provider. */
+export type ExchangeEnd = Exclude<State, 'started'>;
+
 /** What a trace needs of its journal. */
 export interface TraceOwner {
   secrets: SecretPolicy;
   changed(trace: Trace): void;
+  /** What its take says in the frames that were sent. */
+  replyOf(trace: Trace): ReplyReading | undefined;
 }
 
 /** One exchange as it happens. It keeps the raw request and take, and works out the rest only when it is read. */
-export class Trace implements PlaybackListener {
+export class Trace {
   readonly id: number;
   readonly time = Date.now();
   /** The same moment on the `performance.now()` clock. */
   readonly start = performance.now();
   /** Its body is given up when the journal needs the room. */
   readonly incoming: Incoming;
+  /** Whether it has given up its bodies. */
   shed = false;
   dialect?: Dialect;
   model?: string;
@@ -104,21 +108,14 @@ export class Trace implements PlaybackListener {
     if (drift?.length) this.drift = drift;
   }
 
-  begin(status: number): void {
-    this.status = status;
-  }
-
+  /** A gate has let it go on, at this time on the `performance.now()` clock. */
   resume(at: number): void {
     this.resumed = (this.resumed ?? new Map<number, number>()).set(this.framesSent, at - this.start);
   }
 
   end(outcome: ExchangeEnd, note?: string): void {
     // A client that hangs up once it has the terminal event has not aborted.
-    const hadAll =
-      outcome === 'aborted' &&
-      this.take &&
-      this.framesSent > 0 &&
-      replyIn(this.take, this.dialect, this.framesSent).terminal;
+    const hadAll = outcome === 'aborted' && this.framesSent > 0 && this.#owner.replyOf(this)?.terminal;
     this.state = hadAll ? 'finished' : outcome;
     this.message ??= note;
     this.latency = performance.now() - this.start;
@@ -137,13 +134,8 @@ export class Trace implements PlaybackListener {
     return this.source !== 'refused' || this.dialect !== undefined;
   }
 
-  /** Removes all that the run knows to be secret. */
-  redactor(): Redactor {
-    return this.#owner.secrets.redactor;
-  }
-
   outline(): Outline {
-    const redactor = this.redactor();
+    const { redactor } = this.#owner.secrets;
     const { id, time, model, stream, turn, step, source, status, state, faults, converted, cassette } = this;
     const entry = this.entry ?? this.miss?.nearest;
     const clean = (text?: string): string | undefined => text && redactor.text(text);
@@ -180,7 +172,7 @@ export class Trace implements PlaybackListener {
 
   /** What the client has been sent so far. */
   sent(): Pick<JournalEntry, 'text' | 'reasoning' | 'toolCalls' | 'deltas' | 'finish' | 'usage' | 'cost'> {
-    const said = this.take && replyIn(this.take, this.dialect, this.framesSent);
+    const said = this.#owner.replyOf(this);
     const blocks = said?.blocks.filter((block) => !block.choice) ?? [];
     const { cost = null, ...tokens } = said?.usage ?? this.usage ?? {};
     return {
@@ -194,11 +186,11 @@ export class Trace implements PlaybackListener {
     };
   }
 
-  /** The whole entry. `warn` checks the shape of its body. */
-  toEntry(warn: (trace: Trace, json: Json) => string[]): JournalEntry {
+  /** The whole entry. `warn` gives the warnings about its body. */
+  toEntry(warn: (json: Json) => string[]): JournalEntry {
     const { bytes } = this.incoming;
     const json = this.isReadable ? this.json : undefined;
-    const redactor = this.redactor();
+    const { redactor } = this.#owner.secrets;
     const request = this.shed ? null : json === undefined ? bytes.toString() : withoutSecretKeys(json);
     return {
       ...this.outline(),
@@ -206,7 +198,7 @@ export class Trace implements PlaybackListener {
       tools: this.tools.map(redactor.text),
       images: this.images,
       keySent: keysOf(this.incoming).length > 0,
-      warnings: warn(this, json).map(redactor.text),
+      warnings: warn(json).map(redactor.text),
     };
   }
 }

@@ -1,8 +1,9 @@
 import { digest } from '../base/digest.js';
 import { lazy } from '../base/lazy.js';
+import { pushTo } from '../base/lists.js';
 import type { Cassette, Entry } from '../cassette/cassette.js';
 import { formerFileName, tagFor, tagIn } from '../cassette/names.js';
-import { pushTo, RecordingIndex } from './recording-index.js';
+import { RecordingIndex } from './recording-index.js';
 import type { StoredRequests } from './stored-requests.js';
 
 /** The cassettes that a server has loaded. It does not change while serving; watching makes a new one. */
@@ -13,7 +14,7 @@ export class CassetteSet {
   readonly #byName = new Map<string, Cassette[]>();
   readonly #byTag = new Map<string, Cassette[]>();
   /** By the cassettes that they hold. */
-  readonly #shelves = new Map<Cassette[], RecordingIndex>();
+  readonly #indexes = new Map<Cassette[], RecordingIndex>();
   readonly #none: Cassette[] = [];
   #recording = false;
 
@@ -58,11 +59,11 @@ export class CassetteSet {
   /** The entries of the cassette with a name, or with no name those of all. */
   recordings(name: string | undefined): RecordingIndex {
     const cassettes = name === undefined ? this.cassettes : this.named(name);
-    let recordings = this.#shelves.get(cassettes);
+    let recordings = this.#indexes.get(cassettes);
     if (!recordings) {
       const entries = name === undefined ? this.entries : cassettes.flatMap((cassette) => cassette.entries);
       recordings = new RecordingIndex(entries, this.#stored);
-      this.#shelves.set(cassettes, recordings);
+      this.#indexes.set(cassettes, recordings);
     }
     return recordings;
   }

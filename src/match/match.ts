@@ -1,3 +1,4 @@
+import { pushTo } from '../base/lists.js';
 import type { Entry } from '../cassette/cassette.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { findValues } from '../request/masks.js';
@@ -14,7 +15,7 @@ import {
   whyNot,
 } from './compare.js';
 import { changedLookalike, isProse } from './lookalikes.js';
-import { pushTo, type RecordingIndex } from './recording-index.js';
+import type { RecordingIndex } from './recording-index.js';
 import type { StoredRequests } from './stored-requests.js';
 
 /** The takes of one request in one cassette, in order. */

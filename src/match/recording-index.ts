@@ -1,12 +1,8 @@
 import { digest } from '../base/digest.js';
+import { pushTo } from '../base/lists.js';
 import type { Entry } from '../cassette/cassette.js';
 import { exactForm, keyOf, wordsOf } from '../request/words.js';
 import type { StoredRequests } from './stored-requests.js';
-
-/** Adds an item to the list under a key. */
-export function pushTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
-  if (!lists.get(key)?.push(item)) lists.set(key, [item]);
-}
 
 const lastOf = (key: string): string => key.slice(key.lastIndexOf('\0') + 1);
 

@@ -1,9 +1,7 @@
 import { basename, dirname, join } from 'node:path';
 import { digest } from '../base/digest.js';
+import { TEST_CASSETTES } from '../base/file-names.js';
 import { slug } from '../cassette/load.js';
-
-/** The folder beside a test file that holds its tests' cassettes. */
-export const TEST_CASSETTES = '__cassettes__';
 
 /** Which test a cassette belongs to. */
 export interface TestPlace {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { MockllmError } from '../base/errors.js';
 import { CONFIG_FILE } from '../cassette/load.js';
-import { failuresOf } from '../journal/describe.js';
+import { verdictOf } from '../journal/verdict.js';
 import { baseUrlChanges, dummyCredentials } from '../protocols/environment.js';
 import { type Config, loadConfig, modeOf, serverOptions } from '../server/config.js';
 import type { Mock } from '../server/mock.js';
@@ -23,15 +23,10 @@ export interface TestMock {
   finish(passed: boolean): Promise<void>;
 }
 
-const configs = new Map<string, Config>();
-
 /** The config nearest above a folder, or else the working folder's. */
 function configFor(folder: string): Config {
   const [file, parent] = [join(folder, CONFIG_FILE), dirname(folder)];
-  const config =
-    configs.get(folder) ?? (existsSync(file) ? loadConfig(file) : parent === folder ? loadConfig() : configFor(parent));
-  configs.set(folder, config);
-  return config;
+  return existsSync(file) ? loadConfig(file) : parent === folder ? loadConfig() : configFor(parent);
 }
 
 /** Unless recording is asked for, replaces the keys until the function returned is called. */
@@ -70,8 +65,7 @@ export async function startTestMock(
       restore();
       const summary = await mock.close({ passed, prune: mode.record && 'recordings' });
       for (const note of session.recorder?.filing.spared ?? []) process.emitWarning(note, 'MockllmWarning');
-      // A test that failed or was skipped part-way has a reason of its own for what it left unused.
-      const failures = failuresOf(passed ? summary : { ...summary, unused: [] }, merged.strict);
+      const { failures } = verdictOf(summary, { strict: merged.strict, passed });
       if (failures.length > 0) throw new MockllmError(failures.join('\n\n'));
     },
   };

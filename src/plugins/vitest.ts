@@ -14,24 +14,14 @@ export interface MockFixtures {
 
 const titlesOf = (task: RunnerTask): string[] => [...(task.suite ? titlesOf(task.suite) : []), task.name];
 
-const ordinals = new WeakMap<RunnerTask, number>();
+const testsIn = (task: RunnerTask): RunnerTask[] => (task.type === 'suite' ? task.tasks.flatMap(testsIn) : [task]);
 
 /** Which of the tests with the same titles a test is. Filtered tests are still in the tree, so they count. */
-function nthOf(test: RunnerTask): number | undefined {
-  const seen = new Map<string, number>();
-  const visit = (task: RunnerTask): void => {
-    if (task.type === 'suite') {
-      for (const child of task.tasks) visit(child);
-      return;
-    }
-    // Some file systems ignore case.
-    const key = JSON.stringify(titlesOf(task)).toLowerCase();
-    const nth = (seen.get(key) ?? 0) + 1;
-    seen.set(key, nth);
-    ordinals.set(task, nth);
-  };
-  if (!ordinals.has(test)) visit(test.file);
-  return ordinals.get(test);
+function nthOf(test: RunnerTask): number {
+  // Some file systems ignore case.
+  const keyOf = (task: RunnerTask): string => JSON.stringify(titlesOf(task)).toLowerCase();
+  const alike = testsIn(test.file).filter(({ name }) => name.toLowerCase() === test.name.toLowerCase());
+  return alike.filter((other) => keyOf(other) === keyOf(test)).indexOf(test) + 1;
 }
 
 const isConcurrent = (task?: RunnerTask): boolean =>

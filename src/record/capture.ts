@@ -9,24 +9,12 @@ import type { SecretPolicy } from '../secrets/policy.js';
 import { redactFrames } from '../secrets/redact-frames.js';
 import { REDACTED } from '../secrets/redactor.js';
 import { isReal } from '../secrets/shapes.js';
+import type { Capture } from '../transport/relay.js';
 import { awsEvents } from '../wire/aws-framing.js';
 import type { Framing } from '../wire/framing.js';
 import { openFrame } from '../wire/json-spans.js';
 import { cutBody } from '../wire/take.js';
 import { jsonArray, ndjson, plain, sse } from '../wire/text-framings.js';
-
-/** A response as it arrived, decompressed. Times are milliseconds since the request. */
-export interface Capture {
-  /** Absent where it ended before its headers. */
-  status?: number;
-  headers: IncomingHttpHeaders;
-  headersAt: number;
-  body: Uint8Array;
-  /** The offset at which each chunk ended, and when it came. */
-  chunks: { end: number; at: number }[];
-  stop: 'end' | 'drop' | 'abort';
-  stoppedAt: number;
-}
 
 /** Bytes that have crossed between threads, as a Buffer again. */
 export const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);

@@ -1,29 +1,35 @@
 import { messageOf } from '../base/errors.js';
 import { count } from '../base/text.js';
-import type { Cassette } from '../cassette/cassette.js';
-import { failuresOf } from '../journal/describe.js';
-import type { Summary } from '../journal/entry.js';
-import type { CloseOptions } from '../server/mock.js';
-import type { Session } from '../server/session.js';
+import type { Cassette, Entry } from '../cassette/cassette.js';
+import type { Journal } from '../journal/journal.js';
+import type { CassetteStore } from '../match/cassette-store.js';
+import type { Recorder } from './recorder.js';
+
+/** What the summary says once a run has been committed, where that is not what it said before. */
+export interface Committed {
+  notes?: string[];
+  unused?: Entry[];
+}
 
 /**
- * Ends a run: if it passed, swaps its staged recordings in and prunes; if not, leaves every cassette as it was. A broken
+ * Ends a run: if it is `sound`, swaps its staged recordings in and prunes; if not, leaves every cassette as it was. A broken
  * cassette fails the run, but is no reason to lose calls that have been paid for.
  */
-export async function commit(session: Session, commandPassed: boolean, prune: CloseOptions['prune']): Promise<Summary> {
-  const { cassetteSet, recorder, settings, tally } = session;
-  const before = session.summary();
+export async function commit(
+  { store, journal, recorder }: { store: CassetteStore; journal: Journal; recorder?: Recorder },
+  sound: boolean,
+  prune?: boolean | 'recordings',
+): Promise<Committed> {
+  const cassetteSet = store.set;
   const staged = recorder?.filing.unstage();
-  const unused = prune ? session.unused().filter((entry) => prune === true || entry.hint.wire) : [];
-  if (!staged?.edits.size && unused.length === 0) return before;
+  const unused = prune ? store.unused().filter((entry) => prune === true || entry.hint.wire) : [];
+  if (!staged?.edits.size && unused.length === 0) return {};
   const kept = recorder?.filing.spared ?? [];
   const isMended = ({ conflicted, file }: Cassette): boolean => conflicted && staged?.edits.has(file) === true;
   const isBroken = cassetteSet.cassettes.some((cassette) => cassette.problem !== undefined && !isMended(cassette));
-  // Unused exchanges fail a strict run, but are no reason to lose what it recorded.
-  const failures = failuresOf(tally.summary([], [], []), settings.strict);
-  if (!commandPassed || failures.length > 0 || (isBroken && !staged?.edits.size)) {
+  if (!sound || (isBroken && !staged?.edits.size)) {
     staged?.discard();
-    return { ...before, notes: [...kept, 'the run failed, so no cassette was changed'] };
+    return { notes: [...kept, 'the run failed, so no cassette was changed'] };
   }
   // A conversation that met an error in place of a good recording never reached its later steps.
   const remove = kept.length > 0 || isBroken ? [] : unused;
@@ -32,23 +38,23 @@ export async function commit(session: Session, commandPassed: boolean, prune: Cl
     import('../cassette/write.js'),
   ]);
   try {
-    await rewriteCassettes({ edits: staged?.edits, remove }, session.rules.secrets);
+    await rewriteCassettes({ edits: staged?.edits, remove }, journal.secrets);
     staged?.discard();
   } catch (error) {
     const unsaved = staged?.edits.size && !(error instanceof MissingDocuments);
     if (!unsaved) staged?.discard();
     const where = unsaved ? '; the recordings are in the .staged files beside them' : '';
-    tally.note('problems', `could not update the cassettes: ${messageOf(error)}${where}`);
-    return session.summary();
+    journal.problem(`could not update the cassettes: ${messageOf(error)}${where}`);
+    return {};
   }
   for (const cassette of cassetteSet.cassettes.filter(isMended)) cassette.saved();
-  const after = session.summary();
-  if (isBroken) return { ...after, notes: [...after.notes, 'a cassette is broken, but what was recorded was saved'] };
-  if (unused.length === 0) return after;
-  const gone = new Set(remove.map((entry) => session.rules.secrets.redactor.text(entry.place)));
+  const notes = recorder?.filing.notes ?? [];
+  if (isBroken) return { notes: [...notes, 'a cassette is broken, but what was recorded was saved'] };
+  if (unused.length === 0) return {};
+  const gone = new Set(remove);
   const note =
     remove.length > 0
       ? `pruned ${count(remove.length, 'unused exchange')}`
       : 'nothing was pruned, since an error may have cut a conversation short';
-  return { ...after, unused: after.unused.filter((place) => !gone.has(place)), notes: [...after.notes, note] };
+  return { unused: store.unused().filter((entry) => !gone.has(entry)), notes: [...notes, note] };
 }

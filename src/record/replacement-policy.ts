@@ -18,6 +18,8 @@ export interface FilingOptions {
   /** What was on disk when the run began. Only these recordings are ever replaced. */
   cassetteSet: CassetteSet;
   stored: StoredRequests;
+  /** Is given the earlier recordings that this run has met again, whether it replaced them or kept them. */
+  met: Set<Entry>;
   /** Replace a good recording even with a bad one. */
   force?: boolean;
   /** Only what is missing is recorded, so a request that replay could not place is new, and replaces nothing. */
@@ -59,8 +61,6 @@ interface Held extends Pick<Earlier, 'request' | 'drifted'> {
 
 /** Decides where each new recording goes and what it replaces. */
 export class ReplacementPolicy {
-  /** Earlier recordings that this run has met again, whether it replaced them or kept them. */
-  readonly met = new Set<Entry>();
   readonly #options: FilingOptions;
   readonly #replaced = new Set<Entry>();
   /** Earlier recordings that have answered a request in this run, as they do under `--missing`. */
@@ -115,11 +115,11 @@ export class ReplacementPolicy {
     const position = describePosition(live);
     const edit = takes ? this.#editFor(takes, { ...earlier, position, redactor, take: exchange }) : { add: [exchange] };
     if (!edit) {
-      for (const entry of earlier?.members.flat() ?? []) this.met.add(entry);
+      for (const entry of earlier?.members.flat() ?? []) this.#options.met.add(entry);
       await Promise.all(takes?.map((entry) => this.#restore(entry)) ?? []);
       return undefined;
     }
-    for (const entry of takes ?? []) this.met.add(entry);
+    for (const entry of takes ?? []) this.#options.met.add(entry);
     for (const take of edit.add) {
       if (!isGood(take) && this.#notes.length < 100)
         this.#notes.push(redactor.text(`saved ${describeTake(take)} for ${position} in ${file}`));

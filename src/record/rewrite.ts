@@ -1,9 +1,8 @@
 import { MockllmError, messageOf } from '../base/errors.js';
+import { pushTo } from '../base/lists.js';
 import type { Entry } from '../cassette/cassette.js';
 import { type Edit, editCassette, MissingDocuments } from '../cassette/write.js';
-import { pushTo } from '../match/recording-index.js';
 import type { SecretPolicy } from '../secrets/policy.js';
-import type { ProgressListener } from '../upkeep/read.js';
 import { redactCassette } from './stored-secrets.js';
 
 /**
@@ -13,7 +12,7 @@ import { redactCassette } from './stored-secrets.js';
 export async function rewriteCassettes(
   { edits = new Map(), remove }: { edits?: Map<string, Edit[]>; remove: Entry[] },
   secrets: SecretPolicy | RegExp[],
-  progress?: ProgressListener,
+  progress?: (done: number, total: number) => void,
 ): Promise<void> {
   const all = new Map([...edits].map(([path, list]) => [path, [...list]]));
   for (const entry of remove) pushTo(all, entry.cassette.file, { add: [], remove: [entry.id] });

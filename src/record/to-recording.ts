@@ -5,7 +5,8 @@ import { shapeWarningsOf } from '../protocols/shape-warnings.js';
 import { formatMoment, type Moment } from '../request/clock.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { requestRecordOf } from '../request/request-record.js';
-import { type Capture, encodeResponse } from './capture.js';
+import type { Capture } from '../transport/relay.js';
+import { encodeResponse } from './capture.js';
 
 /** Two clocks that differ by more milliseconds than this are not the same clock. */
 const CLOCK_SLACK = 60_000;

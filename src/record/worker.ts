@@ -7,7 +7,8 @@ import { now } from '../request/clock.js';
 import { LiveRequest } from '../request/live-request.js';
 import type { MatchRules } from '../request/rules.js';
 import { type Credential, SecretPolicy } from '../secrets/policy.js';
-import { asBuffer, type Capture } from './capture.js';
+import type { Capture } from '../transport/relay.js';
+import { asBuffer } from './capture.js';
 import { toRecording } from './to-recording.js';
 
 // Encoding and writing happen on this thread, so that saving one exchange never stalls another's stream.

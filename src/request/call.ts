@@ -6,6 +6,8 @@ import { dialectFor } from '../protocols/index.js';
 
 /** A request as it arrived. */
 export interface Incoming extends Route {
+  /** The scheme, host and port at which the client aimed it. */
+  origin: string;
   method: string;
   headers: IncomingHttpHeaders;
   /** The cassette that it names, if any. */
@@ -24,7 +26,7 @@ export interface Call extends Incoming {
 
 /** Reads a request in whichever API it speaks. */
 export function readCall(incoming: Incoming): Call {
-  const { method, path, query, headers, cassette, bytes } = incoming;
+  const { origin, method, path, query, headers, cassette, bytes } = incoming;
   const text = headers['content-type']?.startsWith('multipart/') ? '' : bytes.toString();
   const json = text ? parseJson(text) : undefined;
   const broken = json === undefined && /json$|json;/.test(headers['content-type'] ?? '') && limitBrokenBy(text);
@@ -32,5 +34,5 @@ export function readCall(incoming: Incoming): Call {
   const dialect = method === 'POST' && isObject(json) ? dialectFor(path, json) : undefined;
   const reading =
     dialect && isObject(json) ? { path, query, body: json, conversation: dialect.read(json, incoming) } : undefined;
-  return { method, path, query, headers, cassette, bytes, json, dialect, reading };
+  return { origin, method, path, query, headers, cassette, bytes, json, dialect, reading };
 }

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { getMultipartBoundary, type MultipartPart, parseMultipart } from '@remix-run/multipart-parser';
 import { digest } from '../base/digest.js';
 import { parseExact, writeJson } from '../base/exact-json.js';
 import { canonical, parseJson } from '../base/json.js';
@@ -91,6 +92,18 @@ function describeBytes(bytes: Buffer): string {
   return isUtf8(bytes) ? bytes.toString() : `[${bytes.length} bytes ${digest(bytes)}]`;
 }
 
+/** The fields of a multipart body. One that cannot be read has none, and is known by its bytes. */
+function formParts(bytes: Buffer, type: string): MultipartPart[] {
+  const boundary = getMultipartBoundary(type);
+  try {
+    return boundary
+      ? [...parseMultipart(bytes, { boundary, maxFileSize: bytes.length, maxTotalSize: bytes.length })]
+      : [];
+  } catch {
+    return [];
+  }
+}
+
 function describeBody({ headers, bytes, json }: Call, listener?: CredentialListener): string {
   if (json !== undefined) {
     const text = canonical(withoutSecretKeys(json, listener));
@@ -100,19 +113,18 @@ function describeBody({ headers, bytes, json }: Call, listener?: CredentialListe
   }
   const type = headers['content-type'] ?? '';
   if (type.includes('x-www-form-urlencoded')) return cleanQuery(bytes.toString(), listener);
-  const boundary = /^multipart\/.*boundary="?([^";]+)/.exec(type)?.[1];
-  const parts = boundary ? bytes.toString('latin1').split(`--${boundary}`).slice(1, -1) : [];
+  const parts = formParts(bytes, type);
   if (parts.length === 0) return describeBytes(bytes);
   return parts
-    .map((part): [name: string, content: string] => {
-      const blank = part.indexOf('\r\n\r\n');
-      const [, name = '', file] = /; name="?([^";\r]*)"?(?:; filename="?([^";\r]*))?/.exec(part.slice(0, blank)) ?? [];
-      const content = Buffer.from(part.slice(blank + 4, -2), 'latin1');
-      if (isSecretKey(name)) {
-        listener?.learn([content.toString()]);
-        return [name, `: ${REDACTED}`];
-      }
-      return [name, `${file ? ` (${file})` : ''}: ${describeBytes(content)}`];
+    .map(({ name = '', filename, bytes: content }): [name: string, content: string] => {
+      const value = Buffer.from(content.buffer, content.byteOffset, content.length);
+      if (isSecretKey(name)) listener?.learn([value.toString()]);
+      return [
+        name,
+        isSecretKey(name)
+          ? `: ${REDACTED}`
+          : `${filename ? ` (${Buffer.from(filename).toString('latin1')})` : ''}: ${describeBytes(value)}`,
+      ];
     })
     .sort(([a], [b]) => Number(a > b) - Number(a < b))
     .map((field) => field.join(''))

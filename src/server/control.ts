@@ -7,7 +7,7 @@ import { isObject, type Json, parseJson } from '../base/json.js';
 import { flag, numeric, only, validate } from '../base/validate.js';
 import type { Fault } from '../cassette/exchange.js';
 import { checkControlAccess } from '../transport/access.js';
-import { readBody } from '../transport/incoming.js';
+import { incomingOf, readBody } from '../transport/incoming.js';
 import type { Mock } from './mock.js';
 import { TARGET_ENTRIES, toFilter } from './options.js';
 import type { Session } from './session.js';
@@ -141,7 +141,7 @@ export function controlHandler(
 
   async function answer(request: IncomingMessage): Promise<unknown> {
     const url = new URL(request.url ?? '', 'http://mockllm');
-    checkControlAccess(request, url.searchParams, mock.token);
+    checkControlAccess(incomingOf(request), url.searchParams, mock.token);
     url.searchParams.delete('token');
     const path = url.pathname.replace(/^\/__mockllm\/?/, '/');
     const id = /\/(\d+)(?=\/|$)/.exec(path)?.[1] ?? '';
@@ -154,7 +154,7 @@ export function controlHandler(
     let status = 200;
     const result = await answer(request).catch((error: unknown) => {
       status = error instanceof Refusal ? error.status : error instanceof MockllmError ? 400 : 500;
-      return { error: { message: `mockllm: ${session.rules.secrets.redactor.text(messageOf(error))}` } };
+      return { error: { message: `mockllm: ${session.journal.secrets.redactor.text(messageOf(error))}` } };
     });
     const content =
       result instanceof Content ? result : new Content('application/json', JSON.stringify(result ?? { ok: true }));

@@ -1,19 +1,9 @@
-import type { ServerResponse } from 'node:http';
 import type { Answer, Unanswered } from '../answer/answers.js';
-import {
-  applyFault,
-  describeFault,
-  FAULT_HEADER,
-  parseFaultHeader,
-  replacesTake,
-  statusTake,
-} from '../answer/faults.js';
+import { describeFault } from '../answer/faults.js';
 import { errorTake, refusalTake } from '../answer/render.js';
 import { replyContextOf } from '../answer/scripts.js';
-import type { Prepared } from '../answer/take-renderer.js';
 import { MockllmError, messageOf, Refusal } from '../base/errors.js';
-import { isContinued } from '../cassette/cassette.js';
-import type { Fault, Step } from '../cassette/exchange.js';
+import type { Step } from '../cassette/exchange.js';
 import { toStep } from '../cassette/schema.js';
 import { describePlace } from '../journal/describe.js';
 import type { Source } from '../journal/entry.js';
@@ -23,7 +13,7 @@ import type { Failure } from '../protocols/dialect.js';
 import { type Call, readCall } from '../request/call.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { keysOf } from '../secrets/credentials.js';
-import { dropConnection, play } from '../transport/player.js';
+import type { Output } from '../transport/output.js';
 import type { Take } from '../wire/take.js';
 import type { Session } from './session.js';
 
@@ -37,12 +27,12 @@ function unreadable({ headers, bytes, json }: Call): string | undefined {
 export class Responder {
   readonly #session: Session;
   readonly #trace: Trace;
-  readonly #response: ServerResponse;
+  readonly #output: Output;
 
-  constructor(session: Session, trace: Trace, response: ServerResponse) {
+  constructor(session: Session, trace: Trace, output: Output) {
     this.#session = session;
     this.#trace = trace;
-    this.#response = response;
+    this.#output = output;
   }
 
   /** Answers the request in the trace. `sent` is its body as the client encoded it. */
@@ -55,19 +45,18 @@ export class Responder {
   }
 
   #respond(sent: Buffer): Promise<void> | undefined {
-    const session = this.#session;
     const trace = this.#trace;
-    const { recorder, settings } = session;
+    const { settings, journal, store, answers, preparer, recorder } = this.#session;
     const call = readCall(trace.incoming);
     const place = (): LiveRequest => {
-      const live = session.query(call);
+      const live = store.read(call);
       trace.place(live);
       return live;
     };
     const record = (placed: () => LiveRequest): Promise<void> | undefined =>
-      recorder?.record(call, sent, this.#response, trace, () => {
+      recorder?.record(call, sent, this.#output, trace, () => {
         const live = placed();
-        if (!trace.source) session.decide(trace, 'recorded');
+        if (!trace.source) journal.decide(trace, 'recorded');
         return live;
       });
     if (recorder && !settings.missing) return record(place);
@@ -75,11 +64,11 @@ export class Responder {
     const live = place();
     const declared = this.#declaredFailure(live);
     if (declared) return this.send('built-in', errorTake(call, declared));
-    const found = session.answers.find(live);
+    const found = answers.find(live);
     const answer = 'source' in found ? found : undefined;
     if (recorder && (!answer || answer.drift?.length || answer.source === 'built-in' || answer.source === 'fallback'))
       return record(() => live);
-    const violations = settings.conformance === false ? [] : session.servedReplies.violations(live, answer);
+    const violations = settings.conformance === false ? [] : preparer.servedReplies.violations(live, answer);
     const refusal = violations.find(({ tolerated }) => !tolerated)?.message;
     if (refusal) {
       trace.message = refusal;
@@ -90,7 +79,7 @@ export class Responder {
     trace.answeredBy(answer);
     if (typeof answer.written !== 'function') return this.#serve(live, answer, answer.written);
     const write = answer.written;
-    session.decide(trace, answer.source);
+    journal.decide(trace, answer.source);
     return (async () => toStep(await write(replyContextOf(live))))().then(
       (step) => this.#serve(live, { ...answer, fault: step.fault }, step),
       (error) =>
@@ -112,7 +101,7 @@ export class Responder {
   }
 
   #miss(live: LiveRequest, { note, ...why }: Unanswered): undefined {
-    const { cassetteSet, stored, folder, harness } = this.#session;
+    const { set: cassetteSet, stored, folder } = this.#session.store;
     const { cassette } = live.call;
     const cassettes = cassette === undefined ? cassetteSet.cassettes : cassetteSet.named(cassette);
     const broken = cassettes.flatMap(({ problem }) => (problem ? `Not loaded: ${problem}` : [])).slice(0, 3);
@@ -126,7 +115,7 @@ export class Responder {
       stored,
       entries: cassetteSet.recordings(cassette).entries,
       folder,
-      recordCommand: harness.recordCommand,
+      recordCommand: this.#session.settings.recordCommand,
       notes,
     });
     this.#trace.miss = miss;
@@ -134,68 +123,37 @@ export class Responder {
     return this.send('miss', refusalTake(live.call, 400, miss.message));
   }
 
-  #strikingFaults(live: LiveRequest, answer: Answer): Fault[] {
-    const { scripts, attempts } = this.#session;
-    const header = live.call.headers[FAULT_HEADER];
-    const faults = scripts.faultsFor(this.#trace);
-    if (answer.fault) faults.unshift(answer.fault);
-    if (header) faults.push(parseFaultHeader(String(header)));
-    // A status answers in place of the take, so the other faults wait for an attempt that has one.
-    const replacing = faults.find((fault) => replacesTake(fault) && attempts.strikes(fault, live));
-    return replacing ? [replacing] : faults.filter((fault) => !replacesTake(fault) && attempts.strikes(fault, live));
-  }
-
-  #prepare(live: LiveRequest, { entry, seed }: Answer, step?: Step): Prepared {
-    const { renderer, chains } = this.#session;
-    if (!entry) return renderer.ofStep(live, step ?? {}, seed);
-    const continued = live.call.reading?.conversation.stored && isContinued(entry);
-    return renderer.ofEntry(live, entry, continued ? (id) => chains.idFor(live, id) : undefined);
-  }
-
   #serve(live: LiveRequest, answer: Answer, step?: Step): undefined {
-    const { answers, recorder, servedReplies, settings, tally } = this.#session;
+    const { settings, journal, answers, preparer, recorder } = this.#session;
     const trace = this.#trace;
-    const { call } = live;
-    for (const entry of answer.uses ?? []) answers.used.add(entry);
     if (answer.entry) recorder?.served(answer.entry);
-    const faults = this.#strikingFaults(live, answer);
+    const { take, faults, converted, rebindings, storedAs } = preparer.prepare(
+      live,
+      answer,
+      step,
+      answers.scripts.faultsFor(trace),
+    );
     if (faults.length > 0) trace.faults = faults.map(describeFault);
-    const replacing = faults.find(replacesTake);
-    if (replacing) return this.send(answer.source, statusTake(call, replacing));
-
-    const prepared = this.#prepare(live, answer, step);
-    answer.commit?.();
-    trace.converted = prepared.converted;
-    trace.rebindings = prepared.rebindings;
-    const take = faults.reduce((faulted, fault) => applyFault(faulted, call, fault), prepared.take);
-    if (call.dialect?.signs) servedReplies.remember(live, prepared.reply());
+    trace.converted = converted;
+    trace.rebindings = rebindings;
     this.send(answer.source, take);
-    if (call.reading?.conversation.stored) this.#store(live, prepared, take);
-    if (settings.strict)
-      for (const warning of this.#session.warningsOf(trace, call.json))
-        tally.note('warnings', `${describePlace(trace.outline())}: ${warning}`);
-  }
-
-  /** Notes a reply that a later request may continue by its id. `take` is what is being sent of it. */
-  #store(live: LiveRequest, prepared: Prepared, take: Take): void {
-    const { chains, servedReplies } = this.#session;
-    const trace = this.#trace;
-    const reply = prepared.reply();
-    chains.remember(live, prepared.recordedId ? { ...reply, id: prepared.recordedId } : reply, reply.id);
-    servedReplies.store(live, reply.id, take);
-    this.#response.once('close', () => {
-      if (trace.state === 'aborted') servedReplies.forget(trace.cassette, reply.id);
-    });
+    if (storedAs !== undefined)
+      this.#output.once(
+        'close',
+        () => trace.state === 'aborted' && preparer.servedReplies.forget(trace.cassette, storedAs),
+      );
+    for (const warning of settings.strict ? journal.warningsOf(trace, live.call.json) : [])
+      journal.tally.note('warnings', `${describePlace(trace.outline())}: ${warning}`);
   }
 
   /** Sends a take, once the journal has it. */
   send(source: Source, take: Take): undefined {
-    const { journal, gates, pacing } = this.#session;
+    const { journal, gates, player } = this.#session;
     const trace = this.#trace;
     journal.attach(trace, take);
-    this.#session.decide(trace, source);
-    if (this.#response.destroyed) trace.end('aborted');
-    else play(take, this.#response, pacing, trace, trace.start, gates.holdsFor(trace, take, trace.dialect));
+    journal.decide(trace, source);
+    if (this.#output.closed) trace.end('aborted');
+    else player.play(take, this.#output, trace, gates.holdsFor(trace, take, trace.dialect));
   }
 
   /** Answers with the cause of a failure. Anything but a refusal of this one request also fails the run. */
@@ -204,12 +162,12 @@ export class Responder {
     const status = error instanceof Refusal ? error.status : error instanceof MockllmError ? 400 : 500;
     const cause =
       error instanceof MockllmError ? error.message : `an internal error, please report it: ${(error as Error).stack}`;
-    trace.message = trace.redactor().text(cause);
-    if (!(error instanceof Refusal) || this.#response.headersSent) this.#session.tally.note('problems', trace.message);
-    if (!this.#response.headersSent)
-      this.send('refused', refusalTake(trace.incoming, status, `mockllm: ${trace.message}`));
+    const { journal } = this.#session;
+    trace.message = journal.secrets.redactor.text(cause);
+    if (!(error instanceof Refusal) || this.#output.started) journal.problem(trace.message);
+    if (!this.#output.started) this.send('refused', refusalTake(trace.incoming, status, `mockllm: ${trace.message}`));
     else {
-      dropConnection(this.#response);
+      this.#output.drop();
       trace.end('dropped');
     }
   }

@@ -6,6 +6,7 @@ import type { Incoming } from '../request/call.js';
 import { allowOrigin, mayCall } from '../transport/access.js';
 import { incomingOf, readBody, selectCassette } from '../transport/incoming.js';
 import type { UpgradeListener } from '../transport/listener.js';
+import { HttpOutput } from '../transport/output.js';
 import { decompress } from '../wire/compression.js';
 import { bodyTake, type Take } from '../wire/take.js';
 import { Responder } from './respond.js';
@@ -39,25 +40,25 @@ function localAnswer(incoming: Incoming): Take | undefined {
 function route(session: Session, request: IncomingMessage, response: ServerResponse, incoming: Incoming): void {
   const responder = (bytes = incoming.bytes): Responder => {
     incoming.bytes = bytes;
-    return new Responder(session, session.journal.open(incoming), response);
+    return new Responder(session, session.journal.open(incoming), new HttpOutput(response));
   };
   try {
     const { origin } = incoming.headers;
     if (origin !== undefined) allowOrigin(request, response, origin, session.settings.cors);
-    selectCassette(incoming, session.soleCassette);
+    selectCassette(incoming, session.store.soleCassette);
   } catch (error) {
     responder().fail(error);
     return;
   }
   if (session.passthrough && passesThrough(session, incoming)) {
     const trace = session.journal.open(incoming);
-    session.decide(trace, 'passthrough');
+    session.journal.decide(trace, 'passthrough');
     session.passthrough.web(request, response, incoming).then(
       (outcome) => {
-        trace.begin(response.statusCode);
+        trace.status = response.statusCode;
         trace.end(outcome);
       },
-      (error) => response.destroyed || new Responder(session, trace, response).fail(error),
+      (error) => response.destroyed || new Responder(session, trace, new HttpOutput(response)).fail(error),
     );
     return;
   }
@@ -108,8 +109,8 @@ export function upgradeListener(session: Session): UpgradeListener {
       return false;
     }
     const trace = session.journal.open(incoming);
-    session.decide(trace, 'passthrough');
-    trace.begin(101);
+    session.journal.decide(trace, 'passthrough');
+    trace.status = 101;
     socket.once('close', () => trace.end('finished'));
     return true;
   };

@@ -1,49 +1,20 @@
 import { resolve } from 'node:path';
 import { DIRECTIVE_USAGE } from '../answer/directives.js';
-import { MockllmError, messageOf } from '../base/errors.js';
+import { messageOf } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { isLoopback } from '../base/loopback.js';
 import { VERSION } from '../base/version.js';
 import { checkName } from '../cassette/load.js';
-import { failuresOf } from '../journal/describe.js';
 import type { Outline, Summary } from '../journal/entry.js';
 import { startLog } from '../journal/log-file.js';
+import { verdictOf } from '../journal/verdict.js';
+import { watchCassettes } from '../match/watch.js';
 import { baseUrlChanges, dummyCredentials } from '../protocols/environment.js';
 import { listen } from '../transport/listener.js';
 import type { CloseOptions, Mock } from './mock.js';
 import { type MockOptions, toFilter, toSettings } from './options.js';
 import { CONTROL_PATH, requestListener, upgradeListener } from './routes.js';
-import { type Harness, Session } from './session.js';
-import { watchCassettes } from './watch.js';
-
-/** Loads what recording needs. Replay never does, so it has no way to open a connection. */
-async function startRecording(session: Session): Promise<void> {
-  const { upstream, passthrough, force, missing } = session.settings;
-  if (!upstream?.length)
-    throw new MockllmError('recording needs an upstream: pass --upstream with a provider, such as openai, or a URL');
-  const [{ Recorder }, { parseUpstreams }] = await Promise.all([
-    import('../record/recorder.js'),
-    import('../transport/upstreams.js'),
-  ]);
-  const upstreams = parseUpstreams(upstream);
-  const { folder, cassetteSet, stored, chains, journal, pacing, harness, tally } = session;
-  const problem = (message: string): void => tally.note('problems', message);
-  session.recorder = new Recorder({
-    folder,
-    cassetteSet,
-    stored,
-    chains,
-    journal,
-    upstreams,
-    force,
-    missing,
-    staged: harness.staged,
-    dropDelay: pacing.dropDelay,
-    problem,
-  });
-  if (passthrough?.length)
-    session.passthrough = new (await import('../transport/passthrough.js')).Passthrough(upstreams);
-}
+import { type Harness, openSession, type Session } from './session.js';
 
 function urlOf(host: string, port: number): string {
   const reachable = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
@@ -57,9 +28,9 @@ export async function startSession(
 ): Promise<{ mock: Mock; session: Session }> {
   const settings = toSettings(options);
   const { host = '127.0.0.1', record, missing, strict, log } = settings;
-  const session = new Session(settings, harness);
-  const { journal, scripts } = session;
-  if (record) await startRecording(session);
+  const session = await openSession({ ...settings, ...harness });
+  const { journal, store, answers, preparer, gates, waits, recorder } = session;
+  const { scripts } = answers;
   const control = lazy(async () => {
     const [{ controlHandler }, { inspectorRoutes }] = await Promise.all([
       import('./control.js'),
@@ -71,27 +42,27 @@ export async function startSession(
     session,
     (request, response) => void control().then((handle) => handle(request, response)),
   );
-  const problem = (message: string): void => session.tally.note('problems', message);
-  const closeLog = log === undefined ? undefined : startLog(journal, log, problem);
+  const closeLog = log === undefined ? undefined : startLog(journal, log);
   const listener = await listen(host, settings.port ?? 0, onRequest, session.passthrough && upgradeListener(session));
-  const stopWatching = settings.watch && !record ? watchCassettes(session) : undefined;
+  const stopWatching = settings.watch && !record ? watchCassettes(store) : undefined;
   const url = urlOf(host, listener.port);
   const token = settings.token ?? (isLoopback(host) ? undefined : crypto.randomUUID());
 
+  const summary = (notes = recorder?.filing.notes ?? [], unused = store.unused()): Summary =>
+    journal.summary(store.set.problems, notes, unused);
+
   let closing: Promise<Summary> | undefined;
-  async function close({ passed, prune }: CloseOptions): Promise<Summary> {
+  async function close({ passed = false, prune }: CloseOptions): Promise<Summary> {
     await listener.close();
-    await session.recorder?.close();
-    journal.close();
+    await recorder?.close();
+    waits.close();
     stopWatching?.();
+    const { sound } = verdictOf(journal.summary([], [], []), { strict, passed });
     const commits = prune || (record && harness.staged);
-    const committed = commits
-      ? await (await import('../record/commit.js')).commit(session, passed === true, prune)
-      : undefined;
-    await session.recorder?.removeLateSecrets();
+    const committed = commits ? await (await import('../record/commit.js')).commit(session, sound, prune) : undefined;
+    await recorder?.removeLateSecrets();
     await closeLog?.();
-    const summary = session.summary();
-    return committed ? session.redacted({ ...committed, problems: summary.problems }) : summary;
+    return summary(committed?.notes, committed?.unused);
   }
 
   /** A listener is the user's code: its failure fails the run, and stops nothing. */
@@ -99,7 +70,7 @@ export async function startSession(
     try {
       await hear(exchange);
     } catch (error) {
-      problem(`an onExchange listener failed: ${messageOf(error)}`);
+      journal.problem(`an onExchange listener failed: ${messageOf(error)}`);
     }
   }
 
@@ -114,21 +85,21 @@ export async function startSession(
         Object.entries(changes).filter((change): change is [string, string] => change[1] !== undefined),
       );
     },
-    queue: session.queue,
+    queue: answers.queue,
     urlFor: (cassette) => `${url}/@${encodeURIComponent(checkName(cassette))}`,
     script: (marker, steps, scriptOptions) => scripts.add(marker, steps, scriptOptions),
     rule: (rule) => scripts.addRule(rule),
     fault: (target, fault) => scripts.addFault(toFilter(target), fault),
-    gate: (marker, gateOptions) => session.gates.add(marker, toFilter(gateOptions)),
+    gate: (marker, gateOptions) => gates.add(marker, toFilter(gateOptions)),
     waitFor: (marker, state, { timeout, ...filter } = {}) =>
-      journal.waitFor(toFilter({ ...filter, marker }), state, timeout),
+      waits.waitFor(toFilter({ ...filter, marker }), state, timeout),
     journal: (filter) => journal.traces(toFilter(filter)).map((trace) => journal.entry(trace)),
     turns: (filter) => journal.turns(toFilter(filter)),
     onExchange: (hear) => journal.listen((trace) => trace.state !== 'started' && tell(hear, trace.outline())),
-    summary: () => session.summary(),
-    failures: () => failuresOf(session.summary(), strict),
+    summary: () => summary(),
+    failures: () => verdictOf(summary(), { strict }).failures,
     info() {
-      const { cassettes, entries, digest } = session.cassetteSet;
+      const { cassettes, entries, digest } = store.set;
       return {
         version: VERSION,
         pid: process.pid,
@@ -139,7 +110,11 @@ export async function startSession(
         cassettes: { files: cassettes.length, exchanges: entries.length, digest: digest() },
       };
     },
-    reset: () => session.reset(),
+    reset() {
+      gates.openAll();
+      for (const part of [answers, preparer, store]) part.reset();
+      journal.clear();
+    },
     close(closeOptions = {}) {
       closing ??= close(closeOptions);
       return closing;

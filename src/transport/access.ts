@@ -3,6 +3,7 @@ import { digest } from '../base/digest.js';
 import { Refusal } from '../base/errors.js';
 import { isLoopback } from '../base/loopback.js';
 import { oneLine } from '../base/text.js';
+import type { Incoming } from '../request/call.js';
 
 const hostOf = (url: string): string => (URL.canParse(url) ? new URL(url).hostname : '');
 
@@ -40,18 +41,16 @@ export function allowOrigin(
  * its `Host` must be loopback, which defeats DNS rebinding. Either way no other site's page may ask.
  */
 export function checkControlAccess(
-  { headers }: IncomingMessage,
+  { headers, origin: own }: Pick<Incoming, 'headers' | 'origin'>,
   query: URLSearchParams,
   token: string | undefined,
 ): void {
-  const host = String(headers.host ?? headers[':authority']);
   const { origin } = headers;
   if (token !== undefined) {
     const given = query.get('token') ?? headers.authorization?.replace(/^Bearer /, '') ?? '';
     if (digest(given, 64) !== digest(token, 64))
       throw new Refusal(401, 'the control routes need the token, as "Authorization: Bearer <token>" or ?token=');
-  } else if (!isLoopback(hostOf(`http://${host}`)))
-    throw new Refusal(403, 'the control routes answer only a loopback Host');
-  if (origin !== undefined && !isLoopback(hostOf(origin)) && origin !== `http://${host}`)
+  } else if (!isLoopback(hostOf(own))) throw new Refusal(403, 'the control routes answer only a loopback Host');
+  if (origin !== undefined && !isLoopback(hostOf(origin)) && origin !== own)
     throw new Refusal(403, 'the control routes answer only a loopback Origin');
 }

@@ -85,8 +85,3 @@ export class UpstreamDispatcher {
     await Promise.all([...this.#clients].map((client) => client.destroy()));
   }
 }
-
-/** The connections for one server. An unusable proxy variable is an error. */
-export function upstreamDispatcher(): UpstreamDispatcher {
-  return new UpstreamDispatcher();
-}

@@ -10,6 +10,7 @@ const EMPTY = Buffer.alloc(0);
 export function incomingOf({ method = 'GET', url = '/', headers }: IncomingMessage): Incoming {
   const mark = url.indexOf('?');
   return {
+    origin: `http://${headers.host ?? headers[':authority']}`,
     method,
     path: mark < 0 ? url : url.slice(0, mark),
     query: mark < 0 ? '' : url.slice(mark + 1),

@@ -5,10 +5,10 @@ import util from 'node:util';
 import type { ServerOptions } from 'http-proxy';
 import { messageOf, Refusal } from '../base/errors.js';
 import { lazyRequire } from '../base/lazy-require.js';
+import type { ExchangeEnd } from '../journal/trace.js';
 import type { Incoming } from '../request/call.js';
-import { sendable } from '../wire/headers.js';
-import { upstreamDispatcher } from './dispatcher.js';
-import { dropConnection, type ExchangeEnd } from './player.js';
+import { UpstreamDispatcher } from './dispatcher.js';
+import { HttpOutput, sendable } from './output.js';
 import { basicAuthorization } from './proxies.js';
 import { targetOf, type Upstreams } from './upstreams.js';
 
@@ -39,7 +39,7 @@ function adapt(answer: IncomingMessage, request: IncomingMessage): void {
 /** Carries requests to the upstream and back without recording them, WebSockets included. */
 export class Passthrough {
   readonly #proxy = loadHttpProxy().createProxyServer({ changeOrigin: true, ignorePath: true, toProxy: true });
-  readonly #dispatcher = upstreamDispatcher();
+  readonly #dispatcher = new UpstreamDispatcher();
   readonly #upstreams: Upstreams;
 
   constructor(upstreams: Upstreams) {
@@ -48,7 +48,7 @@ export class Passthrough {
     this.#proxy.on('proxyReq', (outgoing, _request, response) => response.once('close', () => outgoing.destroy()));
     this.#proxy.on('proxyRes', (answer, request, response) => {
       adapt(answer, request);
-      answer.once('close', () => answer.complete || dropConnection(response));
+      answer.once('close', () => answer.complete || new HttpOutput(response).drop());
     });
   }
 

@@ -1,14 +1,11 @@
-import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import type { Http2ServerResponse } from 'node:http2';
 import { performance } from 'node:perf_hooks';
+import type { Hold } from '../answer/gates.js';
 import { messageOf } from '../base/errors.js';
-import { flushHeaders, sendable } from '../wire/headers.js';
+import type { ExchangeEnd, Trace } from '../journal/trace.js';
 import type { Take } from '../wire/take.js';
 import { plain } from '../wire/text-framings.js';
-import { cancel, type Sleeper, schedule, wake } from './timer.js';
-
-/** How a response ended: sent in full, `aborted` by the client, or `dropped` by mockllm or the provider. */
-export type ExchangeEnd = 'finished' | 'aborted' | 'dropped';
+import type { Output } from './output.js';
+import { type Sleeper, Timer, wake } from './timer.js';
 
 /** How takes are played. */
 export interface Pacing {
@@ -20,48 +17,31 @@ export interface Pacing {
   abortGrace: number;
 }
 
-/** A point at which a stream waits for a test. */
-export interface Hold {
-  /** How many frames are sent before it. */
-  frames: number;
-  /** Called on arrival there. Gives a promise if the stream must wait. */
-  reach(): Promise<void> | undefined;
-}
-
 /** Hears how far a take has got. */
-export interface PlaybackListener {
-  framesSent: number;
-  begin(status: number): void;
-  /** A gate has let it go on, at this time on the `performance.now()` clock. */
-  resume(at: number): void;
-  end(outcome: ExchangeEnd, note?: string): void;
-}
-
-const HTTP2_INTERNAL_ERROR = 2;
+type PlaybackListener = Pick<Trace, 'start' | 'status' | 'framesSent' | 'resume' | 'end'>;
 
 /** Beyond this many bytes, frames wait until the reader has taken those before them. */
 const MOST_AT_ONCE = 1024 * 1024;
 
-/** Ends a response as a lost connection would, once what was written has left. */
-export function dropConnection(response: ServerResponse): void {
-  const { stream } = response as unknown as Partial<Http2ServerResponse>;
-  if (stream) stream.close(HTTP2_INTERNAL_ERROR);
-  else response.socket?.destroySoon();
-}
-
-function headersOf(
-  { headers, body, framing, stop, status }: Take,
+/** Writes a take's status and headers. At another speed, the wait that an error asks for is scaled too. */
+function start(
+  output: Output,
+  { headers, body, framing, stop }: Take,
+  status: number,
   speed: number,
   atOnce: boolean,
-  method?: string,
-): OutgoingHttpHeaders {
-  const sized =
-    stop === 'end' && (atOnce || framing === plain) && status !== 204 && status !== 304 && method !== 'HEAD';
-  const result = sendable(headers, headers['content-length'] ?? (sized ? `${body.length}` : undefined));
-  if (speed === 1 || (status ?? 0) < 400) return result;
-  const wait = Number(headers['retry-after-ms'] ?? Number(headers['retry-after']) * 1000);
+): void {
+  const isSized =
+    stop === 'end' && (atOnce || framing === plain) && status !== 204 && status !== 304 && !output.headersOnly;
+  const wait =
+    speed === 1 || status < 400
+      ? Number.NaN
+      : Number(headers['retry-after-ms'] ?? Number(headers['retry-after']) * 1000);
   // Anthropic's client reads a wait of 0 as none given.
-  return Number.isNaN(wait) ? result : { ...result, 'retry-after-ms': `${Math.max(1, Math.round(wait / speed))}` };
+  const scaled = Number.isNaN(wait)
+    ? headers
+    : { ...headers, 'retry-after-ms': `${Math.max(1, Math.round(wait / speed))}` };
+  output.start(status, scaled, isSized ? body.length : undefined);
 }
 
 /** Sends one take. It sleeps until a frame is due, and writes all that are due in one write. */
@@ -76,27 +56,22 @@ class Playback implements Sleeper {
   #over = false;
   #next: (now: number) => void = this.#advance;
   readonly #take: Take;
-  readonly #response: ServerResponse;
+  readonly #output: Output;
   readonly #pacing: Pacing;
+  readonly #timer: Timer;
   readonly #progress: PlaybackListener;
   readonly #holds: Hold[];
 
-  constructor(
-    take: Take,
-    response: ServerResponse,
-    pacing: Pacing,
-    progress: PlaybackListener,
-    start: number,
-    holds: Hold[],
-  ) {
+  constructor(take: Take, output: Output, { pacing, timer }: Player, progress: PlaybackListener, holds: Hold[]) {
+    this.#timer = timer;
     this.#take = take;
-    this.#response = response;
+    this.#output = output;
     this.#pacing = pacing;
     this.#progress = progress;
     this.#holds = holds;
-    this.#clock = start + (take.delay ?? 0);
+    this.#clock = progress.start + (take.delay ?? 0);
     this.#headersDue = this.#clock + (take.recorded?.wait ?? 0) / pacing.speed;
-    response.once('close', () => this.#finish('aborted'));
+    output.once('close', () => this.#finish('aborted'));
   }
 
   wake(now: number): void {
@@ -105,19 +80,19 @@ class Playback implements Sleeper {
 
   /** Gives up this one response, and says why in the journal. */
   fail(error: unknown): void {
-    dropConnection(this.#response);
+    this.#output.drop();
     this.#finish('dropped', `could not send the reply: ${messageOf(error)}`);
   }
 
   #sleep(until: number, next: (now: number) => void): undefined {
     this.#next = next;
-    if (!this.#over) schedule(this, until);
+    if (!this.#over) this.#timer.schedule(this, until);
   }
 
   #finish(outcome: ExchangeEnd, note?: string): void {
     if (this.#over) return;
     this.#over = true;
-    cancel(this);
+    this.#timer.cancel(this);
     this.#progress.end(outcome, note);
   }
 
@@ -128,12 +103,12 @@ class Playback implements Sleeper {
 
   #advance(now: number): undefined {
     const take = this.#take;
-    const response = this.#response;
+    const output = this.#output;
     const progress = this.#progress;
-    if (take.status !== undefined && !response.headersSent) {
+    if (take.status !== undefined && !output.started) {
       if (now < this.#headersDue) return this.#sleep(this.#headersDue, this.#advance);
-      response.writeHead(take.status, headersOf(take, this.#pacing.speed, false, response.req.method));
-      progress.begin(take.status);
+      start(output, take, take.status, this.#pacing.speed, false);
+      progress.status = take.status;
       this.#flushed = false;
     }
     const last = take.status === undefined ? 0 : Math.min(take.ends.length, this.#holds[0]?.frames ?? take.ends.length);
@@ -160,17 +135,17 @@ class Playback implements Sleeper {
 
   /** Writes the body up to an offset. False if the rest must wait for a slow reader or for a cut to arrive alone. */
   #write(upTo: number, now: number): boolean {
-    const response = this.#response;
+    const output = this.#output;
     const cut = this.#take.writeAt?.[this.#cut];
     const end = cut !== undefined && cut <= upTo ? cut : upTo;
-    const room = end <= this.#written || response.write(this.#take.body.subarray(this.#written, end));
-    if (end <= this.#written && !this.#flushed) flushHeaders(response, this.#take.headers);
+    const room = end <= this.#written || output.write(this.#take.body.subarray(this.#written, end));
+    if (end <= this.#written && !this.#flushed) output.flush();
     this.#flushed = true;
     this.#written = Math.max(end, this.#written);
     if (end === cut) this.#cut++;
     if (!room) {
       this.#next = this.#advance;
-      response.once('drain', () => wake(this, performance.now()));
+      output.once('drain', () => wake(this, performance.now()));
     } else if (end === cut) this.#sleep(now + 2, this.#advance);
     return room && end !== cut;
   }
@@ -181,7 +156,7 @@ class Playback implements Sleeper {
     const due = this.#clock + (recorded?.tail ?? 0) / speed;
     const drop = (note?: string) => (): void => {
       this.#finish('dropped', note);
-      dropConnection(this.#response);
+      this.#output.drop();
     };
     if (stop === 'drop') this.#sleep(Math.max(due, status === undefined ? now : now + dropDelay), drop());
     else if (stop === 'abort')
@@ -192,31 +167,33 @@ class Playback implements Sleeper {
     else if (stop === 'end' && due > now) this.#sleep(due, this.#stop);
     else if (stop === 'end') {
       this.#finish('finished');
-      this.#response.end();
+      this.#output.end();
     }
   }
 }
 
-/** Plays a take whose request arrived at `start`, on the `performance.now()` clock. */
-export function play(
-  take: Take,
-  response: ServerResponse,
-  pacing: Pacing,
-  progress: PlaybackListener,
-  start: number,
-  holds: Hold[] = [],
-): void {
-  const { status, stop, recorded, delay, pauses, writeAt } = take;
-  const waits =
-    (recorded && pacing.speed !== Number.POSITIVE_INFINITY) || delay || pauses || writeAt || holds.length > 0;
-  if (waits || stop !== 'end' || status === undefined || take.body.length > MOST_AT_ONCE) {
-    new Playback(take, response, pacing, progress, start, holds).wake(performance.now());
-    return;
+/** Plays takes at their pace. */
+export class Player {
+  readonly pacing: Pacing;
+  readonly timer = new Timer();
+
+  constructor({ speed = 1, dropDelay = 100, abortGrace = 10_000 }: Partial<Pacing>) {
+    this.pacing = { speed, dropDelay, abortGrace };
   }
-  response.writeHead(status, headersOf(take, pacing.speed, true, response.req.method));
-  progress.begin(status);
-  progress.framesSent = take.ends.length;
-  // The journal and its log are complete before the client can know that the response is.
-  progress.end('finished');
-  response.end(take.body);
+
+  play(take: Take, output: Output, progress: PlaybackListener, holds: Hold[] = []): void {
+    const { status, stop, recorded, delay, pauses, writeAt } = take;
+    const { speed } = this.pacing;
+    const waits = (recorded && speed !== Number.POSITIVE_INFINITY) || delay || pauses || writeAt || holds.length > 0;
+    if (waits || stop !== 'end' || status === undefined || take.body.length > MOST_AT_ONCE) {
+      new Playback(take, output, this, progress, holds).wake(performance.now());
+      return;
+    }
+    start(output, take, status, speed, true);
+    progress.status = status;
+    progress.framesSent = take.ends.length;
+    // The journal and its log are complete before the client can know that the response is.
+    progress.end('finished');
+    output.end(take.body);
+  }
 }

@@ -1,32 +1,35 @@
-import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
+import type { IncomingHttpHeaders } from 'node:http';
 import { performance } from 'node:perf_hooks';
 import { finished, type Transform } from 'node:stream';
 import { setImmediate } from 'node:timers';
 import type { Dispatcher } from 'undici';
 import { messageOf, Refusal } from '../base/errors.js';
 import { LIMITS, MB } from '../base/limits.js';
-import type { Capture } from '../record/capture.js';
 import { decompressor } from '../wire/compression.js';
-import { flushHeaders } from '../wire/headers.js';
 import type { UpstreamDispatcher } from './dispatcher.js';
+import type { Output } from './output.js';
 import type { Outgoing } from './sigv4.js';
 
-const HOP_BY_HOP =
-  /^(:|connection$|keep-alive$|proxy-|te$|trailer$|transfer-encoding$|upgrade$|http2-settings$|expect$|host$|content-length$|x-mockllm-)/;
-
-/** A request's headers as the upstream should get them. zstd is not offered, since it cannot be relayed as it arrives. */
-export function forwardedHeaders(headers: IncomingHttpHeaders): Record<string, string> {
-  const forwarded = Object.fromEntries(
-    Object.entries(headers).flatMap(([name, value]) => (HOP_BY_HOP.test(name) ? [] : [[name, `${value}`]])),
-  );
-  if (forwarded['accept-encoding'])
-    forwarded['accept-encoding'] = forwarded['accept-encoding'].match(/gzip|deflate|br/g)?.join(', ') ?? 'identity';
-  return forwarded;
+/** A response as it arrived, decompressed. Times are milliseconds since the request. */
+export interface Capture {
+  /** Absent where it ended before its headers. */
+  status?: number;
+  headers: IncomingHttpHeaders;
+  headersAt: number;
+  body: Uint8Array;
+  /** The offset at which each chunk ended, and when it came. */
+  chunks: { end: number; at: number }[];
+  stop: 'end' | 'drop' | 'abort';
+  stoppedAt: number;
 }
+
+/** Headers that belong to one connection or to mockllm, and are not passed on. */
+export const HOP_BY_HOP =
+  /^(:|connection$|keep-alive$|proxy-|te$|trailer$|transfer-encoding$|upgrade$|http2-settings$|expect$|host$|content-length$|x-mockllm-)/;
 
 /** One call upstream: each chunk goes to the client as it arrives, and into a capture. The response is left open. */
 export class Relay implements Dispatcher.DispatchHandler {
-  readonly #response: ServerResponse;
+  readonly #output: Output;
   readonly #start: number;
   readonly #host: string;
   readonly #capture: Capture = {
@@ -50,16 +53,16 @@ export class Relay implements Dispatcher.DispatchHandler {
   constructor(
     dispatcher: UpstreamDispatcher,
     { url, method, path, headers, body }: Outgoing,
-    response: ServerResponse,
+    output: Output,
     start: number,
   ) {
-    this.#response = response;
+    this.#output = output;
     this.#start = start;
     this.#host = url.host;
     this.captured = new Promise((resolve, reject) => {
       this.#settle = (outcome) => (outcome instanceof Refusal ? reject(outcome) : resolve(outcome));
     });
-    response.once('close', () => this.#stop('abort'));
+    output.once('close', () => this.#stop('abort'));
     dispatcher.dispatch(url, { method, path, headers, body: body.length > 0 ? body : null }, this);
   }
 
@@ -91,9 +94,9 @@ export class Relay implements Dispatcher.DispatchHandler {
       headersAt: performance.now() - this.#start,
     });
     // A response with no body is whole once its headers are out, and must not be so before it is saved.
-    if (status === 204 || status === 304 || this.#response.req.method === 'HEAD') return;
-    this.#response.writeHead(status, this.#capture.headers);
-    setImmediate(() => this.#size === 0 && !this.#over && flushHeaders(this.#response, this.#capture.headers));
+    if (status === 204 || status === 304 || this.#output.headersOnly) return;
+    this.#output.start(status, this.#capture.headers);
+    setImmediate(() => this.#size === 0 && !this.#over && this.#output.flush());
   }
 
   onResponseData(_: Dispatcher.DispatchController, chunk: Buffer): void {
@@ -112,7 +115,7 @@ export class Relay implements Dispatcher.DispatchHandler {
 
   #pass(chunk: Buffer): void {
     if (this.#over || chunk.length === 0) return;
-    this.#response.write(chunk);
+    this.#output.write(chunk);
     this.#parts.push(chunk);
     this.#size += chunk.length;
     this.#capture.chunks.push({ end: this.#size, at: performance.now() - this.#start });

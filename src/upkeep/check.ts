@@ -1,11 +1,11 @@
 import { sep } from 'node:path';
 import { requestNamedBy } from '../answer/hand-written.js';
+import { TEST_CASSETTES } from '../base/file-names.js';
+import { pushTo } from '../base/lists.js';
 import { count } from '../base/text.js';
 import { type Cassette, type Entry, lacksFile } from '../cassette/cassette.js';
 import { groupTakes, settle } from '../match/match.js';
-import { pushTo } from '../match/recording-index.js';
 import { StoredRequests } from '../match/stored-requests.js';
-import { TEST_CASSETTES } from '../plugins/cassette-path.js';
 import { withoutSecrets } from '../record/stored-secrets.js';
 import type { MatchRules } from '../request/rules.js';
 import { createRedactor } from '../secrets/redactor.js';

@@ -24,9 +24,9 @@ export interface Report extends RunResult {
 }
 
 /** The report of a run that has ended. */
-export function reportOf(session: Session, outcome: RunResult): Report {
-  const unused = new Set(session.unused());
-  const used = session.cassetteSet.entries.filter((entry) => !unused.has(entry));
+export function reportOf({ store }: Session, outcome: RunResult): Report {
+  const unused = new Set(store.unused());
+  const used = store.set.entries.filter((entry) => !unused.has(entry));
   return { mockllmReport: 1, ...outcome, used: used.map(({ id }) => id), unused: [...unused].map(({ id }) => id) };
 }
 

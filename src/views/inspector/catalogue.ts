@@ -1,6 +1,6 @@
 import type { Cassette, Entry } from '../../cassette/cassette.js';
 import { findCassettes, loadCassettes } from '../../cassette/load.js';
-import type { Session } from '../../server/session.js';
+import type { Inspected } from './inspected.js';
 import type { CassetteRow } from './model.js';
 import type { Scrubber } from './scrubber.js';
 
@@ -14,15 +14,15 @@ function titleOf({ hint: { prompt, http, marker, label, when, queue } }: Entry):
 export class Catalogue {
   readonly cassettes: Cassette[];
   readonly entries: Entry[];
-  readonly #session: Session;
+  readonly #session: Inspected;
   readonly #ids = new Map<string, number[]>();
 
-  constructor(session: Session) {
-    const { record, cassettes = [] } = session.settings;
+  constructor(session: Inspected) {
+    const { paths: cassettes } = session.store;
     this.#session = session;
-    this.cassettes = record
-      ? loadCassettes(findCassettes(cassettes.length > 0 ? cassettes : [session.folder], true))
-      : session.cassetteSet.cassettes;
+    this.cassettes = session.settings.record
+      ? loadCassettes(findCassettes(cassettes.length > 0 ? cassettes : [session.store.folder], true))
+      : session.store.set.cassettes;
     this.entries = this.cassettes.flatMap(({ entries }) => entries);
     for (const [id, entry] of this.entries.entries()) {
       const key = keyOf(entry);
@@ -43,7 +43,7 @@ export class Catalogue {
   }
 
   unused(): number[] {
-    return this.#session.unused().flatMap((entry) => this.idOf(entry) ?? []);
+    return this.#session.store.unused().flatMap((entry) => this.idOf(entry) ?? []);
   }
 
   rows(scrub: Scrubber): CassetteRow[] {

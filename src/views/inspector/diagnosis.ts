@@ -6,7 +6,7 @@ import { explainMiss } from '../../match/miss.js';
 import type { LiveRequest } from '../../request/live-request.js';
 import { requestRecordOf } from '../../request/request-record.js';
 import { wordsOf } from '../../request/words.js';
-import type { Session } from '../../server/session.js';
+import type { Inspected } from './inspected.js';
 import type { Aspect, Diagnosis } from './model.js';
 import type { Scrubber } from './scrubber.js';
 
@@ -36,7 +36,13 @@ function aspectsIn(head: Head, system: string | undefined, scrub: Scrubber): Map
 }
 
 /** Both requests as matching sees them, so that a per-run value is no difference. */
-function compare({ stored }: Session, trace: Trace, live: LiveRequest, entry: Entry, scrub: Scrubber): Aspect[] {
+function compare(
+  { store: { stored } }: Inspected,
+  trace: Trace,
+  live: LiveRequest,
+  entry: Entry,
+  scrub: Scrubber,
+): Aspect[] {
   const { head } = entry;
   const facts = { ...requestRecordOf(live), turn: trace.turn, step: trace.step };
   // A hand-written reply names at most the latest prompt.
@@ -55,16 +61,16 @@ function compare({ stored }: Session, trace: Trace, live: LiveRequest, entry: En
 
 /** Explains a miss or a drift. Without its `query`, whose body is gone, nothing can be compared. */
 export function diagnose(
-  session: Session,
+  session: Inspected,
   trace: Trace,
   live: LiveRequest | undefined,
   scrub: Scrubber,
 ): Diagnosis | undefined {
   const { miss, drift } = trace;
   if (!miss && drift.length === 0) return undefined;
-  const { stored, folder, harness } = session;
+  const { stored, folder } = session.store;
   const entry = miss ? miss.nearest : trace.entry;
-  const context = { stored, folder, entries: [], notes: [], recordCommand: harness.recordCommand };
+  const context = { stored, folder, entries: [], notes: [], recordCommand: session.settings.recordCommand };
   return {
     reasons: (miss?.reasons ?? drift).map(scrub.text),
     aspects: live && entry ? compare(session, trace, live, entry, scrub) : [],

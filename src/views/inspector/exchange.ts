@@ -5,17 +5,17 @@ import { readCall } from '../../request/call.js';
 import type { LiveRequest } from '../../request/live-request.js';
 import { httpWords } from '../../request/words.js';
 import { cleanQuery } from '../../secrets/credentials.js';
-import type { Session } from '../../server/session.js';
 import type { Catalogue } from './catalogue.js';
 import { deliveryOf, type Playing } from './delivery.js';
 import { diagnose } from './diagnosis.js';
+import type { Inspected } from './inspected.js';
 import type { ExchangeDetail } from './model.js';
 import { rowOf } from './rows.js';
 import type { Scrubber } from './scrubber.js';
 import { transcriptOf } from './transcript.js';
 
 /** A request read again. The server's own chains are not asked, since asking changes what they answer next. */
-function queryOf({ rules, cassetteSet, stored }: Session, trace: Trace): LiveRequest | undefined {
+function queryOf({ store: { rules, set: cassetteSet, stored } }: Inspected, trace: Trace): LiveRequest | undefined {
   if (trace.shed || !trace.isReadable) return undefined;
   return new Chains().query(readCall(trace.incoming), rules, cassetteSet.recordings(trace.cassette), stored);
 }
@@ -36,14 +36,14 @@ function requestOf(
   };
 }
 
-function playingOf({ pacing }: Session, trace: Trace): Playing {
+function playingOf({ player: { pacing } }: Inspected, trace: Trace): Playing {
   const { source, framesSent, state, latency, start, resumed } = trace;
   // What is being recorded comes at the provider's pace, whatever the speed.
   const speed = source === 'recorded' ? 1 : pacing.speed;
   return { speed, framesSent, state, resumed, elapsed: latency ?? performance.now() - start };
 }
 
-function notesOf(session: Session, trace: Trace, live: LiveRequest | undefined): string[] {
+function notesOf(session: Inspected, trace: Trace, live: LiveRequest | undefined): string[] {
   const { miss, message, faults, converted, source } = trace;
   const previous = live?.call.reading?.conversation.previous;
   return [
@@ -53,12 +53,17 @@ function notesOf(session: Session, trace: Trace, live: LiveRequest | undefined):
     previous && `Continues the stored reply ${previous}, so the request holds only what came after it.`,
     trace.shed ? 'The journal has given up this request and its reply to make room for newer ones.' : undefined,
     source === 'passthrough' ? 'Passed through, so neither body was kept.' : undefined,
-    ...session.warningsOf(trace, live?.call.json).map((warning) => `Warning: ${warning}`),
+    ...session.journal.warningsOf(trace, live?.call.json).map((warning) => `Warning: ${warning}`),
   ].filter((note) => note !== undefined);
 }
 
 /** All that is known of one exchange. */
-export function exchangeDetail(session: Session, trace: Trace, catalogue: Catalogue, scrub: Scrubber): ExchangeDetail {
+export function exchangeDetail(
+  session: Inspected,
+  trace: Trace,
+  catalogue: Catalogue,
+  scrub: Scrubber,
+): ExchangeDetail {
   const { take, dialect, savedIn, rebindings = [] } = trace;
   const live = queryOf(session, trace);
   const entry =

@@ -3,9 +3,9 @@ import { VERSION } from '../../base/version.js';
 import type { Trace } from '../../journal/trace.js';
 import type { CassetteSet } from '../../match/cassette-set.js';
 import { baseUrlVariables } from '../../protocols/providers.js';
-import type { Session } from '../../server/session.js';
 import { Catalogue } from './catalogue.js';
 import { exchangeDetail } from './exchange.js';
+import type { Inspected } from './inspected.js';
 import type { CassetteRow, ExchangeDetail, RecordingDetail, Row, RunOverview, Update } from './model.js';
 import { recordingDetail } from './recording.js';
 import { rowOf } from './rows.js';
@@ -17,19 +17,20 @@ const MOST_MS = 20;
 
 /** Answers the page's questions about a session. It listens to nothing, so it costs nothing until it is asked. */
 export class Inspection {
-  readonly #session: Session;
+  readonly #session: Inspected;
   readonly #id = crypto.randomUUID();
   #seen?: { cassetteSet: CassetteSet; saved: string };
   #edition = 0;
   #catalogue?: Catalogue;
 
-  constructor(session: Session) {
+  constructor(session: Inspected) {
     this.#session = session;
   }
 
   /** The run as it is now. Cassettes that have changed since the last call will be read again. */
   run(): RunOverview {
-    const { settings, pacing, folder, journal, cassetteSet, tally } = this.#session;
+    const { settings, player, store, journal } = this.#session;
+    const [{ pacing }, { folder, set: cassetteSet }] = [player, store];
     const traces = journal.traces();
     const savers = traces.filter((trace) => trace.savedIn);
     const saved = `${savers.length} ${savers.at(-1)?.id}`;
@@ -39,7 +40,7 @@ export class Inspection {
       this.#catalogue = undefined;
     }
     const scrub = this.#scrubber();
-    const { counts, problems } = tally.summary(cassetteSet.problems, [], []);
+    const { counts, problems } = journal.tally.summary(cassetteSet.problems, [], []);
     const failed = traces.filter(({ source }) => source === 'miss' || source === 'refused');
     return {
       id: this.#id,
@@ -50,7 +51,7 @@ export class Inspection {
       variables: baseUrlVariables('', {}),
       oldest: traces[0]?.id ?? null,
       edition: `${this.#id} ${this.#edition}`,
-      unused: this.#session.unused().length,
+      unused: this.#session.store.unused().length,
       forgotten: (counts.miss ?? 0) + (counts.refused ?? 0) - failed.length,
       problems: problems.map(scrub.text),
     };

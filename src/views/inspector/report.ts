@@ -1,6 +1,6 @@
 import { MB } from '../../base/limits.js';
-import type { Session } from '../../server/session.js';
 import { pageHtml } from './html.js';
+import type { Inspected } from './inspected.js';
 import { Inspection } from './inspection.js';
 import { SHARED } from './model.js';
 import { rankOf } from './verdict.js';
@@ -51,7 +51,7 @@ class Packer {
 const SLOT = '<script type="application/json" id="report">';
 
 /** A run as one self-contained HTML file. Where details must be left out, those of what went wrong are kept. */
-export function renderReport(session: Session): string {
+export function renderReport(session: Inspected): string {
   const inspection = new Inspection(session);
   const packer = new Packer();
   const run = inspection.run();

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { findCassettes } from '../cassette/load.js';
-import type { Session } from './session.js';
+import type { CassetteStore } from './cassette-store.js';
 
 const POLL_MS = 200;
 
@@ -8,9 +8,9 @@ const POLL_MS = 200;
  * Loads the cassettes again whenever one is added, changed or removed. It polls, since change events miss editors that
  * save by renaming and folders mounted into containers. Gives the function that stops it.
  */
-export function watchCassettes(session: Session): () => void {
+export function watchCassettes(store: CassetteStore): () => void {
   const stamp = (): string =>
-    findCassettes(session.settings.cassettes ?? [], true)
+    findCassettes(store.paths, true)
       .map(({ file }) => {
         const stats = statSync(file, { throwIfNoEntry: false });
         return `${file} ${stats?.size} ${stats?.mtimeMs}`;
@@ -21,13 +21,13 @@ export function watchCassettes(session: Session): () => void {
     () => {
       try {
         const now = stamp();
-        if (now !== last) session.reload();
+        if (now !== last) store.reload();
         last = now;
       } catch {
         // A folder that is being replaced cannot be read for a moment; the next look finds it.
       }
     },
-    POLL_MS + session.cassetteSet.cassettes.length / 5,
+    POLL_MS + store.set.cassettes.length / 5,
   ).unref();
   return () => clearInterval(timer);
 }
