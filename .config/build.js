@@ -1,20 +1,18 @@
 // Builds dist/. What start-up needs is bundled, since resolving many small modules is most of a cold start.
-import { execFileSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 import { buildCli } from './build-cli.js';
 import { buildInspector } from './build-inspector.js';
 import { writeNotices } from './build-notices.js';
 import { buildSchemas } from './build-schemas.js';
+import { buildTypes } from './build-types.js';
 
-/** Loaded only when recording or running a command. */
-const LOADED_LATE = ['undici', 'aws4'];
-const RUNNERS = ['vitest', '@playwright/test'];
+const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
 const common = {
   bundle: true,
+  // What users install is loaded at run time. Any other library that the source imports is bundled.
+  external: Object.keys({ ...dependencies, ...peerDependencies }),
   platform: 'node',
   target: 'node20',
   mainFields: ['module', 'main'],
@@ -38,13 +36,12 @@ const results = await Promise.all([
     },
     format: 'esm',
     splitting: true,
-    external: [...LOADED_LATE, ...RUNNERS],
     // Bundled CommonJS libraries require Node's own modules.
     banner: {
       js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
     },
   }),
-  buildCli({ ...common, external: LOADED_LATE }),
+  buildCli(common),
   build({
     ...common,
     entryPoints: { 'request-shapes': 'src/protocols/request-shapes/index.ts' },
@@ -56,7 +53,4 @@ const results = await Promise.all([
 
 writeNotices(results.flatMap((result) => Object.keys(result?.metafile.inputs ?? {})));
 
-if (!process.argv.includes('--no-types')) {
-  const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
-  execFileSync(process.execPath, [join(typescript, 'bin/tsc')], { stdio: 'inherit' });
-}
+if (!process.argv.includes('--no-types')) buildTypes();
