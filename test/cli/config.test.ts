@@ -114,6 +114,7 @@ describe('the JSON Schemas', () => {
       ...exchangesIn(join(ROOT, 'test/examples/vitest')),
       { marker: 'U1-a', reply: [{ tool: 'read', args: { path: 'a' } }], fault: { drop: 2 } },
     ];
+    expect(good.length).toBeGreaterThan(1);
     expect(good.filter((value) => !accepts(value))).toEqual([]);
     expect([{ prompt: 'a', end: 'soon' }, { promt: 'a' }].filter((value) => accepts(value))).toEqual([]);
   });

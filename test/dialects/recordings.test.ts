@@ -3,7 +3,7 @@ import { parseAllDocuments, stringify } from 'yaml';
 import { CLIENTS, clientNamed, clients } from '../support/clients.js';
 import { cassettesIn, exchangesIn, folder, provider, record, serve } from '../support/harness.js';
 
-// The provider here is a stand-in: a second mockllm, with a script. test/dialects/corpus.test.ts uses real traffic.
+// The provider here is a stand-in: a second mockllm, with a script. test/dialects/corpus.slow.test.ts uses real traffic.
 
 const PROMPT = 'U1-trip Is it warm?';
 const TOOLS = { tools: ['weather', 'clock'] };

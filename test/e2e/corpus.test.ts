@@ -1,10 +1,11 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { afterAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeEach, describe, expect, test } from 'vitest';
+import { lazy } from '../../src/base/lazy.js';
 import { bytesOf, conversations, hasCorpus, inParallel, recordCorpus, sendRequest } from '../support/corpus.js';
-import { cassettesIn, editCassettes, exchangesIn, folder, serve } from '../support/harness.js';
+import { cassettesIn, editCassettes, exchangesOf, folder, serve } from '../support/harness.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'mockllm-corpus-'));
 afterAll(() => rmSync(dir, { recursive: true }));
@@ -26,13 +27,24 @@ async function replayAll(cassettes, order = [...conversations.entries()]) {
   return { wrong, summary: mock.summary(), mock };
 }
 
+/** Records the corpus into `dir` once, for whichever test runs first. */
+const recorded = lazy(async () => {
+  const wrong = [];
+  const { summary } = await recordCorpus(
+    dir,
+    (got, exchange) => isExact(got, exchange) || wrong.push(exchange.request.path),
+  );
+  return { wrong, summary };
+});
+
 describe.skipIf(!hasCorpus)('real provider traffic', { timeout: 180_000 }, () => {
+  beforeEach(async () => {
+    await recorded();
+    expect(readdirSync(dir).filter((name) => name.endsWith('.yaml'))).toHaveLength(conversations.length);
+  }, 180_000);
+
   test('is relayed unchanged while it is recorded', async () => {
-    const wrong = [];
-    const { summary } = await recordCorpus(
-      dir,
-      (got, exchange) => isExact(got, exchange) || wrong.push(exchange.request.path),
-    );
+    const { wrong, summary } = await recorded();
     expect(wrong).toEqual([]);
     expect(summary).toMatchObject({ counts: { recorded: all.length }, problems: [] });
   });
@@ -66,7 +78,7 @@ describe.skipIf(!hasCorpus)('real provider traffic', { timeout: 180_000 }, () =>
     const files = cassettesIn(dir);
     const tally = {};
     for (const [name, text] of Object.entries(files)) {
-      for (const { request, reply, wire } of exchangesIn(folder({ [name]: text }))) {
+      for (const { request, reply, wire } of exchangesOf(text)) {
         if (!request.api || wire.status !== 200) continue;
         const lines = (reply ?? []).flatMap((block) => (block.text ?? block.reasoning ?? '').split('\n'));
         tally[request.api] ??= { replies: 0, readable: 0, not: [] };
@@ -76,6 +88,7 @@ describe.skipIf(!hasCorpus)('real provider traffic', { timeout: 180_000 }, () =>
       }
     }
     console.info(JSON.stringify(tally));
+    expect(Object.keys(tally)).toEqual(expect.arrayContaining(['openai-chat', 'anthropic', 'gemini']));
     for (const { replies, readable } of Object.values(tally)) expect(readable / replies).toBeGreaterThanOrEqual(0.99);
   });
 });

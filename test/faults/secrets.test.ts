@@ -213,6 +213,7 @@ describe("one client's key in another's prompt", () => {
     const { left } = await run({ record: true, upstream: [(await provider(echo)).url, unused] }, (mock) =>
       ask(mock, `Try ${OWN} or Qz7xPass99`),
     );
+    expect(left).toContain('Try [REDACTED] or [REDACTED]');
     expect(LEAK.exec(left)?.[0]).toBeUndefined();
   });
 });
@@ -366,6 +367,7 @@ test('a credential is in nothing that a run leaves, wherever it came from, is qu
   };
   const { dir, left, summary } = await run({ record: true, upstream: upstream.url }, using([...cases.entries()]));
   expect(summary.problems).toEqual([]);
+  expect(summary.counts.recorded).toBeGreaterThanOrEqual(cases.length);
   // A few characters at either end of a credential may outlast a cut that was made before it was known.
   const pieces = new RegExp(`(${[OWN, KEY.slice(8)].flatMap((one) => one.match(/.{8}/g)).join('|')}).{0,90}`, 'i');
   const leakIn = (text) => pieces.exec(text)?.[0];

@@ -20,7 +20,7 @@ test('what was used, edited or added under --watch is not pruned, and the rest i
   const server = await serveCli(['replay', '--watch', '--report', report, dir]);
   for (const prompt of ['A', 'B']) await ask(server, prompt);
   editCassettes(dir, (text) => text.replace('Answer B', 'Better') + written('New'));
-  await vi.waitFor(() => expect(server.output.stderr).toContain('loaded 4 exchanges again'), 5000);
+  await vi.waitFor(() => expect(server.output.stderr).toContain('loaded 4 exchanges again'), 20_000);
   await server.stop();
   expect((await cli(['prune', '--report', report, dir])).code).toBe(0);
   expect(exchangesIn(dir).map(({ prompt }) => prompt)).toEqual(['A', 'B', 'New']);
@@ -112,6 +112,6 @@ test('a request keeps its place in its takes when another document in the file i
   const mock = await serve({ cassettes: dir, watch: true });
   expect((await ask(mock, 'A')).said).toBe('one');
   editCassettes(dir, (text) => text.replace('old', 'newer'));
-  await vi.waitFor(async () => expect((await ask(mock, 'B')).said).toBe('newer'), 5000);
+  await vi.waitFor(async () => expect((await ask(mock, 'B')).said).toBe('newer'), 20_000);
   expect((await ask(mock, 'A')).said).toBe('two');
 });

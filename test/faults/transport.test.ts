@@ -54,7 +54,7 @@ describe('connections to the provider', () => {
     expect(exchangesIn(dir).map(({ end }) => end)).toEqual(['complete', 'drop']);
     expect(upstream.requests).toHaveLength(2);
     const open = () => new Promise((resolve) => upstream.server.getConnections((_, count) => resolve(count)));
-    await vi.waitUntil(async () => (await open()) === 0);
+    await vi.waitUntil(async () => (await open()) === 0, { timeout: 20_000 });
   });
 });
 

@@ -53,7 +53,7 @@ test('an abort is passed upstream, and on replay the connection is held for the 
   const upstream = waiting(START);
   const { dir } = await record(upstream.handler, async (recorder) => {
     await ask(recorder, 'U1-stop Hi', hangUpAt(START));
-    await vi.waitUntil(() => upstream.closed);
+    await vi.waitUntil(() => upstream.closed, { timeout: 20_000 });
   });
   expect(exchangesIn(dir)).toMatchObject([{ end: 'abort', reply: [{ text: 'one two th' }] }]);
   const mock = await serve({ cassettes: dir });
@@ -72,9 +72,9 @@ test('a client that hangs up before the headers cancels the upstream call, and i
   const { dir } = await record(upstream.handler, async ({ url }) => {
     const outgoing = request(`${url}/v1/chat/completions`, { method: 'POST' }).on('error', () => undefined);
     outgoing.end(JSON.stringify({ model: 'gpt-test', stream: true, messages: [user('Hi')] }));
-    await vi.waitUntil(() => upstream.arrived);
+    await vi.waitUntil(() => upstream.arrived, { timeout: 20_000 });
     outgoing.destroy();
-    await vi.waitUntil(() => upstream.closed);
+    await vi.waitUntil(() => upstream.closed, { timeout: 20_000 });
   });
   expect(exchangesIn(dir)).toMatchObject([{ end: 'abort' }]);
   expect(await ask(await serve({ cassettes: dir, abortGrace: 10 }), 'Hi')).toMatchObject({

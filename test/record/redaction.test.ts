@@ -105,10 +105,9 @@ test.runIf(hasCorpus)(
         chunks: [],
         stop: 'end',
         stoppedAt: 0,
-        policy,
       };
       const { dialect } = readCall({ ...request, path, query, bytes: bytesOf(request) });
-      const stored = JSON.stringify(encodeResponse(capture, { dialect, secrets: { patterns: [], credentials: [] } }));
+      const stored = JSON.stringify(encodeResponse(capture, { dialect, policy }));
       const mark = stored.search(/\[REDACTED\]|ek_REDACTED/);
       if (mark >= 0 && !capture.body.includes('REDACTED')) changed.add(stored.slice(Math.max(0, mark - 60), mark));
     }

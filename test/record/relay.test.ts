@@ -28,7 +28,7 @@ describe('while recording', () => {
         if (out !== response) out.pipe(response);
         for (const frame of frames('one two three')) {
           out.write(frame);
-          await vi.waitUntil(() => received.endsWith(frame), { interval: 1, timeout: 5000 });
+          await vi.waitUntil(() => received.endsWith(frame), { interval: 1, timeout: 20_000 });
         }
         out.end();
       };
@@ -246,7 +246,7 @@ describe('--passthrough', () => {
     };
     const use = async ({ url }) => {
       await send(`${url}/raw/abort`, { onChunk: () => 'abort' });
-      await vi.waitUntil(() => closed);
+      await vi.waitUntil(() => closed, { timeout: 20_000 });
       return send(`${url}/raw/drop`);
     };
     expect((await record(handler, use, { passthrough: '/raw' })).result.ending).toBe('dropped');

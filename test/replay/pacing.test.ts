@@ -1,15 +1,21 @@
 import { EventEmitter } from 'node:events';
 import { afterEach, expect, test, vi } from 'vitest';
-import { play } from '../../src/transport/player.js';
 import { joinFrames } from '../../src/wire/take.js';
 import { sse } from '../../src/wire/text-framings.js';
 
 // The player runs on a simulated clock here, so these tests say what it schedules and not how fast the machine is.
-vi.mock('node:perf_hooks', () => ({ performance: { now: () => Date.now() } }));
-vi.mock('node:timers', () => ({
+vi.doMock('node:perf_hooks', () => ({ performance: { now: () => Date.now() } }));
+vi.doMock('node:timers', () => ({
   setTimeout: (...args) => setTimeout(...args),
   clearTimeout: (timer) => clearTimeout(timer),
 }));
+vi.resetModules();
+const { play } = await import('../../src/transport/player.js');
+// The files that run next in this process get the real clock.
+vi.doUnmock('node:perf_hooks');
+vi.doUnmock('node:timers');
+vi.resetModules();
+
 afterEach(() => vi.useRealTimers());
 
 /** Plays frames a, b, c… and gives the list that collects each write with its time. */

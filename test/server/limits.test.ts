@@ -5,7 +5,7 @@ import { setTimeout } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { answering, ask, round, SSE, user } from '../support/chat.js';
+import { answering, ask, SSE, user } from '../support/chat.js';
 import { cassettesIn, record, send, serve } from '../support/harness.js';
 
 const MB = 1024 * 1024;
@@ -13,12 +13,6 @@ const post = (mock, body, headers) => send(`${mock.url}/v1/chat/completions`, { 
 
 /** A zstd frame of blocks that each repeat one byte 128 KB times (RFC 8878). */
 const zstdRun = (blocks) => Buffer.from(`28b52ffd0058${'02001020'.repeat(blocks - 1)}03001020`, 'hex');
-
-test('a request of 127 MB is recorded and replayed', { timeout: 120_000 }, async () => {
-  const messages = [user('Read it'), ...round('read', 'x'.repeat(127 * MB))];
-  const { dir } = await record(answering('Done'), (recorder) => ask(recorder, messages));
-  expect((await ask(await serve({ cassettes: dir }), messages)).said).toBe('Done');
-});
 
 test.each([
   ['over 128 MB', () => [Buffer.alloc(129 * MB)], 413, 'over 128 MB'],

@@ -4,12 +4,15 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSyn
 import { createServer, request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { onTestFinished } from 'vitest';
+import { inject, onTestFinished } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { startMock } from '../../src/index.js';
+import { isBuildStale, ROOT } from './build.js';
 
-export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+if (!inject('buildsDist') && isBuildStale())
+  throw new Error('dist/ is older than the source. Run `npm test`, or give Vitest --config .config/vitest.config.js.');
+
+export { ROOT };
 export const BIN = join(ROOT, 'bin/mockllm.js');
 
 /** A folder that is removed with the test, holding these files. */
@@ -29,15 +32,16 @@ export function cassettesIn(dir) {
   return Object.fromEntries(names.sort().map((name) => [name, readFileSync(join(dir, name), 'utf8')]));
 }
 
-/** Every exchange in a folder, as a YAML parser that knows nothing of mockllm reads it. */
-export function exchangesIn(dir) {
-  return Object.values(cassettesIn(dir)).flatMap((text) =>
-    parseAllDocuments(text).flatMap((document) => {
-      if (document.errors.length > 0) throw document.errors[0];
-      return document.toJS() ?? [];
-    }),
-  );
+/** Every exchange in a cassette's text, as a YAML parser that knows nothing of mockllm reads it. */
+export function exchangesOf(text) {
+  return parseAllDocuments(text).flatMap((document) => {
+    if (document.errors.length > 0) throw document.errors[0];
+    return document.toJS() ?? [];
+  });
 }
+
+/** Every exchange in a folder. */
+export const exchangesIn = (dir) => Object.values(cassettesIn(dir)).flatMap(exchangesOf);
 
 /** Rewrites every cassette in a folder, as an editor would. */
 export function editCassettes(dir, edit) {
@@ -122,7 +126,8 @@ export function spawnCli(args, { env, shellFirst, ...options } = {}) {
   const [command, ...rest] = [...shell, process.execPath, BIN, ...args];
   const child = spawn(command, rest, {
     ...options,
-    env: { ...process.env, CI: '', MOCKLLM_MODE: '', ...env },
+    // Node parses any extra certificates as it starts, which can be half of the time that the CLI takes.
+    env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, CI: '', MOCKLLM_MODE: '', ...env },
   });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) {

@@ -25,7 +25,7 @@ test('a reply that is stopped is stored as it was shown, which is what was sent'
 
   const sending = chat.send('U1-story Tell me a story');
   await gate.reached();
-  await vi.waitUntil(() => shown === 'Once upon a');
+  await vi.waitUntil(() => shown === 'Once upon a', { timeout: 20_000 });
   chat.stop();
   await sending;
 

@@ -3,9 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import Anthropic from '@anthropic-ai/sdk';
 import OpenAI from 'openai';
-import { afterAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeEach, describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { parseJson } from '../../src/base/json.js';
+import { lazy } from '../../src/base/lazy.js';
 import { dialectFor } from '../../src/protocols/index.js';
 import { textThroughSdk } from '../support/clients.js';
 import { bytesOf, conversations, hasCorpus, inParallel, sendRequest } from '../support/corpus.js';
@@ -79,19 +80,25 @@ const completion = ({ id, model, usage, choices }) => ({
 const comparable = ({ api }, body) => essence(api === 'openai-chat' ? completion(body) : body);
 const textOf = (blocks = []) => blocks.map((block) => (block.choice ? '' : (block.text ?? ''))).join('');
 
+/** Fills `dir` and `documents` once, for whichever test runs first. */
+const recordAll = lazy(async () => {
+  const upstream = await provider(({ headers }, response) => {
+    const recorded = exchanges[headers['x-corpus']].response;
+    response.writeHead(200, recorded.headers).end(bytesOf(recorded));
+  });
+  const sendAll = (recorder) =>
+    inParallel(exchanges, (exchange) =>
+      sendRequest(recorder, exchange.index, exchange, { headers: { 'x-corpus': exchange.index } }),
+    );
+  await record(upstream.url, sendAll, { cassettes: dir });
+  for (const [name, text] of Object.entries(cassettesIn(dir)))
+    documents.set(Number.parseInt(name.slice(1), 10), parse(text));
+});
+
 describe.skipIf(!hasCorpus)('real provider traffic', { timeout: 180_000 }, () => {
-  test('is recorded', async () => {
-    const upstream = await provider(({ headers }, response) => {
-      const recorded = exchanges[headers['x-corpus']].response;
-      response.writeHead(200, recorded.headers).end(bytesOf(recorded));
-    });
-    const sendAll = (recorder) =>
-      inParallel(exchanges, (exchange) =>
-        sendRequest(recorder, exchange.index, exchange, { headers: { 'x-corpus': exchange.index } }),
-      );
-    await record(upstream.url, sendAll, { cassettes: dir });
-    for (const [name, text] of Object.entries(cassettesIn(dir)))
-      documents.set(Number.parseInt(name.slice(1), 10), parse(text));
+  beforeEach(() => recordAll(), 180_000);
+
+  test('is recorded', () => {
     expect(documents.size).toBe(exchanges.length);
   });
 

@@ -45,6 +45,8 @@ import { type Mock, startMock } from 'mockllm';
 const mock: Mock = await startMock({ speed: 'max' });
 // @ts-expect-error
 mock.script(42);
+// @ts-expect-error
+await startMock({ strict: 'yes' });
 `;
 
 it.for([
