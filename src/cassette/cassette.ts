@@ -1,12 +1,13 @@
 import { statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { MockllmError } from '../base/errors.js';
+import { isObject } from '../base/json.js';
 import type { FileLine } from '../base/yaml.js';
-import { idOf, isBlank, isSealed, mayHaveKey, normalize, soundExchange, splitDocuments } from './documents.js';
+import { idOf, isBlank, isSealed, normalize, soundExchange, splitDocuments } from './documents.js';
 import { type Exchange, FORMAT_VERSION, type Head } from './exchange.js';
 import { CONFLICT_MARKER, resolveConflicts } from './merge.js';
 import { parseExchange } from './parse.js';
-import { quickRead, quickText } from './quick-read.js';
+import { Header, hasRecordingLayout, mayHaveKey, peekNested } from './peek.js';
 import { checkWire } from './recording.js';
 
 /** One file of exchanges. */
@@ -24,6 +25,10 @@ export class Cassette {
   absent = false;
   /** Whether the file has merge conflicts, and `bytes` are what it will be once they are resolved. */
   conflicted = false;
+  /** The line on which each document starts, by its offset. */
+  #startLines?: Map<number, number>;
+  #systemHolders?: Map<string | undefined, Entry>;
+  #continuedIds?: Set<string | undefined>;
 
   constructor(name: string, file: string, bytes: Buffer = Buffer.alloc(0)) {
     this.name = name;
@@ -53,7 +58,7 @@ export class Cassette {
     const resolved = resolveConflicts(this.bytes);
     this.conflicted = resolved !== this.bytes;
     this.bytes = resolved;
-    lineStarts.delete(this);
+    this.#startLines = undefined;
     this.entries = splitDocuments(resolved).flatMap((bytes) => {
       const exchange = soundExchange(bytes);
       return exchange ? new Entry(this, bytes, exchange) : [];
@@ -64,6 +69,30 @@ export class Cassette {
   saved(): void {
     if (this.conflicted) this.fault = undefined;
     this.conflicted = false;
+  }
+
+  /** The file and line at which one of its documents starts. */
+  placeOf(document: Buffer): FileLine {
+    this.#startLines ??= startLinesOf(this.bytes);
+    return { file: this.file, line: this.#startLines.get(document.byteOffset) ?? 1 };
+  }
+
+  /** The entry that stores the text of a system prompt. Others that had the same prompt store only its id. */
+  holderOfSystem(systemId: string): Entry | undefined {
+    this.#systemHolders ??= new Map(
+      this.entries
+        .filter((entry) => mayHaveKey(entry.bytes, 'system') && entry.exchange.request?.system !== undefined)
+        .map((entry) => [entry.exchange.request?.systemId, entry]),
+    );
+    return this.#systemHolders.get(systemId);
+  }
+
+  /** Whether one of its requests continues the reply that has this id, as `previous_response_id` does. */
+  continues(replyId: string | undefined): boolean {
+    this.#continuedIds ??= new Set(
+      mayHaveKey(this.bytes, 'previous') ? this.entries.flatMap((entry) => entry.exchange.request?.previous ?? []) : [],
+    );
+    return this.#continuedIds.has(replyId);
   }
 }
 
@@ -78,14 +107,17 @@ export function lacksFile(entry: Entry): boolean {
   }
 }
 
-const LAST_PROMPT = /\nprompt: ([^\n]*)\nturn: \d+\nstep: \d+\nrequest:/;
-const GLIMPSE_BYTES = 320;
+/** When an exchange was recorded, and the vars of that run. */
+export interface RunFacts {
+  at?: string;
+  vars: Record<string, string>;
+}
 
 /** A document in a cassette. It is parsed when it is first needed. */
 export class Entry {
   readonly cassette: Cassette;
   readonly bytes: Buffer;
-  /** Whether it is known, without reading it, to be a recording. */
+  /** Whether it was loaded without being parsed. Only a recording can be. */
   readonly unread: boolean;
   #hint?: Head;
   #exchange?: Exchange;
@@ -99,16 +131,29 @@ export class Entry {
     this.#exchange = exchange;
   }
 
-  /** Enough of the head to index it: the words, marker and step, and whether it has a `wire`. */
+  /** The keys that it is indexed by: the user's messages, marker and step. `wire` tells only whether it is a recording. */
   get hint(): Head {
-    this.#hint ??= this.#exchange ?? hintOf(this.bytes) ?? this.exchange;
+    this.#hint ??= this.#exchange ?? indexKeysOf(this.bytes) ?? this.exchange;
     return this.#hint;
   }
 
-  /** Its prompt, if that is the user's last message and can be seen at a glance. */
+  /** The user's last message, if it can be read without parsing even the header. */
   get glimpse(): string | undefined {
-    const inline = this.unread ? LAST_PROMPT.exec(this.bytes.toString('utf8', 0, GLIMPSE_BYTES))?.[1] : undefined;
-    return inline && quickText(inline);
+    if (!this.unread) return undefined;
+    const header = new Header(this.bytes);
+    const prompt = header.get('prompt');
+    return typeof prompt === 'string' && !header.has('later') && !header.has('http') ? prompt : undefined;
+  }
+
+  /** Masking needs these facts of every recording, so a sealed one is not parsed for them. */
+  get run(): RunFacts {
+    if (isSealed(this.bytes)) {
+      const at = peekNested(this.bytes, 'wire', 'clock', peekNested(this.bytes, 'wire', 'at'));
+      const vars = peekNested(this.bytes, 'request', 'vars', {});
+      if (typeof at === 'string' && isObject(vars)) return { at, vars: vars as RunFacts['vars'] };
+    }
+    const { wire, request } = this.exchange;
+    return { at: wire?.clock ?? wire?.at, vars: request?.vars ?? {} };
   }
 
   /** Whether it is a turn of the queue. */
@@ -116,7 +161,7 @@ export class Entry {
     return !this.unread && this.hint.queue === true;
   }
 
-  /** Which requests it answers. */
+  /** The whole document, typed as only the keys that say which requests it answers. */
   get head(): Head {
     return this.exchange;
   }
@@ -129,7 +174,7 @@ export class Entry {
 
   /** The line of its first key. */
   get line(): number {
-    this.#line ??= placeOf(this.cassette, this.bytes).line + (this.bytes[0] === 0x2d ? 1 : 0);
+    this.#line ??= this.cassette.placeOf(this.bytes).line + (this.bytes[0] === 0x2d ? 1 : 0);
     return this.#line;
   }
 
@@ -138,14 +183,12 @@ export class Entry {
     return `${this.cassette.file}:${this.line}`;
   }
 
-  /** Names it by what it says, so that it is found again however its file has been laid out since. */
+  /** A digest of its content, by which an edit finds it again even if the file has been reformatted. */
   get id(): string {
     this.#id ??= idOf(this.bytes, this.#exchange ?? soundExchange(this.bytes));
     return this.#id;
   }
 }
-
-const lineStarts = new WeakMap<Cassette, Map<number, number>>();
 
 function countLines(bytes: Buffer): number {
   let lines = 0;
@@ -153,22 +196,18 @@ function countLines(bytes: Buffer): number {
   return lines;
 }
 
-function placeOf(cassette: Cassette, document: Buffer): FileLine {
-  let starts = lineStarts.get(cassette);
-  if (!starts) {
-    starts = new Map();
-    lineStarts.set(cassette, starts);
-    let line = 1;
-    for (const bytes of splitDocuments(cassette.bytes)) {
-      starts.set(bytes.byteOffset, line);
-      line += countLines(bytes);
-    }
+function startLinesOf(file: Buffer): Map<number, number> {
+  const starts = new Map<number, number>();
+  let line = 1;
+  for (const document of splitDocuments(file)) {
+    starts.set(document.byteOffset, line);
+    line += countLines(document);
   }
-  return { file: cassette.file, line: starts.get(document.byteOffset) ?? 1 };
+  return starts;
 }
 
 function parseDocument(cassette: Cassette, bytes: Buffer, sealed: boolean): Exchange | undefined {
-  return parseExchange(bytes, () => placeOf(cassette, bytes), sealed ? undefined : checkWire);
+  return parseExchange(bytes, () => cassette.placeOf(bytes), sealed ? undefined : checkWire);
 }
 
 /** How many more edited recordings may be parsed now, rather than when first used or asked about. */
@@ -176,24 +215,16 @@ export interface Budget {
   parses: number;
 }
 
-const REQUEST = Buffer.from('\nrequest:');
-const RECORDED = {};
 const VERSION_AT = '---\nmockllm: '.length;
 
-/** The words, marker and step of a recording, which mockllm writes before its `request`. */
-function hintOf(bytes: Buffer): Head | undefined {
-  const request = bytes.indexOf(REQUEST);
-  const hint: Head | undefined = request < 0 ? undefined : quickRead(bytes.toString('utf8', 0, request + 1));
-  const { mockllm, prompt = '', body = '', marker = '', step = 0 } = (hint ?? {}) as Exchange;
-  if (!hint || mockllm !== FORMAT_VERSION || typeof step !== 'number') return undefined;
-  hint.wire = RECORDED;
-  return typeof prompt === 'string' && typeof body === 'string' && typeof marker === 'string' ? hint : undefined;
+/** A recording's header, if it can be read without the parser and its values have the right types. */
+function indexKeysOf(bytes: Buffer): Head | undefined {
+  const keys: Exchange = new Header(bytes).all() ?? {};
+  const { mockllm, prompt = '', body = '', marker = '', step = 0 } = keys;
+  if (mockllm !== FORMAT_VERSION || typeof step !== 'number') return undefined;
+  keys.wire = {};
+  return typeof prompt === 'string' && typeof body === 'string' && typeof marker === 'string' ? keys : undefined;
 }
-
-/** Whether an edited document is still a recording, with nothing that indexes it after its `request`. */
-const keepsItsLayout = (text: string): boolean =>
-  /\nrequest:.*(?:\n(?:[ #].*|(?:reply|id|finish|usage|end):.*)?)*\nwire:\n(?:(?:[ #].*)?\n)*$/.test(text) &&
-  !/^(?:earlier|later): (?!\[")/m.test(text);
 
 function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | undefined {
   const sealed = isSealed(bytes);
@@ -201,13 +232,13 @@ function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | u
   const text = bytes.toString();
   const conflict = CONFLICT_MARKER.exec(text);
   if (conflict) {
-    const { file, line } = placeOf(cassette, bytes);
+    const { file, line } = cassette.placeOf(bytes);
     throw new MockllmError(
       `${file}:${line + countLines(Buffer.from(text.slice(0, conflict.index)))}: a merge conflict marker; resolve the conflict, or record again`,
     );
   }
   if (isBlank(bytes)) return undefined;
-  if (budget.parses-- <= 0 && keepsItsLayout(text) && hintOf(bytes)) {
+  if (budget.parses-- <= 0 && hasRecordingLayout(text) && indexKeysOf(bytes)) {
     const entry = new Entry(cassette, bytes);
     cassette.unchecked.push(entry);
     return entry;
@@ -226,7 +257,7 @@ export function readCassette(name: string, file: string, content: Buffer, budget
     }
   } catch (error) {
     if (!(error instanceof MockllmError)) throw error;
-    // A document whose check was put off comes earlier in the file.
+    // The first fault in the file is the one to report, and it may be in a document that has not been parsed yet.
     cassette.check(cassette.unchecked.splice(0));
     cassette.fault ??= error.message;
     cassette.entries = [];
@@ -234,32 +265,12 @@ export function readCassette(name: string, file: string, content: Buffer, budget
   return cassette;
 }
 
-const systemHolders = new WeakMap<Cassette, Map<string | undefined, Entry>>();
-
 /** The entry that holds the text of an entry's system prompt, if the cassette has it. */
 export function systemHolder(entry: Entry): Entry | undefined {
-  const { system, systemId } = entry.head.request ?? {};
-  if (system !== undefined || systemId === undefined) return system === undefined ? undefined : entry;
-  let holders = systemHolders.get(entry.cassette);
-  if (!holders) {
-    const holding = entry.cassette.entries.filter(
-      (other) => mayHaveKey(other.bytes, 'system') && other.head.request?.system !== undefined,
-    );
-    holders = new Map(holding.map((other) => [other.head.request?.systemId, other]));
-    systemHolders.set(entry.cassette, holders);
-  }
-  return holders.get(systemId);
+  const { system, systemId } = entry.exchange.request ?? {};
+  if (system !== undefined) return entry;
+  return systemId === undefined ? undefined : entry.cassette.holderOfSystem(systemId);
 }
-
-const continuedIds = new WeakMap<Cassette, Set<string | undefined>>();
 
 /** Whether a recorded request in an entry's cassette continues that entry's reply by its id. */
-export function isContinued({ cassette, head }: Entry): boolean {
-  let ids = continuedIds.get(cassette);
-  if (!ids) {
-    const continuing = mayHaveKey(cassette.bytes, 'previous') ? cassette.entries : [];
-    ids = new Set(continuing.flatMap((entry) => entry.head.request?.previous ?? []));
-    continuedIds.set(cassette, ids);
-  }
-  return ids.has(head.id);
-}
+export const isContinued = ({ cassette, exchange }: Entry): boolean => cassette.continues(exchange.id);

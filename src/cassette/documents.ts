@@ -11,7 +11,7 @@ import { checkWire } from './recording.js';
 const SEAL = '# crc ';
 const SEAL_LENGTH = SEAL.length + 9;
 
-/** A document's text with a last line that shows whether it has been edited since. */
+/** Adds the seal to a document: a last line with its checksum, which shows whether it has been edited since. */
 export function seal(text: string): string {
   return `${text}${SEAL}${crc32(text).toString(16).padStart(8, '0')}\n`;
 }
@@ -34,13 +34,6 @@ export function isBlank(document: Buffer): boolean {
   return !/^(?!(?:---|\.\.\.)(?:[ \t]+#.*)?[ \t]*$|%)[ \t]*[^\s#]/m.test(document.toString());
 }
 
-/** Whether it is worth parsing some YAML to look for a key. It is never false where the key is there, in any style. */
-export function mayHaveKey(bytes: Buffer, key: string): boolean {
-  for (let at = bytes.indexOf(key); at >= 0; at = bytes.indexOf(key, at + 1))
-    if (/^["']?\s*(:|$)/.test(bytes.toString('latin1', at + key.length, at + key.length + 8))) return true;
-  return false;
-}
-
 /** The exchange in a document, unless it is blank or broken. */
 export function soundExchange(document: Buffer): Exchange | undefined {
   try {
@@ -52,30 +45,25 @@ export function soundExchange(document: Buffer): Exchange | undefined {
 }
 
 /**
- * Names an exchange by what it says, however it is laid out. The text of its system prompt does not count, since that
- * moves between documents. After the dot comes the digest of a recording's request, by which it is found quickly.
+ * An id for an exchange: `<digest of its content>.<digest of its request>`. Layout does not change it, and nor does the
+ * text of the system prompt, which moves between documents. The second part lets a search skip most documents unparsed.
  */
 export function exchangeId(exchange: Exchange): string {
   const { request, wire } = exchange;
-  const said = request?.systemId === undefined ? exchange : { ...exchange, request: { ...request, system: undefined } };
-  return `${digest(canonical(said as Json), 16)}.${wire?.digest ?? ''}`;
+  const content =
+    request?.systemId === undefined ? exchange : { ...exchange, request: { ...request, system: undefined } };
+  return `${digest(canonical(content as Json), 16)}.${wire?.digest ?? ''}`;
 }
 
 /** The id of a document that has been parsed. One that holds no exchange is named by its bytes. */
 export const idOf = (document: Buffer, exchange: Exchange | undefined): string =>
   exchange ? exchangeId(exchange) : `${digest(document, 16)}.`;
 
-/** Tells documents apart, so that a writer or a report can name the one that a reader saw. */
+/** The id of a document. An edit or a report uses it to find the document again, after its file has changed. */
 export const documentId = (document: Buffer): string => idOf(document, soundExchange(document));
 
 /** The digest of the request that an id holds. */
 export const requestDigestOf = (id: string): string => id.slice(id.indexOf('.') + 1);
-
-/** The same for a sealed document, without parsing it. */
-export function requestDigestIn(document: Buffer): string {
-  const wire = document.indexOf('\nwire:\n');
-  return /\n {2}digest: ["']?(\w+)/.exec(document.toString('latin1', wire, wire + 120))?.[1] ?? '';
-}
 
 /** A file's bytes without a byte order mark or an append that was cut short, and with an LF at the end of each line. */
 export function normalize(file: Buffer): Buffer {

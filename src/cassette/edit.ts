@@ -1,18 +1,9 @@
 import { Lexer, parseDocument, Scalar } from 'yaml';
 import { lazy } from '../base/lazy.js';
-import {
-  documentId,
-  exchangeId,
-  idOf,
-  isBlank,
-  isSealed,
-  mayHaveKey,
-  requestDigestIn,
-  requestDigestOf,
-  soundExchange,
-} from './documents.js';
+import { documentId, exchangeId, idOf, isBlank, isSealed, requestDigestOf, soundExchange } from './documents.js';
 import type { Exchange } from './exchange.js';
 import { formatDocument, formatExchange, OWN_COMMENT, toYaml } from './format.js';
+import { mayHaveKey, peekNested } from './peek.js';
 
 /** A change to a cassette: `add` takes the place of the documents in `remove`, or else goes at the end. */
 export interface Edit {
@@ -54,9 +45,9 @@ function findSlots(slots: Slot[], ids: string[]): Map<string, Slot[]> {
     return found;
   };
   if (ids.length === 0) return new Map();
-  // A sealed recording of some other request cannot be one of them, and most documents are that.
-  const requests = new Set(ids.map(requestDigestOf));
-  const mayBe = ({ bytes }: Slot): boolean => !isSealed(bytes) || requests.has(requestDigestIn(bytes));
+  // Computing an id means parsing, so first skip the sealed recordings of other requests, which most documents are.
+  const requests = new Set<unknown>(ids.map(requestDigestOf));
+  const mayBe = ({ bytes }: Slot): boolean => !isSealed(bytes) || requests.has(peekNested(bytes, 'wire', 'digest', ''));
   const likely = index(slots.filter(mayBe));
   return ids.every((id) => likely.has(id)) ? likely : index(slots);
 }
@@ -86,7 +77,7 @@ function giveSystem(slot: Slot, system: string): Buffer {
   return Buffer.concat([commentsOf(slot.bytes), Buffer.from(`---\n${formatExchange(exchange)}`)]);
 }
 
-/** Formats a new exchange, with the text of its system prompt unless that is `held`. From then on it is. */
+/** Formats a new exchange. Its system prompt's text is left out if the id is in `held`; otherwise the id is added. */
 export function formatAdded(exchange: Exchange, held: Set<string>): Buffer {
   const { systemId, system } = exchange.request ?? {};
   if (systemId === undefined || system === undefined) return formatDocument(exchange);
@@ -105,7 +96,7 @@ function systemsIn(slots: Slot[]): Map<string, string> {
   return systems;
 }
 
-/** Formats the parts. A system prompt whose holder has been removed goes to a new holder, or else to its first user. */
+/** Formats the parts. If a removed document stored a system prompt's text, that moves to one that still uses it. */
 function formatParts(parts: Part[], removed: Slot[]): Pick<Edited, 'documents' | 'systems'> {
   const systems = new Set(systemsIn(parts.filter((part) => part instanceof Slot)).keys());
   const orphans = systemsIn(removed);
@@ -129,15 +120,15 @@ function formatParts(parts: Part[], removed: Slot[]): Pick<Edited, 'documents' |
   return { documents, systems };
 }
 
-/** What a request said, without the words that have a digit, as per-run values do. */
+/** A request's step and user messages. Words with a digit are left out, since they may differ between runs. */
 function wordsOf({ earlier, prompt, later, http, body, step = 0 }: Exchange): string {
   const words = JSON.stringify([earlier, prompt, later, http, body]);
   return `${step} ${words.replace(/[\w-]+/g, (word) => (/\d/.test(word) ? '' : word))}`;
 }
 
 /**
- * The recording that another recorder has put in the place of a missing one. There is none while the file may still
- * hold the missing one, edited by hand.
+ * When a document to be replaced is missing, finds the recording of the same request that another process has saved
+ * instead. Gives none if the missing document may still be in the file, edited by hand.
  */
 function successorOf(id: string, add: Exchange[], slots: Slot[]): Slot | undefined {
   const left = slots.filter((slot) => slot.parts.includes(slot));

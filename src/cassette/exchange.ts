@@ -112,9 +112,9 @@ export interface RequestRecord {
   digests?: Partial<Record<'tools' | 'history' | 'results' | 'context' | 'notes', string>>;
   /** How many of the latest tool results were errors. */
   failed?: number;
-  /** What it sent back of the latest reply's signed reasoning. */
+  /** Digests of the signed reasoning that it sent back from the latest reply. */
   proof?: string[];
-  /** The provider's rules that it broke, and the warnings about its shape. Replay excuses both. */
+  /** The provider's rules that it violated, and the warnings about its shape. Replay does not report these again. */
   broke?: string[];
   /** Names the system prompt, whose text is in one exchange of the cassette. */
   systemId?: string;

@@ -20,10 +20,10 @@ const UNSAFE_BEYOND_JSON = /[\x7f-\x9f\u2028\u2029\uFEFF\uFFFE\uFFFF]/g;
  */
 const LOOSE_SPACE = /[^\S\n](?:\n|$)|^\s|\n\n$|^$/;
 
-/** Such as a no-break space beside a plain one. Prettier may wrap a line there, and trim it the next time. */
+/** An unusual space, such as a no-break one, beside a plain one. Prettier may wrap a line there, and trim it the next time. */
 const ODD_SPACE = /(?<=[ \n])[^\S \t\n]|[^\S \t\n](?= )/g;
 
-/** It does the same to a tab, but never wraps text that has several lines. */
+/** A tab beside a space. Prettier may wrap there too, but only in text that is one line. */
 const ODD_TAB = / \t|\t /;
 
 const isFragile = (text: string): boolean =>

@@ -36,7 +36,7 @@ function tryAcquire(lock: string, workspace: string): boolean {
     mkdirSync(join(lock, workspace));
     return readdirSync(lock);
   });
-  // A process that was suspended between those two steps finds itself in another's lock.
+  // A process that was suspended between those two steps may have made its workspace in another's lock.
   if (holders && holders.length > 1) release(lock, [workspace]);
   return holders?.length === 1 && holders[0] === workspace;
 }

@@ -1,5 +1,6 @@
-import { documentId, isBlank, mayHaveKey, soundExchange, splitDocuments } from './documents.js';
+import { documentId, isBlank, soundExchange, splitDocuments } from './documents.js';
 import { applyEdits } from './edit.js';
+import { mayHaveKey } from './peek.js';
 
 // Git's conflict markers in a cassette. Text that merely quotes one is indented, so it is never taken for one.
 
@@ -24,7 +25,7 @@ function sidesOf(bytes: Buffer): [ours: string[], theirs: string[]] {
   return [split(sides.ours), split(sides.theirs)];
 }
 
-/** A document as it can follow another. One that the merge has broken is kept as a comment, unless it was recorded. */
+/** Starts a document with `---`. If the merge broke it, a recording is dropped and any other is commented out. */
 function salvage(text: string): Buffer {
   const document = bytesOf(text);
   if (isBlank(document)) return document;
@@ -32,7 +33,7 @@ function salvage(text: string): Buffer {
   return bytesOf(mayHaveKey(document, 'wire') ? '' : text.replace(/^(?=.)/gm, '# '));
 }
 
-/** What the two sides' versions of one document have in common: a recording's request, or all of any other. */
+/** A key that is equal for both sides' versions of a document: the request of a recording, or else the id. */
 function subjectOf(document: Buffer): string {
   const exchange = soundExchange(document);
   if (!exchange?.wire) return documentId(document);

@@ -10,7 +10,7 @@ const FORBIDDEN = /[*?"<>|]/g;
 const RESERVED = /^(?=(con|prn|aux|nul|com[\d¹²³]|lpt[\d¹²³]|conin\$|conout\$) *(\.|$)|(mockllm|node_modules)$)/i;
 const LONGEST_PART = 200;
 
-/** The digest by which the file of a name is found, if the name cannot be the file's. */
+/** The digest that ends a cassette's file name when its own name is not a portable one. */
 export const tagFor = (name: string): string => digest(name);
 
 /** The digest that ends the name of a file, if one does. */

@@ -19,7 +19,7 @@ const keysIn = (json: string): number => json.split('":').length;
 function readInline(text: string): Json {
   const first = text[0];
   if (first === '"' || first === '[' || first === '{') {
-    // Counts are written as `{input: 1, output: 2}`.
+    // Token counts are written as `{input: 1, output: 2}`.
     const value = parseJson(first === '{' && !text.includes('"') ? text.replace(/([a-z]+): (?=\d)/g, '"$1": ') : text);
     // JSON lets a key occur twice, and YAML does not; and only the parser keeps a long integer's digits.
     if (
@@ -129,8 +129,5 @@ export function quickRead(text: string): JsonObject | undefined {
   return value && Object.keys(value).length > 0 ? value : undefined;
 }
 
-/** The same for text that is written on one line. */
-export function quickText(inline: string): string | undefined {
-  const value = attempt(() => readInline(inline));
-  return typeof value === 'string' ? value : undefined;
-}
+/** A value written on one line, or `undefined` if it takes the parser to be sure. */
+export const quickValue = (inline: string): Json => attempt(() => readInline(inline));

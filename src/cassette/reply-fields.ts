@@ -1,6 +1,6 @@
 import { BLOCK_FIELDS, type Reply } from '../protocols/dialect.js';
 
-/** Every value of a reply under the name that a hole gives it: `1.text`, `finish`, `usage.input`, `total`. */
+/** Every value of a reply under the name of its placeholder in `wire.shapes`: `1.text`, `finish`, `usage.input`, `total`. */
 export function fieldsOf({ blocks, id, finish, usage = {} }: Reply): Map<string, string | number> {
   const fields = new Map<string, string | number>();
   blocks.forEach((block, index) => {

@@ -29,12 +29,7 @@ export class MissingDocuments extends MockllmError {}
 /** A file larger than this is appended to, so that a long recording does not rewrite it each time. */
 const APPEND_FROM = MB / 4;
 
-/**
- * The large file that this thread last wrote. Only its writer appends to a file, and any other replaces it, so an
- * append that outlives its lock lands in a file that is no longer the cassette.
- */
-let written: { file: string; stamp: string; systems: Set<string> } | undefined;
-
+/** Changes whenever the file does. */
 const stampOf = ({ ino, size, mtimeMs }: Stats): string => `${ino} ${size} ${mtimeMs}`;
 
 /** Grows the file with zeros and then fills them, so that a reader can tell an append that was cut short. */
@@ -46,24 +41,6 @@ function append(descriptor: number, size: number, content: Buffer): void {
   } catch (error) {
     ftruncateSync(descriptor, size);
     throw error;
-  }
-}
-
-/** Appends the edits if they only add, and the file is as this thread left it. */
-function tryAppend(file: string, edits: Edit[]): boolean {
-  const last = written;
-  if (last?.file !== file || !existsSync(file) || edits.some((edit) => edit.remove?.length)) return false;
-  written = undefined;
-  const descriptor = openSync(file, 'r+');
-  try {
-    const stats = fstatSync(descriptor);
-    if (stampOf(stats) !== last.stamp) return false;
-    const added = edits.flatMap(({ add }) => add.map((exchange) => formatAdded(exchange, last.systems)));
-    append(descriptor, stats.size, Buffer.concat(added));
-    written = { ...last, stamp: stampOf(fstatSync(descriptor)) };
-    return true;
-  } finally {
-    closeSync(descriptor);
   }
 }
 
@@ -83,48 +60,80 @@ function withoutSaved(edits: Edit[], documents: Buffer[]): Edit[] {
   return edits.map(({ add }) => ({ add: add.filter((exchange) => !saved.has(exchangeId(exchange))) }));
 }
 
-/** Writes a file again with some edits, in its own line ends. Gives how many documents were not found. */
-function rewrite(file: string, edits: Edit[], lock: Lock, mayBeSaved: boolean): number {
-  const content = existsSync(file) ? readFileSync(file) : Buffer.alloc(0);
-  const bytes = normalize(content);
-  const before = splitDocuments(edits.some((edit) => edit.resolve) ? resolveConflicts(bytes) : bytes);
-  const { documents, systems, missing } = applyEdits(before, mayBeSaved ? withoutSaved(edits, before) : edits);
-  const [last, after] = [documents.at(-1), Buffer.concat(documents)];
-  if (!last) lock.remove();
-  else if (content.includes('\r\n'))
-    replaceFile(file, Buffer.from(after.toString('latin1').replaceAll('\n', '\r\n'), 'latin1'), lock);
-  else {
-    const stamp = replaceFile(file, after, lock);
-    if (after.length >= APPEND_FROM && isSealed(last)) written = { file, stamp, systems };
-  }
-  return missing;
-}
-
 /** The file that a cassette's path leads to, in a folder that exists. */
 function prepare(path: string): string {
   mkdirSync(dirname(path), { recursive: true });
   return existsSync(path) ? realpathSync(path) : path;
 }
 
-/** Applies edits to a cassette, creating it if need be and deleting it if no exchange is left. */
-export async function editCassette(path: string, edits: Edit[]): Promise<void> {
-  const file = prepare(path);
-  let appended = false;
-  let missing = 0;
-  await withLock(file, (lock) => {
-    // Whoever took the lock during an append may have copied any part of it.
-    if (appended || !tryAppend(file, edits)) missing = rewrite(file, edits, lock, appended);
-    else {
-      appended = true;
-      lock.confirm();
+/** Edits cassettes. Keep one for a series of edits, so that it can append to a large file instead of rewriting it. */
+export class CassetteWriter {
+  /**
+   * The large file that it last wrote, and the ids of the system prompts stored there. Every other writer replaces that
+   * file, so an append that goes on after its lock has expired lands in a file that is no longer the cassette.
+   */
+  #appendable?: { file: string; stamp: string; systems: Set<string> };
+
+  /** Applies edits to a cassette, creating it if need be and deleting it if no exchange is left. */
+  async edit(path: string, edits: Edit[]): Promise<void> {
+    const file = prepare(path);
+    let appended = false;
+    let missing = 0;
+    await withLock(file, (lock) => {
+      // This runs again if the lock was lost during an append, any part of which the next holder may have kept.
+      if (appended || !this.#tryAppend(file, edits)) missing = this.#rewrite(file, edits, lock, appended);
+      else {
+        appended = true;
+        lock.confirm();
+      }
+    });
+    if (missing === 0) return;
+    const added = edits.some(({ add }) => add.length > 0) ? '; what is new was added, so delete what is stale' : '';
+    throw new MissingDocuments(
+      `${path} was edited during the run, and ${count(missing, 'exchange')} to remove could not be found in it${added}`,
+    );
+  }
+
+  /** Appends the edits if they only add, and the file is as this writer left it. */
+  #tryAppend(file: string, edits: Edit[]): boolean {
+    const last = this.#appendable;
+    if (last?.file !== file || !existsSync(file) || edits.some((edit) => edit.remove?.length)) return false;
+    this.#appendable = undefined;
+    const descriptor = openSync(file, 'r+');
+    try {
+      const stats = fstatSync(descriptor);
+      if (stampOf(stats) !== last.stamp) return false;
+      const added = edits.flatMap(({ add }) => add.map((exchange) => formatAdded(exchange, last.systems)));
+      append(descriptor, stats.size, Buffer.concat(added));
+      this.#appendable = { ...last, stamp: stampOf(fstatSync(descriptor)) };
+      return true;
+    } finally {
+      closeSync(descriptor);
     }
-  });
-  if (missing === 0) return;
-  const added = edits.some(({ add }) => add.length > 0) ? '; what is new was added, so delete what is stale' : '';
-  throw new MissingDocuments(
-    `${path} was edited during the run, and ${count(missing, 'exchange')} to remove could not be found in it${added}`,
-  );
+  }
+
+  /** Writes a file again with some edits, keeping its line endings. Gives how many documents were not found. */
+  #rewrite(file: string, edits: Edit[], lock: Lock, mayBeSaved: boolean): number {
+    const content = existsSync(file) ? readFileSync(file) : Buffer.alloc(0);
+    const bytes = normalize(content);
+    const before = splitDocuments(edits.some((edit) => edit.resolve) ? resolveConflicts(bytes) : bytes);
+    const { documents, systems, missing } = applyEdits(before, mayBeSaved ? withoutSaved(edits, before) : edits);
+    const [last, after] = [documents.at(-1), Buffer.concat(documents)];
+    if (!last) lock.remove();
+    else if (content.includes('\r\n'))
+      replaceFile(file, Buffer.from(after.toString('latin1').replaceAll('\n', '\r\n'), 'latin1'), lock);
+    else {
+      const stamp = replaceFile(file, after, lock);
+      if (after.length >= APPEND_FROM && isSealed(last)) this.#appendable = { file, stamp, systems };
+    }
+    return missing;
+  }
 }
+
+const writer = new CassetteWriter();
+
+/** Applies edits to a cassette, as `CassetteWriter.edit` does. */
+export const editCassette = (path: string, edits: Edit[]): Promise<void> => writer.edit(path, edits);
 
 /** Writes a cassette whole, in place of any that is there. */
 export async function replaceCassette(path: string, content: Buffer): Promise<void> {

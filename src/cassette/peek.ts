@@ -1,0 +1,63 @@
+import type { Json, JsonObject } from '../base/json.js';
+import { quickRead, quickValue } from './quick-read.js';
+
+// Reads some keys of a document without parsing the rest, which keeps start-up and saving quick in a large cassette.
+// It relies on the layout that mockllm writes, so the document must be sealed or have passed `hasRecordingLayout`.
+// Where a value is in a form that needs the YAML parser, the answer is `undefined` and the caller parses the document.
+
+const REQUEST = Buffer.from('\nrequest:');
+
+/** The top-level keys that a recording has before its `request`. They are what it is indexed by. */
+export class Header {
+  readonly #text: string;
+
+  constructor(document: Buffer) {
+    this.#text = document.toString('utf8', 0, document.indexOf(REQUEST) + 1);
+  }
+
+  /** The offset just after `key:`, or -1. */
+  #find(key: string): number {
+    const text = this.#text;
+    for (let at = text.indexOf(key); at >= 0; at = text.indexOf(key, at + 1))
+      if (text[at - 1] === '\n' && text[at + key.length] === ':') return at + key.length + 1;
+    return -1;
+  }
+
+  has(key: string): boolean {
+    return this.#find(key) >= 0;
+  }
+
+  /** The value of one key, if it is written on one line. */
+  get(key: string): Json {
+    const at = this.#find(key);
+    return at < 0 ? undefined : quickValue(this.#text.slice(at + 1, this.#text.indexOf('\n', at)));
+  }
+
+  all(): JsonObject | undefined {
+    return quickRead(this.#text);
+  }
+}
+
+/** A one-line value in a top-level mapping, such as `wire.digest`. Gives `ifAbsent` if the mapping lacks the key. */
+export function peekNested(document: Buffer, parent: string, key: string, ifAbsent?: Json): Json {
+  const start = document.indexOf(`\n${parent}:\n`);
+  if (start < 0) return undefined;
+  const line = document.indexOf(`\n  ${key}:`, start);
+  if (line < 0) return ifAbsent;
+  const upToValue = document.toString('utf8', start + 1, document.indexOf(0x0a, line + 1));
+  // A line that comes after the next top-level key is not the parent's: it may be a reply's text.
+  if (/\n\w/.test(upToValue)) return ifAbsent;
+  return quickValue(upToValue.slice(upToValue.lastIndexOf('\n') + `\n  ${key}: `.length));
+}
+
+/** Whether an edited document is still laid out as a recording, with none of the header's keys after `request`. */
+export const hasRecordingLayout = (text: string): boolean =>
+  /\nrequest:.*(?:\n(?:[ #].*|(?:reply|id|finish|usage|end):.*)?)*\nwire:\n(?:(?:[ #].*)?\n)*$/.test(text) &&
+  !/^(?:earlier|later): (?!\[")/m.test(text);
+
+/** Whether it is worth parsing YAML of any layout to look for a key. It is never false where the key is there. */
+export function mayHaveKey(yaml: Buffer, key: string): boolean {
+  for (let at = yaml.indexOf(key); at >= 0; at = yaml.indexOf(key, at + 1))
+    if (/^["']?\s*(:|$)/.test(yaml.toString('latin1', at + key.length, at + key.length + 8))) return true;
+  return false;
+}
