@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { MockllmError } from './errors.js';
 import { didYouMean, oneLine } from './text.js';
 
-/** A key may hold a secret, and a part of one would not be recognised, so it is never cut. */
+/** A path as an error shows it. It is never truncated: a key may hold a secret, and redaction would miss half of one. */
 const shownPath = (path: string): string => (path.length > 200 ? 'a very long key' : oneLine(path, 200));
 
 /** A value that fails its schema, with the path to the fault. */

@@ -1,5 +1,6 @@
 import { Lexer, parseDocument, Scalar } from 'yaml';
 import { lazy } from '../base/lazy.js';
+import { pushTo } from '../base/lists.js';
 import { documentId, exchangeId, idOf, isBlank, isSealed, requestDigestOf, soundExchange } from './documents.js';
 import type { Exchange } from './exchange.js';
 import { formatDocument, formatExchange, OWN_COMMENT, toYaml } from './format.js';
@@ -41,7 +42,7 @@ const withSystem = (exchange: Exchange, system: string | undefined): Exchange =>
 function findSlots(slots: Slot[], ids: string[]): Map<string, Slot[]> {
   const index = (some: Slot[]): Map<string, Slot[]> => {
     const found = new Map<string, Slot[]>();
-    for (const slot of some) if (!found.get(slot.id())?.push(slot)) found.set(slot.id(), [slot]);
+    for (const slot of some) pushTo(found, slot.id(), slot);
     return found;
   };
   if (ids.length === 0) return new Map();

@@ -5,14 +5,19 @@ import { quickRead, quickValue } from './quick-read.js';
 // It relies on the layout that mockllm writes, so the document must be sealed or have passed `hasRecordingLayout`.
 // Where a value is in a form that needs the YAML parser, the answer is `undefined` and the caller parses the document.
 
-const REQUEST = Buffer.from('\nrequest:');
+const REQUEST = '\nrequest:';
+
+/** Most headers are shorter, and searching their text is quicker than searching the bytes. */
+const USUAL_HEADER_BYTES = 320;
 
 /** The top-level keys that a recording has before its `request`. They are what it is indexed by. */
 export class Header {
   readonly #text: string;
 
   constructor(document: Buffer) {
-    this.#text = document.toString('utf8', 0, document.indexOf(REQUEST) + 1);
+    const opening = document.toString('utf8', 0, USUAL_HEADER_BYTES);
+    const end = opening.indexOf(REQUEST);
+    this.#text = end >= 0 ? opening.slice(0, end + 1) : document.toString('utf8', 0, document.indexOf(REQUEST) + 1);
   }
 
   /** The offset just after `key:`, or -1. */

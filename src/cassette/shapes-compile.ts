@@ -5,13 +5,16 @@ import { quoter } from './escapes.js';
 import type { Wire } from './exchange.js';
 import { unpackRuns } from './run-length.js';
 
+// A cassette stores a reply's frames as templates, called shapes. Their placeholders, called holes, are filled from the
+// reply, so editing its text changes what is sent. docs/cassettes.md lists the holes.
+
 /** A hole in a shape: `{{next 1.text}}` has the verb `next`, and `{{finish}}` the verb `whole`. */
 export interface Hole {
   verb: string;
   name: string;
 }
 
-/** A distinct frame. */
+/** The template of one or more frames. */
 export interface Shape {
   /** Text and holes in turn, or the bytes of a binary frame. */
   parts: (string | Hole)[] | Buffer;
@@ -83,16 +86,13 @@ export function compileShapes(wire: Wire, framing: Framing): CompiledShapes {
     }
   }
   checkSize(size);
+  const cuts = Object.entries(wire.cuts ?? {}).filter(([name]) => names.has(name));
   return {
     framing,
     frames,
     names,
     pieces,
-    cuts: new Map(
-      Object.entries(wire.cuts ?? {}).flatMap(([name, runs]) =>
-        names.has(name) ? [[name, unpackRuns('cuts', runs)]] : [],
-      ),
-    ),
+    cuts: new Map(cuts.map(([name, runs]) => [name, unpackRuns('cuts', runs)])),
     noise: wire.noise?.match(/"[^"\\]*(?:\\.[^"\\]*)*"|\S+/g) ?? [],
     spelled: wire.spelled ?? {},
     quote: quoter(wire.escapes),

@@ -31,7 +31,7 @@ interface Gathered {
   strings: string[];
 }
 
-/** A claimed value, or a largest value with no claim inside it. */
+/** A value that the dialect claimed as part of the reply, or else an outermost value with no claimed one inside it. */
 type Value = [span: Span, claim?: Claim];
 
 /** Adds the values among some spans to a list, in the order of their text. Gives whether any is claimed. */
@@ -47,7 +47,7 @@ function gatherValues(spans: Span[], claims: ValueMap<Claim>, values: Value[]): 
   return claimed;
 }
 
-/** The hole for a claimed value, unless the value is not the one that the reply ended with. */
+/** The hole for a claimed value. It has none if a later event replaced it, as a final token count does an early one. */
 function holeFor(claim: Claim, span: Span, raw: string, sent: Map<string, string>, all: Gathered): string | undefined {
   const value = span.holder[span.key];
   if (claim.role === 'restates') return undefined;
@@ -117,18 +117,12 @@ function encodeWithHoles(frames: OpenFrame[], claims: ValueMap<Claim>, reading: 
     }
     return found;
   });
-  const all: Gathered = {
-    fields: fieldsOf(reading),
-    occurrences,
-    repeats: new Map(),
-    cuts: new Map(),
-    strings: [],
-  };
+  const all: Gathered = { fields: fieldsOf(reading), occurrences, repeats: new Map(), cuts: new Map(), strings: [] };
   const tokens = frames.map(({ text = '' }, index) => tokenize(text, spans[index] ?? [], values[index] ?? [], all));
   markSequence(frames, tokens);
   const escapes = escapesIn(all.strings);
   const quote = quoter(escapes);
-  // A piece that ends inside a surrogate pair is kept as spelled, since cutting anew never does that.
+  // Rendering never cuts inside a surrogate pair, so a piece that ends inside one is stored as it was written.
   const spelled = [...all.strings.entries()].filter(
     ([, raw]) => quote(JSON.parse(raw)) !== raw || /\\ud[89ab].."$/i.test(raw),
   );

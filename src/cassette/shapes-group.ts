@@ -7,7 +7,7 @@ import { packRuns } from './run-length.js';
 export type Token = { fixed: string } | { hole: string } | Free;
 type Free = { free: string; key: string };
 
-/** The key of the spaces before a frame's last brace. */
+/** Stands as the `key` of the padding that some providers put before a frame's last brace. */
 export const PAD = ' ';
 
 /** A frame's place in the reply, and its tokens. */
@@ -46,7 +46,7 @@ function groupRows(frames: OpenFrame[], tokens: Token[][]): [Row, ...Row[]][] {
   return [...groups.values()];
 }
 
-/** The columns of a group whose free values vary. */
+/** For each token of a group's frames, whether it is a free value that differs between them. */
 function varyingColumns([first, ...rest]: [Row, ...Row[]]): boolean[] {
   return first.tokens.map(
     (token, column) => isFree(token) && rest.some(({ tokens }) => (tokens[column] as Free).free !== token.free),
@@ -61,8 +61,8 @@ function textOf(token: Token, noisy: boolean | undefined): string {
 }
 
 /**
- * Writes each distinct frame once. A free value that varies within a shape is noise. Text under the same key is then
- * noise in every shape, so that recording again changes one line and not each shape.
+ * Writes one shape for each group of like frames. Free values that vary within a group, such as random padding, move to
+ * `wire.noise`. So does text under the same key in other shapes, so that recording again changes only that one line.
  */
 export function groupShapes(
   frames: OpenFrame[],

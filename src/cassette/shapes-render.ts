@@ -15,7 +15,7 @@ interface Cursor {
   last: string;
 }
 
-/** A shape for one reply: text that is the same in each of its frames, and between that, what gives the rest. */
+/** A shape prepared for one reply: its fixed texts, and between them, functions for the parts that vary by frame. */
 interface Bound {
   texts: string[];
   fillers: (() => string)[];
@@ -52,18 +52,12 @@ class Filler {
     this.#fields = fields;
     this.#hasSpellings = Object.keys(compiled.spelled).length > 0;
     for (const [name, pieces] of compiled.pieces) {
-      this.#cursors.set(name, {
-        text: `${fields.get(name)}`,
-        cuts: compiled.cuts.get(name) ?? [],
-        pieces,
-        at: 0,
-        piece: 0,
-        last: '',
-      });
+      const cuts = compiled.cuts.get(name) ?? [];
+      this.#cursors.set(name, { text: `${fields.get(name)}`, cuts, pieces, at: 0, piece: 0, last: '' });
     }
   }
 
-  /** The recorded spelling of the next string, if it still says this. */
+  /** The next string's JSON as the provider escaped it, unless its text has been edited since. */
   #spelling(text: string): string | undefined {
     const raw = this.#hasSpellings ? this.#compiled.spelled[this.#stringAt] : undefined;
     return raw !== undefined && parseJson(raw) === text ? raw : undefined;

@@ -54,7 +54,7 @@ export type BlockField = (typeof BLOCK_FIELDS)[number];
 
 /**
  * One thing that the model said: `text`, `reasoning`, a `refusal`, or a `tool` call with its `id` and `args` (JSON
- * text). `signature` vouches for the block; `encrypted` is reasoning that only the provider can read.
+ * text). `signature` is the provider's for the block; `encrypted` is reasoning that only the provider can read.
  */
 export type Block = { [Field in BlockField]?: string } & {
   /** Which of several choices it belongs to; absent for the first. */
@@ -85,8 +85,8 @@ export interface Reply {
 export type ReplyField = 'id' | 'finish' | `usage.${keyof Usage}` | 'total';
 
 /**
- * How a dialect says which values in an event carry content. A value is named by the object that holds it and its
- * key. A block is named by any string that is stable within the reply, and comes into being with its first value.
+ * Receives a dialect's report of which values in an event carry content. A value is given as the object that holds it
+ * and its key. A block is named by any string that is stable within the reply, and is created by its first value.
  * Missing, null and empty values are ignored, so a dialect need not test for them.
  */
 export interface Sink {
@@ -131,19 +131,19 @@ export interface Draft extends Reply {
 
 /** A rule of the provider's that a request breaks. */
 export interface Violation {
-  /** A stable name; a recording lists the rules that its own request broke. */
+  /** A stable name; a recording lists the rules that its own request violated. */
   rule: string;
   /** In the provider's words, naming the path in the request. */
   message: string;
   /** The provider serves the request all the same, so this is a warning. */
   tolerated?: boolean;
-  /** It shows only beside the stored reply that the request continues, so no recording lists it. */
+  /** Found by comparing the request with the stored reply that it continues. Recordings do not list these. */
   stored?: boolean;
 }
 
 /**
- * What is known of the replies that a request sends back. Given the id of a reply's first call and whether it is the
- * latest reply, gives each proof (see `shared/proof.ts`) that is acceptable for it; none where nothing is known.
+ * Looks up what mockllm sent in a reply that a request now sends back, by the id of that reply's first call and whether
+ * it is the latest. Gives each acceptable list of digests (see `shared/signature-digests.ts`), or none if it is unknown.
  */
 export type SentSignatures = (callId: string | undefined, latest: boolean) => string[][];
 
@@ -183,8 +183,8 @@ export interface Dialect {
   restream(body: JsonObject, request: Reading): WireEvent[];
   /** Whether the API's own figure for input leaves out cached tokens. */
   cachedApart?: boolean;
-  /** The header that carries a request id. */
-  requestIdHeader: string;
+  /** The header that carries a request id, if it is not `x-request-id`. */
+  requestIdHeader?: string;
   error(failure: Failure): { body: Json; headers?: Record<string, string> };
   /** An error in the middle of a stream, as its `index`-th event. */
   errorEvent(failure: Failure, index: number): WireEvent;

@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, obj, objs, omit, str } from '../base/json.js';
+import { arr, type Json, type JsonObject, obj, objs, omit, str } from '../base/json.js';
 import type { WireEvent } from '../wire/framing.js';
 import { ndjson } from '../wire/text-framings.js';
 import type { Conversation, Dialect, Draft, Message, Reading, Sink } from './dialect.js';
@@ -7,26 +7,26 @@ import { argumentsOf, CREATED, callId, contentField, cutWords } from './shared/b
 import { finishIn } from './shared/finish.js';
 import { mergeDelta } from './shared/merge.js';
 import { attachment } from './shared/parts.js';
+import { scanUsage } from './usage.js';
 
 const FINISH = { stop: 'stop', tool_calls: 'stop', length: 'length', content_filter: 'stop' };
+const JOINED = ['content', 'thinking', 'response'];
 const NOT_PARAMS = ['model', 'stream', 'messages', 'tools', 'prompt', 'system', 'images', 'keep_alive'];
 
 function readMessage(message: JsonObject): Message {
   const { role, parts } = readChatMessage(message);
-  const images = Array.isArray(message.images) ? message.images : [];
-  return { role, parts: parts.concat(images.map((image) => attachment(image, true))) };
+  return { role, parts: parts.concat(arr(message.images).map((image) => attachment(image, true))) };
 }
 
 function read(body: JsonObject): Conversation {
-  // What `generate` fills in, and the tokens that it continues from, are words as much as its prompt is.
+  // `generate`'s suffix and context decide the answer as its prompt does, so they count as part of the user's message.
   const also = [body.suffix, body.context].flatMap((value) => (value ? { value } : []));
   const prompt = { role: 'user', content: [...also, str(body.prompt)], images: body.images };
+  const messages = body.messages ? objs(body.messages) : [{ role: 'system', content: body.system }, prompt];
   return {
     model: str(body.model),
     stream: body.stream !== false,
-    messages: (body.messages ? objs(body.messages) : [{ role: 'system', content: body.system }, prompt]).map(
-      readMessage,
-    ),
+    messages: messages.map(readMessage),
     tools: chatToolNames(objs(body.tools)),
     toolDefinitions: body.tools ?? [],
     params: omit(body, NOT_PARAMS),
@@ -51,9 +51,7 @@ function scan(sink: Sink): (event: WireEvent) => void {
     sink.restates(chunk, 'logprobs');
     sink.restates(chunk, 'context');
     sink.meta('finish', chunk, 'done_reason');
-    sink.meta('usage.input', chunk, 'prompt_eval_count');
-    sink.meta('usage.output', chunk, 'eval_count');
-    sink.meta('usage.cost', chunk, 'cost');
+    scanUsage(sink, chunk, { input: 'prompt_eval_count', output: 'eval_count' });
   };
 }
 
@@ -71,13 +69,8 @@ function render(draft: Draft, request: Reading): WireEvent[] {
     const field = contentField(block);
     if (field !== 'args')
       return block.chunks.map((text) => ({ [field === 'reasoning' ? 'thinking' : 'content']: text }));
-    return [
-      {
-        tool_calls: [
-          { id: callId(draft, index, 'call_'), function: { name: block.tool, arguments: argumentsOf(block) } },
-        ],
-      },
-    ];
+    const call = { id: callId(draft, index, 'call_'), function: { name: block.tool, arguments: argumentsOf(block) } };
+    return [{ tool_calls: [call] }];
   });
   const closing = {
     model: request.conversation.model,
@@ -103,10 +96,7 @@ function restream(body: JsonObject, request: Reading): WireEvent[] {
 }
 
 function assemble(events: WireEvent[]): Json {
-  return events.reduce(
-    (body: JsonObject, { data }) => mergeDelta(body, obj(data), ['content', 'thinking', 'response']),
-    {},
-  );
+  return events.reduce((body: JsonObject, { data }) => mergeDelta(body, obj(data), JOINED), {});
 }
 
 /** Ollama's `/api/chat`. */
@@ -121,7 +111,6 @@ export const ollamaChat: Dialect = {
   render,
   assemble,
   restream,
-  requestIdHeader: 'x-request-id',
   error: ({ message }) => ({ body: { error: message } }),
   errorEvent: ({ message }) => ({ data: { error: message } }),
 };

@@ -7,7 +7,7 @@ import { CREATED } from './shared/blocks.js';
 /** A provider that `--upstream` knows by name. */
 export interface Preset {
   url: (env: NodeJS.ProcessEnv) => string;
-  /** Whose clients it serves. */
+  /** The provider whose API it speaks, and so whose clients it serves. */
   speaks: string;
   /** Whose clients it also serves, where no other upstream does. */
   also?: string;
@@ -78,7 +78,7 @@ export function modelList(provider: string, path: string, models: string[]): Jso
   };
 }
 
-/** Clients of the first provider are served by the second's upstream where that was given as `name=url`. */
+/** Maps a cloud to the provider whose API it hosts. That provider's `--upstream name=url` serves the cloud too. */
 export const HOSTED: Readonly<Record<string, string>> = { azure: 'openai', vertex: 'gemini' };
 
 /** Response headers that clients read, and that a cassette therefore keeps. None names an account or sets a cookie. */

@@ -3,13 +3,14 @@ import { isObject, type JsonObject } from '../base/json.js';
 import type { WireEvent } from '../wire/framing.js';
 import type { Block, BlockField, Dialect, Reply, ReplyField, Sink } from './dialect.js';
 
-/** What a dialect said of one value in an event. */
-export type Claim =
-  | { role: 'piece' | 'echo' | 'whole' | 'json'; block: number; field: BlockField }
-  | { role: 'meta'; field: ReplyField }
-  | { role: 'restates' };
+/** How a value carries a block's field: each role is a method of `Sink`. */
+type BlockRole = 'piece' | 'echo' | 'whole' | 'json';
 
-/** Hears each claim as it is made, with the index of the event that holds the value. */
+/** The part that one value of an event plays in the reply, as its dialect reported it. */
+export type Claim =
+  { role: BlockRole; block: number; field: BlockField } | { role: 'meta'; field: ReplyField } | { role: 'restates' };
+
+/** Called for each claim, with the index of the event that holds the value. */
 export type ClaimListener = (claim: Claim, holder: JsonObject, key: string, event: number) => void;
 
 /** A reply as read from its events. */
@@ -36,13 +37,7 @@ export function readReply(
   let choice = 0;
   let at = 0;
 
-  function claim(
-    role: 'piece' | 'echo' | 'whole' | 'json',
-    name: string,
-    field: BlockField,
-    holder: JsonObject,
-    key: string,
-  ): void {
+  function claim(role: BlockRole, name: string, field: BlockField, holder: JsonObject, key: string): void {
     const value = role === 'json' && isObject(holder[key]) ? writeJson(holder[key]) : holder[key];
     if (typeof value !== 'string' || value === '' || (role === 'json' && value === holder[key])) return;
     const index = indexes.get(name) ?? reply.blocks.push(choice ? { choice } : {}) - 1;

@@ -18,7 +18,7 @@ const GEMINI_COLLECTION =
   /^(\/upload|\/download)?\/v1(beta|alpha)\/(models|tunedModels|files|generatedFiles|cachedContents|fileSearchStores|corpora|batches|operations|interactions|auth_tokens|openai)\b|^\/ws\/google\.ai\.generativelanguage\./;
 const GEMINI_METHOD = /:(\w*([gG]enerateContent|[eE]mbedContents?)|countTokens|predict(LongRunning)?)$/;
 
-/** Signs that outweigh the API that a request speaks, the most telling first. */
+/** Signs that decide the provider even when the request is in another's API. The first that matches is used. */
 const STRONG_SIGNS: Sign[] = [
   // Clouds serve other providers' APIs and clients under their own paths and credentials.
   { provider: 'vertex', path: /\/(publishers|projects\/[^/]+\/locations)\/|^\/ws\/google\.cloud\.aiplatform\./ },

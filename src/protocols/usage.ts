@@ -1,5 +1,5 @@
 import { type Json, type JsonObject, num, obj, objs } from '../base/json.js';
-import type { Usage } from './dialect.js';
+import type { Sink, Usage } from './dialect.js';
 
 // Providers count tokens in different ways. The names of the counts tell which way, in conversations and in any other
 // request. Here they become one `Usage`: `input` includes cached tokens, and `output` includes thinking.
@@ -71,7 +71,7 @@ function cohere(counts: JsonObject): Usage {
   return { input: sum(tokens.input_tokens), output: sum(tokens.output_tokens), cached: sum(counts.cached_tokens) };
 }
 
-/** Each way of counting, after the names that tell it. The first that fits is used. */
+/** Each way of counting, with the keys that identify it. The first that fits is used. */
 const CONVENTIONS: [names: string[], read: (counts: JsonObject) => Usage][] = [
   [['total_input_tokens'], geminiInteraction],
   [['prompt_tokens', 'completion_tokens', 'input_tokens_details', 'total_tokens'], openai],
@@ -133,7 +133,19 @@ export function usageOfCounts(counts: JsonObject): Usage | undefined {
   return read && known.length > 0 ? Object.fromEntries(known) : undefined;
 }
 
-/** The input for an API that counts cached tokens apart. One that is less than those cannot include them. */
+/** Input tokens without the cached ones. If `input` is the smaller figure, it already leaves them out. */
 export function uncachedInput({ input = 0, cached = 0 }: Usage = {}): number {
   return cached > input ? input : input - cached;
+}
+
+/** An API's keys for its token counts. `cached` is inside the object under `details`, where that is given. */
+export type UsageKeys = { input: string; output: string; total?: string; cached?: string; details?: string };
+
+/** Reports the token counts and cost in a provider's usage object. */
+export function scanUsage(sink: Sink, counts: JsonObject, { input, output, total, cached, details }: UsageKeys): void {
+  sink.meta('usage.input', counts, input);
+  sink.meta('usage.output', counts, output);
+  if (cached) sink.meta('usage.cached', details ? obj(counts[details]) : counts, cached);
+  sink.meta('usage.cost', counts, 'cost');
+  if (total) sink.meta('total', counts, total);
 }

@@ -52,7 +52,7 @@ export function spansOf({ text, event, json }: OpenFrame): Span[] {
   return (tree && childSpans(tree, event?.data as JsonObject, json.start)) ?? [];
 }
 
-/** Things known of values in parsed JSON, each found by the object that holds it and its key. */
+/** A map whose keys are places in parsed JSON: an object, and a key in it. */
 export class ValueMap<T> {
   readonly #byHolder = new Map<object, Map<string, T>>();
 

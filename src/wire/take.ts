@@ -26,7 +26,7 @@ export interface Take {
   /** Offsets in `body` at which a write must end and reach the client before the next begins. */
   writeAt?: number[];
   stop: Stop;
-  /** Any usage in the frames is only there because the API requires it. */
+  /** The frames report usage only because the API requires it, so it is not counted in the run's totals. */
   unmetered?: boolean;
 }
 

@@ -8,7 +8,7 @@ import type { ForeignExchange } from './exchange.js';
 /** What a recorder's filter leaves in place of a whole value. */
 export const BLANK = /^\*\*REDACTED\*\*$/;
 
-/** A mark of each API's replies, and its path. Responses hold messages, so they come before Anthropic's. */
+/** A pattern that identifies each API's replies, and its path. Responses hold messages, so they come before Anthropic's. */
 const PATHS: [mark: RegExp, path: string][] = [
   [/"object": ?"chat\.completion/, '/v1/chat/completions'],
   [/"object": ?"response"/, '/v1/responses'],
@@ -52,7 +52,7 @@ export function restoreBlanks(
   exchange: Omit<ForeignExchange, 'url'> & { url?: string },
 ): ForeignExchange | { skipped: string } {
   const { method, requestHeaders, requestBody, headers, body } = exchange;
-  // A reply that is fetched again has an id in its path.
+  // Only a POST's path can be worked out: a GET of a stored reply has an id in its path.
   const path = exchange.url || method !== 'POST' ? undefined : pathOf(textOf(body));
   const url = exchange.url ?? (path && `https://redacted.invalid${path}`);
   if (!url) return { skipped: 'has a redacted URL, and its reply does not show which it was' };

@@ -20,7 +20,7 @@ const CODINGS = new Map<string, (body: Buffer) => boolean>([
 
 function decompresses(body: Buffer, decompress: Decompress): boolean {
   try {
-    // A few first characters read as a complete, empty stream, and whatever follows them is ignored.
+    // Some plain text starts like a complete, empty stream, so an empty result alone does not show compression.
     return decompress(body, { maxOutputLength: MB }).length > 0 || !isUtf8(body) || body.length === 1;
   } catch (error) {
     return (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE';
@@ -28,7 +28,7 @@ function decompresses(body: Buffer, decompress: Decompress): boolean {
 }
 
 /**
- * Headers that are true of the body beside them. Recorders often keep `content-encoding` and `content-length` after the
+ * Corrects headers to agree with the body. Recorders often keep `content-encoding` and `content-length` after the
  * client has decompressed the body, and header filters drop the first from bodies that are still compressed.
  */
 export function reconcile(recorded: Record<string, string>, body: Buffer): Record<string, string> {

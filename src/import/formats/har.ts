@@ -24,7 +24,7 @@ export const har: Format = {
       headers,
       body: byPolly ? pollyBody(at(response, 'content'), headers) : bodyOf(at(response, 'content')),
       recordedAt: date(at(entry, 'startedDateTime').value),
-      // Polly measures only the whole exchange, and files that under `wait`.
+      // Polly measures only the whole exchange, and stores that as `wait`.
       ...(byPolly ? { totalMs: measured(at(entry, 'time')) } : timingOf(entry)),
     };
   },

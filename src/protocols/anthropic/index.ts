@@ -2,7 +2,7 @@ import type { JsonObject } from '../../base/json.js';
 import { sse } from '../../wire/text-framings.js';
 import type { Dialect, Failure } from '../dialect.js';
 import { conform } from './conform.js';
-import { assemble, render, restream } from './reply.js';
+import { assemble, render, streamOf } from './reply.js';
 import { readRequest } from './request.js';
 import { scan } from './scan.js';
 
@@ -33,7 +33,7 @@ export const anthropic: Dialect = {
   opaque: ['signature', 'data', 'encrypted_content', 'encrypted_index'],
   render,
   assemble,
-  restream,
+  restream: (body) => streamOf(body),
   cachedApart: true,
   requestIdHeader: 'request-id',
   error: (failure) => ({ body: errorBody(failure) }),

@@ -8,25 +8,23 @@ import { mergeDelta } from '../shared/merge.js';
 import { uncachedInput } from '../usage.js';
 
 const FINISH = { stop: 'end_turn', tool_calls: 'tool_use', length: 'max_tokens', content_filter: 'refusal' };
+/** The keys whose text arrives in pieces. */
+const JOINED = ['text', 'thinking', 'signature', 'partial_json', 'content'];
 
 const event = (type: string, fields: JsonObject = {}): WireEvent => ({ name: type, data: { type, ...fields } });
 
 /** A block as it is announced, and the deltas that fill it. */
 function splitBlock(block: JsonObject, chunks?: string[]): [JsonObject, JsonObject[]] {
+  const cut = (text: Json): string[] => chunks ?? cutWords(str(text));
   if (block.type === 'text') {
     const citations = arr(block.citations).map((citation) => ({ type: 'citations_delta', citation }));
-    const texts = (chunks ?? cutWords(str(block.text))).map((text) => ({ type: 'text_delta', text }));
+    const texts = cut(block.text).map((text) => ({ type: 'text_delta', text }));
     return [{ ...block, text: '', citations: block.citations && [] }, [...citations, ...texts]];
   }
   if (block.type === 'thinking') {
-    const thoughts = (chunks ?? cutWords(str(block.thinking))).map((thinking) => ({
-      type: 'thinking_delta',
-      thinking,
-    }));
-    return [
-      { ...block, thinking: '', signature: '' },
-      [...thoughts, { type: 'signature_delta', signature: block.signature }],
-    ];
+    const thoughts = cut(block.thinking).map((thinking) => ({ type: 'thinking_delta', thinking }));
+    const signed = { type: 'signature_delta', signature: block.signature };
+    return [{ ...block, thinking: '', signature: '' }, [...thoughts, signed]];
   }
   if (block.type === 'compaction') {
     const { content, encrypted_content } = block;
@@ -39,24 +37,22 @@ function splitBlock(block: JsonObject, chunks?: string[]): [JsonObject, JsonObje
   return [{ ...block, input: {} }, fragments.map((json) => ({ type: 'input_json_delta', partial_json: json }))];
 }
 
-function streamOf(message: JsonObject, chunks: string[][] = []): WireEvent[] {
+/** Cuts a message into events. A draft's blocks give the deltas; without them, the message's own text is cut. */
+export function streamOf(message: JsonObject, drafted: DraftBlock[] = []): WireEvent[] {
   const { stop_reason, stop_sequence = null, stop_details, container, context_management, usage } = message;
   const opening = { content: [], stop_reason: null, stop_sequence: null, usage: { ...obj(usage), output_tokens: 0 } };
+  const closing = { stop_reason, stop_sequence, stop_details, container };
   return [
     event('message_start', { message: { ...message, ...opening } }),
     ...objs(message.content).flatMap((block, index) => {
-      const [start, deltas] = splitBlock(block, chunks[index]);
+      const [start, deltas] = splitBlock(block, drafted[index]?.chunks);
       return [
         event('content_block_start', { index, content_block: start }),
         ...deltas.map((delta) => event('content_block_delta', { index, delta })),
         event('content_block_stop', { index }),
       ];
     }),
-    event('message_delta', {
-      delta: { stop_reason, stop_sequence, stop_details, container },
-      usage,
-      context_management,
-    }),
+    event('message_delta', { delta: closing, usage, context_management }),
     event('message_stop'),
   ];
 }
@@ -69,7 +65,7 @@ function contentOf(draft: Draft, block: DraftBlock, index: number): JsonObject {
   return { type: 'thinking', signature: block.signature ?? sign(block.reasoning ?? '') };
 }
 
-/** Renders a reply as Messages events. The API always reports usage, so none is sent as zeros. */
+/** Renders a reply as Messages events. The API always reports usage, so a reply without any reports zeros. */
 export function render(draft: Draft, { conversation }: Reading): WireEvent[] {
   const { output = 0, cached, cost } = draft.usage ?? {};
   const message = {
@@ -81,15 +77,7 @@ export function render(draft: Draft, { conversation }: Reading): WireEvent[] {
     stop_reason: finishIn(FINISH, draft),
     usage: { input_tokens: uncachedInput(draft.usage), cache_read_input_tokens: cached, output_tokens: output, cost },
   };
-  return streamOf(
-    message,
-    draft.blocks.map((block) => block.chunks),
-  );
-}
-
-/** Cuts a message into events. */
-export function restream(body: JsonObject): WireEvent[] {
-  return streamOf(body);
+  return streamOf(message, draft.blocks);
 }
 
 function finishBlock(block: JsonObject): JsonObject {
@@ -99,10 +87,8 @@ function finishBlock(block: JsonObject): JsonObject {
 
 /** An object with newer values in place of its own. A null never erases a value. */
 function updated(held: JsonObject, newer: JsonObject): JsonObject {
-  return {
-    ...held,
-    ...Object.fromEntries(Object.entries(newer).map(([key, value]) => [key, value ?? held[key] ?? value])),
-  };
+  const entries = Object.entries(newer).map(([key, value]) => [key, value ?? held[key] ?? value]);
+  return { ...held, ...Object.fromEntries(entries) };
 }
 
 /** Folds events into a message. */
@@ -118,13 +104,7 @@ export function assemble(events: WireEvent[]): Json {
     } else if (fields.type === 'content_block_delta') {
       const { type: _, citation, ...delta } = obj(fields.delta);
       const added = citation ? { citations: [citation] } : delta;
-      mergeDelta(blocks.get(num(fields.index)) ?? {}, added, [
-        'text',
-        'thinking',
-        'signature',
-        'partial_json',
-        'content',
-      ]);
+      mergeDelta(blocks.get(num(fields.index)) ?? {}, added, JOINED);
     } else if (fields.type === 'message_delta') {
       message = updated(message, { ...obj(fields.delta), ...omit(fields, ['type', 'delta', 'usage']) });
       message.usage = updated(obj(message.usage), obj(fields.usage));

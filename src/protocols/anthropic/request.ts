@@ -32,14 +32,14 @@ function readMessage({ role, content }: JsonObject): Message {
   };
 }
 
-/** Some agents head the system prompt with a block for the provider's accounts, which changes with each request. */
-const isAccounting = (part: Part): boolean =>
+/** Some agents start the system prompt with a billing header, which changes with each request. */
+const isBillingHeader = (part: Part): boolean =>
   part.kind === 'text' && /^x-anthropic-billing-header:.*\s*$/.test(part.text);
 
 /** Reads a Messages request. The system prompt is always the first message, even when empty. */
 export function readRequest(body: JsonObject): Conversation {
   const tools = objs(body.tools);
-  const system = partsOf(body.system, readBlock).filter((part) => !isAccounting(part));
+  const system = partsOf(body.system, readBlock).filter((part) => !isBillingHeader(part));
   return {
     model: str(body.model),
     stream: body.stream === true,

@@ -1,13 +1,9 @@
 import { type JsonObject, obj, objs, str } from '../../base/json.js';
 import type { WireEvent } from '../../wire/framing.js';
 import type { Sink } from '../dialect.js';
+import { scanUsage } from '../usage.js';
 
-function scanUsage(sink: Sink, usage: JsonObject): void {
-  sink.meta('usage.input', usage, 'input_tokens');
-  sink.meta('usage.output', usage, 'output_tokens');
-  sink.meta('usage.cached', usage, 'cache_read_input_tokens');
-  sink.meta('usage.cost', usage, 'cost');
-}
+const USAGE = { input: 'input_tokens', output: 'output_tokens', cached: 'cache_read_input_tokens' };
 
 function scanText(sink: Sink, block: string, holder: JsonObject): void {
   sink.piece(block, 'text', holder, 'text');
@@ -15,7 +11,7 @@ function scanText(sink: Sink, block: string, holder: JsonObject): void {
   sink.piece(block, 'signature', holder, 'signature');
 }
 
-/** Names the content in Messages events and bodies. The provider's own tools stay in the frames. */
+/** Reports the content of Messages events and bodies. Calls to the provider's own tools are not content. */
 export function scan(sink: Sink): (event: WireEvent) => void {
   const calls = new Set<string>();
 
@@ -34,7 +30,7 @@ export function scan(sink: Sink): (event: WireEvent) => void {
     sink.meta('id', message, 'id');
     for (const [index, content] of objs(message.content).entries()) scanBlock(`${index}`, content, true);
     sink.meta('finish', message, 'stop_reason');
-    scanUsage(sink, obj(message.usage));
+    scanUsage(sink, obj(message.usage), USAGE);
   }
 
   return ({ data }) => {
@@ -48,7 +44,7 @@ export function scan(sink: Sink): (event: WireEvent) => void {
         return scanText(sink, block, obj(event.delta));
       case 'message_delta':
         sink.meta('finish', obj(event.delta), 'stop_reason');
-        return scanUsage(sink, obj(event.usage));
+        return scanUsage(sink, obj(event.usage), USAGE);
       case 'message_stop':
         return sink.terminal();
       case 'error':

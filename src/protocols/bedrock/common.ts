@@ -52,7 +52,7 @@ function innerSpan(text: string): { start: number; end: number } | undefined {
   return start >= OPENING.length && text[start] === '{' ? { start, end: text.search(CLOSING) } : undefined;
 }
 
-/** InvokeModel's stream: AWS events that each hold the model's own event as base64. As text, it is in the clear. */
+/** InvokeModel's stream: AWS events that each hold the model's own event as base64. Its text form has that decoded. */
 export const awsChunks: Framing = {
   ...awsEvents,
   name: 'aws-chunks',

@@ -6,11 +6,12 @@ import type { Dialect, Draft, DraftBlock, Sink } from '../dialect.js';
 import { callId, contentField, cutArguments, cutWords, sign } from '../shared/blocks.js';
 import { finishIn } from '../shared/finish.js';
 import { mergeDelta } from '../shared/merge.js';
-import { uncachedInput } from '../usage.js';
+import { scanUsage, uncachedInput } from '../usage.js';
 import { bedrockErrors, readPath } from './common.js';
 import { conform, readRequest } from './converse-request.js';
 
 const FINISH = { stop: 'end_turn', tool_calls: 'tool_use', length: 'max_tokens', content_filter: 'content_filtered' };
+const USAGE = { input: 'inputTokens', output: 'outputTokens', cached: 'cacheReadInputTokens', total: 'totalTokens' };
 
 function scan(sink: Sink): (event: WireEvent) => void {
   function scanBlock(block: string, content: JsonObject): void {
@@ -36,16 +37,11 @@ function scan(sink: Sink): (event: WireEvent) => void {
     for (const [index, content] of objs(obj(obj(event.output).message).content).entries())
       scanBlock(`${index}`, content);
     sink.meta('finish', event, 'stopReason');
-    const usage = obj(event.usage);
-    sink.meta('usage.input', usage, 'inputTokens');
-    sink.meta('usage.output', usage, 'outputTokens');
-    sink.meta('usage.cached', usage, 'cacheReadInputTokens');
-    sink.meta('usage.cost', usage, 'cost');
-    sink.meta('total', usage, 'totalTokens');
+    scanUsage(sink, obj(event.usage), USAGE);
   };
 }
 
-/** The kinds of block that are announced before their deltas, each with the key of what the deltas bring. */
+/** The kinds of block that are announced before their deltas, each with the key that its deltas fill in. */
 const ANNOUNCED = { toolUse: 'input', toolResult: 'content', image: 'source' };
 
 function startsOf(block: JsonObject): JsonObject[] {
@@ -57,9 +53,8 @@ function startsOf(block: JsonObject): JsonObject[] {
 function deltasOf(block: JsonObject, chunks?: string[]): JsonObject[] {
   if (typeof block.text === 'string') return (chunks ?? cutWords(block.text)).map((text) => ({ text }));
   if (block.toolUse) {
-    return (chunks ?? cutArguments(writeJson(obj(block.toolUse).input ?? {}))).map((input) => ({
-      toolUse: { input },
-    }));
+    const fragments = chunks ?? cutArguments(writeJson(obj(block.toolUse).input ?? {}));
+    return fragments.map((input) => ({ toolUse: { input } }));
   }
   if (block.toolResult) return [{ toolResult: obj(block.toolResult).content }];
   if (block.image) return [{ image: { source: obj(block.image).source } }];
@@ -74,13 +69,13 @@ function deltasOf(block: JsonObject, chunks?: string[]): JsonObject[] {
   return thoughts.concat(signature ? { signature } : []).map((reasoningContent) => ({ reasoningContent }));
 }
 
-function streamOf(body: JsonObject, chunks: string[][] = []): WireEvent[] {
+function streamOf(body: JsonObject, drafted: DraftBlock[] = []): WireEvent[] {
   const { stopReason, additionalModelResponseFields } = body;
   return [
     { name: 'messageStart', data: { role: 'assistant' } },
     ...objs(obj(obj(body.output).message).content).flatMap((block, contentBlockIndex): WireEvent[] => [
       ...startsOf(block).map((start) => ({ name: 'contentBlockStart', data: { contentBlockIndex, start } })),
-      ...deltasOf(block, chunks[contentBlockIndex]).map((delta) => ({
+      ...deltasOf(block, drafted[contentBlockIndex]?.chunks).map((delta) => ({
         name: 'contentBlockDelta',
         data: { contentBlockIndex, delta },
       })),
@@ -114,10 +109,7 @@ function render(draft: Draft): WireEvent[] {
     },
     metrics: { latencyMs: 0 },
   };
-  return streamOf(
-    body,
-    draft.blocks.map((block) => block.chunks),
-  );
+  return streamOf(body, draft.blocks);
 }
 
 /** A block's merged deltas, in the form that a plain body gives it. */

@@ -10,6 +10,7 @@ import { bedrockConverse } from './converse.js';
 import { textModels } from './text-models.js';
 
 type Native = Pick<Dialect, 'read' | 'scan' | 'opaque' | 'render' | 'assemble' | 'restream' | 'conform'>;
+type Accepts = (body: JsonObject, model: string) => boolean;
 
 const METRICS = 'amazon-bedrock-invocationMetrics';
 
@@ -27,7 +28,7 @@ function relayed(events: WireEvent[], usage: Usage = {}): WireEvent[] {
 }
 
 /** InvokeModel carries a model's own API, with the model and the stream flag in the path and Bedrock's errors. */
-function invoked(api: string, native: Native, accepts: (body: JsonObject, model: string) => boolean): Dialect {
+function invoked(api: string, native: Native, accepts: Accepts): Dialect {
   return {
     ...native,
     ...bedrockErrors,
@@ -74,18 +75,15 @@ const nova: Native = {
   assemble: (events) => bedrockConverse.assemble(events.map(unwrap)),
 };
 
+/** Accepts messages that are for one maker's models, as a key of the body or the model's name shows. */
+function messagesFor(maker: string, versionKey: string): Accepts {
+  return (body, model) => Array.isArray(body.messages) && Boolean(body[versionKey] || model.includes(maker));
+}
+
 /** Bedrock's InvokeModel, by the kind of model. Embedding and image models are no conversation. */
 export const bedrockInvoke: Dialect[] = [
-  invoked(
-    'bedrock-anthropic',
-    anthropic,
-    (body, model) => Array.isArray(body.messages) && Boolean(body.anthropic_version || model.includes('anthropic')),
-  ),
-  invoked(
-    'bedrock-nova',
-    nova,
-    (body, model) => Array.isArray(body.messages) && Boolean(body.schemaVersion || model.includes('nova')),
-  ),
+  invoked('bedrock-anthropic', anthropic, messagesFor('anthropic', 'anthropic_version')),
+  invoked('bedrock-nova', nova, messagesFor('nova', 'schemaVersion')),
   invoked('bedrock-openai', openaiChat, (body) => Array.isArray(body.messages)),
   invoked('bedrock-cohere', cohereV1, (body) => typeof body.message === 'string'),
   invoked(

@@ -9,41 +9,28 @@ interface Family {
   model: RegExp;
   /** The list that holds the completion in a plain body, if it is not at the top. */
   list?: string;
-  /** Whether chunks have that list too. */
-  listInChunks?: boolean;
+  /** Whether chunks have the completion at the top even so. */
+  flatChunks?: boolean;
   text: string;
   finish: string;
-  words: [stop: string, length: string];
+  /** Its finish reasons, if they are not `stop` and `length`. */
+  words?: [stop: string, length: string];
 }
 
 const FAMILIES: Family[] = [
-  { model: /titan/, list: 'results', text: 'outputText', finish: 'completionReason', words: ['FINISH', 'LENGTH'] },
   {
-    model: /mistral/,
-    list: 'outputs',
-    listInChunks: true,
-    text: 'text',
-    finish: 'stop_reason',
-    words: ['stop', 'length'],
+    model: /titan/,
+    list: 'results',
+    flatChunks: true,
+    text: 'outputText',
+    finish: 'completionReason',
+    words: ['FINISH', 'LENGTH'],
   },
-  {
-    model: /cohere/,
-    list: 'generations',
-    listInChunks: true,
-    text: 'text',
-    finish: 'finish_reason',
-    words: ['COMPLETE', 'MAX_TOKENS'],
-  },
-  {
-    model: /deepseek/,
-    list: 'choices',
-    listInChunks: true,
-    text: 'text',
-    finish: 'stop_reason',
-    words: ['stop', 'length'],
-  },
+  { model: /mistral/, list: 'outputs', text: 'text', finish: 'stop_reason' },
+  { model: /cohere/, list: 'generations', text: 'text', finish: 'finish_reason', words: ['COMPLETE', 'MAX_TOKENS'] },
+  { model: /deepseek/, list: 'choices', text: 'text', finish: 'stop_reason' },
   { model: /anthropic/, text: 'completion', finish: 'stop_reason', words: ['stop_sequence', 'max_tokens'] },
-  { model: /./, text: 'generation', finish: 'stop_reason', words: ['stop', 'length'] },
+  { model: /./, text: 'generation', finish: 'stop_reason' },
 ];
 
 const familyOf = ({ conversation }: Reading): Family =>
@@ -74,14 +61,15 @@ function scan(sink: Sink): (event: WireEvent) => void {
 }
 
 function streamOf(family: Family, chunks: string[], closing: JsonObject, rest: JsonObject = {}): WireEvent[] {
-  const chunk = (fields: JsonObject): JsonObject => (family.listInChunks ? { [family.list ?? '']: [fields] } : fields);
+  const chunk = (fields: JsonObject): JsonObject =>
+    family.list && !family.flatChunks ? { [family.list]: [fields] } : fields;
   const texts = chunks.map((text) => ({ data: chunk({ [family.text]: text, [family.finish]: null }) }));
   return [...texts, { data: { ...rest, ...chunk({ ...closing, [family.text]: '' }) } }];
 }
 
 function render(draft: Draft, request: Reading): WireEvent[] {
   const family = familyOf(request);
-  const [stop, length] = family.words;
+  const [stop, length] = family.words ?? ['stop', 'length'];
   const words: FinishWords = { stop, tool_calls: stop, length, content_filter: stop };
   const chunks = spokenChunks(draft);
   return streamOf(family, chunks, { [family.finish]: finishIn(words, draft) });

@@ -1,7 +1,7 @@
 import { type JsonObject, obj } from '../../base/json.js';
 import type { Dialect, Sink, Usage } from '../dialect.js';
 
-/** Names the token counts, which both versions of the API give in one form. */
+/** Reports the token counts, which both versions of the API give in one form. */
 export function scanUsage(sink: Sink, usage: JsonObject): void {
   const tokens = obj(usage.tokens ?? usage.billed_units);
   sink.meta('usage.input', tokens, 'input_tokens');
@@ -17,9 +17,8 @@ export function usageOf(usage: Usage | undefined): JsonObject | undefined {
 }
 
 /** What both versions of the API share. */
-export const cohere: Pick<Dialect, 'provider' | 'opaque' | 'requestIdHeader' | 'error'> = {
+export const cohere: Pick<Dialect, 'provider' | 'opaque' | 'error'> = {
   provider: 'cohere',
   opaque: [],
-  requestIdHeader: 'x-request-id',
   error: ({ message, requestId }) => ({ body: { id: requestId, message } }),
 };

@@ -21,13 +21,12 @@ function readMessage(message: JsonObject): Message {
 }
 
 function read(body: JsonObject): Conversation {
-  const { message, tool_results } = body;
+  const { preamble, chat_history, message, tool_results } = body;
+  const messages = [{ role: 'SYSTEM', message: preamble }, ...objs(chat_history), { message, tool_results }];
   return {
     model: str(body.model),
     stream: body.stream === true,
-    messages: [{ role: 'SYSTEM', message: body.preamble }, ...objs(body.chat_history), { message, tool_results }].map(
-      readMessage,
-    ),
+    messages: messages.map(readMessage),
     tools: objs(body.tools).map((tool) => str(tool.name)),
     toolDefinitions: body.tools ?? [],
     params: omit(body, ['model', 'stream', 'message', 'chat_history', 'preamble', 'tools', 'tool_results']),
@@ -57,10 +56,11 @@ function scan(sink: Sink): (event: WireEvent) => void {
   };
 }
 
+const event = (type: string, fields: JsonObject): WireEvent => ({
+  data: { is_finished: type === 'stream-end', event_type: type, ...fields },
+});
+
 function streamOf(response: JsonObject, chunks = cutWords(str(response.text))): WireEvent[] {
-  const event = (type: string, fields: JsonObject): WireEvent => ({
-    data: { is_finished: type === 'stream-end', event_type: type, ...fields },
-  });
   const { search_queries, search_results, documents, citations } = response;
   return [
     event('stream-start', { generation_id: response.generation_id }),
@@ -105,13 +105,5 @@ export const cohereV1: Dialect = {
   render,
   assemble,
   restream: (body) => streamOf(body),
-  errorEvent: ({ message }) => ({
-    data: {
-      is_finished: true,
-      event_type: 'stream-end',
-      finish_reason: 'ERROR',
-      error: message,
-      response: { text: '' },
-    },
-  }),
+  errorEvent: ({ message }) => event('stream-end', { finish_reason: 'ERROR', error: message, response: { text: '' } }),
 };

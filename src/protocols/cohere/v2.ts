@@ -10,7 +10,7 @@ import { cohere, scanUsage, usageOf } from './common.js';
 
 const FINISH = { stop: 'COMPLETE', tool_calls: 'TOOL_CALL', length: 'MAX_TOKENS', content_filter: 'ERROR' };
 
-/** A list in a plain body is one element, at the event's index, in a stream. */
+/** A list's elements with their indexes. A plain body has the whole list; an event has one element and its index. */
 const indexed = (value: Json, index: Json): [number, JsonObject][] =>
   Array.isArray(value) ? [...objs(value).entries()] : [[num(index), obj(value)]];
 
@@ -40,14 +40,12 @@ function scan(sink: Sink): (event: WireEvent) => void {
 
 const event = (type: string, fields: JsonObject): WireEvent => ({ name: type, data: { type, ...fields } });
 
+/** How the names of events begin, for each list in a message. */
+const SUBJECTS: Record<string, string> = { content: 'content', tool_calls: 'tool-call', citations: 'citation' };
+
 /** The start, deltas and end of one element of a message's list. */
-function elementEvents(
-  subject: string,
-  list: string,
-  index: number,
-  start: JsonObject,
-  deltas: JsonObject[],
-): WireEvent[] {
+function elementEvents(list: string, index: number, start: JsonObject, deltas: JsonObject[]): WireEvent[] {
+  const subject = SUBJECTS[list];
   return [
     event(`${subject}-start`, { index, delta: { message: { [list]: start } } }),
     ...deltas.map((delta) => event(`${subject}-delta`, { index, delta: { message: { [list]: delta } } })),
@@ -65,29 +63,16 @@ function streamOf(body: JsonObject, chunks = new Map<JsonObject, string[]>()): W
     ),
     ...objs(message.content).flatMap((content, index) => {
       const key = str(content.type);
-      const texts = chunks.get(content) ?? cutWords(str(content[key]));
-      return elementEvents(
-        'content',
-        'content',
-        index,
-        { ...content, [key]: '' },
-        texts.map((text) => ({ [key]: text })),
-      );
+      const deltas = (chunks.get(content) ?? cutWords(str(content[key]))).map((text) => ({ [key]: text }));
+      return elementEvents('content', index, { ...content, [key]: '' }, deltas);
     }),
     ...objs(message.tool_calls).flatMap((call, index) => {
       const fragments = chunks.get(call) ?? cutArguments(str(obj(call.function).arguments));
       const start = { ...call, function: { ...obj(call.function), arguments: '' } };
-      return elementEvents(
-        'tool-call',
-        'tool_calls',
-        index,
-        start,
-        fragments.map((text) => ({ function: { arguments: text } })),
-      );
+      const deltas = fragments.map((text) => ({ function: { arguments: text } }));
+      return elementEvents('tool_calls', index, start, deltas);
     }),
-    ...objs(message.citations).flatMap((citation, index) =>
-      elementEvents('citation', 'citations', index, citation, []),
-    ),
+    ...objs(message.citations).flatMap((citation, index) => elementEvents('citations', index, citation, [])),
     event('message-end', { delta: omit(body, ['id', 'message']) }),
     { data: '[DONE]' },
   ];

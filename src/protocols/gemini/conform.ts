@@ -8,14 +8,14 @@ export function requiresSignatures(model: string): boolean {
   return Number(/^gemini-(\d+)/.exec(model)?.[1]) >= 3;
 }
 
-const proofOfSignature = (signature: string): string =>
+const digestOfSignature = (signature: string): string =>
   signatureDigestsOfParts([{ kind: 'call', id: '', name: '', args: null, signature }])[0] ?? '';
 
-/** The proofs of the documented stand-ins for a signature, which clients send as text or as base64. */
-const waivers = lazy(() =>
+/** Digests of the documented dummy signatures, which clients send as text or as base64. */
+const dummies = lazy(() =>
   ['skip_thought_signature_validator', 'context_engineering_is_the_way_to_go']
     .flatMap((text) => [text, btoa(text)])
-    .map(proofOfSignature),
+    .map(digestOfSignature),
 );
 
 function signatureViolation(
@@ -32,12 +32,12 @@ function signatureViolation(
     const message = `${path}: Function call is missing a thought_signature in functionCall parts. This is required for tools to work correctly. Additional data, function call \`default_api:${call.name}\`, position ${index + 1}.`;
     return required ? [{ rule: 'signature-missing', message }] : [];
   }
-  const live = proofOfSignature(call.signature);
+  const live = digestOfSignature(call.signature);
   const sent = known(call.id)
     .flat()
-    .filter((entry) => isCall(entry) && entry !== 'call' && !waivers().includes(entry));
+    .filter((entry) => isCall(entry) && entry !== 'call' && !dummies().includes(entry));
   const accepted = sent.length > 0 ? sent.includes(live) : !isForged(call.name, call.signature);
-  if (accepted || waivers().includes(live)) return [];
+  if (accepted || dummies().includes(live)) return [];
   return [{ rule: 'signature-changed', message: `${path}: Corrupted thought signature.` }];
 }
 
@@ -79,7 +79,7 @@ export function conform({ body, conversation }: Reading, sentSignatures: SentSig
   const current = returnedReplies(contents).filter((reply) => reply.index > turnStart);
   // A recording from an older model gave no signature to send back.
   const required =
-    requiresSignatures(conversation.model) && !sentSignatures(undefined, true).some((proof) => proof.length === 0);
+    requiresSignatures(conversation.model) && !sentSignatures(undefined, true).some((digests) => digests.length === 0);
   return violations.concat(
     current.flatMap((reply) =>
       signatureViolation(contents, reply, required && reply.index > lastText, (id) =>

@@ -32,7 +32,6 @@ export const gemini: Dialect = {
   render,
   assemble,
   restream,
-  requestIdHeader: 'x-request-id',
   error: (failure) => ({ body: errorBody(failure) }),
   errorEvent: (failure) => ({ data: errorBody(failure), error: true }),
   signs: true,

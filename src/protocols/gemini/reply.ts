@@ -4,11 +4,18 @@ import type { Draft, Reading, Sink } from '../dialect.js';
 import { argumentsOf, callId, choicesOf, contentField, cutWords, sign } from '../shared/blocks.js';
 import { finishIn } from '../shared/finish.js';
 import { mergeDelta } from '../shared/merge.js';
+import { scanUsage } from '../usage.js';
 import { requiresSignatures } from './conform.js';
 
 const FINISH = { stop: 'STOP', tool_calls: 'STOP', length: 'MAX_TOKENS', content_filter: 'SAFETY' };
+const USAGE = {
+  input: 'promptTokenCount',
+  output: 'candidatesTokenCount',
+  cached: 'cachedContentTokenCount',
+  total: 'totalTokenCount',
+};
 
-/** Names the content in chunks and bodies, which have one form. A run of text or thought parts is one block. */
+/** Reports the content of chunks and bodies, which have one form. A run of text or thought parts is one block. */
 export function scan(sink: Sink): (event: WireEvent) => void {
   const runs = new Map<number, { kind: string; count: number }>();
 
@@ -42,12 +49,7 @@ export function scan(sink: Sink): (event: WireEvent) => void {
       if (candidate.finishReason) sink.terminal();
       sink.restates(candidate, 'logprobsResult');
     }
-    const usage = obj(chunk.usageMetadata);
-    sink.meta('usage.input', usage, 'promptTokenCount');
-    sink.meta('usage.output', usage, 'candidatesTokenCount');
-    sink.meta('usage.cached', usage, 'cachedContentTokenCount');
-    sink.meta('usage.cost', usage, 'cost');
-    sink.meta('total', usage, 'totalTokenCount');
+    scanUsage(sink, obj(chunk.usageMetadata), USAGE);
   };
 }
 
@@ -59,9 +61,8 @@ function streamOf(body: JsonObject, partsOfCandidate: (candidate: JsonObject) =>
     const parts = partsOfCandidate(candidate);
     const last = parts.splice(-1);
     for (const part of parts) {
-      events.push({
-        data: { candidates: [{ content: { parts: [part], role: 'model' }, index: candidate.index }], ...head },
-      });
+      const content = { parts: [part], role: 'model' };
+      events.push({ data: { candidates: [{ content, index: candidate.index }], ...head } });
     }
     return last.length > 0 ? { ...candidate, content: { ...obj(candidate.content), parts: last } } : candidate;
   });

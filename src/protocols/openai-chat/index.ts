@@ -18,7 +18,6 @@ export const openaiChat: Dialect = {
   render,
   assemble,
   restream,
-  requestIdHeader: 'x-request-id',
   error: (failure) => ({ body: { error: openaiError(failure) } }),
   errorEvent: (failure) => ({ data: { error: openaiError(failure) } }),
   conform,

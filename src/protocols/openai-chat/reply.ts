@@ -87,7 +87,7 @@ export function restream(body: JsonObject, request: Reading): WireEvent[] {
   const flavour = flavourOf(request);
   const choices = objs(body.choices).map((choice): [JsonObject[], JsonObject] => {
     const message = obj(choice.message);
-    // Reasoning that is spelled in several ways goes whole in one delta, where its spellings are seen to be one text.
+    // Reasoning under several keys is sent whole in one delta, so that `scan` sees the copies together and reads it once.
     const respelled =
       [message.reasoning, message.reasoning_content, objs(message.reasoning_details)[0]].filter(Boolean).length > 1;
     const texts = TEXTS.filter((key) => str(message[key]) && !(respelled && key.startsWith('reasoning')));
@@ -108,15 +108,8 @@ export function restream(body: JsonObject, request: Reading): WireEvent[] {
 /** Merges a fragment into the last element that `continues` accepts, or adds it as a new one. */
 function mergeInto(list: JsonObject[], fragment: JsonObject, continues: (held: JsonObject) => boolean): void {
   const held = list.findLast(continues);
-  if (held)
-    mergeDelta(
-      held,
-      omit(
-        fragment,
-        Object.keys(fragment).filter((key) => fragment[key] === ''),
-      ),
-      JOINED,
-    );
+  const empty = Object.keys(fragment).filter((key) => fragment[key] === '');
+  if (held) mergeDelta(held, omit(fragment, empty), JOINED);
   else list.push(structuredClone(fragment));
 }
 
@@ -126,11 +119,8 @@ function assembleMessage(deltas: JsonObject[]): JsonObject {
   const details: JsonObject[] = [];
   const parts: JsonObject[] = [];
   for (const delta of deltas) {
-    mergeDelta(
-      message,
-      { ...omit(delta, ['tool_calls', 'reasoning_details']), content: str(delta.content) || null },
-      JOINED,
-    );
+    const fields = { ...omit(delta, ['tool_calls', 'reasoning_details']), content: str(delta.content) || null };
+    mergeDelta(message, fields, JOINED);
     for (const part of objs(delta.content)) mergeInto(parts, part, (held) => held.type === part.type);
     for (const call of objs(delta.tool_calls)) {
       mergeInto(calls, call, (held) => held.index === call.index && (!call.id || !held.id || held.id === call.id));

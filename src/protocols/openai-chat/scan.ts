@@ -1,6 +1,15 @@
 import { isObject, type JsonObject, num, obj, objs, str } from '../../base/json.js';
 import type { WireEvent } from '../../wire/framing.js';
 import type { Sink } from '../dialect.js';
+import { scanUsage } from '../usage.js';
+
+const USAGE = {
+  input: 'prompt_tokens',
+  output: 'completion_tokens',
+  total: 'total_tokens',
+  details: 'prompt_tokens_details',
+  cached: 'cached_tokens',
+};
 
 function scanReasoning(sink: Sink, block: string, message: JsonObject): void {
   const details = objs(message.reasoning_details);
@@ -20,7 +29,7 @@ function scanReasoning(sink: Sink, block: string, message: JsonObject): void {
   for (const detail of details) sink.whole(block, 'signature', detail, 'signature');
 }
 
-/** Names the content in Chat chunks and completions, those of compatible providers included. */
+/** Reports the content of Chat chunks and completions, those of compatible providers included. */
 export function scan(sink: Sink): (event: WireEvent) => void {
   const calls = new Map<string, { block: string; id: string }>();
   let events = 0;
@@ -69,11 +78,6 @@ export function scan(sink: Sink): (event: WireEvent) => void {
       if (index === 0) sink.meta('finish', choice, 'finish_reason');
       sink.restates(choice, 'logprobs');
     }
-    const usage = obj(data.usage ?? obj(data.x_groq).usage);
-    sink.meta('usage.input', usage, 'prompt_tokens');
-    sink.meta('usage.output', usage, 'completion_tokens');
-    sink.meta('usage.cached', obj(usage.prompt_tokens_details), 'cached_tokens');
-    sink.meta('usage.cost', usage, 'cost');
-    sink.meta('total', usage, 'total_tokens');
+    scanUsage(sink, obj(data.usage ?? obj(data.x_groq).usage), USAGE);
   };
 }

@@ -11,7 +11,7 @@ const needsOutput = ({ type, async }: JsonObject): boolean =>
 
 const isReference = ({ type, role }: JsonObject): boolean => type === 'item_reference' || (!type && !role);
 
-/** Whether a reference may be to an output. Its id says so where it is to reasoning, a message or a call. */
+/** Whether a reference may be to a tool's output. An id's prefix shows when it is to reasoning, a message or a call. */
 const mayHideOutput = (item: JsonObject): boolean => isReference(item) && !/^(rs|msg|fc|ctc)_/.test(str(item.id));
 
 /** Whether the provider holds items of this request's history that it does not show, other than by `previous`. */

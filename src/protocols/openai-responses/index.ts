@@ -2,7 +2,7 @@ import { sse } from '../../wire/text-framings.js';
 import type { Dialect } from '../dialect.js';
 import { openaiError } from '../shared/openai-errors.js';
 import { awaited, conform } from './conform.js';
-import { assemble, render, restream } from './reply.js';
+import { assemble, render, streamOf } from './reply.js';
 import { readRequest } from './request.js';
 import { scan } from './scan.js';
 
@@ -17,8 +17,7 @@ export const openaiResponses: Dialect = {
   opaque: ['encrypted_content', 'signature'],
   render,
   assemble,
-  restream,
-  requestIdHeader: 'x-request-id',
+  restream: (body) => streamOf(body),
   error: (failure) => ({ body: { error: openaiError(failure) } }),
   errorEvent(failure, index) {
     const body = openaiError(failure);

@@ -16,23 +16,13 @@ const FINISH = {
 /** An event before it is numbered: its type after `response.`, and its fields. */
 type Step = [type: string, fields: JsonObject];
 
-/** The deltas of a text, with `beside` sent before it is done. Logprobs all go with the first delta. */
-function textSteps(
-  subject: string,
-  where: JsonObject,
-  holder: JsonObject,
-  key: string,
-  chunks: string[],
-  beside: Step[] = [],
-): Step[] {
+/** The deltas of a text, and the event that says it is done. Logprobs all go with the first delta. */
+function textSteps(subject: string, where: JsonObject, holder: JsonObject, key: string, chunks: string[]): Step[] {
   const logprobs = subject === 'output_text' ? arr(holder.logprobs) : undefined;
-  return [
-    ...chunks.map(
-      (delta, at): Step => [`${subject}.delta`, { ...where, delta, logprobs: at === 0 ? logprobs : logprobs && [] }],
-    ),
-    ...beside,
-    [`${subject}.done`, { ...where, [key]: str(holder[key]), logprobs }],
-  ];
+  const deltas = chunks.map(
+    (delta, at): Step => [`${subject}.delta`, { ...where, delta, logprobs: at === 0 ? logprobs : logprobs && [] }],
+  );
+  return [...deltas, [`${subject}.done`, { ...where, [key]: str(holder[key]), logprobs }]];
 }
 
 function partSteps(item: JsonObject, list: 'summary' | 'content', place: JsonObject, chunks?: string[]): Step[] {
@@ -45,9 +35,12 @@ function partSteps(item: JsonObject, list: 'summary' | 'content', place: JsonObj
     const annotations = arr(part.annotations).map(
       (annotation, at): Step => ['output_text.annotation.added', { ...where, annotation_index: at, annotation }],
     );
+    const text = textSteps(subject, where, part, key, chunks ?? cutWords(str(part[key])));
     return [
       [`${frame}.added`, { ...where, part: start }],
-      ...textSteps(subject, where, part, key, chunks ?? cutWords(str(part[key])), annotations),
+      ...text.slice(0, -1),
+      ...annotations,
+      ...text.slice(-1),
       [`${frame}.done`, { ...where, part }],
     ];
   });
@@ -94,12 +87,13 @@ function itemSteps(item: JsonObject, index: number, chunks?: string[]): Step[] {
   ];
 }
 
-function streamOf(response: JsonObject, chunks: string[][] = []): WireEvent[] {
+/** Cuts a response into events. A draft's blocks give the deltas; without them, the response's own text is cut. */
+export function streamOf(response: JsonObject, drafted: DraftBlock[] = []): WireEvent[] {
   const opening = { ...response, status: 'in_progress', incomplete_details: null, output: [], usage: null };
   const steps: Step[] = [
     ['created', { response: opening }],
     ['in_progress', { response: opening }],
-    ...objs(response.output).flatMap((item, index) => itemSteps(item, index, chunks[index])),
+    ...objs(response.output).flatMap((item, index) => itemSteps(item, index, drafted[index]?.chunks)),
     [isTerminal(`response.${response.status}`) ? str(response.status) : 'completed', { response }],
   ];
   return steps.map(([type, fields], index) => ({
@@ -122,13 +116,8 @@ function itemOf(draft: Draft, block: DraftBlock, index: number, custom: string[]
     return { id: `rs_${id}`, type: 'reasoning', status: 'completed', summary, encrypted_content: block.encrypted };
   }
   const part = field === 'text' ? { type: 'output_text', annotations: [], logprobs: [] } : { type: 'refusal' };
-  return {
-    id: `msg_${id}`,
-    type: 'message',
-    status: 'completed',
-    role: 'assistant',
-    content: [{ ...part, [field]: block[field] }],
-  };
+  const content = [{ ...part, [field]: block[field] }];
+  return { id: `msg_${id}`, type: 'message', status: 'completed', role: 'assistant', content };
 }
 
 function usageOf({ input = 0, output = 0, cached = 0, cost }: Usage): JsonObject {
@@ -160,15 +149,7 @@ export function render(draft: Draft, { body, conversation }: Reading): WireEvent
     tools: [],
     usage: draft.usage && usageOf(draft.usage),
   };
-  return streamOf(
-    response,
-    draft.blocks.map((block) => block.chunks),
-  );
-}
-
-/** Cuts a response into events. */
-export function restream(body: JsonObject): WireEvent[] {
-  return streamOf(body);
+  return streamOf(response, draft.blocks);
 }
 
 /** The response in the last event that has one. Some backends leave its output to the item events. */
@@ -176,8 +157,6 @@ export function assemble(events: WireEvent[]): Json {
   const all = events.map(({ data }) => obj(data));
   const response = obj(all.findLast((event) => event.response)?.response);
   if (objs(response.output).length > 0) return response;
-  return {
-    ...response,
-    output: all.flatMap((event) => (event.type === 'response.output_item.done' ? [event.item] : [])),
-  };
+  const output = all.flatMap((event) => (event.type === 'response.output_item.done' ? [event.item] : []));
+  return { ...response, output };
 }

@@ -14,7 +14,7 @@ function readPart(part: JsonObject): Part {
   return attachment(part.image_url ?? part, image);
 }
 
-/** What one agent sent another. From above it is the sub-agent's prompt; reports from others arrive in any order. */
+/** A message between agents. One from a parent is the sub-agent's prompt. Others arrive in any order, so are not. */
 function readAgentMessage({ author, recipient, content }: JsonObject): Message {
   const parts = partsOf(content, readPart);
   const isTask = str(recipient).startsWith(`${str(author)}/`);
@@ -32,11 +32,8 @@ function readItem(item: JsonObject): Message {
     const content = partsOf(output ?? canonical(item.approve ?? item.tools), readPart);
     return { role: 'user', parts: resultParts(id, content, item.status === 'failed' || undefined) };
   }
-  if (id)
-    return {
-      role: 'model',
-      parts: [{ kind: 'call', id, name: str(item.name) || type, args: item.arguments ?? item.input ?? item.action }],
-    };
+  const args = item.arguments ?? item.input ?? item.action;
+  if (id) return { role: 'model', parts: [{ kind: 'call', id, name: str(item.name) || type, args }] };
   // A reference shows nothing but its id, so only that tells one history from another.
   const isReference = type === 'item_reference' || type === '';
   return { role: 'model', parts: [{ kind: 'other', value: isReference ? item.id : undefined }] };
@@ -61,7 +58,7 @@ export function readRequest(body: JsonObject): Conversation {
     typeof body.input === 'string' ? [{ role: 'user', content: body.input }] : objs(body.input);
   const tools = toolsOf(body);
   const messages: Message[] = [{ role: 'system', parts: partsOf(body.instructions, readPart) }];
-  // A stored conversation or prompt holds words that the request does not show, so its id stands in for them.
+  // A stored conversation or prompt holds messages that the request does not show, so it is matched by its id.
   // The steps of a stored conversation differ only in the call that each answers.
   const answered = items[0]?.call_id;
   const conversation = obj(body.conversation).id ?? body.conversation;

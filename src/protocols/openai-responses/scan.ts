@@ -1,6 +1,15 @@
 import { type Json, type JsonObject, num, obj, objs, str } from '../../base/json.js';
 import type { WireEvent } from '../../wire/framing.js';
 import type { BlockField, Sink } from '../dialect.js';
+import { scanUsage } from '../usage.js';
+
+const USAGE = {
+  input: 'input_tokens',
+  output: 'output_tokens',
+  total: 'total_tokens',
+  details: 'input_tokens_details',
+  cached: 'cached_tokens',
+};
 
 /** For each kind of streamed text: its field, its list within an item, and its key in the `.done` event. */
 const STREAMED: Record<string, [field: BlockField, list: string, done: string]> = {
@@ -19,7 +28,7 @@ export function isTerminal(type: Json): boolean {
 
 const blockName = (item: number, list: string, index: Json = 0): string => `${item} ${list} ${index}`;
 
-/** Names the content in Responses events and bodies. Later events repeat each text whole. */
+/** Reports the content of Responses events and bodies. Later events repeat each text whole. */
 export function scan(sink: Sink): (event: WireEvent) => void {
   const ids: Json[] = [];
 
@@ -52,12 +61,7 @@ export function scan(sink: Sink): (event: WireEvent) => void {
       scanItem(streamedAt < 0 ? index : streamedAt, item, true);
     });
     sink.meta('finish', response, 'status');
-    const usage = obj(response.usage);
-    sink.meta('usage.input', usage, 'input_tokens');
-    sink.meta('usage.output', usage, 'output_tokens');
-    sink.meta('usage.cached', obj(usage.input_tokens_details), 'cached_tokens');
-    sink.meta('usage.cost', usage, 'cost');
-    sink.meta('total', usage, 'total_tokens');
+    scanUsage(sink, obj(response.usage), USAGE);
   }
 
   return ({ data }) => {

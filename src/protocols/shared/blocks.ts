@@ -10,7 +10,7 @@ export function contentField(block: Block): 'args' | 'text' | 'refusal' | 'reaso
   return block.refusal === undefined ? 'reasoning' : 'refusal';
 }
 
-/** The deltas of all that a reply says aloud, for APIs that have one text. */
+/** The deltas of a reply's text and refusal blocks, for APIs whose reply is a single text. */
 export function spokenChunks({ blocks }: Draft): string[] {
   return blocks.flatMap((block) => ((block.text ?? block.refusal) === undefined ? [] : block.chunks));
 }

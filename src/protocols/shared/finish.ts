@@ -17,7 +17,7 @@ export function finishIn(words: FinishWords, { finish, blocks }: Reply): string 
   return reason ? words[reason] : finish;
 }
 
-/** A reply's finish reason for another provider. An ordinary stop is left for that provider to name. */
+/** A reply's finish reason for another provider. A normal stop or a tool call gives none, so its default applies. */
 export function portableFinish({ finish = '' }: Reply): string | undefined {
   return SYNONYMS.slice(2).find(([, pattern]) => pattern.test(finish))?.[0];
 }

@@ -9,7 +9,7 @@ import {
   withoutText,
 } from './signature-digests.js';
 
-// The rules of APIs in which roles alternate and results ride in the next user message. Paths are in the form
+// The rules of APIs in which roles alternate and tool results are in the next user message. Paths are in the form
 // `messages.2.content.0`, and `messages` must be at the indexes that they have in the request.
 
 /** A provider's wording of the two ways in which calls and results fail to pair. */
@@ -68,13 +68,13 @@ const MODIFIED =
 const DROPPED =
   'The turn in progress does not start with its `thinking` block, so the provider would serve this request with thinking off. Send the assistant message back whole.';
 
-const callsBefore = (proof: string[], entry: string): number =>
-  proof.slice(0, proof.indexOf(entry)).filter(isCall).length;
+const callsBefore = (digests: string[], entry: string): number =>
+  digests.slice(0, digests.indexOf(entry)).filter(isCall).length;
 
 function compareThinking({ index, parts }: ReturnedReply, given: string[], sent: string[]): Violation | undefined {
   // The provider ignores text that is put into a block which it sent with none.
   const live = given.map((entry) => (sent.includes(withoutText(entry)) ? withoutText(entry) : entry));
-  // After a drop, a client returns the part that it got.
+  // A client whose stream was cut short sends back only the start of the reply.
   if (live.some(isCall) && live.every((entry, at) => entry === sent[at])) return undefined;
   const expected = sent.filter((entry) => !isCall(entry));
   const returned = live.filter((entry) => !isCall(entry));
@@ -91,7 +91,7 @@ function compareThinking({ index, parts }: ReturnedReply, given: string[], sent:
   };
 }
 
-/** Whether returned thinking has a text or a signature of a known reply. If not, it may well be of another. */
+/** Whether thinking that was sent back shares a text or a signature with a known reply, and so came from it. */
 function isFrom(live: string[], sent: string[]): boolean {
   const known = sent.filter((entry) => !isCall(entry)).flatMap(halvesOf);
   return live.flatMap(halvesOf).some((half) => known.includes(half));

@@ -1,47 +1,48 @@
 import { digest } from '../../base/digest.js';
 import type { Block, Message, Part } from '../dialect.js';
 
-// A proof is what must come back of a reply: one entry for each signed reasoning block (`text.signature`, as
-// digests) and for each call (`call`, or `call.signature`), in order. It is short enough to keep in a cassette.
+// Providers require a client to send a reply's signed reasoning back unchanged. To check that, a reply is reduced to its
+// signature digests, which are short enough to keep in a cassette. There is one entry for each signed reasoning block
+// (`<text digest>.<signature digest>`) and for each call (`call` or `call.<signature digest>`), in order.
 
 /** Clients decode signatures and encode them again, in either base64 alphabet. */
 const signatureDigest = (signature: string): string => digest(signature.replace(/-/g, '+').replace(/_/g, '/'), 8);
 
-function entry(isCall: boolean, text: string, signature: string | undefined): string[] {
+function entryFor(isCall: boolean, text: string, signature: string | undefined): string[] {
   if (isCall) return [signature ? `call.${signatureDigest(signature)}` : 'call'];
   return signature === undefined ? [] : [`${digest(text, 8)}.${signatureDigest(signature)}`];
 }
 
-/** The proof of a reply as it was sent. */
+/** The signature digests of a reply as it was sent. */
 export function signatureDigestsOfBlocks(blocks: Block[]): string[] {
   return blocks.flatMap((block) =>
     block.text === undefined
-      ? entry(block.tool !== undefined, block.reasoning ?? '', block.signature ?? block.encrypted)
+      ? entryFor(block.tool !== undefined, block.reasoning ?? '', block.signature ?? block.encrypted)
       : [],
   );
 }
 
-/** The proof of a reply as a request sends it back. `clean` is applied to its reasoning text first. */
+/** The signature digests of a reply as a request sends it back. `clean` is applied to its reasoning text first. */
 export function signatureDigestsOfParts(parts: Part[], clean = (text: string): string => text): string[] {
   return parts.flatMap((part) => {
-    if (part.kind === 'call') return entry(true, '', part.signature);
-    return part.kind === 'reasoning' ? entry(false, clean(part.text), part.signature) : [];
+    if (part.kind === 'call') return entryFor(true, '', part.signature);
+    return part.kind === 'reasoning' ? entryFor(false, clean(part.text), part.signature) : [];
   });
 }
 
-/** Whether an entry of a proof stands for a call. */
-export function isCall(proofEntry: string): boolean {
-  return proofEntry.startsWith('call');
+/** Whether an entry stands for a call. */
+export function isCall(entry: string): boolean {
+  return entry.startsWith('call');
 }
 
 /** The digests of a reasoning entry's text and signature. */
-export function halvesOf(proofEntry: string): string[] {
-  return proofEntry.split('.');
+export function halvesOf(entry: string): string[] {
+  return entry.split('.');
 }
 
 /** The entry that a reasoning block would have with its signature and no text. */
-export function withoutText(proofEntry: string): string {
-  return `${digest('', 8)}.${halvesOf(proofEntry)[1]}`;
+export function withoutText(entry: string): string {
+  return `${digest('', 8)}.${halvesOf(entry)[1]}`;
 }
 
 /** A run of model messages in a request: one reply. */
