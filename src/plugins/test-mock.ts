@@ -64,7 +64,7 @@ export async function startTestMock(
     async finish(passed) {
       restore();
       const summary = await mock.close({ passed, prune: mode.record && 'recordings' });
-      for (const note of session.recorder?.filing.spared ?? []) process.emitWarning(note, 'MockllmWarning');
+      for (const note of session.recorder?.updater.heldBackNotes ?? []) process.emitWarning(note, 'MockllmWarning');
       const { failures } = verdictOf(summary, { strict: merged.strict, passed });
       if (failures.length > 0) throw new MockllmError(failures.join('\n\n'));
     },

@@ -5,15 +5,15 @@ import type { Journal } from '../journal/journal.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import type { Recorder } from './recorder.js';
 
-/** What the summary says once a run has been committed, where that is not what it said before. */
+/** The parts of the summary that committing has changed. */
 export interface Committed {
   notes?: string[];
   unused?: Entry[];
 }
 
 /**
- * Ends a run: if it is `sound`, swaps its staged recordings in and prunes; if not, leaves every cassette as it was. A broken
- * cassette fails the run, but is no reason to lose calls that have been paid for.
+ * Ends a run. If it is `sound` (it passed, broken cassettes aside), applies its staged edits and prunes; if not, leaves
+ * every cassette as it was. A broken cassette stops the pruning, but is no reason to lose calls that have been paid for.
  */
 export async function commit(
   { store, journal, recorder }: { store: CassetteStore; journal: Journal; recorder?: Recorder },
@@ -21,12 +21,12 @@ export async function commit(
   prune?: boolean | 'recordings',
 ): Promise<Committed> {
   const cassetteSet = store.set;
-  const staged = recorder?.filing.unstage();
+  const staged = recorder?.updater.staging;
   const unused = prune ? store.unused().filter((entry) => prune === true || entry.hint.wire) : [];
   if (!staged?.edits.size && unused.length === 0) return {};
-  const kept = recorder?.filing.spared ?? [];
-  const isMended = ({ conflicted, file }: Cassette): boolean => conflicted && staged?.edits.has(file) === true;
-  const isBroken = cassetteSet.cassettes.some((cassette) => cassette.problem !== undefined && !isMended(cassette));
+  const kept = recorder?.updater.heldBackNotes ?? [];
+  const isResolved = ({ conflicted, file }: Cassette): boolean => conflicted && staged?.edits.has(file) === true;
+  const isBroken = cassetteSet.cassettes.some((cassette) => cassette.problem !== undefined && !isResolved(cassette));
   if (!sound || (isBroken && !staged?.edits.size)) {
     staged?.discard();
     return { notes: [...kept, 'the run failed, so no cassette was changed'] };
@@ -47,8 +47,8 @@ export async function commit(
     journal.problem(`could not update the cassettes: ${messageOf(error)}${where}`);
     return {};
   }
-  for (const cassette of cassetteSet.cassettes.filter(isMended)) cassette.saved();
-  const notes = recorder?.filing.notes ?? [];
+  for (const cassette of cassetteSet.cassettes.filter(isResolved)) cassette.saved();
+  const notes = recorder?.updater.notes ?? [];
   if (isBroken) return { notes: [...notes, 'a cassette is broken, but what was recorded was saved'] };
   if (unused.length === 0) return {};
   const gone = new Set(remove);

@@ -12,12 +12,12 @@ import { Forwarder } from '../transport/forwarder.js';
 import type { Output } from '../transport/output.js';
 import type { Capture } from '../transport/relay.js';
 import type { Upstreams } from '../transport/upstreams.js';
+import { CassetteUpdater, type UpdateOptions } from './cassette-updater.js';
 import { LateSecrets } from './late-secrets.js';
-import { type FilingOptions, ReplacementPolicy } from './replacement-policy.js';
-import { encode, forget, save, startSaver } from './saver.js';
+import { Saver } from './saver.js';
 
 /** What a recorder works with. */
-export interface RecorderOptions extends Pick<FilingOptions, 'force' | 'missing' | 'staged'> {
+export interface RecorderOptions extends UpdateOptions {
   store: CassetteStore;
   journal: Journal;
   upstreams: Upstreams;
@@ -26,25 +26,24 @@ export interface RecorderOptions extends Pick<FilingOptions, 'force' | 'missing'
 
 /** Forwards requests, relays their responses, and saves both. */
 export class Recorder {
-  readonly filing: ReplacementPolicy;
+  readonly updater: CassetteUpdater;
+  readonly #saver: Saver;
   readonly #options: RecorderOptions;
-  readonly #late: LateSecrets;
-  /** The version of the policy under which the first take that was held back was redacted. */
-  #heldUnder?: number;
+  readonly #lateSecrets: LateSecrets;
+  /** The version of the secret policy when a take was first held back. Any later save may release that take. */
+  #heldBackVersion?: number;
   readonly #forwarder: Forwarder;
   readonly #inFlight = new Set<Promise<unknown>>();
   readonly #saving = new Set<Promise<unknown>>();
 
   constructor(options: RecorderOptions) {
     this.#options = options;
-    const { folder, set: cassetteSet, stored, used, rules } = options.store;
-    this.#forwarder = new Forwarder(options.upstreams, rules.secrets);
-    this.filing = new ReplacementPolicy({ ...options, folder, cassetteSet, stored, met: used, save });
-    this.#late = new LateSecrets(
-      rules.secrets,
-      cassetteSet.cassettes.map(({ file }) => file),
-    );
-    startSaver();
+    const { store, upstreams } = options;
+    const { secrets } = store.rules;
+    this.#forwarder = new Forwarder(upstreams, secrets);
+    this.#saver = new Saver(secrets);
+    this.updater = new CassetteUpdater(store, this.#saver, options);
+    this.#lateSecrets = new LateSecrets(secrets, store.set.cassettes);
   }
 
   /**
@@ -53,22 +52,15 @@ export class Recorder {
    */
   record(call: Call, sent: Buffer, output: Output, trace: Trace, place: () => LiveRequest): Promise<void> {
     const captured = this.#forwarder.forward(call, sent, output, trace.start);
-    return track(this.#inFlight, this.#finish(captured, call, output, trace, place));
-  }
-
-  async #finish(
-    captured: Promise<Capture>,
-    call: Call,
-    output: Output,
-    trace: Trace,
-    place: () => LiveRequest,
-  ): Promise<void> {
     // A client may continue a reply as soon as it has the terminal event, which is before that reply is saved.
     const continues = call.reading?.conversation.previous !== undefined;
-    const placed = (continues ? setTimeout(5).then(() => Promise.allSettled(this.#saving)) : setImmediate()).then(
-      place,
-    );
-    const [capture, live] = await Promise.all([captured, placed]);
+    const ready = continues ? setTimeout(5).then(() => Promise.allSettled(this.#saving)) : setImmediate();
+    const finished = Promise.all([ready.then(place), captured]).then((both) => this.#finish(...both, output, trace));
+    return track(this.#inFlight, finished);
+  }
+
+  /** Saves an exchange, and then ends the client's response as the upstream's ended. */
+  async #finish(live: LiveRequest, capture: Capture, output: Output, trace: Trace): Promise<void> {
     const exchange = await track(this.#saving, this.#save(live, capture, trace));
     const take = exchange?.wire && renderRecording(openRecording(exchange, exchange.wire));
     if (take) this.#options.journal.attach(trace, take);
@@ -92,17 +84,17 @@ export class Recorder {
       const { secrets, ...rules } = live.rules;
       const { version } = secrets;
       const { json: _json, dialect: _dialect, reading: _reading, ...incoming } = call;
-      exchange = await encode({ incoming, rules, continued, askedAt: trace.time, capture }, secrets);
+      exchange = await this.#saver.encode({ incoming, rules, continued, askedAt: trace.time, capture });
       if (live.call.reading?.conversation.stored) this.#options.store.chains.remember(live, replyOf(exchange));
-      trace.savedIn = await this.filing.file(live, exchange);
-      if (trace.savedIn) this.#late.note(trace.savedIn, Math.min(version, this.#heldUnder ?? version), live);
+      trace.savedIn = await this.updater.add(live, exchange);
+      if (trace.savedIn)
+        this.#lateSecrets.note(trace.savedIn, Math.min(version, this.#heldBackVersion ?? version), live);
       else {
         trace.message = 'not saved yet: it would replace a good recording';
-        this.#heldUnder ??= version;
+        this.#heldBackVersion ??= version;
       }
     } catch (error) {
-      trace.message = `could not save the recording: ${messageOf(error)}`;
-      this.#options.journal.problem(trace.message);
+      trace.message = this.#report('save the recording', error);
     }
     return exchange;
   }
@@ -110,32 +102,32 @@ export class Recorder {
   /** Notes that an earlier recording has answered a request, so this run must not lose it. */
   served(entry: Entry): void {
     // Takes that were held back may now be saved beside it.
-    if (this.#heldUnder !== undefined)
-      this.#late.note({ cassette: entry.cassette.name, file: entry.cassette.file }, this.#heldUnder);
-    void track(
-      this.#inFlight,
-      this.filing
-        .keep(entry)
-        .catch((error) => this.#options.journal.problem(`could not save the recording: ${messageOf(error)}`)),
-    );
+    if (this.#heldBackVersion !== undefined)
+      this.#lateSecrets.note({ cassette: entry.cassette.name, file: entry.cassette.file }, this.#heldBackVersion);
+    const kept = this.updater.keep(entry).catch((error) => this.#report('save the recording', error));
+    void track(this.#inFlight, kept);
   }
 
   /** Waits until every exchange has been saved. Their connections must have been closed. */
   async close(): Promise<void> {
     await Promise.allSettled(this.#inFlight);
-    await Promise.all([this.#forwarder.close(), forget(this.#options.journal.secrets)]);
+    await Promise.all([this.#forwarder.close(), this.#saver.close()]);
   }
 
   /** Once every recording is in its cassette, removes the credentials that were seen only after it was saved. */
   async removeLateSecrets(): Promise<void> {
-    await this.#late
-      .remove()
-      .catch((error) =>
-        this.#options.journal.problem(`could not remove a credential from a recording: ${messageOf(error)}`),
-      );
+    await this.#lateSecrets.remove().catch((error) => this.#report('remove a credential from a recording', error));
+  }
+
+  /** Fails the run, and gives the message that says why. */
+  #report(action: string, error: unknown): string {
+    const message = `could not ${action}: ${messageOf(error)}`;
+    this.#options.journal.problem(message);
+    return message;
   }
 }
 
+/** Keeps a promise in a set until it settles. */
 function track<T>(set: Set<Promise<unknown>>, work: Promise<T>): Promise<T> {
   const tracked = work.finally(() => set.delete(tracked));
   set.add(tracked);

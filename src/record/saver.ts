@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { MockllmError } from '../base/errors.js';
@@ -5,87 +6,86 @@ import { MB } from '../base/limits.js';
 import type { Exchange } from '../cassette/exchange.js';
 import type { Edit } from '../cassette/write.js';
 import type { SecretPolicy } from '../secrets/policy.js';
-import type { Captured, Encoded, Job, JobResult } from './worker.js';
+import type { Captured, JobResult, SavingJobs } from './worker.js';
 
-/** A saving thread. Every recorder in the process shares it, and it keeps the process alive only while it has work. */
-class Lane {
-  #worker?: Worker;
+type ResultOf<Name extends keyof SavingJobs> = Promise<Awaited<ReturnType<SavingJobs[Name]>>>;
+
+/**
+ * A thread that runs `worker.ts`, and keeps the process alive only while it has work. Jobs have serial numbers: `birpc`
+ * takes its ids from `Math.random`, which the user's tests may have replaced with a constant.
+ */
+class SavingThread {
+  crashed = false;
+  readonly #worker = new Worker(createRequire(import.meta.url).resolve('#saving-thread'), { execArgv: [] });
+  readonly #waiting = new Map<number, (result: JobResult) => void>();
   #lastSerial = 0;
-  readonly #waiting = new Map<number, (result: Omit<JobResult, 'serial'>) => void>();
 
-  /** The runs whose policy the thread has a copy of, and the version of each copy. */
-  #runs = new WeakMap<SecretPolicy, { run: number; version: number }>();
-
-  start(): Worker {
-    if (this.#worker) return this.#worker;
-    const worker = new Worker(createRequire(import.meta.url).resolve('#saving-thread'), { execArgv: [] });
-    worker.on('message', (result: JobResult) => this.#waiting.get(result.serial)?.(result));
-    worker.on('error', ({ message }) => {
-      this.#worker = undefined;
-      this.#runs = new WeakMap();
+  constructor() {
+    this.#worker.on('message', ([serial, result]: [number, JobResult]) => this.#waiting.get(serial)?.(result));
+    this.#worker.on('error', ({ message }) => {
+      this.crashed = true;
       for (const settle of this.#waiting.values()) settle({ error: message });
     });
-    worker.unref();
-    this.#worker = worker;
-    return worker;
+    this.#worker.unref();
   }
 
-  async encode(captured: Captured, policy: SecretPolicy): Promise<Exchange> {
-    const { run, version } = this.#runs.get(policy) ?? { run: ++this.#lastSerial, version: 0 };
-    this.#runs.set(policy, { run, version: policy.version });
-    const { exchange, learned } = (await this.submit({
-      encode: captured,
-      run,
-      learned: policy.since(version),
-    })) as Encoded;
-    for (const credential of learned) policy.add(credential);
+  async run<Name extends keyof SavingJobs>(name: Name, ...args: Parameters<SavingJobs[Name]>): ResultOf<Name> {
+    const serial = ++this.#lastSerial;
+    this.#worker.postMessage([serial, name, args]);
+    this.#worker.ref();
+    const { value, error } = await new Promise<JobResult>((resolve) => this.#waiting.set(serial, resolve));
+    this.#waiting.delete(serial);
+    if (this.#waiting.size === 0) this.#worker.unref();
+    if (error !== undefined) throw new MockllmError(error);
+    return value as ResultOf<Name>;
+  }
+}
+
+/**
+ * The threads belong to the process, not to a run: one takes tens of milliseconds to start, and a plugin starts a run
+ * for each test. A response ends only once it is saved, so large jobs have their own thread and delay no small one.
+ */
+const pool: { small?: SavingThread; large?: SavingThread } = {};
+
+function threadFor(bytes: number): SavingThread {
+  const size = bytes < MB / 2 ? 'small' : 'large';
+  if (!pool[size] || pool[size].crashed) pool[size] = new SavingThread();
+  return pool[size];
+}
+
+/** Encodes and writes one run's recordings off the main thread, so that saving one never stalls another's stream. */
+export class Saver {
+  readonly #run = randomUUID();
+  readonly #secrets: SecretPolicy;
+  /** The threads that have a copy of the run's secret policy, and the version of each copy. */
+  readonly #copies = new Map<SavingThread, number>();
+
+  constructor(secrets: SecretPolicy) {
+    this.#secrets = secrets;
+    // Started now, so that the first exchange does not wait for it.
+    threadFor(0);
+  }
+
+  /** Makes the exchange to save. The run and the thread tell each other the credentials that they have learned. */
+  async encode(captured: Captured): Promise<Exchange> {
+    const thread = threadFor(captured.incoming.bytes.length + captured.capture.body.length);
+    const unknown = this.#secrets.since(this.#copies.get(thread) ?? 0);
+    this.#copies.set(thread, this.#secrets.version);
+    const { exchange, learned } = await thread.run('encode', this.#run, captured, unknown);
+    for (const credential of learned) this.#secrets.add(credential);
     return exchange;
   }
 
-  async forget(policy: SecretPolicy): Promise<void> {
-    const copy = this.#runs.get(policy);
-    if (copy) await this.submit({ forget: copy.run });
+  write(file: string, edit: Edit): Promise<void> {
+    const shapes = edit.add.flatMap(({ wire }) => wire?.shapes ?? []);
+    const bytes = shapes.reduce((sum, shape) => sum + (typeof shape === 'string' ? shape : shape.base64).length, 0);
+    return threadFor(bytes).run('write', file, edit);
   }
 
-  submit(job: Job): Promise<unknown> {
-    const worker = this.start();
-    const serial = ++this.#lastSerial;
-    return new Promise((resolve, reject) => {
-      worker.postMessage({ serial, job });
-      worker.ref();
-      this.#waiting.set(serial, ({ value, error }) => {
-        this.#waiting.delete(serial);
-        if (this.#waiting.size === 0) worker.unref();
-        if (error === undefined) resolve(value);
-        else reject(new MockllmError(error));
-      });
-    });
+  /** Has the threads drop their copies of the secret policy. */
+  async close(): Promise<void> {
+    await Promise.allSettled(
+      [...this.#copies.keys()].map((thread) => thread.crashed || thread.run('forget', this.#run)),
+    );
   }
-}
-
-// A response ends only once it is saved, so large work has a thread of its own and nothing small waits behind it.
-const [usual, large] = [new Lane(), new Lane()];
-const laneFor = (bytes: number): Lane => (bytes < MB / 2 ? usual : large);
-
-/** Starts the saving thread, so that the first exchange does not wait for it. */
-export function startSaver(): void {
-  usual.start();
-}
-
-/** Makes the exchange to save, off the main thread. */
-export function encode(captured: Captured, policy: SecretPolicy): Promise<Exchange> {
-  const { incoming, capture } = captured;
-  return laneFor(incoming.bytes.length + capture.body.length).encode(captured, policy);
-}
-
-/** Lets the saving threads drop their copies of a run's policy. */
-export async function forget(policy: SecretPolicy): Promise<void> {
-  await Promise.allSettled([usual.forget(policy), large.forget(policy)]);
-}
-
-/** Applies edits to a cassette, off the main thread. */
-export async function save(file: string, edits: Edit[]): Promise<void> {
-  const shapes = edits.flatMap(({ add }) => add.flatMap(({ wire }) => wire?.shapes ?? []));
-  const bytes = shapes.reduce((sum, shape) => sum + (typeof shape === 'string' ? shape : shape.base64).length, 0);
-  await laneFor(bytes).submit({ file, edits });
 }

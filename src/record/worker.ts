@@ -1,3 +1,4 @@
+// The entry point of a saving thread. `saver.ts` is the main thread's side.
 import { parentPort } from 'node:worker_threads';
 import { messageOf } from '../base/errors.js';
 import type { Exchange } from '../cassette/exchange.js';
@@ -11,8 +12,6 @@ import type { Capture } from '../transport/relay.js';
 import { asBuffer } from './capture.js';
 import { toRecording } from './to-recording.js';
 
-// Encoding and writing happen on this thread, so that saving one exchange never stalls another's stream.
-
 /** A request and its response, as data that can cross to this thread. */
 export interface Captured {
   incoming: Incoming;
@@ -23,72 +22,56 @@ export interface Captured {
   capture: Capture;
 }
 
-/** A recording, and the credentials that were learned in making it. */
-export interface Encoded {
-  exchange: Exchange;
-  learned: Credential[];
-}
+/** What a job returned, or the message of what it threw. */
+export type JobResult = { value?: unknown; error?: string };
 
-/** Work for the saving thread. `learned` is what the run has learned since its last job here. */
-export type Job =
-  { encode: Captured; run: number; learned: Credential[] } | { forget: number } | { file: string; edits: Edit[] };
+/** The jobs that the main thread can ask for. */
+export class SavingJobs {
+  /** This thread's copy of each run's secret policy. */
+  readonly #policies = new Map<string, SecretPolicy>();
+  /** The latest write to each file. It has `edits` until it begins, and more may join them. */
+  readonly #writes = new Map<string, { edits?: Edit[]; done: Promise<void> }>();
 
-/** What it answers, under the job's serial number. */
-export interface JobResult {
-  serial: number;
-  value?: unknown;
-  error?: string;
-}
+  /** Makes a recording. `added` are the credentials that the run has learned since its last job here. */
+  encode(run: string, captured: Captured, added: Credential[]): { exchange: Exchange; learned: Credential[] } {
+    const { incoming, rules, continued, askedAt, capture } = captured;
+    const policy = this.#policies.get(run) ?? new SecretPolicy(rules.redact);
+    this.#policies.set(run, policy);
+    for (const credential of added) policy.add(credential);
+    const { version } = policy;
+    const call = readCall({ ...incoming, bytes: asBuffer(incoming.bytes) });
+    const live = new LiveRequest(call, { ...rules, secrets: policy }, continued);
+    policy.learnContent(call.json);
+    live.run.moment = now(askedAt);
+    // This is the true time, since a test that fakes `Date` does not reach this thread's.
+    const exchange = toRecording(live, capture, now(Date.now() - capture.stoppedAt));
+    return { exchange, learned: policy.since(version) };
+  }
 
-/** Edits that arrive while a file is being written are applied together, in one later write. */
-const batches = new Map<string, { edits: Edit[]; written: Promise<void> }>();
-const writing = new Map<string, Promise<unknown>>();
+  forget(run: string): void {
+    this.#policies.delete(run);
+  }
 
-function write(file: string, edits: Edit[]): Promise<void> {
-  let batch = batches.get(file);
-  if (!batch) {
-    const all: Edit[] = [];
-    const written = Promise.allSettled([writing.get(file)]).then(() => {
-      batches.delete(file);
-      return editCassette(file, all);
+  /** Applies an edit. Those that arrive while their file is being written are applied together, in one later write. */
+  write(file: string, edit: Edit): Promise<void> {
+    const latest = this.#writes.get(file);
+    if (latest?.edits?.push(edit)) return latest.done;
+    const edits = [edit];
+    const done: Promise<void> = Promise.allSettled([latest?.done]).then(() => {
+      this.#writes.set(file, { done });
+      return editCassette(file, edits);
     });
-    batch = { edits: all, written };
-    batches.set(file, batch);
-    writing.set(file, written);
+    this.#writes.set(file, { edits, done });
+    return done;
   }
-  for (const edit of edits) batch.edits.push(edit);
-  return batch.written;
 }
 
-/** This thread's copy of each run's policy. */
-const policies = new Map<number, SecretPolicy>();
+const jobs = new SavingJobs();
 
-function encode(
-  { incoming, rules, continued, askedAt, capture }: Captured,
-  run: number,
-  learned: Credential[],
-): Encoded {
-  const policy = policies.get(run) ?? new SecretPolicy(rules.redact);
-  policies.set(run, policy);
-  for (const credential of learned) policy.add(credential);
-  const { version } = policy;
-  const call = readCall({ ...incoming, bytes: asBuffer(incoming.bytes) });
-  const live = new LiveRequest(call, { ...rules, secrets: policy }, continued);
-  policy.learnContent(call.json);
-  live.run.moment = now(askedAt);
-  // A test that fakes `Date` does not reach this thread's.
-  const exchange = toRecording(live, capture, now(Date.now() - capture.stoppedAt));
-  return { exchange, learned: policy.since(version) };
-}
-
-parentPort?.on('message', async ({ serial, job }: { serial: number; job: Job }) => {
-  const result: JobResult = { serial };
+parentPort?.on('message', async ([serial, name, args]: [number, keyof SavingJobs, unknown[]]) => {
   try {
-    if ('encode' in job) result.value = encode(job.encode, job.run, job.learned);
-    else if ('forget' in job) policies.delete(job.forget);
-    else await write(job.file, job.edits);
+    parentPort?.postMessage([serial, { value: await Reflect.apply(jobs[name], jobs, args) }]);
   } catch (error) {
-    result.error = messageOf(error);
+    parentPort?.postMessage([serial, { error: messageOf(error) }]);
   }
-  parentPort?.postMessage(result);
 });

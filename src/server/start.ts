@@ -48,7 +48,7 @@ export async function startSession(
   const url = urlOf(host, listener.port);
   const token = settings.token ?? (isLoopback(host) ? undefined : crypto.randomUUID());
 
-  const summary = (notes = recorder?.filing.notes ?? [], unused = store.unused()): Summary =>
+  const summary = (notes = recorder?.updater.notes ?? [], unused = store.unused()): Summary =>
     journal.summary(store.set.problems, notes, unused);
 
   let closing: Promise<Summary> | undefined;

@@ -1,0 +1,16 @@
+import { slug } from '../cassette/load.js';
+import type { LiveRequest } from '../request/live-request.js';
+
+/** What stands in a prompt for a per-run value, a secret, a stored reply or an attachment. */
+const PLACEHOLDERS = /‹\w+›|\[(REDACTED|continues .*?|(image|attachment) \w+)\]/g;
+
+/** A cassette's name, made of the first words of a text whose per-run values and secrets have been replaced. */
+export const nameFrom = (text: string): string => slug(text.replace(PLACEHOLDERS, ' '));
+
+/** The cassette for a request that names none: after its first prompt, or else its path. It is the same in every run. */
+export function defaultNameOf(live: LiveRequest): string {
+  // Redaction comes first, since a secret that has been cut or made into a name can no longer be recognised.
+  const first = live.redactor.text(live.position.words[0] ?? '');
+  const text = live.call.reading ? first.slice(0, 2000) : first.replace(/\?.*/, '').replace(/\/[^/]*\d{3}[^/]*/g, '');
+  return nameFrom(live.mask(text));
+}
