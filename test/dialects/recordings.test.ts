@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { parseAllDocuments, stringify } from 'yaml';
+import { lazy } from '../../src/base/lazy.js';
 import { CLIENTS, clientNamed, clients } from '../support/clients.js';
 import { cassettesIn, exchangesIn, folder, provider, record, serve } from '../support/harness.js';
 
@@ -45,8 +46,12 @@ function serveEdited(dir, edit) {
 }
 
 describe.each(clients())('%s', (_, client) => {
+  const trip = lazy(() => recordTrip(client).then(({ dir, result }) => ({ files: cassettesIn(dir), result })));
+  /** The trip is recorded once for each client, and each test gets it in a folder of its own. */
+  const copyOfTrip = () => trip().then(({ files, result }) => ({ dir: folder(files), result }));
+
   test('a tool conversation replays as it was recorded, and is stored as prose', async () => {
-    const { dir, result } = await recordTrip(client);
+    const { dir, result } = await copyOfTrip();
     expect(exchangesIn(dir).at(-1)).toMatchObject({
       reply: [{ text: 'It is warm in Paris.' }],
       request: { api: client.api },
@@ -104,7 +109,7 @@ describe.each(clients())('%s', (_, client) => {
   });
 
   test('each edit to a recording comes out of the SDK', async () => {
-    const { dir } = await recordTrip(client);
+    const { dir } = await copyOfTrip();
     const edited = async (edit) => client.converse(await serveEdited(dir, edit), PROMPT, TOOLS);
     for (const text of ['A much longer answer, with "quotes",\na second line and a 🌍 at its end.', 'No', ''])
       expect((await edited((last) => (last.reply[0].text = text))).at(-1).text).toBe(text);
@@ -150,7 +155,7 @@ describe.each(clients())('%s', (_, client) => {
   });
 
   test.runIf(client.has('plain'))('a recording serves the other stream flag, marked in the journal', async () => {
-    const { dir, result } = await recordTrip(client);
+    const { dir, result } = await copyOfTrip();
     const mock = await serve({ cassettes: dir });
     const replies = await clientNamed(client.name, !client.stream).converse(mock, PROMPT, TOOLS);
     expect(replies.map(said)).toEqual(result.map(said));
@@ -160,7 +165,7 @@ describe.each(clients())('%s', (_, client) => {
   });
 
   test.runIf(client.has('tools'))('a recording serves other APIs through its marker', async () => {
-    const { dir } = await recordTrip(client);
+    const { dir } = await copyOfTrip();
     const mock = await serve({ cassettes: dir });
     const others = CLIENTS.filter(
       (other) => other.api !== client.api && other.has('tools') && other.stream !== client.stream,
