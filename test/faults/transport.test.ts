@@ -5,7 +5,8 @@ import net from 'node:net';
 import { setTimeout } from 'node:timers/promises';
 import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { play } from '../../src/transport/player.js';
+import { HttpOutput } from '../../src/transport/output.js';
+import { Player } from '../../src/transport/player.js';
 import { bodyTake } from '../../src/wire/take.js';
 import { answering, ask, frames, SSE } from '../support/chat.js';
 import { cassettesIn, cli, exchangesIn, folder, provider, record, send, serve } from '../support/harness.js';
@@ -107,11 +108,12 @@ test('headers that a protocol needs are kept, and those of an account are not', 
 
 test('a reply that cannot be sent is dropped, and others keep their pace', async () => {
   const notes = [];
+  const player = new Player({ speed: 1, dropDelay: 0, abortGrace: 0 });
   const host = await listening(
     createServer(({ url }, response) => {
       const take = { ...bodyTake(200, 'fine', url === '/bad' ? { 'x-bad': 'a\nb' } : {}), delay: 20 };
-      const progress = { framesSent: 0, begin() {}, resume() {}, end: (...ending) => notes.push(ending) };
-      play(take, response, { speed: 1, dropDelay: 0, abortGrace: 0 }, progress, performance.now());
+      const progress = { start: performance.now(), framesSent: 0, resume() {}, end: (...ending) => notes.push(ending) };
+      player.play(take, new HttpOutput(response), progress);
     }),
   );
   const [bad, beside] = await Promise.all([get(`http://${host}/bad`), get(`http://${host}/good`)]);

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { afterEach, expect, test, vi } from 'vitest';
+import { HttpOutput } from '../../src/transport/output.js';
 import { joinFrames } from '../../src/wire/take.js';
 import { sse } from '../../src/wire/text-framings.js';
 
@@ -10,7 +11,7 @@ vi.doMock('node:timers', () => ({
   clearTimeout: (timer) => clearTimeout(timer),
 }));
 vi.resetModules();
-const { play } = await import('../../src/transport/player.js');
+const { Player } = await import('../../src/transport/player.js');
 // The files that run next in this process get the real clock.
 vi.doUnmock('node:perf_hooks');
 vi.doUnmock('node:timers');
@@ -30,13 +31,11 @@ function played(take, speed = 1) {
     write: note,
     end: (rest = '') => note(`${rest}end`),
   });
-  const progress = { framesSent: 0, begin: () => undefined, end: () => undefined };
-  play(
+  const progress = { start: 0, framesSent: 0, end: () => undefined };
+  new Player({ speed }).play(
     { status: 200, headers: {}, framing: sse, stop: 'end', ...joinFrames([...'abcd']), ...take },
-    response,
-    { speed },
+    new HttpOutput(response),
     progress,
-    0,
   );
   return writes;
 }
