@@ -7,12 +7,12 @@ import { writeNotices } from './build-notices.js';
 import { buildSchemas } from './build-schemas.js';
 import { buildTypes } from './build-types.js';
 
-const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 
 const common = {
   bundle: true,
   // What users install is loaded at run time. Any other library that the source imports is bundled.
-  external: Object.keys({ ...dependencies, ...peerDependencies }),
+  external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
   platform: 'node',
   target: 'node20',
   mainFields: ['module', 'main'],
@@ -53,4 +53,4 @@ const results = await Promise.all([
 
 writeNotices(results.flatMap((result) => Object.keys(result?.metafile.inputs ?? {})));
 
-if (!process.argv.includes('--no-types')) buildTypes();
+if (!process.argv.includes('--no-types')) buildTypes(manifest);
