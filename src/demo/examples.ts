@@ -1,4 +1,3 @@
-import type { JsonObject } from '../base/json.js';
 import { EXAMPLE_REQUESTS } from '../protocols/examples.js';
 import { dialectFor } from '../protocols/index.js';
 import { readReply } from '../protocols/reading.js';
@@ -6,23 +5,18 @@ import { cutBody, eventsIn } from '../wire/take.js';
 import { sse } from '../wire/text-framings.js';
 
 /** What a client got for one request. */
-export interface Heard {
+export interface Received {
   cassette: string;
   bytes: Buffer;
   said: string;
   ending: 'complete' | 'dropped' | 'aborted';
 }
 
-async function hear(
-  url: string,
-  cassette: string,
-  path: string,
-  body: JsonObject,
-  hangUpAfter = Number.POSITIVE_INFINITY,
-): Promise<Heard> {
+async function send(url: string, example: (typeof EXAMPLE_REQUESTS)[number]): Promise<Received> {
+  const { cassette, path, body, hangUpAfter = Number.POSITIVE_INFINITY } = example;
   const response = await fetch(`${url}/@${cassette}${path}`, { method: 'POST', body: JSON.stringify(body) });
   let bytes = Buffer.alloc(0);
-  let ending: Heard['ending'] = 'complete';
+  let ending: Received['ending'] = 'complete';
   try {
     for await (const chunk of response.body ?? []) {
       bytes = Buffer.concat([bytes, chunk]);
@@ -42,7 +36,6 @@ async function hear(
 }
 
 /** Plays the part of an app: sends each example's requests, and yields what came back. */
-export async function* runExamples(url: string): AsyncGenerator<Heard> {
-  for (const { cassette, path, body, hangUpAfter } of EXAMPLE_REQUESTS)
-    yield hear(url, cassette, path, body, hangUpAfter);
+export async function* runExamples(url: string): AsyncGenerator<Received> {
+  for (const example of EXAMPLE_REQUESTS) yield send(url, example);
 }

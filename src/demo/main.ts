@@ -1,14 +1,14 @@
 // `npm start` serves the example cassettes. `npm run demo` records them into a temporary folder and replays them;
 // `npm run demo -- <folder>` keeps them there.
 import { spawn } from 'node:child_process';
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { shellQuote } from '../base/text.js';
 import { EXAMPLE_REQUESTS } from '../protocols/examples.js';
 import type { MockOptions } from '../server/options.js';
 import { startMock } from '../server/start.js';
-import { type Heard, runExamples } from './examples.js';
+import { type Received, runExamples } from './examples.js';
 import { startStandIn } from './stand-in.js';
 
 const CREDIT = '# Recorded from the stand-in provider in src/demo, not from a real model.\n';
@@ -28,12 +28,12 @@ function serve(flags: string[]): void {
   server.on('exit', (code) => process.exit(code ?? 1));
 }
 
-async function converse(options: MockOptions): Promise<Heard[]> {
+async function converse(options: MockOptions): Promise<Received[]> {
   const mock = await startMock(options);
-  const all: Heard[] = [];
-  for await (const heard of runExamples(mock.url)) {
-    console.log(`  ${heard.cassette.padEnd(16)}${heard.ending.padEnd(10)}${heard.said}`);
-    all.push(heard);
+  const all: Received[] = [];
+  for await (const reply of runExamples(mock.url)) {
+    console.log(`  ${reply.cassette.padEnd(16)}${reply.ending.padEnd(10)}${reply.said}`);
+    all.push(reply);
   }
   await mock.close();
   return all;
@@ -46,10 +46,9 @@ async function demo(kept?: string): Promise<void> {
   const live = await converse({ record: true, upstream: provider.url, cassettes });
   await provider.close();
 
-  for (const name of readdirSync(cassettes).filter((file) =>
-    live.some(({ cassette }) => file === `${cassette}.yaml`),
-  )) {
-    writeFileSync(join(cassettes, name), CREDIT + readFileSync(join(cassettes, name), 'utf8').replace(CREDIT, ''));
+  for (const { cassette } of live) {
+    const file = join(cassettes, `${cassette}.yaml`);
+    writeFileSync(file, CREDIT + readFileSync(file, 'utf8').replace(CREDIT, ''));
   }
   console.log(
     `\n2. One of the cassettes\n${readFileSync(join(cassettes, 'text.yaml'), 'utf8').replace(/^(.{0,116})(.*)/gm, (_, start, rest) => `  ${start}${rest && '…'}`)}`,

@@ -1,5 +1,6 @@
 import type { Changes } from '../protocols/environment.js';
 
+// There is one `process.env`, so what it held before any test changed it is kept once for the process.
 const originals: Changes = {};
 let borrowers = 0;
 

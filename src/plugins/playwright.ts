@@ -13,14 +13,14 @@ export interface MockFixtures {
 }
 
 // A client that is made while the test file loads is pointed at no server, so it must not get a real key.
-const endLoading = lazy(withholdKeys());
+const restoreKeys = lazy(withholdKeys());
 
 /** Playwright's `test`, with a server and a cassette for each test. */
 export const test = base.extend<MockFixtures>({
   mockOptions: [{}, { option: true }],
   mock: [
     async ({ mockOptions }, use, info) => {
-      endLoading();
+      restoreKeys();
       const place = { file: info.file, titles: info.titlePath.slice(1), project: info.project.name };
       const { mock, finish } = await startTestMock(place, mockOptions);
       await use(mock);

@@ -28,14 +28,14 @@ const isConcurrent = (task?: RunnerTask): boolean =>
   task !== undefined && (task.concurrent || isConcurrent(task.suite));
 
 // A client that is made while the test file loads is pointed at no server, so it must not get a real key.
-const endLoading = lazy(withholdKeys());
+const restoreKeys = lazy(withholdKeys());
 
 /** Vitest's `test`, with a server and a cassette for each test. */
 export const test: TestAPI<MockFixtures> = base.extend<MockFixtures>({
   mockOptions: {},
   mock: [
     async ({ task, mockOptions, onTestFinished }, use) => {
-      endLoading();
+      restoreKeys();
       const { filepath: file, projectName: project } = task.file;
       const place = { file, project, titles: titlesOf(task), nth: nthOf(task), concurrent: isConcurrent(task) };
       const { mock, finish } = await startTestMock(place, mockOptions);

@@ -44,6 +44,7 @@ function learnHeaders(headers: IncomingHttpHeaders, policy: SecretPolicy): void 
   for (const value of [...credentialsOf({ cookie }, ''), ...inUrls.filter(isReal)]) policy.add({ value, issued: true });
 }
 
+/** How a body is divided into frames. Some servers send a wrong content type, so its start and the request count too. */
 function framingOf({ headers, status = 0 }: Capture, body: Buffer, expected?: Framing): Framing {
   const type = headers['content-type'] ?? '';
   if (type.includes('amazon.eventstream'))
@@ -57,6 +58,7 @@ function framingOf({ headers, status = 0 }: Capture, body: Buffer, expected?: Fr
 /** Chunks of a body with no framing, such as audio, count as frames where a pause this long came between them. */
 const PAUSE_MS = 20;
 
+/** The offset at which each frame ends. A pause inside a UTF-8 character ends none. */
 function endsOf({ chunks, headers }: Capture, framing: Framing, body: Buffer): number[] {
   if (framing !== plain || /json/.test(headers['content-type'] ?? 'json')) return framing.split(body);
   const isBoundary = (end: number): boolean => ((body[end] ?? 0) & 0xc0) !== 0x80;

@@ -51,7 +51,7 @@ export class Recorder {
    * since working out its position must not delay it.
    */
   record(call: Call, sent: Buffer, output: Output, trace: Trace, place: () => LiveRequest): Promise<void> {
-    const captured = this.#forwarder.forward(call, sent, output, trace.start);
+    const captured = this.#forwarder.forward(call, sent, output);
     // A client may continue a reply as soon as it has the terminal event, which is before that reply is saved.
     const continues = call.reading?.conversation.previous !== undefined;
     const ready = continues ? setTimeout(5).then(() => Promise.allSettled(this.#saving)) : setImmediate();

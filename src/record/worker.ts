@@ -2,7 +2,7 @@
 import { parentPort } from 'node:worker_threads';
 import { messageOf } from '../base/errors.js';
 import type { Exchange } from '../cassette/exchange.js';
-import { type Edit, editCassette } from '../cassette/write.js';
+import { CassetteWriter, type Edit } from '../cassette/write.js';
 import { type Incoming, readCall } from '../request/call.js';
 import { now } from '../request/clock.js';
 import { LiveRequest } from '../request/live-request.js';
@@ -27,6 +27,7 @@ export type JobResult = { value?: unknown; error?: string };
 
 /** The jobs that the main thread can ask for. */
 export class SavingJobs {
+  readonly #writer = new CassetteWriter();
   /** This thread's copy of each run's secret policy. */
   readonly #policies = new Map<string, SecretPolicy>();
   /** The latest write to each file. It has `edits` until it begins, and more may join them. */
@@ -59,7 +60,7 @@ export class SavingJobs {
     const edits = [edit];
     const done: Promise<void> = Promise.allSettled([latest?.done]).then(() => {
       this.#writes.set(file, { done });
-      return editCassette(file, edits);
+      return this.#writer.edit(file, edits);
     });
     this.#writes.set(file, { edits, done });
     return done;

@@ -15,6 +15,8 @@ import type { Session } from './session.js';
 /** Where the control routes live. */
 export const CONTROL_PATH = '/__mockllm';
 
+const NO_WEBSOCKETS = 'mockllm: WebSockets are not recorded or replayed; use HTTP, or record with --passthrough';
+
 const isWebSocket = ({ headers }: Pick<Incoming, 'headers'>): boolean => headers.upgrade?.toLowerCase() === 'websocket';
 
 function passesThrough({ settings }: Session, { path }: Incoming): boolean {
@@ -25,19 +27,22 @@ function passesThrough({ settings }: Session, { path }: Incoming): boolean {
 function localAnswer(incoming: Incoming): Take | undefined {
   const { method, path, headers } = incoming;
   // A 426 makes a client fall back to HTTP at once.
-  if (isWebSocket(incoming))
-    return refusalTake(
-      incoming,
-      426,
-      'mockllm: WebSockets are not recorded or replayed; use HTTP, or record with --passthrough',
-    );
+  if (isWebSocket(incoming)) return refusalTake(incoming, 426, NO_WEBSOCKETS);
   if (method === 'POST') return undefined;
   if (path === '/favicon.ico' || (method === 'OPTIONS' && headers['access-control-request-method']))
     return bodyTake(204, '');
   return path === '/' ? bodyTake(200, { mockllm: 'ready', inspector: `${CONTROL_PATH}/` }) : undefined;
 }
 
-function route(session: Session, request: IncomingMessage, response: ServerResponse, incoming: Incoming): void {
+/** Sends a request to the control routes, the upstream or a responder. */
+export function route(
+  session: Session,
+  control: RequestListener,
+  request: IncomingMessage,
+  response: ServerResponse,
+): void {
+  const incoming = incomingOf(request);
+  if (incoming.path.startsWith(CONTROL_PATH)) return void control(request, response);
   const responder = (bytes = incoming.bytes): Responder => {
     incoming.bytes = bytes;
     return new Responder(session, session.journal.open(incoming), new HttpOutput(response));
@@ -79,33 +84,17 @@ function route(session: Session, request: IncomingMessage, response: ServerRespo
   });
 }
 
-/** Sends each request to the control routes, the upstream or a responder. */
-export function requestListener(
-  session: Session,
-  control: (request: IncomingMessage, response: ServerResponse) => void,
-): RequestListener {
-  return (request, response) => {
-    const incoming = incomingOf(request);
-    if (incoming.path.startsWith(CONTROL_PATH)) control(request, response);
-    else route(session, request, response, incoming);
-  };
-}
-
 /** Passes WebSockets through on the paths that ask for it. */
 export function upgradeListener(session: Session): UpgradeListener {
   return (request, socket, head) => {
     const incoming = incomingOf(request);
     try {
       selectCassette(incoming, undefined);
-      if (
-        !isWebSocket(incoming) ||
-        !passesThrough(session, incoming) ||
-        !mayCall(incoming.headers.origin, session.settings.cors)
-      )
-        return false;
+      const isAllowed = mayCall(incoming.headers.origin, session.settings.cors);
+      if (!isAllowed || !isWebSocket(incoming) || !passesThrough(session, incoming)) return false;
       session.passthrough?.webSocket(request, socket, head, incoming);
     } catch {
-      // Handled as an ordinary request, it is refused with the cause.
+      // It is then handled as an ordinary request, and refused with the cause.
       return false;
     }
     const trace = session.journal.open(incoming);

@@ -36,12 +36,8 @@ export interface Session {
 }
 
 /** Loads what recording needs. Replay never does, so it has no way to open a connection. */
-async function startRecording({
-  settings,
-  store,
-  journal,
-  player,
-}: Session): Promise<Pick<Session, 'recorder' | 'passthrough'>> {
+async function withRecorder(session: Session): Promise<Session> {
+  const { settings, store, journal, player } = session;
   if (!settings.upstream?.length)
     throw new MockllmError('recording needs an upstream: pass --upstream with a provider, such as openai, or a URL');
   const [{ Recorder }, { parseUpstreams }] = await Promise.all([
@@ -50,8 +46,12 @@ async function startRecording({
   ]);
   const upstreams = parseUpstreams(settings.upstream);
   const recorder = new Recorder({ ...settings, ...player.pacing, store, journal, upstreams });
-  if (!settings.passthrough?.length) return { recorder };
-  return { recorder, passthrough: new (await import('../transport/passthrough.js')).Passthrough(upstreams) };
+  if (!settings.passthrough?.length) return { ...session, recorder };
+  return {
+    ...session,
+    recorder,
+    passthrough: new (await import('../transport/passthrough.js')).Passthrough(upstreams),
+  };
 }
 
 /** Loads the cassettes, and makes the parts of a server. */
@@ -69,5 +69,5 @@ export async function openSession(settings: Settings & Harness): Promise<Session
     player: new Player(settings),
     waits,
   };
-  return settings.record ? { ...session, ...(await startRecording(session)) } : session;
+  return settings.record ? withRecorder(session) : session;
 }

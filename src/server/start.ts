@@ -1,3 +1,4 @@
+import type { RequestListener } from 'node:http';
 import { resolve } from 'node:path';
 import { DIRECTIVE_USAGE } from '../answer/directives.js';
 import { messageOf } from '../base/errors.js';
@@ -13,7 +14,7 @@ import { baseUrlChanges, dummyCredentials } from '../protocols/environment.js';
 import { listen } from '../transport/listener.js';
 import type { CloseOptions, Mock } from './mock.js';
 import { type MockOptions, toFilter, toSettings } from './options.js';
-import { CONTROL_PATH, requestListener, upgradeListener } from './routes.js';
+import { CONTROL_PATH, route, upgradeListener } from './routes.js';
 import { type Harness, openSession, type Session } from './session.js';
 
 function urlOf(host: string, port: number): string {
@@ -31,17 +32,15 @@ export async function startSession(
   const session = await openSession({ ...settings, ...harness });
   const { journal, store, answers, preparer, gates, waits, recorder } = session;
   const { scripts } = answers;
-  const control = lazy(async () => {
+  const loadControl = lazy(async () => {
     const [{ controlHandler }, { inspectorRoutes }] = await Promise.all([
       import('./control.js'),
       import('./inspector-routes.js'),
     ]);
     return controlHandler(mock, session, inspectorRoutes(session));
   });
-  const onRequest = requestListener(
-    session,
-    (request, response) => void control().then((handle) => handle(request, response)),
-  );
+  const control: RequestListener = (request, response) => void loadControl().then((on) => on(request, response));
+  const onRequest: RequestListener = (request, response) => route(session, control, request, response);
   const closeLog = log === undefined ? undefined : startLog(journal, log);
   const listener = await listen(host, settings.port ?? 0, onRequest, session.passthrough && upgradeListener(session));
   const stopWatching = settings.watch && !record ? watchCassettes(store) : undefined;
@@ -66,9 +65,9 @@ export async function startSession(
   }
 
   /** A listener is the user's code: its failure fails the run, and stops nothing. */
-  async function tell(hear: (exchange: Outline) => unknown, exchange: Outline): Promise<void> {
+  async function notify(callback: (exchange: Outline) => unknown, exchange: Outline): Promise<void> {
     try {
-      await hear(exchange);
+      await callback(exchange);
     } catch (error) {
       journal.problem(`an onExchange listener failed: ${messageOf(error)}`);
     }
@@ -95,7 +94,7 @@ export async function startSession(
       waits.waitFor(toFilter({ ...filter, marker }), state, timeout),
     journal: (filter) => journal.traces(toFilter(filter)).map((trace) => journal.entry(trace)),
     turns: (filter) => journal.turns(toFilter(filter)),
-    onExchange: (hear) => journal.listen((trace) => trace.state !== 'started' && tell(hear, trace.outline())),
+    onExchange: (callback) => journal.listen((trace) => trace.state !== 'started' && notify(callback, trace.outline())),
     summary: () => summary(),
     failures: () => verdictOf(summary(), { strict }).failures,
     info() {

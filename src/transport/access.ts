@@ -5,13 +5,13 @@ import { isLoopback } from '../base/loopback.js';
 import { oneLine } from '../base/text.js';
 import type { Incoming } from '../request/call.js';
 
-const hostOf = (url: string): string => (URL.canParse(url) ? new URL(url).hostname : '');
+const hostnameOf = (url: string): string => (URL.canParse(url) ? new URL(url).hostname : '');
 
 /** Whether a request may call a provider route: it comes from no page, or from one on loopback or a named origin. */
 export function mayCall(origin: string | undefined, allowed: string[] = []): boolean {
   return (
     origin === undefined ||
-    isLoopback(hostOf(origin)) ||
+    isLoopback(hostnameOf(origin)) ||
     allowed.some((one) => one === '*' || one.replace(/\/$/, '') === origin)
   );
 }
@@ -50,7 +50,7 @@ export function checkControlAccess(
     const given = query.get('token') ?? headers.authorization?.replace(/^Bearer /, '') ?? '';
     if (digest(given, 64) !== digest(token, 64))
       throw new Refusal(401, 'the control routes need the token, as "Authorization: Bearer <token>" or ?token=');
-  } else if (!isLoopback(hostOf(own))) throw new Refusal(403, 'the control routes answer only a loopback Host');
-  if (origin !== undefined && !isLoopback(hostOf(origin)) && origin !== own)
+  } else if (!isLoopback(hostnameOf(own))) throw new Refusal(403, 'the control routes answer only a loopback Host');
+  if (origin !== undefined && !isLoopback(hostnameOf(origin)) && origin !== own)
     throw new Refusal(403, 'the control routes answer only a loopback Origin');
 }

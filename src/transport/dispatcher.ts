@@ -1,9 +1,10 @@
 import type { Socket } from 'node:net';
-import { promisify } from 'node:util';
+import { callbackify, promisify } from 'node:util';
 import { buildConnector, Client, type Dispatcher } from 'undici';
 import { messageOf } from '../base/errors.js';
 import { lazyRequire } from '../base/lazy-require.js';
 import { basicAuthorization, hostOf, loginOf, portOf, readProxies } from './proxies.js';
+import type { Outgoing } from './sigv4.js';
 
 const socks = lazyRequire<typeof import('socks')>('socks');
 
@@ -19,8 +20,9 @@ async function socksTunnel(proxy: URL, url: URL): Promise<Socket> {
   return socket;
 }
 
-/** A connection to a URL's host through an HTTP proxy, which `client` leads to. */
-async function httpTunnel(client: Client, proxy: URL, url: URL): Promise<Socket> {
+/** A connection to a URL's host through an HTTP proxy. `open` connects to the proxy itself. */
+async function httpTunnel(proxy: URL, url: URL, open: () => Promise<Socket>): Promise<Socket> {
+  const client = clientOn(proxy, open);
   const path = `${url.hostname}:${portOf(url)}`;
   const headers = { host: path, 'proxy-authorization': basicAuthorization(proxy) };
   const { socket, statusCode } = await client.connect({ path, headers }).finally(() => void client.destroy());
@@ -31,11 +33,7 @@ async function httpTunnel(client: Client, proxy: URL, url: URL): Promise<Socket>
 
 /** A client whose one connection comes from `open`. */
 function clientOn(url: URL, open: () => Promise<Socket>, options?: Client.Options): Client {
-  const connect: buildConnector.connector = (_, done) =>
-    void open().then(
-      (socket) => done(null, socket),
-      (error) => done(error, null),
-    );
+  const connect: buildConnector.connector = (_, done) => callbackify(open)(done as never);
   return new Client(url.origin, { ...options, connect });
 }
 
@@ -56,11 +54,7 @@ export class UpstreamDispatcher {
     if (!proxy) return this.#open(url);
     const opening = proxy.protocol.startsWith('socks')
       ? socksTunnel(proxy, url)
-      : httpTunnel(
-          clientOn(proxy, () => this.#open(proxy)),
-          proxy,
-          url,
-        );
+      : httpTunnel(proxy, url, () => this.#open(proxy));
     const tunnel = await opening.catch((error) => {
       throw new Error(`the proxy ${proxy.host} failed: ${messageOf(error)}`);
     });
@@ -73,7 +67,7 @@ export class UpstreamDispatcher {
   }
 
   /** Sends a request. A reasoning model is silent for minutes, so the reply never times out. */
-  dispatch(url: URL, request: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): void {
+  dispatch({ url, ...request }: Outgoing, handler: Dispatcher.DispatchHandler): void {
     const client = clientOn(url, () => this.connect(url), { headersTimeout: 0, bodyTimeout: 0 });
     this.#clients.add(client);
     client.dispatch(request, handler);

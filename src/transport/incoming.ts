@@ -28,7 +28,7 @@ function decodeName(name: string): string {
   }
 }
 
-/** Moves the cassette's name out of the path or header, and sends a doubled `/v1` once. */
+/** Moves the cassette's name out of the path or header, and makes a doubled `/v1` single. */
 export function selectCassette(incoming: Incoming, otherwise: string | undefined): void {
   const header = incoming.headers['x-mockllm-cassette'];
   const [, name, rest] = (incoming.path[1] !== 'v' && /^\/(?:@|%40)([^/]*)(.*)$/.exec(incoming.path)) || [];

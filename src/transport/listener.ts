@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { createServer as createHttpServer, type IncomingMessage, type RequestListener } from 'node:http';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
@@ -10,6 +11,8 @@ const http2 = lazyRequire<typeof import('node:http2')>('node:http2');
 /** How an HTTP/2 client that assumes the protocol, as the AWS SDK does, begins. */
 const PREFACE = 'PRI ';
 
+const PORT_IN_USE = 'the port is in use; stop what has it, or pass --port 0 for a free one';
+
 /** Takes over an upgrade, or returns false to have it handled as an ordinary request. */
 export type UpgradeListener = (request: IncomingMessage, socket: Duplex, head: Buffer) => boolean;
 
@@ -20,7 +23,7 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-/** An upgrade's request again, as an ordinary one. A WebSocket's keeps its `Upgrade`, so that it can be declined. */
+/** An upgrade request's bytes without `Connection`, so that Node parses it as an ordinary one. `Upgrade` stays. */
 function withoutUpgrade({ method, url, rawHeaders }: IncomingMessage, head: Buffer): Buffer {
   const lines = rawHeaders.flatMap((name, index) =>
     index % 2 || /^connection$/i.test(name) ? [] : `${name}: ${rawHeaders[index + 1]}\r\n`,
@@ -37,7 +40,7 @@ export async function listen(
 ): Promise<Listener> {
   // An idle connection is the client's to close: closing it here could race with its next request.
   const http1 = createHttpServer({ keepAliveTimeout: 0, maxHeaderSize: 256 * 1024 }, onRequest);
-  const second = lazy(() => http2().createServer({ maxSessionMemory: 1000 }, onRequest as never));
+  const http2Server = lazy(() => http2().createServer({ maxSessionMemory: 1000 }, onRequest as never));
   if (onUpgrade) {
     http1.on('upgrade', (request, socket, head) => {
       if (onUpgrade(request, socket, head)) return;
@@ -51,19 +54,13 @@ export async function listen(
     socket.once('close', () => sockets.delete(socket)).on('error', () => socket.destroy());
     socket.once('data', (first: Buffer) => {
       socket.pause().unshift(first);
-      if (first.toString('latin1', 0, PREFACE.length) === PREFACE) second().emit('connection', socket);
+      if (first.toString('latin1', 0, PREFACE.length) === PREFACE) http2Server().emit('connection', socket);
       else http1.emit('connection', socket.resume());
     });
   });
-  await new Promise<void>((resolve, reject) => {
-    server.once('error', (error: NodeJS.ErrnoException) => {
-      const cause =
-        error.code === 'EADDRINUSE'
-          ? 'the port is in use; stop what has it, or pass --port 0 for a free one'
-          : messageOf(error);
-      reject(new MockllmError(`cannot listen on ${host}:${port}: ${cause}`));
-    });
-    server.listen({ host, port, backlog: 4096 }, resolve);
+  await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch((error: NodeJS.ErrnoException) => {
+    const cause = error.code === 'EADDRINUSE' ? PORT_IN_USE : messageOf(error);
+    throw new MockllmError(`cannot listen on ${host}:${port}: ${cause}`);
   });
   return {
     port: (server.address() as AddressInfo).port,

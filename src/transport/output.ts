@@ -22,6 +22,10 @@ export interface Output {
   once(event: 'close' | 'drain', listener: () => void): void;
 }
 
+/** Whether HTTP lets a response with this status have a body. */
+export const hasBody = (output: Output, status: number): boolean =>
+  status !== 204 && status !== 304 && !output.headersOnly;
+
 const HTTP2_INTERNAL_ERROR = 2;
 /** A header's value is bytes, which Node holds as one character each. */
 const BEYOND_A_BYTE = /[^\0-\xff]/;

@@ -14,7 +14,7 @@ import { targetOf, type Upstreams } from './upstreams.js';
 
 const httpProxy = lazyRequire<typeof import('http-proxy')>('http-proxy');
 
-/** http-proxy takes `util._extend` as it loads, and from Node 22 that warns when called. It is lent the replacement. */
+/** http-proxy keeps a reference to `util._extend`, which warns from Node 22. While it loads, that is `Object.assign`. */
 function loadHttpProxy(): ReturnType<typeof httpProxy> {
   const deprecated: unknown = Reflect.get(util, '_extend');
   Reflect.set(util, '_extend', Object.assign);
@@ -52,16 +52,12 @@ export class Passthrough {
     });
   }
 
-  #aim(request: IncomingMessage, incoming: Omit<Incoming, 'bytes'>): ServerOptions {
+  #proxyOptions(request: IncomingMessage, incoming: Omit<Incoming, 'bytes'>): ServerOptions {
     const { url, path } = targetOf(this.#upstreams, incoming);
     const { protocol, host, hostname, port } = url;
     const authorization = basicAuthorization(url);
     const agent = new (protocol === 'https:' ? https : http).Agent();
-    agent.createConnection = (_, done) =>
-      void this.#dispatcher.connect(url).then(
-        (socket) => done?.(null, socket),
-        (error) => done?.(error, undefined as never),
-      );
+    agent.createConnection = (_, done) => void util.callbackify(() => this.#dispatcher.connect(url))(done as never);
     for (const name of Object.keys(request.headers)) if (/^(x-mockllm-|:)/.test(name)) delete request.headers[name];
     return {
       target: { protocol, host, hostname, port, path },
@@ -75,13 +71,13 @@ export class Passthrough {
   web(request: IncomingMessage, response: ServerResponse, incoming: Incoming): Promise<ExchangeEnd> {
     return new Promise((resolve, reject) => {
       response.once('close', () => resolve(response.writableEnded ? 'finished' : 'aborted'));
-      this.#proxy.web(request, response, this.#aim(request, incoming), (error) =>
+      this.#proxy.web(request, response, this.#proxyOptions(request, incoming), (error) =>
         reject(new Refusal(502, `cannot pass the request through: ${messageOf(error)}`)),
       );
     });
   }
 
   webSocket(request: IncomingMessage, socket: Duplex, head: Buffer, incoming: Incoming): void {
-    this.#proxy.ws(request, socket, head, this.#aim(request, incoming), () => socket.destroy());
+    this.#proxy.ws(request, socket, head, this.#proxyOptions(request, incoming), () => socket.destroy());
   }
 }

@@ -4,7 +4,7 @@ import { messageOf } from '../base/errors.js';
 import type { ExchangeEnd, Trace } from '../journal/trace.js';
 import type { Take } from '../wire/take.js';
 import { plain } from '../wire/text-framings.js';
-import type { Output } from './output.js';
+import { hasBody, type Output } from './output.js';
 import { type Sleeper, Timer, wake } from './timer.js';
 
 /** How takes are played. */
@@ -17,31 +17,18 @@ export interface Pacing {
   abortGrace: number;
 }
 
-/** Hears how far a take has got. */
+/** What a playback reports to: when the request arrived, and how much of the reply has been sent. */
 type PlaybackListener = Pick<Trace, 'start' | 'status' | 'framesSent' | 'resume' | 'end'>;
 
 /** Beyond this many bytes, frames wait until the reader has taken those before them. */
 const MOST_AT_ONCE = 1024 * 1024;
 
-/** Writes a take's status and headers. At another speed, the wait that an error asks for is scaled too. */
-function start(
-  output: Output,
-  { headers, body, framing, stop }: Take,
-  status: number,
-  speed: number,
-  atOnce: boolean,
-): void {
-  const isSized =
-    stop === 'end' && (atOnce || framing === plain) && status !== 204 && status !== 304 && !output.headersOnly;
-  const wait =
-    speed === 1 || status < 400
-      ? Number.NaN
-      : Number(headers['retry-after-ms'] ?? Number(headers['retry-after']) * 1000);
+/** A take's headers. At another speed, the wait that an error asks for is scaled too. */
+function pacedHeaders(speed: number, { headers, status = 200 }: Take): Take['headers'] {
+  if (speed === 1 || status < 400) return headers;
+  const wait = Number(headers['retry-after-ms'] ?? Number(headers['retry-after']) * 1000);
   // Anthropic's client reads a wait of 0 as none given.
-  const scaled = Number.isNaN(wait)
-    ? headers
-    : { ...headers, 'retry-after-ms': `${Math.max(1, Math.round(wait / speed))}` };
-  output.start(status, scaled, isSized ? body.length : undefined);
+  return Number.isNaN(wait) ? headers : { ...headers, 'retry-after-ms': `${Math.max(1, Math.round(wait / speed))}` };
 }
 
 /** Sends one take. It sleeps until a frame is due, and writes all that are due in one write. */
@@ -50,8 +37,10 @@ class Playback implements Sleeper {
   /** When the last frame sent was due. */
   #clock: number;
   readonly #headersDue: number;
+  /** How many bytes of the body have been written, and how many of the take's `writeAt` offsets have been passed. */
   #written = 0;
-  #cut = 0;
+  #cutsMade = 0;
+  /** False while headers have been set and have not left. */
   #flushed = true;
   #over = false;
   #next: (now: number) => void = this.#advance;
@@ -59,17 +48,17 @@ class Playback implements Sleeper {
   readonly #output: Output;
   readonly #pacing: Pacing;
   readonly #timer: Timer;
-  readonly #progress: PlaybackListener;
+  readonly #listener: PlaybackListener;
   readonly #holds: Hold[];
 
-  constructor(take: Take, output: Output, { pacing, timer }: Player, progress: PlaybackListener, holds: Hold[]) {
+  constructor(take: Take, output: Output, { pacing, timer }: Player, listener: PlaybackListener, holds: Hold[]) {
     this.#timer = timer;
     this.#take = take;
     this.#output = output;
     this.#pacing = pacing;
-    this.#progress = progress;
+    this.#listener = listener;
     this.#holds = holds;
-    this.#clock = progress.start + (take.delay ?? 0);
+    this.#clock = listener.start + (take.delay ?? 0);
     this.#headersDue = this.#clock + (take.recorded?.wait ?? 0) / pacing.speed;
     output.once('close', () => this.#finish('aborted'));
   }
@@ -93,7 +82,7 @@ class Playback implements Sleeper {
     if (this.#over) return;
     this.#over = true;
     this.#timer.cancel(this);
-    this.#progress.end(outcome, note);
+    this.#listener.end(outcome, note);
   }
 
   #dueAt(frame: number): number {
@@ -104,22 +93,23 @@ class Playback implements Sleeper {
   #advance(now: number): undefined {
     const take = this.#take;
     const output = this.#output;
-    const progress = this.#progress;
+    const listener = this.#listener;
     if (take.status !== undefined && !output.started) {
       if (now < this.#headersDue) return this.#sleep(this.#headersDue, this.#advance);
-      start(output, take, take.status, this.#pacing.speed, false);
-      progress.status = take.status;
+      const isSized = take.stop === 'end' && take.framing === plain && hasBody(output, take.status);
+      output.start(take.status, pacedHeaders(this.#pacing.speed, take), isSized ? take.body.length : undefined);
+      listener.status = take.status;
       this.#flushed = false;
     }
     const last = take.status === undefined ? 0 : Math.min(take.ends.length, this.#holds[0]?.frames ?? take.ends.length);
-    while (progress.framesSent < last && (take.ends[progress.framesSent - 1] ?? 0) - this.#written < MOST_AT_ONCE) {
-      const due = this.#dueAt(progress.framesSent);
+    while (listener.framesSent < last && (take.ends[listener.framesSent - 1] ?? 0) - this.#written < MOST_AT_ONCE) {
+      const due = this.#dueAt(listener.framesSent);
       if (due > now) break;
       this.#clock = due;
-      progress.framesSent++;
+      listener.framesSent++;
     }
-    if (!this.#write(take.ends[progress.framesSent - 1] ?? 0, now)) return;
-    if (progress.framesSent < last) return this.#sleep(this.#dueAt(progress.framesSent), this.#advance);
+    if (!this.#write(take.ends[listener.framesSent - 1] ?? 0, now)) return;
+    if (listener.framesSent < last) return this.#sleep(this.#dueAt(listener.framesSent), this.#advance);
     const hold = this.#holds.shift();
     if (!hold) return this.#stop(now);
     const opened = hold.reach();
@@ -127,22 +117,22 @@ class Playback implements Sleeper {
     opened
       .then(() => {
         this.#clock = performance.now();
-        progress.resume(this.#clock);
+        listener.resume(this.#clock);
         if (!this.#over) this.#advance(this.#clock);
       })
       .catch((error) => this.fail(error));
   }
 
-  /** Writes the body up to an offset. False if the rest must wait for a slow reader or for a cut to arrive alone. */
+  /** Writes the body up to an offset. False if the rest must wait: for a slow reader, or so that a split write arrives split. */
   #write(upTo: number, now: number): boolean {
     const output = this.#output;
-    const cut = this.#take.writeAt?.[this.#cut];
+    const cut = this.#take.writeAt?.[this.#cutsMade];
     const end = cut !== undefined && cut <= upTo ? cut : upTo;
     const room = end <= this.#written || output.write(this.#take.body.subarray(this.#written, end));
     if (end <= this.#written && !this.#flushed) output.flush();
     this.#flushed = true;
     this.#written = Math.max(end, this.#written);
-    if (end === cut) this.#cut++;
+    if (end === cut) this.#cutsMade++;
     if (!room) {
       this.#next = this.#advance;
       output.once('drain', () => wake(this, performance.now()));
@@ -154,16 +144,14 @@ class Playback implements Sleeper {
     const { stop, recorded, status } = this.#take;
     const { speed, dropDelay, abortGrace } = this.#pacing;
     const due = this.#clock + (recorded?.tail ?? 0) / speed;
-    const drop = (note?: string) => (): void => {
-      this.#finish('dropped', note);
-      this.#output.drop();
-    };
-    if (stop === 'drop') this.#sleep(Math.max(due, status === undefined ? now : now + dropDelay), drop());
+    const dropAt = (time: number, note?: string): undefined =>
+      this.#sleep(time, () => {
+        this.#finish('dropped', note);
+        this.#output.drop();
+      });
+    if (stop === 'drop') dropAt(Math.max(due, status === undefined ? now : now + dropDelay));
     else if (stop === 'abort')
-      this.#sleep(
-        due + abortGrace,
-        drop(`the client hung up here when this was recorded, but not within ${abortGrace} ms now`),
-      );
+      dropAt(due + abortGrace, `the client hung up here when this was recorded, but not within ${abortGrace} ms now`);
     else if (stop === 'end' && due > now) this.#sleep(due, this.#stop);
     else if (stop === 'end') {
       this.#finish('finished');
@@ -181,19 +169,19 @@ export class Player {
     this.pacing = { speed, dropDelay, abortGrace };
   }
 
-  play(take: Take, output: Output, progress: PlaybackListener, holds: Hold[] = []): void {
+  play(take: Take, output: Output, listener: PlaybackListener, holds: Hold[] = []): void {
     const { status, stop, recorded, delay, pauses, writeAt } = take;
     const { speed } = this.pacing;
     const waits = (recorded && speed !== Number.POSITIVE_INFINITY) || delay || pauses || writeAt || holds.length > 0;
     if (waits || stop !== 'end' || status === undefined || take.body.length > MOST_AT_ONCE) {
-      new Playback(take, output, this, progress, holds).wake(performance.now());
+      new Playback(take, output, this, listener, holds).wake(performance.now());
       return;
     }
-    start(output, take, status, speed, true);
-    progress.status = status;
-    progress.framesSent = take.ends.length;
+    output.start(status, pacedHeaders(speed, take), hasBody(output, status) ? take.body.length : undefined);
+    listener.status = status;
+    listener.framesSent = take.ends.length;
     // The journal and its log are complete before the client can know that the response is.
-    progress.end('finished');
+    listener.end('finished');
     output.end(take.body);
   }
 }

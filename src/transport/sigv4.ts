@@ -7,23 +7,20 @@ export interface Outgoing {
   method: string;
   path: string;
   headers: Record<string, string>;
-  body: Buffer;
+  /** Absent if it is empty, since aws4 would sign a length and a type that are not sent. */
+  body?: Buffer;
 }
 
 const SIGNED = /^AWS4-HMAC-SHA256 Credential=([^/]+)\/\d+\/([^/]+)\/([^/]+)\//;
 
 /**
  * Signs a SigV4 request again, since its signature covers the host that the client called. The keys come from the
- * environment, and are lent only to a client on this machine or one that has the same key id.
+ * environment, and are used only for a client on this machine or one that has the same key id.
  */
 export function signAgain(request: Outgoing, fromLoopback: boolean, env: NodeJS.ProcessEnv = process.env): Outgoing {
   const [, keyId, signedRegion, service] = SIGNED.exec(request.headers.authorization ?? '') ?? [];
   if (!keyId) return request;
-  const {
-    AWS_ACCESS_KEY_ID: accessKeyId,
-    AWS_SECRET_ACCESS_KEY: secretAccessKey,
-    AWS_SESSION_TOKEN: sessionToken,
-  } = env;
+  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = env;
   const region = /\.([a-z]{2}(?:-[a-z]+)+-\d)\.amazonaws\.com$/.exec(request.url.hostname)?.[1];
   if (!accessKeyId || !secretAccessKey || !(fromLoopback || keyId === accessKeyId)) {
     if (!region) return request;
@@ -37,22 +34,9 @@ export function signAgain(request: Outgoing, fromLoopback: boolean, env: NodeJS.
   );
   const { method, path, body, url } = request;
   const signed = aws4.sign(
-    // aws4 signs a length and a type for any body, and an empty one is sent with neither.
-    {
-      method,
-      path,
-      body: body.length > 0 ? body : undefined,
-      host: url.host,
-      service,
-      region: region ?? signedRegion,
-      headers: Object.fromEntries(kept),
-    },
-    { accessKeyId, secretAccessKey, sessionToken },
+    { method, path, body, host: url.host, service, region: region ?? signedRegion, headers: Object.fromEntries(kept) },
+    { accessKeyId, secretAccessKey, sessionToken: env.AWS_SESSION_TOKEN },
   );
-  return {
-    ...request,
-    headers: Object.fromEntries(
-      Object.entries(signed.headers ?? {}).map(([name, value]) => [name.toLowerCase(), `${value}`]),
-    ),
-  };
+  const headers = Object.entries(signed.headers ?? {}).map(([name, value]) => [name.toLowerCase(), `${value}`]);
+  return { ...request, headers: Object.fromEntries(headers) };
 }

@@ -7,11 +7,11 @@ import { clearTimeout, setTimeout } from 'node:timers';
 export interface Sleeper {
   wakeAt?: number;
   wake(now: number): void;
-  /** Hears what `wake` threw. */
+  /** Is called with what `wake` threw. */
   fail(error: unknown): void;
 }
 
-/** Wakes a sleeper now. What it throws is its own failure, and reaches neither the process nor other sleepers. */
+/** Wakes a sleeper now. What it throws goes to its `fail`, so one broken reply stops no other. */
 export function wake(sleeper: Sleeper, now: number): void {
   try {
     sleeper.wake(now);

@@ -7,10 +7,13 @@ import { HOSTED, keysIn, PRESETS } from '../protocols/providers.js';
 import { PROVIDERS, senderOf } from '../protocols/senders.js';
 import type { Call } from '../request/call.js';
 
-/** Where requests go: by API or provider, where a provider also serves another's clients, and for all the rest. */
+/** Where requests go, as `--upstream` says. */
 export interface Upstreams {
+  /** By API or provider. */
   named: Map<string, URL>;
-  second: Map<string, URL>;
+  /** By provider: another provider that also serves its clients, for when it has no upstream of its own. */
+  compatible: Map<string, URL>;
+  /** For every request that `named` does not cover. */
   rest?: URL;
 }
 
@@ -30,7 +33,7 @@ function urlOf(target: string, env: NodeJS.ProcessEnv): URL {
 
 /** Reads the values of `--upstream`: a name, a URL, or either after `api=`. */
 export function parseUpstreams(values: string[], env: NodeJS.ProcessEnv = process.env): Upstreams {
-  const upstreams: Upstreams = { named: new Map(), second: new Map() };
+  const upstreams: Upstreams = { named: new Map(), compatible: new Map() };
   for (const value of values) {
     const [, api, target = value] = /^([\w-]+)=(.*)$/.exec(value) ?? [];
     if (api && !KEYS.includes(api))
@@ -47,9 +50,9 @@ export function parseUpstreams(values: string[], env: NodeJS.ProcessEnv = proces
     }
     if (key) upstreams.named.set(key, url);
     else upstreams.rest = url;
-    if (preset?.also) upstreams.second.set(preset.also, url);
+    if (preset?.also) upstreams.compatible.set(preset.also, url);
     for (const [guest, host] of Object.entries(HOSTED))
-      if (api === host && !PRESETS[target]) upstreams.second.set(guest, url);
+      if (api === host && !PRESETS[target]) upstreams.compatible.set(guest, url);
   }
   return upstreams;
 }
@@ -85,18 +88,18 @@ function passesForOpenai({ path, query, headers, json }: Routed): boolean {
   return isBearer || !names.some((name) => /(^key|api.?key|subscription.key|token|secret|authorization)$/i.test(name));
 }
 
-/** The upstreams that take a request, in order of preference. */
-function takersOf({ named, second, rest }: Upstreams, call: Routed, sender: string | undefined): URL[] {
+/** The upstreams that could take a request, best first. `sender` is the provider whose client seems to have sent it. */
+function candidatesFor({ named, compatible, rest }: Upstreams, call: Routed, sender: string | undefined): URL[] {
   const api = call.dialect?.api;
   // An API may share its name with a provider; that name then means the provider.
   const byApi = api === undefined || PROVIDERS.includes(api) ? undefined : named.get(api);
-  const takers = sender
-    ? [byApi, named.get(sender), rest, second.get(sender)]
-    : [rest, ...(passesForOpenai(call) ? [named.get('openai'), second.get('openai')] : [])];
+  const candidates = sender
+    ? [byApi, named.get(sender), rest, compatible.get(sender)]
+    : [rest, ...(passesForOpenai(call) ? [named.get('openai'), compatible.get('openai')] : [])];
   // A client may repeat the whole path of its API's upstream, such as `/v1beta/openai`, which looks like another's.
   const own = call.dialect && named.get(call.dialect.provider);
-  if (own && call.path.startsWith(own.pathname) && senderOf(`${own.pathname}/`, {}) === sender) takers.push(own);
-  return takers.filter((url) => url !== undefined);
+  if (own && call.path.startsWith(own.pathname) && senderOf(`${own.pathname}/`, {}) === sender) candidates.push(own);
+  return candidates.filter((url) => url !== undefined);
 }
 
 /** The preset whose key a request carries, where the key's shape shows it. */
@@ -108,17 +111,17 @@ function issuerOf({ headers, query }: Routed): string | undefined {
 const domainOf = ({ hostname }: URL): string => hostname.split('.').slice(-2).join('.');
 
 /** Where a known provider's key may go: to that provider if it is an upstream, or else to a gateway. */
-function takerOfKey({ named }: Upstreams, takers: URL[], issuer: string, sender = 'openai'): URL | undefined {
+function upstreamForKey({ named }: Upstreams, candidates: URL[], issuer: string, sender = 'openai'): URL | undefined {
   const homes = new Map(Object.entries(PRESETS).map(([name, { url }]) => [name, new URL(url({}))]));
   const home = homes.get(issuer) as URL;
   const isIssuers = (url: URL): boolean =>
     domainOf(url) === domainOf(home) || senderOf(`${url.pathname}/`, {}) === issuer;
   const isGateway = ({ hostname }: URL): boolean =>
     isLoopback(hostname) || ![...homes.values()].some((url) => url.hostname === hostname);
-  if (takers[0] && isIssuers(takers[0])) return takers[0];
+  if (candidates[0] && isIssuers(candidates[0])) return candidates[0];
   // Most providers serve OpenAI's clients too, so there the key says more than the client does.
   const own = sender === 'openai' && issuer !== 'openai' ? named.get(issuer) : undefined;
-  return [own, ...takers].find((url) => url && (isIssuers(url) || isGateway(url)));
+  return [own, ...candidates].find((url) => url && (isIssuers(url) || isGateway(url)));
 }
 
 function whyRefused({ dialect, path }: Routed, sender?: string, issuer?: string): string {
@@ -134,9 +137,9 @@ function whyRefused({ dialect, path }: Routed, sender?: string, issuer?: string)
 export function targetOf(upstreams: Upstreams, call: Routed): { url: URL; path: string } {
   const sender = senderOf(call.path, call.headers, call.dialect);
   const issuer = issuerOf(call);
-  const takers = takersOf(upstreams, call, sender);
-  const url = issuer ? takerOfKey(upstreams, takers, issuer, sender) : takers[0];
-  if (!url) throw new Refusal(400, whyRefused(call, sender, takers[0] || !sender ? issuer : undefined));
+  const candidates = candidatesFor(upstreams, call, sender);
+  const url = issuer ? upstreamForKey(upstreams, candidates, issuer, sender) : candidates[0];
+  if (!url) throw new Refusal(400, whyRefused(call, sender, candidates[0] || !sender ? issuer : undefined));
   const query = [url.search.slice(1), call.query].filter(Boolean).join('&');
   return { url, path: joinPaths(url.pathname, call.path, sender) + (query && `?${query}`) };
 }
