@@ -14,8 +14,6 @@ export interface Job {
   /** Prints the result to stdout: as JSON with `--json`, and otherwise as the text. */
   print(result: unknown, describe: () => string): void;
   warn(message: string): void;
-  /** For text that is about to be shortened, after which a part of a secret would pass for prose. */
-  redact(text: string): string;
 }
 
 /** Reads a command's flags and config. */
@@ -34,6 +32,5 @@ export function jobOf(command: Command, paths: string[] = []): Job {
       process.stdout.write(`${text}\n`);
     },
     warn: (message) => say(redactor.text(message)),
-    redact: redactor.text,
   };
 }

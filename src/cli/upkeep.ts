@@ -8,7 +8,7 @@ import { ambiguousIn, brokenIn, type Finding, findingAt, oldIn, secretsIn } from
 import { describeListings, listingOf } from '../upkeep/list.js';
 import { readWhole } from '../upkeep/read.js';
 import { unusedIn } from '../upkeep/report.js';
-import { describeTranscript, shownOf } from '../views/transcript.js';
+import { describeTranscript, shownOf } from '../views/show.js';
 import { showProgress } from './log.js';
 import { type Job, jobOf } from './output.js';
 
@@ -53,7 +53,7 @@ export function check(command: Command, args: string[]): number {
   const found: Finding[][] = [];
   for (const cassette of readWhole(findCassettes(paths), showProgress('checked'))) {
     cassettes.push(cassette);
-    found.push(brokenIn(cassette), secretsIn(cassette, rules.redact));
+    found.push(brokenIn(cassette), secretsIn(cassette, rules.secrets));
     if (options.maxAge !== undefined) found.push(oldIn(cassette, options.maxAge));
   }
   const entries = cassettes.flatMap((cassette) => cassette.entries);
@@ -83,12 +83,13 @@ export async function prune(command: Command, args: string[]): Promise<number> {
   const removed = remove.map(({ cassette: { file }, line, hint: { marker, prompt, http, step = 0 } }) => {
     return { file, line, marker, prompt, http, step };
   });
-  if (!dryRun) await rewriteCassettes({ remove }, job.rules.redact, showProgress('rewrote'));
+  if (!dryRun) await rewriteCassettes({ remove }, job.rules.secrets, showProgress('rewrote'));
+  // Each line is redacted before it is shortened, since a part of a secret would not be recognised.
   job.print({ dryRun, kept: entries.length - removed.length, removed }, () =>
     [
       ...removed.map(
         ({ file, line, marker, prompt, http, step }) =>
-          `${file}:${line}: ${oneLine(job.redact(`step ${step} ${prompt ?? marker ?? http ?? ''}`))}`,
+          `${file}:${line}: ${oneLine(job.rules.secrets.redactor.text(`step ${step} ${prompt ?? marker ?? http ?? ''}`))}`,
       ),
       `${dryRun ? 'would remove' : 'removed'} ${removed.length} of ${count(entries.length, 'exchange')}`,
     ].join('\n'),

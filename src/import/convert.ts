@@ -15,8 +15,8 @@ import type { Capture } from '../transport/relay.js';
 import { decompress } from '../wire/compression.js';
 import type { ForeignCassette, ForeignExchange } from './formats/index.js';
 
-/** A foreign exchange, read as if it had just passed through the recorder. */
-interface Passed {
+/** Another recorder's exchange, as the request and captured response that mockllm's recorder works on. */
+interface Captured {
   foreign: ForeignExchange;
   call: Call;
   capture: Capture;
@@ -40,7 +40,7 @@ async function captureOf(foreign: ForeignExchange): Promise<Capture> {
   return { status, headers, headersAt, body, chunks, stop: 'end', stoppedAt: totalMs };
 }
 
-async function pass(foreign: ForeignExchange): Promise<Passed> {
+async function readExchange(foreign: ForeignExchange): Promise<Captured> {
   const { origin, pathname: path, search, username, password } = new URL(foreign.url);
   const { method, requestHeaders, requestBody } = foreign;
   const headers = { ...(username && { authorization: password || username }), ...requestHeaders };
@@ -52,7 +52,7 @@ async function pass(foreign: ForeignExchange): Promise<Passed> {
 const ASSET_TYPE = /^(image|font|video)\/|html|css|javascript|wasm|font-|manifest/;
 
 /** A browser's archive holds the whole page. Keep the conversations, and other API calls to their hosts or with a key. */
-function withoutPage(all: Passed[]): Passed[] {
+function withoutPage(all: Captured[]): Captured[] {
   const hosts = new Set(all.filter(({ call }) => call.reading).map(({ call }) => call.origin));
   return all.filter(({ call: { origin, reading, method, headers }, capture }) => {
     const isAsset =
@@ -69,10 +69,10 @@ export async function convert(
   all = false,
 ): Promise<{ exchanges: Exchange[]; skipped: string[] }> {
   const skipped: string[] = [];
-  const read: Passed[] = [];
+  const read: Captured[] = [];
   for (const foreign of cassette.exchanges) {
     try {
-      read.push(await pass(foreign));
+      read.push(await readExchange(foreign));
     } catch (error) {
       if (!(error instanceof MockllmError)) throw error;
       skipped.push(`left out ${foreign.method} ${new URL(foreign.url).pathname}: ${error.message}`);

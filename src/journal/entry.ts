@@ -16,7 +16,7 @@ export interface Location {
   line?: number;
 }
 
-/** The short facts of an exchange, which cost nothing to read. */
+/** The facts of an exchange that are known without parsing either body. */
 export interface Outline {
   /** Counts from 1, in order of arrival. */
   id: number;
@@ -52,7 +52,7 @@ export interface Outline {
 
 /** One request and what was sent back, with secrets removed. */
 export interface JournalEntry extends Outline {
-  /** The body: parsed if it is JSON, else as text. `null` once newer requests have taken its room. */
+  /** The body: parsed if it is JSON, else as text. `null` once it has been evicted to save memory. */
   request: Json;
   /** The start of the latest prompt. */
   prompt?: string;

@@ -18,7 +18,7 @@ import { Trace, type TraceOwner } from './trace.js';
 /** The journal keeps this many of the latest exchanges. */
 const MOST_ENTRIES = 10_000;
 
-/** Beyond this many bytes of requests and replies, the oldest entries keep only their short facts. */
+/** Beyond this many bytes of requests and replies, the oldest entries lose their bodies, and keep their outline. */
 const MOST_BYTES = 64 * MB;
 
 /** Finds the rare body that must be parsed to learn its credentials. */
@@ -45,12 +45,12 @@ export class Journal implements TraceOwner {
   /** A ring: the trace with id n is at n modulo its length. */
   #traces: (Trace | undefined)[] = [];
   #lastId = 0;
-  /** Traces up to this id have given up their bodies. */
-  #shedTo = 0;
+  /** Traces up to this id have had their bodies evicted. */
+  #evictedTo = 0;
   /** The bodies of traces up to this id have been searched for credentials. */
   #searchedTo = 0;
   #bytes = 0;
-  /** Many traces share one cached take, which counts once and is read once. */
+  /** Many traces can share one cached take. Its bytes are counted once, and its reply is parsed once. */
   readonly #takes = new Map<Take, { holders: number; reply?: ReplyReading; usage?: Usage }>();
 
   constructor(secrets: SecretPolicy, checksShapes: boolean) {
@@ -63,8 +63,8 @@ export class Journal implements TraceOwner {
     this.secrets.learn(credentialsOf(incoming.headers, incoming.query));
     const trace = new Trace(++this.#lastId, incoming, this);
     this.#bytes += incoming.bytes.length;
-    while (this.#shedTo < trace.id - 1 && (this.#bytes > MOST_BYTES || this.#shedTo < trace.id - MOST_ENTRIES))
-      this.#shed(this.get(++this.#shedTo, trace.id - 1), trace.id);
+    while (this.#evictedTo < trace.id - 1 && (this.#bytes > MOST_BYTES || this.#evictedTo < trace.id - MOST_ENTRIES))
+      this.#evictBodies(this.get(++this.#evictedTo, trace.id - 1), trace.id);
     this.#traces[trace.id % MOST_ENTRIES] = trace;
     return trace;
   }
@@ -72,17 +72,17 @@ export class Journal implements TraceOwner {
   /** Gives a trace the take that it is sent. */
   attach(trace: Trace, take: Take): void {
     trace.take = take;
-    if (trace.shed) return;
+    if (trace.evicted) return;
     const shared = this.#takes.get(take) ?? { holders: 0 };
     if (shared.holders++ === 0) this.#bytes += take.body.length;
     this.#takes.set(take, shared);
   }
 
-  /** Makes a trace give up its bodies. One that stays in the journal keeps its usage. */
-  #shed(trace: Trace | undefined, newest: number): void {
+  /** Frees a trace's request and reply. If it stays in the journal, its token usage is kept. */
+  #evictBodies(trace: Trace | undefined, newest: number): void {
     if (!trace) return;
     const { take, incoming, dialect, framesSent } = trace;
-    trace.shed = true;
+    trace.evicted = true;
     this.#bytes -= incoming.bytes.length;
     if (trace.state !== 'started') incoming.bytes = Buffer.alloc(0);
     const shared = take && this.#takes.get(take);
@@ -95,9 +95,10 @@ export class Journal implements TraceOwner {
     trace.take = undefined;
   }
 
-  replyOf({ take, dialect, framesSent }: Trace): ReplyReading | undefined {
-    const shared = take && framesSent >= take.ends.length ? this.#takes.get(take) : undefined;
-    const reply = shared?.reply ?? (take && replyIn(take, dialect, framesSent));
+  /** What a trace's reply says in its first frames: by default, those that were sent. A whole reply is parsed once. */
+  replyOf({ take, dialect, framesSent }: Trace, frames = framesSent): ReplyReading | undefined {
+    const shared = take && frames >= take.ends.length ? this.#takes.get(take) : undefined;
+    const reply = shared?.reply ?? (take && replyIn(take, dialect, frames));
     if (shared) shared.reply = reply;
     return reply;
   }
@@ -114,7 +115,7 @@ export class Journal implements TraceOwner {
   /** Notes something that fails the run, whatever its options. */
   readonly problem = (message: string): void => this.tally.note('problems', message);
 
-  /** What is likely a mistake in a request: unknown keys and wrong types too, unless its recorded request had them. */
+  /** The likely mistakes in a request, such as unknown keys, except those that its recorded request also had. */
   warningsOf({ dialect, entry, warnings }: Trace, json: Json): string[] {
     if (!dialect || !isObject(json) || !this.#checksShapes) return [];
     const isNew = (warning: string): boolean =>
@@ -137,7 +138,7 @@ export class Journal implements TraceOwner {
     for (const listener of this.#listeners) listener(trace);
   }
 
-  /** Hears of each trace when it starts and when it ends, until the function returned is called. */
+  /** Calls a listener when each trace starts and when it ends. Returns the function that unsubscribes. */
   listen(listener: (trace: Trace) => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
@@ -197,10 +198,10 @@ export class Journal implements TraceOwner {
   }
 
   clear(): void {
-    for (const trace of this.traces()) trace.shed = true;
+    for (const trace of this.traces()) trace.evicted = true;
     this.#traces = [];
     this.#takes.clear();
-    this.#shedTo = this.#lastId;
+    this.#evictedTo = this.#lastId;
     this.#bytes = 0;
   }
 }

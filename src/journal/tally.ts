@@ -21,7 +21,7 @@ export class Tally {
     if (this.#lists[list].size < MOST_LISTED) this.#lists[list].add(line);
   }
 
-  /** Counts an exchange once it is known what answers it. One that turns out otherwise is counted again. */
+  /** Counts an exchange once it is known what answers it. If that changes, `before` is the count to take it from. */
   count(trace: Trace, source: Source, before?: Source): void {
     if (before) this.#counts[before] = (this.#counts[before] ?? 1) - 1;
     this.#counts[source] = (this.#counts[source] ?? 0) + 1;

@@ -35,10 +35,10 @@ export class Trace {
   readonly time = Date.now();
   /** The same moment on the `performance.now()` clock. */
   readonly start = performance.now();
-  /** Its body is given up when the journal needs the room. */
+  /** Its body is emptied when the journal needs the memory. */
   readonly incoming: Incoming;
-  /** Whether it has given up its bodies. */
-  shed = false;
+  /** Whether the journal has freed its request and reply. */
+  evicted = false;
   dialect?: Dialect;
   model?: string;
   stream?: boolean;
@@ -57,16 +57,16 @@ export class Trace {
   miss?: Miss;
   drift: string[] = NONE;
   faults: string[] = NONE;
-  /** What the provider would serve although it is likely a mistake, beyond what the request's shape shows. */
+  /** Likely mistakes that the provider would accept. Unknown keys and wrong types are found later, on demand. */
   warnings: string[] = NONE;
   rebindings?: Rebinding[];
   converted?: string;
   message?: string;
   take?: Take;
-  /** Usage that was sent, kept once the take is given up. */
+  /** Usage that was sent, kept once the take is evicted. */
   usage?: Usage;
   framesSent = 0;
-  /** When a gate let it go on: milliseconds since its arrival, by the number of frames sent before. */
+  /** When each gate opened, in milliseconds since the request, keyed by how many frames had been sent before it. */
   resumed?: Map<number, number>;
   status?: number;
   state: State = 'started';
@@ -83,7 +83,7 @@ export class Trace {
     return this.incoming.cassette;
   }
 
-  /** Notes where the request stands. Nothing noted here keeps its parsed body alive. */
+  /** Notes the request's model, marker, turn and step, without keeping a reference to its parsed body. */
   place({ call, position }: LiveRequest): void {
     if (!call.reading) return;
     const { model, stream, tools } = call.reading.conversation;
@@ -108,7 +108,7 @@ export class Trace {
     if (drift?.length) this.drift = drift;
   }
 
-  /** A gate has let it go on, at this time on the `performance.now()` clock. */
+  /** Notes that a gate opened, at this time on the `performance.now()` clock. */
   resume(at: number): void {
     this.resumed = (this.resumed ?? new Map<number, number>()).set(this.framesSent, at - this.start);
   }
@@ -122,14 +122,14 @@ export class Trace {
     this.#owner.changed(this);
   }
 
-  /** Its parsed body, or `undefined` if that is not JSON or has been given up. */
+  /** Its parsed body, or `undefined` if that is not JSON or has been evicted. */
   get json(): Json {
     return this.dialect || /^\s*[[{]/.test(this.incoming.bytes.toString('latin1', 0, 20))
       ? parseJson(this.incoming.bytes.toString())
       : undefined;
   }
 
-  /** Whether its body can be read again. One refused before it was placed may nest too deeply to walk. */
+  /** Whether its body can be read again. A request that was refused unparsed may nest too deeply to walk. */
   get isReadable(): boolean {
     return this.source !== 'refused' || this.dialect !== undefined;
   }
@@ -191,7 +191,7 @@ export class Trace {
     const { bytes } = this.incoming;
     const json = this.isReadable ? this.json : undefined;
     const { redactor } = this.#owner.secrets;
-    const request = this.shed ? null : json === undefined ? bytes.toString() : withoutSecretKeys(json);
+    const request = this.evicted ? null : json === undefined ? bytes.toString() : withoutSecretKeys(json);
     return {
       ...this.outline(),
       ...redactor.deep({ request, prompt: this.prompt, ...this.sent(), rebindings: this.rebindings ?? [] }),

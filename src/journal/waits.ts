@@ -8,7 +8,7 @@ import type { Trace } from './trace.js';
 
 const DEFAULT_TIMEOUT = 5000;
 
-/** What a test is waiting for. */
+/** Lets a test wait for an exchange, with a time-out. */
 export class Waits {
   readonly #journal: Journal;
   readonly #failWaits = new Set<(why: string) => void>();
@@ -17,7 +17,7 @@ export class Waits {
     this.#journal = journal;
   }
 
-  /** Resolves with the first exchange of a target that has reached a state, now or later. Any exchange has started. */
+  /** Resolves with the first exchange of a target that has reached a state, now or later. An ended one counts as `started`. */
   async waitFor(target: JournalFilter, state: State, timeout?: number): Promise<JournalEntry> {
     const isAwaited = (trace: Trace): boolean =>
       trace.source !== undefined &&

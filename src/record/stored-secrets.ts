@@ -1,3 +1,4 @@
+import type { Json } from '../base/json.js';
 import type { Exchange, Wire } from '../cassette/exchange.js';
 import { loadCassettes } from '../cassette/load.js';
 import { openRecording, renderRecording } from '../cassette/recording.js';
@@ -6,21 +7,20 @@ import { dialectNamed } from '../protocols/index.js';
 import { credentialsOf } from '../secrets/credentials.js';
 import { isSecretMember } from '../secrets/named.js';
 import { SecretPolicy } from '../secrets/policy.js';
-import { redactFrames } from '../secrets/redact-frames.js';
-import { markFor, REDACTED, type Redactor } from '../secrets/redactor.js';
-import { openFrame } from '../wire/json-spans.js';
-import { cutBody } from '../wire/take.js';
+import { redactTake } from '../secrets/redact-frames.js';
+import { markFor, type Redactor } from '../secrets/redactor.js';
+import { type Field, walk } from '../secrets/walk.js';
 import { encodeResponse } from './capture.js';
 import { wireTexts } from './wire-texts.js';
 
-/** Fields that hold ciphertext, digests or the format's own words, in which a secret's shape is chance. */
+/** Fields that hold ciphertext, digests or the format's own words, which can look like a key only by chance. */
 const OPAQUE = /^(end|reply\.\d+\.(signature|encrypted)|request\.(api|digests|proof|systemId)|wire\.(?!headers)\w+)$/;
 
 /** The digest that stands in a text for a long message, a parameter or an attachment. */
-const STAND_IN = /(\[(?:\d+ characters: (?:\w{12} ){1,2}|\d+ bytes |image |attachment )?[0-9a-f]{12}\])/;
+const DIGEST = /(\[(?:\d+ characters: (?:\w{12} ){1,2}|\d+ bytes |image |attachment )?[0-9a-f]{12}\])/;
 
-/** Fields whose keys are the user's. */
-const FREE = /(^|\.)(args|raw|body|params)(\.|$)/;
+/** Fields that hold the user's JSON, where a key or a number may be a secret too. */
+const USERS_JSON = /(^|\.)(args|raw|body|params)(\.|$)/;
 
 /** Fields in which a list is one text, cut into deltas. */
 const CHUNKED = /^(reply\.\d+\.)?(text|reasoning|refusal|args)$/;
@@ -28,35 +28,38 @@ const CHUNKED = /^(reply\.\d+\.)?(text|reasoning|refusal|args)$/;
 /** A field that holds the end of a longer text. */
 const EXCERPT = /^request\.values\.\d+\.after$/;
 
-/** A copy of a value without secrets. The path of each field that had one is added to `found`. */
-function redactFields(value: unknown, path: string, redactor: Redactor, found: string[]): unknown {
-  if (OPAQUE.test(path)) return value;
-  if (EXCERPT.test(path)) return (redactFields(`…${value}`, 'request.values', redactor, found) as string).slice(1);
-  const text = Array.isArray(value) && CHUNKED.test(path) ? value.join('') : value;
-  if (typeof text === 'string') {
-    const clean = text
-      .split(STAND_IN)
+const pathOf = ({ name, parent }: Field): string => (parent?.parent ? `${pathOf(parent)}.${name}` : `${name}`);
+
+/** A copy of an exchange without secrets in its fields, and the path of each field that had one. */
+function redactFields(stored: Exchange, redactor: Redactor): { exchange: Exchange; fields: string[] } {
+  const fields: string[] = [];
+  const noted = <T>(path: string, before: T, after: T): T => {
+    if (after !== before) fields.push(path);
+    return after;
+  };
+  const aroundDigests = (text: string): string =>
+    text
+      .split(DIGEST)
       .map((part, at) => (at % 2 ? part : redactor.text(part)))
       .join('');
-    if (clean === text) return value;
-    found.push(path);
-    return clean;
-  }
-  if (typeof value === 'number' && FREE.test(path) && redactor.number(value) !== value) {
-    found.push(path);
-    return REDACTED;
-  }
-  if (typeof value !== 'object' || value === null) return value;
-  const inner = Object.entries(value).map(([key, item]) => {
-    const name = FREE.test(path) ? redactor.text(key) : key;
-    if (name !== key) found.push(path);
-    if (FREE.test(path) && typeof item === 'string' && isSecretMember(key, item)) {
-      found.push(`${path}.${name}`);
-      return [name, markFor(item)];
-    }
-    return [name, redactFields(item, path ? `${path}.${name}` : name, redactor, found)];
-  });
-  return Array.isArray(value) ? inner.map(([, item]) => item) : Object.fromEntries(inner);
+  const exchange = walk(stored as Json, {
+    key(key, field) {
+      const path = pathOf(field);
+      return USERS_JSON.test(path) ? noted(path, key, redactor.text(key)) : key;
+    },
+    value(value, field) {
+      const path = pathOf(field);
+      if (OPAQUE.test(path)) return value;
+      if (EXCERPT.test(path)) return noted('request.values', `…${value}`, aroundDigests(`…${value}`)).slice(1);
+      if (typeof value === 'number' && USERS_JSON.test(path)) return noted(path, value, redactor.number(value));
+      const text = Array.isArray(value) && CHUNKED.test(path) ? value.join('') : value;
+      if (typeof text !== 'string') return undefined;
+      const isNamed = isSecretMember(field.key, text) && USERS_JSON.test(path);
+      const clean = noted(path, text, isNamed ? markFor(text) : aroundDigests(text));
+      return clean === text ? value : clean;
+    },
+  }) as Exchange;
+  return { exchange, fields };
 }
 
 /** A recording encoded afresh if the frames that it sends hold a secret, as logprobs or an unknown API's deltas can. */
@@ -64,14 +67,11 @@ function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy): Excha
   const recording = openRecording(exchange, wire);
   const { redactor } = policy;
   const dialect = dialectNamed(exchange.request?.api);
-  // Where the API is unknown, the frames need not even be JSON.
+  // The quick search reads frames as JSON, which those of an unknown API may not be.
   const texts = dialect && wireTexts(recording.shapes);
   const take = texts?.every((text) => redactor.find(text).length === 0) ? undefined : renderRecording(recording);
-  if (!take) return undefined;
+  if (!take || !redactTake(take, redactor, dialect).changed) return undefined;
   const { framing, body, ends, status, headers, stop, recorded } = take;
-  const frames = cutBody(body, ends).map((bytes) => openFrame(framing, bytes));
-  const clean = redactFrames(frames, framing, redactor, dialect);
-  if (clean.every((frame, index) => frame.bytes.equals(frames[index]?.bytes as Buffer))) return undefined;
   let at = 0;
   const chunks = ends.map((end, index) => {
     at += recorded?.gaps[index] ?? 0;
@@ -88,26 +88,18 @@ function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy): Excha
   };
 }
 
-const policyOf = (secrets: SecretPolicy | RegExp[]): SecretPolicy =>
-  Array.isArray(secrets) ? new SecretPolicy(secrets) : secrets;
-
-/** A stored exchange without secrets, by a run's policy or by patterns alone, and the fields that held any. */
-export function withoutSecrets(
-  stored: Exchange,
-  secrets: SecretPolicy | RegExp[],
-): { exchange: Exchange; fields: string[] } {
+/** A stored exchange without secrets, and the fields that held any. The policy learns the credentials in it. */
+export function withoutSecrets(stored: Exchange, policy: SecretPolicy): { exchange: Exchange; fields: string[] } {
   const { headers, wire, http = '', request } = stored;
-  const policy = policyOf(secrets);
   policy.learn(credentialsOf({ ...wire?.headers, ...headers }, /\?(\S*)/.exec(http)?.[1] ?? '', request?.params));
-  const fields: string[] = [];
-  const exchange = redactFields(stored, '', policy.redactor, fields) as Exchange;
+  const { exchange, fields } = redactFields(stored, policy.redactor);
   const encoded = exchange.wire && redactWire(exchange, exchange.wire, policy);
   return encoded ? { exchange: encoded, fields: [...fields, 'wire'] } : { exchange, fields };
 }
 
 /** Rewrites the documents of a cassette that hold secrets, and gives how many there were. */
 export async function redactCassette(file: string, secrets: SecretPolicy | RegExp[]): Promise<number> {
-  const policy = policyOf(secrets);
+  const policy = Array.isArray(secrets) ? new SecretPolicy(secrets) : secrets;
   const entries = loadCassettes([{ name: '', file }]).flatMap((cassette) => cassette.entries);
   const edits = entries.flatMap((entry) => {
     const { exchange, fields } = withoutSecrets(entry.exchange, policy);

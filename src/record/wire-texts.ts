@@ -1,7 +1,7 @@
 import { parseJson } from '../base/json.js';
 import type { CompiledShapes, Hole, Shape } from '../cassette/shapes-compile.js';
 
-/** A string in a shape, or a noise hole if it has no `text`, and the runs that it adds to. */
+/** A string in a frame's template, or without `text` a hole filled from `noise`, and the joined texts that it is part of. */
 interface Slot {
   text?: string;
   runs: string[][];
@@ -16,7 +16,7 @@ const marked = (part: string | Hole): string =>
 const unquote = (token: string): string => (token.includes('\\') ? `${parseJson(token)}` : token.slice(1, -1));
 
 /**
- * Texts that between them hold whatever a client could read in the frames, beyond the reply's own fields: each shape,
+ * The texts to search to rule out a secret in a recording's frames, outside the reply's own fields: each frame template,
  * and the strings under each key, joined across frames. That is far quicker than rendering and parsing every frame.
  * Gives `undefined` where a frame is binary.
  */

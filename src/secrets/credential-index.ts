@@ -1,11 +1,11 @@
 import type { SecretSpan } from './escapes.js';
 
-/** No credential is shorter, and a hash that shifts by four bits for each character covers just so many. */
+/** The length of the shortest credential, and how many characters a 32-bit rolling hash covers at four bits each. */
 const WINDOW = 8;
 const FILTER_BITS = 20;
 
-/** This much of a credential is more than its provider's prefix. */
-const TELLING_START = 12;
+/** A truncated credential is redacted from this length on. Anything shorter may be only its provider's prefix. */
+const SHORTEST_TRUNCATED = 12;
 
 const roll = (hash: number, code: number): number => (hash << 4) ^ code;
 const slotOf = (hash: number): number => Math.imul(hash, 0x9e3779b1) >>> (32 - FILTER_BITS);
@@ -32,7 +32,7 @@ function sharedLength(a: string, b = ''): number {
 /** Finds any of many credentials in one pass over a text, however many there are. */
 export class CredentialIndex {
   #sorted: string[] = [];
-  /** A bit for the hash of each one's start. Only where it is set is the list searched. */
+  /** A Bloom filter of the credentials' first characters. The sorted list is searched only where it matches. */
   #filter?: Uint8Array;
   /** The credentials by their last characters. */
   readonly #byEnd = new Map<string, string[]>();
@@ -89,7 +89,7 @@ export class CredentialIndex {
   #lengthAt(text: string, cut: boolean): number {
     const next = this.#after(text);
     const shared = Math.max(sharedLength(text, this.#sorted[next - 1]), sharedLength(text, this.#sorted[next]));
-    if (cut && shared >= TELLING_START && (text[shared] ?? '…') === '…') return shared;
+    if (cut && shared >= SHORTEST_TRUNCATED && (text[shared] ?? '…') === '…') return shared;
     for (let start = text.slice(0, shared); start.length >= WINDOW; ) {
       const before = this.#sorted[this.#after(start) - 1];
       if (before !== undefined && start.startsWith(before)) return before.length;

@@ -1,10 +1,11 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { unescape as percentDecoded } from 'node:querystring';
 import { digest } from '../base/digest.js';
-import { isObject, type Json, type JsonObject } from '../base/json.js';
+import type { Json } from '../base/json.js';
 import { dummyKeys, keysIn } from '../protocols/providers.js';
 import { REDACTED, REDACTED_REALTIME } from './redactor.js';
 import { hasKeyShape, isReal, looksRandom } from './shapes.js';
+import { type Field, walk } from './walk.js';
 
 const SECRET_HEADER =
   /(?<!idempotency-|websocket-|cache-)key$|token$|secret|password|cookie|(?<![a-z])o?auth(?![a-z])|authori[sz]ation|authenticat/;
@@ -13,14 +14,14 @@ const SECRET_PARAMETER =
 const SESSION_COOKIE = /sess|sid$|auth(?!or(?!i[sz]))|token|jwt|key|secret|passw|[cx]srf/i;
 /** Objects in a body whose keys are read as the names of headers. */
 const HEADER_HOLDER = /headers$|^auth(entication|orization)?$/i;
-/** Keys that show a `token` beside them to be a piece of text, or a place in a list. */
+/** Beside one of these keys, a `token` is no credential: it is a piece of the model's text, or a pagination cursor. */
 const BESIDE_TEXT = /^(log_?prob|bytes$|token_?id$)/i;
-const BESIDE_PLACE = /page|cursor|^(limit|offset|max_?results)$/i;
+const BESIDE_CURSOR = /page|cursor|^(limit|offset|max_?results)$/i;
 const SECRET_KEY =
   /^(authorization|password|(x-)?.*(api[-_]?key|secret(_key|_access_key)?|(access|auth|authorization|refresh|session|bearer)[-_]?token))$/i;
 
-/** Parameters that carry a credential in one API, and say what is asked for in another. */
-const DOUBTFUL_PARAMETER = /^(key|token)$/i;
+/** Parameters that carry a credential in one API, and name the requested item in another. */
+const AMBIGUOUS_PARAMETER = /^(key|token)$/i;
 /** What people write in place of a key, or in a key that they have made up. */
 const KEY_WORD =
   /(?<![a-z])(mock(llm)?|test(ing)?|dummy|fake|placeholder|secret|none|unused|x{3,}|(api)?key|token)(?![a-z])|REDACTED|^$/i;
@@ -38,14 +39,9 @@ function inHeader(name: string, value: string): string[] {
   const signed = /Credential=(\w+)\/.*Signature=(\w+)/.exec(value);
   if (signed) return signed.slice(1);
   const [, scheme = '', token = value] = /^(Bearer|Basic|Token) +(.*)$/i.exec(value) ?? [];
-  return /basic/i.test(scheme)
-    ? [
-        token,
-        Buffer.from(token, 'base64')
-          .toString()
-          .replace(/^[^:]*:/, ''),
-      ]
-    : [token];
+  if (!/basic/i.test(scheme)) return [token];
+  const userAndPassword = Buffer.from(token, 'base64').toString();
+  return [token, userAndPassword.replace(/^[^:]*:/, '')];
 }
 
 /** Whether a key in a body names a credential. */
@@ -53,19 +49,20 @@ export function isSecretKey(key: string): boolean {
   return key.length <= 60 && SECRET_KEY.test(key);
 }
 
-/** Hears of the credentials in a request, and knows those that replies have given out. */
+/** Is told of each credential found in a request, and knows which ones a reply issued. */
 export interface CredentialListener {
   learn(credentials: string[]): void;
   wasIssued?(value: string): boolean;
 }
 
-/** A bare `token` or `key` may as well say what is asked for, so a digest keeps requests that differ in it apart. */
+/** The mark for a `token` or `key` that may name the requested item. Its digest keeps different requests apart. */
 const digested = (value: string): string => `${REDACTED}[${digest(value)}]`;
 
-/** Whether such a value is the path of a file, which a reply may name too. */
+/** Whether a value is the path of a file. Replies may name it too, so it must not be learned as a credential. */
 const isPath = (value: string): boolean => /\/|\.[a-z]{2,4}$/.test(value) && !looksRandom(value);
 
-function withoutDoubtful(value: string, listener?: CredentialListener, isCredential = true): string {
+/** Redacts the value of a `token` or `key` if it looks generated, and keeps it if it is a plain word. */
+function redactAmbiguous(value: string, listener?: CredentialListener, isCredential = true): string {
   if (value === REDACTED_REALTIME || listener?.wasIssued?.(value)) return REDACTED;
   const isOpaque = /^[\w.~+/=%:|-]{16,4096}$/.test(value) && !/^.[a-z]*$/.test(value);
   if (!isOpaque) return value;
@@ -82,64 +79,55 @@ function withoutUrlSecrets(text: string, listener?: CredentialListener): string 
     })
     .replace(/(?<=[?&])([\w-]{1,60})=([^&#]+)/g, (pair, name: string, value: string) => {
       if (!SECRET_PARAMETER.test(name)) return pair;
-      if (DOUBTFUL_PARAMETER.test(name)) return `${name}=${withoutDoubtful(value, listener)}`;
+      if (AMBIGUOUS_PARAMETER.test(name)) return `${name}=${redactAmbiguous(value, listener)}`;
       listener?.learn([new URLSearchParams(pair).get(name) ?? '']);
       return `${name}=${REDACTED}`;
     });
 }
 
-function withoutSecretText(
+/** A string in JSON without its credentials, which are known by the field that it is in, or by their place in a URL. */
+export function withoutCredentials(
   text: string,
-  key: string,
-  holder: JsonObject,
-  holderKey: string,
+  { key, holder = {}, parent }: Field,
   listener?: CredentialListener,
 ): string {
-  const header = HEADER_HOLDER.test(holderKey) ? key.toLowerCase() : '';
+  const header = HEADER_HOLDER.test(parent?.key ?? '') ? key.toLowerCase() : '';
   if (isSecretKey(key) || SECRET_HEADER.test(header) || header === 'connection_string') {
     listener?.learn(inHeader(header, text));
     return REDACTED;
   }
   if (key !== 'token') return withoutUrlSecrets(text, listener);
   const isBeside = (pattern: RegExp): boolean => Object.keys(holder).some((other) => pattern.test(other));
-  return isBeside(BESIDE_TEXT) ? text : withoutDoubtful(text, listener, !isBeside(BESIDE_PLACE));
+  return isBeside(BESIDE_TEXT) ? text : redactAmbiguous(text, listener, !isBeside(BESIDE_CURSOR));
 }
 
 /** A copy of JSON without credentials: under keys such as `api_key`, among headers, and in URLs. */
-export function withoutSecretKeys(value: Json, listener?: CredentialListener, ownKey = ''): Json {
-  if (typeof value === 'string') return withoutUrlSecrets(value, listener);
-  if (Array.isArray(value)) return value.map((inner) => withoutSecretKeys(inner, listener));
-  if (!isObject(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, inner]) => [
-      key,
-      typeof inner === 'string'
-        ? withoutSecretText(inner, key, value, ownKey, listener)
-        : withoutSecretKeys(inner, listener, key),
-    ]),
-  );
+export function withoutSecretKeys(json: Json, listener?: CredentialListener): Json {
+  return walk(json, {
+    value: (value, field) => (typeof value === 'string' ? withoutCredentials(value, field, listener) : undefined),
+  });
 }
 
 /** Whether a parameter is a credential, real or dummy, as opposed to a part of what is asked for. */
 function isCredential(name: string, value: string): boolean {
-  if (!DOUBTFUL_PARAMETER.test(name)) return SECRET_PARAMETER.test(name);
+  if (!AMBIGUOUS_PARAMETER.test(name)) return SECRET_PARAMETER.test(name);
   return !isPath(value) && (KEY_WORD.test(value) || looksRandom(value) || hasKeyShape(value));
 }
 
 /** A query string in a fixed order, without credentials. `keyed` says that in this API `key` is always one. */
 export function cleanQuery(query: string, listener?: CredentialListener, keyed = false): string {
   const kept = [...new URLSearchParams(query)].flatMap(([name, value]): [string, string][] => {
-    const isDoubtful = DOUBTFUL_PARAMETER.test(name);
-    if (isCredential(name, value) || (isDoubtful && (keyed || listener?.wasIssued?.(value)))) {
+    const isAmbiguous = AMBIGUOUS_PARAMETER.test(name);
+    if (isCredential(name, value) || (isAmbiguous && (keyed || listener?.wasIssued?.(value)))) {
       listener?.learn([value]);
       return [];
     }
-    return [[name, isDoubtful && !PLAIN_WORD.test(value) ? digested(value) : value]];
+    return [[name, isAmbiguous && !PLAIN_WORD.test(value) ? digested(value) : value]];
   });
   return withPlainMarks(new URLSearchParams(kept.sort(([a], [b]) => (a < b ? -1 : a > b ? 1 : 0))).toString());
 }
 
-/** A part of a URL in which the marks that a client got from a replayed reply are spelled as a cassette has them. */
+/** Decodes the redaction marks in a URL. A client that got one in a replayed reply sends it back percent-encoded. */
 export const withPlainMarks = (text: string): string =>
   text.replace(/%5BREDACTED%5D(%5B\w{12}%5D)?/gi, decodeURIComponent);
 

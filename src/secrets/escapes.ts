@@ -18,7 +18,7 @@ function findInString(raw: string, offset: number, find: (text: string) => Secre
 
 /**
  * Searches the decoded form of each JSON string in a text that has escapes, and gives the places in the text itself.
- * The JSON may be cut short. `find` must give places in order and apart.
+ * The JSON may be cut short. `find` must give places that are sorted and do not overlap.
  */
 export function findEscaped(text: string, find: (text: string) => SecretSpan[]): SecretSpan[] {
   const places: SecretSpan[][] = [];

@@ -1,6 +1,6 @@
 import type { SecretPolicy } from './policy.js';
 
-/** Keeps what is worked out from the redacted form of one text, until the run learns a credential that is in that text. */
+/** Caches a value computed from one redacted text, until the run learns a credential that occurs in that text. */
 export class SecretMemo {
   readonly #policy: SecretPolicy;
   #version = -1;

@@ -6,21 +6,21 @@ import { ESCAPE_BEFORE, isAlphanumeric, looksRandom } from './shapes.js';
 const PASSWORD_NAME = /pass(?:word|wd|phrase)$|_(?:pass|pwd)$/i;
 const SECRET_NAME =
   /(?:api|secret|private|access|account|subscription)[-_]?key$|.secret$|authorization$|(?:access|api|auth|authorization|bearer|bot|refresh|security|session|(?<![a-z])id)[-_]?token$/i;
-/** Names that as often stand for a word, a field or a place in a list, so that the value must look like a secret too. */
-const DOUBTFUL_NAME = /^(?:[Tt]oken|TOKEN|[Ss]ecret|SECRET)$|_(?:KEY|TOKEN)$/;
+/** Names that are often used for harmless values too, so the value must also look like a secret. */
+const AMBIGUOUS_NAME = /^(?:[Tt]oken|TOKEN|[Ss]ecret|SECRET)$|_(?:KEY|TOKEN)$/;
 const PUBLIC_NAME = /PAGE|NEXT|CURSOR|CONTINUATION|CACHE|IDEMPOTENCY|PUBLI|PARTITION|PRIMARY|SORT|OBJECT|S3_KEY/;
 
-/** Stands where a value is to be filled in, or has been left out. */
+/** A placeholder such as `<key>` or `$KEY`, or a value that is already masked. */
 const TEMPLATE = /^(?:<.*>$|\$[{(]|\$[A-Za-z_]+$|\$\d$|\{|%[(s]|%\w+%$|\*+$|x{3,}$)|REDACTED|\.\.\.|…/i;
 const FILLER =
   /^(?:(?:my|the|an?|some|new|old|api|access|refresh|auth|client|user|db|openai|key|token|secret|password|here|goes|value|test|dummy|fake|example|sample|placeholder|change|me|todo|str|string|text|none|null|nil|undefined|true|false|required|optional|hidden|masked|empty|bearer|sk)[-_ ]?){1,6}$|(?<![a-z])(?:your|enter|insert|replace)(?![a-z])|^your|x{4}|\*{3}/i;
-/** A variable, a member, a call, a type, a path, or what follows a quote that closes a string. */
+/** Source code and not a value: a variable, a member, a call, a type, a path, or what follows a quote that closes a string. */
 const CODE =
   /^[A-Z]+(?:_[A-Z]+\d?)+$|^[A-Za-z_]\w*(?:\??\.[A-Za-z_]\w*)*[([]|^[a-z_]+(?:\??\.[A-Za-z_]\w*)+!?$|^[A-Z][a-z]+\d+[A-Z][a-z]+$|^[\s)\]}[(+,;.:=>|~/\\]/;
 
 const isSureName = (name: string): boolean => PASSWORD_NAME.test(name) || SECRET_NAME.test(name);
 const isSecretName = (name: string): boolean =>
-  isSureName(name) || (DOUBTFUL_NAME.test(name) && !PUBLIC_NAME.test(name));
+  isSureName(name) || (AMBIGUOUS_NAME.test(name) && !PUBLIC_NAME.test(name));
 
 /** `literal` says that the value is data for certain, as in quotes or a `.env` file, and so not the name of a variable. */
 function isSecretValue(name: string, value: string, literal: boolean): boolean {
@@ -48,7 +48,7 @@ export function isSecretMember(name: string, value: string): boolean {
   return ENDS_LIKE_NAME.test(name) && isSecretName(name) && isSecretValue(name, value.replace(SCHEME, ''), true);
 }
 
-/** Finds the text in which `findNamed` may find something, even once its JSON escapes are decoded. */
+/** A quick test: where it fails, `findNamed` finds nothing, even once the text's JSON escapes are decoded. */
 export const MAY_NAME_SECRET = new RegExp(String.raw`${NAME_END}\\*["']?[ \t]{0,20}[:=]|:\\*/\\*/[^\s/@]{1,600}@`, 'i');
 
 const ASSIGNMENT = new RegExp(
@@ -63,7 +63,7 @@ const QUOTED: Record<string, RegExp> = {
 };
 /** A bare value is printable ASCII without quotes. It ends at a separator, or at an `=` that is not base64's padding. */
 const BARE = /[!#$%(*+\--:>-[^_a-|~]{1,4096}=*/y;
-/** On a line of its own, as in a `.env` file, it may hold those too. */
+/** A value on a line of its own, as in a `.env` file, may also hold separators. */
 const REST_OF_LINE = /(?![^\n]{0,200}[&;]\w+=)[!#-&(-[\]-_a-~]{1,4096}(?<![,;])(?=[\r\n]|$)/y;
 
 const URL_PASSWORD = /(?<=[a-z\d]):\/\/[^\s/?#:"<>\\]{0,200}:([^\s/?#"<>\\]{1,400})@(?=[\w[$<{…-]|$)/gi;

@@ -10,7 +10,7 @@ import { isAlphanumeric, isReal } from './shapes.js';
 /** Signed requests each bring a credential of their own, so past either limit the older half is forgotten. */
 const MOST = { credentials: 20_000, characters: 4 * MB };
 
-/** Longer text under a secret's name is a document, and is removed only where it has that name. */
+/** A longer value is not learned as a credential. It is still redacted where it appears under a secret's name. */
 const LONGEST = 16_384;
 
 /** A credential, as data that can cross to a worker. `issued` says that a reply gave it out. */
@@ -25,7 +25,7 @@ export class SecretPolicy implements CredentialListener {
   readonly patterns: RegExp[];
   /** Removes every secret that is known when it is called. */
   readonly redactor: Redactor;
-  /** Removes only what is secret in any run, so that its results can be kept. */
+  /** Ignores the credentials that the run learns, so its results never change and can be cached. */
   readonly constant: Redactor;
   /** Grows with each credential learned. */
   version = 0;
@@ -49,7 +49,7 @@ export class SecretPolicy implements CredentialListener {
     for (const value of values) if (isReal(value)) this.add({ value });
   }
 
-  /** Learns a credential as it is. */
+  /** Learns a credential, even one that looks like a dummy. */
   add({ value, issued }: Credential): void {
     const known = this.#known.get(value);
     if ((known && (known.issued || !issued)) || value.length > LONGEST || value.includes('REDACTED')) return;
@@ -65,8 +65,8 @@ export class SecretPolicy implements CredentialListener {
   }
 
   /**
-   * Learns the secrets that content gives by name, such as a tool's arguments or result. Only those that no prose would
-   * hold are taken for credentials; the others are removed just where they are named.
+   * Learns the secrets that content gives by name, such as a tool's arguments or result. Only values that cannot be
+   * ordinary words are learned, and so redacted everywhere. The others are redacted just where they are named.
    */
   learnContent(content: Json, issued = false, name = ''): void {
     if (Array.isArray(content)) for (const item of content) this.learnContent(item, issued);

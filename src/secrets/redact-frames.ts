@@ -1,13 +1,15 @@
 import { type Json, type JsonObject, parseJson } from '../base/json.js';
+import { pushTo } from '../base/lists.js';
 import type { Dialect } from '../protocols/dialect.js';
 import { type Claim, readReply } from '../protocols/reading.js';
 import type { Framing } from '../wire/framing.js';
 import { type OpenFrame, openFrame, type Span, spansOf, ValueMap } from '../wire/json-spans.js';
+import { cutBody, type Take } from '../wire/take.js';
 import type { SecretSpan } from './escapes.js';
 import { isSecretMember } from './named.js';
 import { LONG_KEY, markFor, REDACTED, type Redactor } from './redactor.js';
 
-/** A string in an event. Its lane is the indexes of the objects around it, which tell interleaved texts apart. */
+/** A string in an event. `lane` lists the `index` fields around it, which tell interleaved choices or calls apart. */
 type Leaf = [holder: JsonObject, key: string, lane?: string];
 
 /** Strings that a client would join: the pieces of one field, or else the values at one path in every frame. */
@@ -17,7 +19,10 @@ interface JoinedText {
   pieces: boolean;
 }
 
-/** The runs in some frames, the objects and arrays that make up tools' arguments, and the secrets known by name. */
+/**
+ * Sorts the values in some frames by how they are redacted: `runs` of strings that a client would join, keys long enough
+ * to be a secret, the objects and arrays of tools' `args`, and the members that are `named` as secrets.
+ */
 function gatherRuns(
   frames: OpenFrame[],
   claims: ValueMap<Claim>,
@@ -39,7 +44,7 @@ function gatherRuns(
         if (inArgs || claim?.role === 'json') args.add(value as JsonObject);
         visit(value as JsonObject, inner, lane);
       }
-      // A secret may be an object that also says when it expires.
+      // In `client_secret: { value, expires_at }`, the key that names the secret is the outer one.
       const member = key === 'value' ? path.slice(path.lastIndexOf('.') + 1) : key;
       if (
         claim?.role !== 'piece' &&
@@ -63,7 +68,7 @@ function gatherRuns(
 
 const textsOf = (leaves: Leaf[]): string[] => leaves.map(([holder, key]) => holder[key] as string);
 
-/** Cuts the text of a frame that ends midway into parts, and adds to each run the part that goes on with its secret. */
+/** Splits a truncated frame at its quotes. A part that continues a secret from earlier frames is added to their run. */
 function joinCutFrame(text: string, runs: JoinedText[], redactor: Redactor): JsonObject[] {
   const parts: JsonObject[] = text.split(/(?<!\\)"/).map((part) => ({ part }));
   for (const { leaves } of runs) {
@@ -98,20 +103,18 @@ function redactRun(texts: string[], find: (text: string) => SecretSpan[]): strin
   });
 }
 
-/** Values that no dialect calls pieces may each be whole, or be pieces too, unless they are ids or names of types. */
+/** Redacts values that may or may not be deltas: each alone, and then joined. Ids and type names are never joined. */
 function redactValues(texts: string[], redactor: Redactor): string[] {
   if (texts.every((text) => text === texts[0])) return Array<string>(texts.length).fill(redactor.text(texts[0] ?? ''));
   const separate = texts.map(redactor.text);
   return texts.every((text) => /^[a-z][a-z_.-]*$/.test(text)) ? separate : redactRun(separate, redactor.find);
 }
 
-/** Redacts values at one path, read both lane by lane and all in a row, since an index may as well count frames. */
+/** Redacts values at one path, joined for each lane and also all together, since an `index` may only number the frames. */
 function redactLanes(leaves: Leaf[], redactor: Redactor): string[] {
   const texts = redactRun(textsOf(leaves), redactor.findCredentials);
   const lanes = new Map<string | undefined, number[]>();
-  leaves.forEach(([, , lane], at) => {
-    if (!lanes.get(lane)?.push(at)) lanes.set(lane, [at]);
-  });
+  for (const [at, [, , lane]] of leaves.entries()) pushTo(lanes, lane, at);
   for (const lane of lanes.values()) {
     if (lane.length === 1 || lanes.size === 1) continue;
     const own = lane.map((at) => texts[at] as string);
@@ -169,8 +172,8 @@ function readable(frame: OpenFrame, framing: Framing): { text: string; encode(te
 }
 
 /**
- * Frames without secrets, even one that is split across deltas or spelled out in logprobs. `learn` first hears all that
- * they say, so that a secret that they give by name is also removed where they repeat it.
+ * Frames without secrets, even one that is split across deltas or spelled out in logprobs. `learn` is first given all
+ * their text, so that a secret that they give by name is also removed where they repeat it.
  */
 export function redactFrames(
   frames: OpenFrame[],
@@ -226,4 +229,15 @@ export function redactFrames(
     const text = before ? (cleanOthers.next().value ?? '') : cleanJson(frame);
     return text === (before ?? frame).text ? frame : openFrame(framing, (before ?? framing).encode(text));
   });
+}
+
+/** The frames of a take without secrets, and whether it had any. */
+export function redactTake(
+  { framing, body, ends }: Pick<Take, 'framing' | 'body' | 'ends'>,
+  redactor: Redactor,
+  dialect?: Dialect,
+): { frames: OpenFrame[]; changed: boolean } {
+  const opened = cutBody(body, ends).map((bytes) => openFrame(framing, bytes));
+  const frames = redactFrames(opened, framing, redactor, dialect);
+  return { frames, changed: frames.some((frame, index) => !opened[index]?.bytes.equals(frame.bytes)) };
 }

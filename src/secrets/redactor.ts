@@ -1,39 +1,34 @@
-import { parseJson } from '../base/json.js';
+import { type Json, parseJson } from '../base/json.js';
 import { CredentialIndex } from './credential-index.js';
 import { findEscaped, type SecretSpan } from './escapes.js';
 import { findNamed, isSecretMember, MAY_NAME_SECRET } from './named.js';
 import { hasKeyShape, WELL_KNOWN } from './shapes.js';
+import { type Field, type WalkRules, walk } from './walk.js';
 
-/** What stands where a secret was. */
+/** The usual mark that is left where a secret was. */
 export const REDACTED = '[REDACTED]';
 
 /** A client checks the prefix of a Realtime secret, and sends it as a WebSocket subprotocol, which allows no brackets. */
 export const REDACTED_REALTIME = 'ek_REDACTED';
 
-/** What stands for a secret. */
+/** The mark that replaces a secret. */
 export const markFor = (secret: string): string => (secret.startsWith('ek_') ? REDACTED_REALTIME : REDACTED);
 
 /** How many times JSON may have been put inside a JSON string. */
 const MOST_ENCODINGS = 3;
 
-/** The fields of mockllm's own data that hold the user's JSON, where any key or number may be a secret. */
-const USERS_JSON = ['args', 'request'];
+/** Whether a field of mockllm's own data is in the user's JSON, where any key or number may be a secret. */
+const isInUsersJson = (field?: Field): boolean =>
+  field !== undefined && (field.key === 'args' || field.key === 'request' || isInUsersJson(field.parent));
 
 /** A key of an object that is this long may be data, as in a table of usage by API key. */
 export const LONG_KEY = 20;
 
-/** Secrets as plain data. */
-export interface Secrets {
-  /** From `--redact`. Each has the `g` flag. */
-  patterns: RegExp[];
-  credentials: string[];
-}
-
 /** Finds and removes secrets. */
 export interface Redactor {
-  /** Where the secrets in a text lie, in order and apart. */
+  /** Where the secrets in a text lie, sorted and not overlapping. */
   find(text: string): SecretSpan[];
-  /** The same for credentials alone, which are never found by chance. With `cut`, also for parts of them. */
+  /** Where known credentials lie, leaving key shapes and patterns aside. With `cut`, also truncated credentials. */
   findCredentials(text: string, cut?: boolean): SecretSpan[];
   /** A number, or the mark if a pattern finds a secret in it. */
   number(value: number): number | string;
@@ -42,7 +37,7 @@ export interface Redactor {
   deep<T>(value: T): T;
 }
 
-function inOrderAndApart(found: SecretSpan[]): SecretSpan[] {
+function sortAndMerge(found: SecretSpan[]): SecretSpan[] {
   if (found.length < 2) return found;
   const apart: SecretSpan[] = [];
   for (const [start, end, mark] of found.sort(([a], [b]) => a - b)) {
@@ -64,19 +59,25 @@ function keepingJson(text: string, places: SecretSpan[]): SecretSpan[] {
     const end = index + token.length;
     if (token[0] !== '"' && (places[next]?.[0] ?? end) < end) numbers.push([index, end, `"${REDACTED}"`]);
   }
-  return inOrderAndApart([...numbers, ...places]);
+  return sortAndMerge([...numbers, ...places]);
 }
 
-/** A redactor for well-known key shapes, named secrets, and the given ones. */
-export function createRedactor({ patterns, credentials }: Secrets, byName = true): Redactor {
+/** A redactor for a fixed list of credentials, apart from the run's policy. */
+export function createRedactor(
+  { patterns, credentials }: { patterns: RegExp[]; credentials: string[] },
+  byName = true,
+): Redactor {
   const index = new CredentialIndex();
   for (const credential of credentials) index.add(credential);
   return redactorOf(patterns, index, byName);
 }
 
-/** The same for an index of credentials, which may grow. */
+/**
+ * A redactor for well-known key shapes, the user's patterns (each with the `g` flag), and an index of credentials that
+ * may still grow. With `byName`, it also finds values that text gives under a name such as `password`.
+ */
 export function redactorOf(patterns: RegExp[], credentials: CredentialIndex, byName = true): Redactor {
-  // Other escapes change only what a name or a pattern of the user's would match.
+  // Only an escaped slash or printable character can hide a key. Any escape can hide a match of the user's patterns.
   const hidingEscape = patterns.length > 0 ? /\\/ : /\\(?:\/|u00[2-7])/;
 
   function find(text: string, encodings = 0): SecretSpan[] {
@@ -94,7 +95,7 @@ export function redactorOf(patterns: RegExp[], credentials: CredentialIndex, byN
     }
     const mayHide = encodings < MOST_ENCODINGS && text.includes('\\') && (mayName || hidingEscape.test(text));
     const all = mayHide ? found.concat(findEscaped(text, (decoded) => find(decoded, encodings + 1))) : found;
-    return all.length === 0 ? all : keepingJson(text, inOrderAndApart(all));
+    return all.length === 0 ? all : keepingJson(text, sortAndMerge(all));
   }
 
   function redact(text: string): string {
@@ -111,26 +112,20 @@ export function redactorOf(patterns: RegExp[], credentials: CredentialIndex, byN
     return patterns.length > 0 && find(`${value}`).length > 0 ? REDACTED : value;
   }
 
-  function deep<T>(value: T, isUsers: boolean): T {
-    if (typeof value === 'string') return redact(value) as T;
-    if (typeof value === 'number' && isUsers) return number(value) as T;
-    if (typeof value !== 'object' || value === null) return value;
-    if (Array.isArray(value)) return value.map((inner) => deep(inner, isUsers)) as T;
-    return Object.fromEntries(
-      Object.entries(value).map(([key, inner]) => [
-        isUsers || key.length >= LONG_KEY ? redact(key) : key,
-        typeof inner === 'string' && isSecretMember(key, inner)
-          ? markFor(inner)
-          : deep(inner, isUsers || (patterns.length > 0 && USERS_JSON.includes(key))),
-      ]),
-    ) as T;
-  }
+  const isUsers = (field: Field): boolean => patterns.length > 0 && isInUsersJson(field);
+  const rules: WalkRules = {
+    key: (key, field) => (key.length >= LONG_KEY || isUsers(field) ? redact(key) : key),
+    value(value, field) {
+      if (typeof value === 'string') return isSecretMember(field.key, value) ? markFor(value) : redact(value);
+      return typeof value === 'number' && isUsers(field) ? number(value) : undefined;
+    },
+  };
 
   return {
     find: (text) => find(text),
-    findCredentials: (text, cut = false) => inOrderAndApart(credentials.find(text, cut)),
+    findCredentials: (text, cut = false) => sortAndMerge(credentials.find(text, cut)),
     number,
     text: redact,
-    deep: (value) => deep(value, false),
+    deep: <T>(value: T) => walk(value as Json, rules) as T,
   };
 }

@@ -6,7 +6,7 @@ const PEM_HEADERS = String.raw`(?:${PEM_BREAK}(?:Proc-Type|DEK-Info|Version|Comm
 /** Prose may name a private key's first line, so the key's own text must follow: at once, or as a full line soon after. */
 const PEM_CONTENT = String.raw`${PEM_HEADERS}${PEM_BREAK}(?:(?:MI[IGH]|MC4C|b3Bl)${BASE64}{4}|${BASE64}{24})|[^\n]{0,4}\n.{0,100}?${BASE64}{64}`;
 
-/** The search for its last line stops at the next key, so that it stays linear. Without one, it ends with its base64. */
+/** A PEM key, up to its END line or else the end of its base64. The search stops at the next key, to stay linear. */
 const PRIVATE_KEY = new RegExp(
   String.raw`${PEM_LINE('BEGIN')}(?=${PEM_CONTENT})(?:(?:(?!-----BEGIN )[\s\S])*?${PEM_LINE('END')}|${PEM_HEADERS}(?:(?:\s|\\+[nr]){0,20}[A-Za-z0-9+/=]{16,})*(?:(?:\s|\\+[nr]){0,20}[A-Za-z0-9+/=]+(?=$|["…]))?)`,
 );
@@ -27,7 +27,7 @@ export const ESCAPE_BEFORE = String.raw`\\[bfnrtv]|\\u[\dA-Fa-f]{4}|\\x[\dA-Fa-f
 
 const anyShape = KEY_SHAPES.map((shape) => shape.source).join('|');
 
-/** A key starts a word. Inside a longer run it is chance, as in ciphertext. */
+/** Keys of well-known shapes. A key must start a word, since ciphertext can hold the same letters by chance. */
 export const WELL_KNOWN = new RegExp(`(?<![A-Za-z0-9](?<!${ESCAPE_BEFORE}))(?:${anyShape})|${PRIVATE_KEY.source}`, 'g');
 
 /** How every shape starts. Looking for this first is several times quicker, and most text has no key. */

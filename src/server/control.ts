@@ -54,7 +54,7 @@ const scriptSchema = only({
 const faultSchema = only({ ...TARGET_ENTRIES, fault: v.unknown() });
 const gateSchema = only({ ...TARGET_ENTRIES, marker: v.string(), after: whole });
 
-/** Another process may not make this one read a file. */
+/** Refuses steps with `file`, which would let an HTTP client read any file that the server can. */
 function withoutFiles<T>(steps: unknown[]): T[] {
   if (steps.some((step) => isObject(step) && 'file' in step))
     throw new MockllmError('"file" is not accepted over HTTP; send the text');
@@ -131,7 +131,7 @@ async function jsonBody(request: IncomingMessage): Promise<Json> {
   return body;
 }
 
-/** Serves the routes under `/__mockllm/`: all of the API that is data, and `more`. */
+/** Serves the routes under `/__mockllm/`: the parts of the `Mock` API that need no callback, and `more`. */
 export function controlHandler(
   mock: Mock,
   session: Session,

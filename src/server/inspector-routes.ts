@@ -6,7 +6,7 @@ import { Inspection } from '../views/inspector/inspection.js';
 import { Content, type ControlRoutes } from './control.js';
 import type { Session } from './session.js';
 
-/** The rest of the policy is in the page, so that a report has it too. This part works only as a header. */
+/** The page holds the rest of its Content-Security-Policy, so a report has it too. This part works only as a header. */
 const PAGE_HEADERS = { 'content-security-policy': "frame-ancestors 'none'", 'referrer-policy': 'no-referrer' };
 
 const updateSchema = only({

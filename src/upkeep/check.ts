@@ -8,7 +8,7 @@ import { groupTakes, settle } from '../match/match.js';
 import { StoredRequests } from '../match/stored-requests.js';
 import { withoutSecrets } from '../record/stored-secrets.js';
 import type { MatchRules } from '../request/rules.js';
-import { createRedactor } from '../secrets/redactor.js';
+import type { SecretPolicy } from '../secrets/policy.js';
 import { ageOf } from './read.js';
 
 /** Something wrong with a cassette. The message never quotes a secret. */
@@ -37,15 +37,15 @@ export function brokenIn({ file, fault, entries }: Cassette): Finding[] {
 const REVOKE = 'revoke it, then remove it or record again';
 
 /** The secrets in a cassette's name, exchanges and comments. A broken cassette is searched as plain text. */
-export function secretsIn(cassette: Cassette, patterns: RegExp[]): Finding[] {
+export function secretsIn(cassette: Cassette, policy: SecretPolicy): Finding[] {
   const { file, name, bytes, entries, fault } = cassette;
-  const redactor = createRedactor({ patterns, credentials: [] });
+  const { redactor } = policy;
   const findings: Finding[] = [];
   const note = (line: number, where: string): void =>
     void findings.push({ kind: 'secret', file, line, message: `a secret in ${where}; ${REVOKE}` });
   if (redactor.find(name).length > 0) note(1, "the file's name");
   for (const entry of entries) {
-    const { fields } = withoutSecrets(entry.exchange, patterns);
+    const { fields } = withoutSecrets(entry.exchange, policy);
     if (fields.length > 0) note(entry.line, [...new Set(fields)].join(', '));
   }
   if (findings.length > 0) return findings;

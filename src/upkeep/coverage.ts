@@ -3,7 +3,8 @@ import { basename, dirname, resolve } from 'node:path';
 import { MockllmError } from '../base/errors.js';
 import { count, oneLine } from '../base/text.js';
 
-// Signs that a run left tests out. A false alarm costs a flag, and a missed one costs recordings.
+// Signs that a run left tests out, so that pruning would delete recordings that are still needed. The checks err on
+// the side of caution, since `--unfiltered` overrides them.
 
 /** One part of a suite that is split over several jobs. `index` counts from 1. */
 export interface Shard {
@@ -11,7 +12,7 @@ export interface Shard {
   total: number;
 }
 
-const VOUCH = 'if every test did run, pass --unfiltered';
+const OVERRIDE_HINT = 'if every test did run, pass --unfiltered';
 
 /** The options by which Vitest, Jest, Playwright, Mocha, node:test, pytest, RSpec and Go select tests. */
 const FILTER_FLAG =
@@ -55,7 +56,7 @@ export function filterIn(command: string[]): string | undefined {
   const words = wordsIn(command);
   const sign =
     words.find((word) => FILTER_FLAG.test(word))?.replace(/=.*/s, '') ?? patternIn(words) ?? singledOut(words);
-  return sign && `"${oneLine(sign)}" in the command looks like a test filter; ${VOUCH}`;
+  return sign && `"${oneLine(sign)}" in the command looks like a test filter; ${OVERRIDE_HINT}`;
 }
 
 /** Reads `2/3`. */
@@ -81,5 +82,5 @@ const FEW = 5;
 /** Why so little use suggests a filter that the command does not show, such as `.only`, if it does. */
 export function tooFewUsed(used: number, unused: number): string | undefined {
   if (unused === 0 || (used > 0 && (unused <= used || unused <= FEW))) return undefined;
-  return `the run used ${used} of ${count(used + unused, 'exchange')}, as a filtered run would; ${VOUCH}`;
+  return `the run used ${used} of ${count(used + unused, 'exchange')}, as a filtered run would; ${OVERRIDE_HINT}`;
 }

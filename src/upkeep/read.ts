@@ -1,7 +1,7 @@
 import type { Cassette } from '../cassette/cassette.js';
 import { type CassetteFile, loadCassettes } from '../cassette/load.js';
 
-/** Hears how many of the files are done. */
+/** Is told how many of the files are done. */
 export type ProgressListener = (done: number, total: number) => void;
 
 /** Reads cassettes one at a time, and parses every document. A broken one has a `problem` and no entries. */

@@ -1,21 +1,23 @@
+import { lazy } from '../../base/lazy.js';
 import type { Cassette, Entry } from '../../cassette/cassette.js';
 import { findCassettes, loadCassettes } from '../../cassette/load.js';
+import { groupBy } from './group.js';
 import type { Inspected } from './inspected.js';
 import type { CassetteRow } from './model.js';
 import type { Scrubber } from './scrubber.js';
-
-const keyOf = (entry: Entry): string => `${entry.id} ${entry.cassette.file}`;
 
 function titleOf({ hint: { prompt, http, marker, label, when, queue } }: Entry): string {
   return prompt ?? http ?? marker ?? label ?? (when ? `when ${JSON.stringify(when)}` : queue ? 'queued' : '');
 }
 
-/** The cassettes as they are now, with every exchange numbered. A recorder's are read from disk, where its work is. */
+/** The cassettes as they are now, with every exchange numbered. While recording, they are read from disk. */
 export class Catalogue {
   readonly cassettes: Cassette[];
   readonly entries: Entry[];
   readonly #session: Inspected;
-  readonly #ids = new Map<string, number[]>();
+  readonly #numbers: Map<Entry, number>;
+  /** For each file, its entries by `Entry.id`. An id needs its document parsed, so a file is indexed on first use. */
+  readonly #byContent = new Map<string, () => Map<string, Entry[]>>();
 
   constructor(session: Inspected) {
     const { paths: cassettes } = session.store;
@@ -24,16 +26,18 @@ export class Catalogue {
       ? loadCassettes(findCassettes(cassettes.length > 0 ? cassettes : [session.store.folder], true))
       : session.store.set.cassettes;
     this.entries = this.cassettes.flatMap(({ entries }) => entries);
-    for (const [id, entry] of this.entries.entries()) {
-      const key = keyOf(entry);
-      if (!this.#ids.get(key)?.push(id)) this.#ids.set(key, [id]);
+    this.#numbers = new Map(this.entries.map((entry, number) => [entry, number]));
+    for (const { file, entries } of this.cassettes) {
+      const index = lazy(() => groupBy(entries, ({ id }) => id));
+      this.#byContent.set(file, index);
     }
   }
 
   /** The number of an entry, which may come from an earlier reading of its file. */
   idOf(entry: Entry): number | undefined {
-    const ids = this.#ids.get(keyOf(entry));
-    return ids?.find((id) => this.entries[id]?.line === entry.line) ?? ids?.[0];
+    if (this.#numbers.has(entry)) return this.#numbers.get(entry);
+    const alike = this.#byContent.get(entry.cassette.file)?.().get(entry.id) ?? [];
+    return this.#numbers.get(alike.find(({ line }) => line === entry.line) ?? alike[0] ?? entry);
   }
 
   /** The latest recording in a file of the request with this digest. */

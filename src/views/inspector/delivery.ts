@@ -1,14 +1,14 @@
 import type { State } from '../../journal/entry.js';
 import type { Dialect } from '../../protocols/dialect.js';
 import { type ClaimListener, readReply } from '../../protocols/reading.js';
-import { redactFrames } from '../../secrets/redact-frames.js';
+import { redactTake } from '../../secrets/redact-frames.js';
 import { dataText } from '../../wire/framing.js';
-import { type OpenFrame, openFrame } from '../../wire/json-spans.js';
-import { cutBody, type Take } from '../../wire/take.js';
+import type { OpenFrame } from '../../wire/json-spans.js';
+import type { Take } from '../../wire/take.js';
 import { plain } from '../../wire/text-framings.js';
+import { sayingsOfReply } from '../transcript.js';
 import type { Delivery, TimedFrame } from './model.js';
 import type { Scrubber } from './scrubber.js';
-import { sayingsOf } from './transcript.js';
 
 /** The page gets this many frames of one response. */
 const MOST_FRAMES = 5000;
@@ -20,19 +20,8 @@ export interface Playing {
   state: State;
   /** Milliseconds from the request to the end, or to now. Absent, it ends as it was recorded. */
   elapsed?: number;
-  /** When gates let it go on, by the number of frames sent before. */
+  /** When each gate opened, keyed by how many frames had been sent before it. */
   resumed?: Map<number, number>;
-}
-
-/** A take's frames without secrets, and whether it had any. */
-export function cleanFrames(
-  { framing, body, ends }: Pick<Take, 'framing' | 'body' | 'ends'>,
-  scrub: Scrubber,
-  dialect?: Dialect,
-): { frames: OpenFrame[]; changed: boolean } {
-  const opened = cutBody(body, ends).map((bytes) => openFrame(framing, bytes));
-  const frames = redactFrames(opened, framing, scrub.redactor, dialect);
-  return { frames, changed: frames.some((frame, index) => frame.text !== opened[index]?.text) };
 }
 
 /** When the player sent each frame, which is never after the exchange ended. */
@@ -53,11 +42,11 @@ function rawOf({ text, bytes, json, event }: OpenFrame, scrub: Scrubber): string
   return scrub.text(clean === dataText(event) ? text : text.slice(0, json.start) + clean + text.slice(json.end));
 }
 
-const SPOKEN = ['text', 'reasoning', 'refusal', 'args'];
+const CONTENT_FIELDS = ['text', 'reasoning', 'refusal', 'args'];
 
-/** What a take delivered, frame by frame. All of it is redacted, so that a secret is found though only part was sent. */
+/** What a take delivered, frame by frame. Unsent frames are searched too, so a half-sent secret is still found. */
 export function deliveryOf(take: Take, dialect: Dialect | undefined, playing: Playing, scrub: Scrubber): Delivery {
-  const { frames } = cleanFrames(take, scrub, dialect);
+  const { frames } = redactTake(take, scrub.redactor, dialect);
   const { framesSent: sent, state, elapsed, speed } = playing;
   const times = timesOf(take, playing);
   const timed = frames
@@ -66,7 +55,7 @@ export function deliveryOf(take: Take, dialect: Dialect | undefined, playing: Pl
   const begun = new Set<number>();
   const listen: ClaimListener = (claim, holder, key, index) => {
     const frame = timed[index];
-    if (!frame || !('block' in claim) || claim.role === 'echo' || !SPOKEN.includes(claim.field)) return;
+    if (!frame || !('block' in claim) || claim.role === 'echo' || !CONTENT_FIELDS.includes(claim.field)) return;
     if (claim.role !== 'piece' && begun.has(claim.block)) return;
     begun.add(claim.block);
     const value = scrub.json(holder[key]);
@@ -78,7 +67,7 @@ export function deliveryOf(take: Take, dialect: Dialect | undefined, playing: Pl
   return {
     status: take.status,
     headers: scrub.headers(take.headers),
-    reply: sayingsOf(said?.blocks ?? [], scrub),
+    reply: sayingsOfReply(said?.blocks ?? []).map(scrub.saying),
     finish: said?.finish && scrub.line(said.finish),
     error: said?.error && scrub.text(said.error),
     frames: timed,

@@ -5,6 +5,7 @@ import { readCall } from '../../request/call.js';
 import type { LiveRequest } from '../../request/live-request.js';
 import { httpWords } from '../../request/words.js';
 import { cleanQuery } from '../../secrets/credentials.js';
+import { sayingsOfMessages } from '../transcript.js';
 import type { Catalogue } from './catalogue.js';
 import { deliveryOf, type Playing } from './delivery.js';
 import { diagnose } from './diagnosis.js';
@@ -12,27 +13,26 @@ import type { Inspected } from './inspected.js';
 import type { ExchangeDetail } from './model.js';
 import { rowOf } from './rows.js';
 import type { Scrubber } from './scrubber.js';
-import { transcriptOf } from './transcript.js';
 
-/** A request read again. The server's own chains are not asked, since asking changes what they answer next. */
-function queryOf({ store: { rules, set: cassetteSet, stored } }: Inspected, trace: Trace): LiveRequest | undefined {
-  if (trace.shed || !trace.isReadable) return undefined;
+/** Parses a trace's request again. It uses fresh `Chains`, since a lookup in the server's own would change later matches. */
+function readAgain({ store: { rules, set: cassetteSet, stored } }: Inspected, trace: Trace): LiveRequest | undefined {
+  if (trace.evicted || !trace.isReadable) return undefined;
   return new Chains().query(readCall(trace.incoming), rules, cassetteSet.recordings(trace.cassette), stored);
 }
 
 function requestOf(
-  { incoming, shed }: Trace,
+  { incoming, evicted }: Trace,
   live: LiveRequest | undefined,
   scrub: Scrubber,
 ): ExchangeDetail['request'] {
-  if (shed) return undefined;
+  if (evicted) return undefined;
   const { method, path, headers } = incoming;
   const call = live?.call;
   return {
     line: scrub.text(`${method} ${path}?${cleanQuery(incoming.query)}`.replace(/\?$/, '')),
     headers: scrub.headers(headers),
     body: scrub.json(call && (call.json ?? httpWords(call)[1])),
-    transcript: transcriptOf(call?.reading?.conversation.messages ?? [], scrub),
+    transcript: sayingsOfMessages(call?.reading?.conversation.messages ?? []).map(scrub.saying),
   };
 }
 
@@ -51,7 +51,7 @@ function notesOf(session: Inspected, trace: Trace, live: LiveRequest | undefined
     ...faults.map((fault) => `Injected fault: ${fault}`),
     converted && `Converted: ${converted}`,
     previous && `Continues the stored reply ${previous}, so the request holds only what came after it.`,
-    trace.shed ? 'The journal has given up this request and its reply to make room for newer ones.' : undefined,
+    trace.evicted ? 'The journal has given up this request and its reply to make room for newer ones.' : undefined,
     source === 'passthrough' ? 'Passed through, so neither body was kept.' : undefined,
     ...session.journal.warningsOf(trace, live?.call.json).map((warning) => `Warning: ${warning}`),
   ].filter((note) => note !== undefined);
@@ -65,12 +65,12 @@ export function exchangeDetail(
   scrub: Scrubber,
 ): ExchangeDetail {
   const { take, dialect, savedIn, rebindings = [] } = trace;
-  const live = queryOf(session, trace);
+  const live = readAgain(session, trace);
   const entry =
     trace.entry ?? trace.miss?.nearest ?? (savedIn && live && catalogue.recordingOf(savedIn.file, live.digest));
   const place = entry?.place ?? savedIn?.file;
   return {
-    row: rowOf(trace, scrub),
+    row: rowOf(trace, session.journal, scrub),
     api: dialect?.api,
     place: place && scrub.text(place),
     recording: entry && catalogue.idOf(entry),

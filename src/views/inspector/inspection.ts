@@ -51,14 +51,14 @@ export class Inspection {
       variables: baseUrlVariables('', {}),
       oldest: traces[0]?.id ?? null,
       edition: `${this.#id} ${this.#edition}`,
-      unused: this.#session.store.unused().length,
+      unused: store.unused().length,
       forgotten: (counts.miss ?? 0) + (counts.refused ?? 0) - failed.length,
       problems: problems.map(scrub.text),
     };
   }
 
   row(trace: Trace): Row {
-    return rowOf(trace, this.#scrubber());
+    return rowOf(trace, this.#session.journal, this.#scrubber());
   }
 
   /** The exchanges among `open`, which the page last saw unfinished, and then those after the id `after`. */
@@ -78,19 +78,19 @@ export class Inspection {
 
   exchange(id: number): ExchangeDetail | undefined {
     const trace = this.#session.journal.get(id);
-    return trace && exchangeDetail(this.#session, trace, this.#current(), this.#scrubber());
+    return trace && exchangeDetail(this.#session, trace, this.#currentCatalogue(), this.#scrubber());
   }
 
   cassettes(): CassetteRow[] {
-    return this.#current().rows(this.#scrubber());
+    return this.#currentCatalogue().rows(this.#scrubber());
   }
 
   unused(): number[] {
-    return this.#current().unused();
+    return this.#currentCatalogue().unused();
   }
 
   recording(id: number): RecordingDetail | undefined {
-    const entry = this.#current().entries[id];
+    const entry = this.#currentCatalogue().entries[id];
     return entry && recordingDetail(entry, this.#scrubber());
   }
 
@@ -100,7 +100,7 @@ export class Inspection {
     return new Scrubber(journal.secrets.redactor);
   }
 
-  #current(): Catalogue {
+  #currentCatalogue(): Catalogue {
     this.#catalogue ??= new Catalogue(this.#session);
     return this.#catalogue;
   }

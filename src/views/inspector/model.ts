@@ -3,6 +3,7 @@ import type { Json } from '../../base/json.js';
 import type { Source, State } from '../../journal/entry.js';
 import type { Rebinding } from '../../match/rebind.js';
 import type { Usage } from '../../protocols/dialect.js';
+import type { Saying } from '../transcript.js';
 
 /** An exchange in the list. */
 export interface Row {
@@ -46,7 +47,7 @@ export interface RunOverview {
   /** Changes when the cassettes do. */
   edition: string;
   unused: number;
-  /** How many misses and refusals the journal has lost to a reset or to newer exchanges. */
+  /** How many misses and refusals are no longer in the journal, because it was reset or is full. */
   forgotten: number;
   problems: string[];
 }
@@ -57,18 +58,6 @@ export interface Update {
   rows: Row[];
   /** Whether newer rows are waiting. */
   more: boolean;
-}
-
-/** One thing said in a transcript. */
-export interface Saying {
-  role: 'system' | 'user' | 'model';
-  kind: 'text' | 'reasoning' | 'refusal' | 'call' | 'result' | 'attachment' | 'other';
-  text: string;
-  /** The tool that is called, or whose result this is. */
-  tool?: string;
-  failed?: boolean;
-  /** Which of several replies it belongs to; absent for the first. */
-  choice?: number;
 }
 
 /** A frame of a response. */
@@ -123,7 +112,7 @@ export interface ExchangeDetail {
   recording?: number;
   notes: string[];
   tools: string[];
-  /** Absent once the journal has given up the bodies. */
+  /** Absent once the journal has evicted the bodies to save memory. */
   request?: { line: string; headers: Delivery['headers']; body: Json; transcript: Saying[] };
   delivery?: Delivery;
   diagnosis?: Diagnosis;
@@ -150,7 +139,7 @@ export interface RecordingDetail {
   problem?: string;
 }
 
-/** Marks a string in a report that stands for an entry of `texts`. Its index follows. */
+/** In a report, a string of this mark and an index stands for that entry of `texts`. */
 export const SHARED = '§';
 
 /** A finished run. What did not fit is missing from `exchanges` and `recordings`. */

@@ -7,19 +7,19 @@ import type { Exchange } from '../../cassette/exchange.js';
 import { formatExchange } from '../../cassette/format.js';
 import { openRecording, renderRecording, replyOf } from '../../cassette/recording.js';
 import { dialectNamed } from '../../protocols/index.js';
-import { wordsOf } from '../../request/words.js';
+import { redactTake } from '../../secrets/redact-frames.js';
 import { REDACTED } from '../../secrets/redactor.js';
 import { ndjson, sse } from '../../wire/text-framings.js';
-import { cleanFrames, deliveryOf } from './delivery.js';
-import type { RecordingDetail, Saying } from './model.js';
+import { sayingsOfExchange } from '../transcript.js';
+import { deliveryOf } from './delivery.js';
+import type { RecordingDetail } from './model.js';
 import type { Scrubber } from './scrubber.js';
-import { sayingsOf } from './transcript.js';
 
 /** Whether a stream that was written out by hand spreads a secret over its frames. */
-function splitsSecret(raw: Json, scrub: Scrubber): boolean {
+function splitsSecret(raw: Json, { redactor }: Scrubber): boolean {
   if (typeof raw !== 'string') return false;
   const body = Buffer.from(raw);
-  return [sse, ndjson].some((framing) => cleanFrames({ framing, body, ends: framing.split(body) }, scrub).changed);
+  return [sse, ndjson].some((framing) => redactTake({ framing, body, ends: framing.split(body) }, redactor).changed);
 }
 
 /** A document's text. YAML can spell a secret in pieces or escapes, so one that holds any is written anew. */
@@ -41,9 +41,7 @@ function read(entry: Entry, scrub: Scrubber): Omit<RecordingDetail, 'place'> {
   const dialect = dialectNamed(request?.api);
   const take = wire && renderRecording(openRecording(exchange, wire));
   const state = take?.stop === 'drop' ? 'dropped' : take?.stop === 'abort' ? 'aborted' : 'finished';
-  const system = systemHolder(entry)?.head.request?.system;
-  const said = (role: Saying['role'], text = ''): Saying[] =>
-    text ? [{ role, kind: 'text', text: scrub.text(text) }] : [];
+  const sayings = sayingsOfExchange(exchange, systemHolder(entry)?.head.request?.system);
   const facts = [
     wire ? wire.at && `recorded ${wire.at}` : 'hand-written',
     request?.api,
@@ -55,10 +53,10 @@ function read(entry: Entry, scrub: Scrubber): Omit<RecordingDetail, 'place'> {
   ];
   return {
     facts: facts.flatMap((fact) => (fact ? scrub.line(fact) : [])),
-    transcript: [...said('system', system), ...wordsOf(exchange).flatMap((text) => said('user', text))],
-    reply: sayingsOf(replyOf(exchange).blocks, scrub),
+    transcript: sayings.request.map(scrub.saying),
+    reply: sayings.reply.map(scrub.saying),
     delivery: take && deliveryOf(take, dialect, { speed: 1, framesSent: take.ends.length, state }, scrub),
-    yaml: yamlOf(entry, take !== undefined && cleanFrames(take, scrub, dialect).changed, scrub),
+    yaml: yamlOf(entry, take !== undefined && redactTake(take, scrub.redactor, dialect).changed, scrub),
   };
 }
 

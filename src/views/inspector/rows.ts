@@ -1,27 +1,28 @@
-import { replyIn } from '../../answer/reply-in.js';
 import { digest } from '../../base/digest.js';
+import type { Journal } from '../../journal/journal.js';
 import type { Trace } from '../../journal/trace.js';
 import type { Block } from '../../protocols/dialect.js';
 import type { Row } from './model.js';
 import type { Scrubber } from './scrubber.js';
 
-function gistOf({ take, dialect, framesSent, state, source, miss, message, drift }: Trace, scrub: Scrubber): string {
+function gistOf(trace: Trace, journal: Journal, scrub: Scrubber): string {
+  const { take, dialect, framesSent, state, source, miss, message, drift } = trace;
   if (miss) return scrub.line(miss.difference ?? (miss.nearest ? 'Several could answer' : 'Nothing like it recorded'));
   if (source === 'refused') return scrub.line(message ?? '');
   if (drift.length > 0) return scrub.line(drift.join('; '));
   if (!take || !dialect || state === 'started') return '';
-  const { blocks, error = '' } = replyIn(take, dialect, framesSent);
+  const { blocks = [], error = '' } = journal.replyOf(trace) ?? {};
   const tools = blocks.flatMap(({ tool }) => (tool === undefined ? [] : `${tool}()`));
   if (tools.length > 0) return scrub.line(tools.join(' '));
   const field = (['text', 'refusal'] as const).find((name) => blocks.some((block) => block[name])) ?? 'reasoning';
   const joined = (some: Block[]): string => some.map((block) => (block.choice ? '' : (block[field] ?? ''))).join('');
   // A secret that the client got only part of is recognised in the whole reply.
-  const whole = scrub.redactor.text(joined(replyIn(take, dialect).blocks));
+  const whole = scrub.redactor.text(joined(journal.replyOf(trace, take.ends.length)?.blocks ?? []));
   return scrub.line(error || (framesSent < take.ends.length ? whole.slice(0, joined(blocks).length) : whole), 100);
 }
 
 /** An exchange as the list shows it. */
-export function rowOf(trace: Trace, scrub: Scrubber): Row {
+export function rowOf(trace: Trace, journal: Journal, scrub: Scrubber): Row {
   const { id, time, turn, step, prompt, thread, source, state, status, take, dialect, incoming, latency } = trace;
   const title = scrub.line(dialect ? (prompt ?? '') : `${incoming.method} ${incoming.path}`);
   const short = (text?: string): string | undefined => text && scrub.line(text);
@@ -36,13 +37,13 @@ export function rowOf(trace: Trace, scrub: Scrubber): Row {
     marker: short(trace.marker),
     model: short(trace.model),
     title,
-    gist: gistOf(trace, scrub),
+    gist: gistOf(trace, journal, scrub),
     source,
     state,
     status,
     hit: trace.entry && true,
     drifted: trace.drift.length > 0 || undefined,
     latency: latency && Math.round(latency),
-    usage: take && ended ? replyIn(take, dialect, trace.framesSent).usage : trace.usage,
+    usage: take && ended ? journal.replyOf(trace)?.usage : trace.usage,
   };
 }

@@ -1,8 +1,10 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { isObject, type Json } from '../../base/json.js';
+import { type Json, parseJson } from '../../base/json.js';
 import { oneLine } from '../../base/text.js';
-import { withoutSecretKeys } from '../../secrets/credentials.js';
+import { withoutCredentials } from '../../secrets/credentials.js';
 import { REDACTED, type Redactor } from '../../secrets/redactor.js';
+import { walk } from '../../secrets/walk.js';
+import type { Saying } from '../transcript.js';
 
 /** Longer text, such as an image in base64, is cut. */
 const LONGEST = 300_000;
@@ -11,7 +13,12 @@ const LONGEST = 300_000;
 const SHOWN_HEADER =
   /^(content-|accept|user-agent$|origin$|host$|connection$|cache-control$|etag$|retry-after|x-should-retry$|x-mockllm-)|ratelimit|(request-?id|-version|-beta|-retry-count|-model|-ms|-cost|-errortype)$/;
 
-/** Makes text fit to leave the server. It cuts only after redacting, since half a secret is not recognised. */
+function indented(json: Json): string {
+  const line = JSON.stringify(json);
+  return line.length <= 80 ? line : JSON.stringify(json, null, 2);
+}
+
+/** Redacts and shortens what is sent to the page. It redacts first, since half a secret would not be recognised. */
 export class Scrubber {
   readonly redactor: Redactor;
 
@@ -30,16 +37,24 @@ export class Scrubber {
   }
 
   /** Users' JSON, without secrets in its keys or values. */
-  json(value: Json): Json {
-    const visit = (inner: Json): Json => {
-      if (typeof inner === 'string') return this.text(inner);
-      if (typeof inner === 'number') return this.redactor.number(inner);
-      if (Array.isArray(inner)) return inner.map(visit);
-      if (!isObject(inner)) return inner;
-      return Object.fromEntries(Object.entries(inner).map(([key, one]) => [this.text(key), visit(one)]));
-    };
-    return visit(withoutSecretKeys(value));
+  json(json: Json): Json {
+    return walk(json, {
+      key: this.text,
+      value: (value, field) => {
+        if (typeof value === 'string') return this.text(withoutCredentials(value, field));
+        return typeof value === 'number' ? this.redactor.number(value) : undefined;
+      },
+    });
   }
+
+  /** A saying as the page shows it. Arguments that are JSON are indented; those of a cut stream stay as they came. */
+  readonly saying = (saying: Saying): Saying => {
+    const { kind, tool, text } = saying;
+    if (kind === 'attachment') return { ...saying, text: this.line(text, 87) };
+    const json = kind === 'call' || kind === 'other' ? (parseJson(text) ?? text) : text;
+    const clean = typeof json === 'string' ? this.text(json) : indented(this.json(json));
+    return { ...saying, tool: tool && this.text(tool), text: clean };
+  };
 
   headers(headers: IncomingHttpHeaders): [string, string][] {
     return Object.entries(headers)

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { Delivery, RecordingDetail, Saying } from '../model.js';
+import type { Saying } from '../../transcript.js';
+import type { Delivery, RecordingDetail } from '../model.js';
 import { duration } from './format.js';
 import { useKeys, useLoaded } from './hooks.js';
 import { Badge, Code, Copy, Facts, Section, Tabs } from './parts.js';

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
+import { groupBy } from '../group.js';
 import type { Row, RunOverview } from '../model.js';
 import { isTrouble, VERDICTS, verdictOf, verdictsOf } from '../verdict.js';
 import { Exchange } from './exchange.js';
@@ -8,12 +9,6 @@ import { currentPlace, go, type PageRoute, useKeys } from './hooks.js';
 import { type Filter, FilterBar, type Line, List } from './list.js';
 import { Overview } from './overview.js';
 import { Badge } from './parts.js';
-
-function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
-  return groups;
-}
 
 const stepLine = (row: Row): Line => ({
   kind: 'item',

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Saying } from '../model.js';
+import type { Saying } from '../../transcript.js';
 import { Folded, Paged } from './parts.js';
 
 function labelOf({ role, kind, failed }: Saying): string {
