@@ -76,15 +76,10 @@ export interface JournalEntry extends Outline {
 }
 
 /** The sums over all the steps of a turn, failed ones included. */
-export interface TurnTotals {
-  cassette?: string;
-  marker?: string;
+export interface TurnTotals extends Pick<JournalEntry, 'cassette' | 'marker' | 'prompt' | 'usage' | 'cost'> {
   turn: number;
-  prompt?: string;
   /** The ids of its exchanges. */
   exchanges: number[];
-  usage: Omit<Usage, 'cost'> | null;
-  cost: number | null;
 }
 
 /** What happened in a run. */

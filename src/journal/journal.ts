@@ -1,5 +1,6 @@
 import { replyIn, usageIn } from '../answer/reply-in.js';
 import { isTarget, type Target } from '../answer/scripts.js';
+import { groupBy } from '../base/group-by.js';
 import { isObject, type Json } from '../base/json.js';
 import { MB } from '../base/limits.js';
 import type { Entry } from '../cassette/cassette.js';
@@ -13,7 +14,8 @@ import type { SecretPolicy } from '../secrets/policy.js';
 import type { Take } from '../wire/take.js';
 import type { JournalEntry, Source, Summary, TurnTotals } from './entry.js';
 import { Tally } from './tally.js';
-import { Trace, type TraceOwner } from './trace.js';
+import { totalUsage } from './total-usage.js';
+import { costApart, Trace, type TraceOwner } from './trace.js';
 
 /** The journal keeps this many of the latest exchanges. */
 const MOST_ENTRIES = 10_000;
@@ -28,12 +30,6 @@ const MAY_HOLD_CREDENTIAL = new RegExp(`${MAY_NAME_SECRET.source}|(?:headers|aut
 export interface JournalFilter extends Target {
   /** Only those with a greater id. */
   after?: number;
-}
-
-function add(total: Usage | null, usage: Usage | null): Usage | null {
-  if (!total || !usage) return total ?? usage;
-  const keys = Object.keys({ ...total, ...usage }) as (keyof Usage)[];
-  return Object.fromEntries(keys.map((key) => [key, (total[key] ?? 0) + (usage[key] ?? 0)]));
 }
 
 /** The exchanges of a run, in bounded memory. */
@@ -125,11 +121,8 @@ export class Journal implements TraceOwner {
 
   /** The run so far, without secrets, even those that were learned after its lines were written. */
   summary(problems: string[], notes: string[], unused: Entry[]): Summary {
-    const { counts, ...lists } = this.tally.summary(
-      problems,
-      notes,
-      unused.map(({ place }) => place),
-    );
+    const places = unused.map(({ place }) => place);
+    const { counts, ...lists } = this.tally.summary(problems, notes, places);
     return { counts, ...this.secrets.redactor.deep(lists) };
   }
 
@@ -176,25 +169,17 @@ export class Journal implements TraceOwner {
 
   turns(filter?: JournalFilter): TurnTotals[] {
     this.searchBodies();
-    const turns = new Map<string, TurnTotals>();
-    for (const trace of this.traces(filter)) {
-      const { cassette, marker, turn, prompt, thread } = trace;
-      if (turn === undefined) continue;
-      const key = JSON.stringify([cassette, turn, prompt, thread]);
-      const totals = turns.get(key) ?? {
+    const conversations = this.traces(filter).filter(({ turn }) => turn !== undefined);
+    const turns = groupBy(conversations, (one) => JSON.stringify([one.cassette, one.turn, one.prompt, one.thread]));
+    return Array.from(turns.values(), (steps) => {
+      const { cassette, marker, prompt, turn = 1 } = steps[0] as Trace;
+      return {
         ...this.secrets.redactor.deep({ cassette, marker, prompt }),
         turn,
-        exchanges: [],
-        usage: null,
-        cost: null,
+        exchanges: steps.map(({ id }) => id),
+        ...costApart(totalUsage(steps.map((step) => this.replyOf(step)?.usage ?? step.usage))),
       };
-      const { usage, cost } = trace.sent();
-      totals.exchanges.push(trace.id);
-      totals.usage = add(totals.usage, usage);
-      totals.cost = cost === null ? totals.cost : (totals.cost ?? 0) + cost;
-      turns.set(key, totals);
-    }
-    return [...turns.values()];
+    });
   }
 
   clear(): void {

@@ -29,6 +29,11 @@ export interface TraceOwner {
   replyOf(trace: Trace): ReplyReading | undefined;
 }
 
+/** Usage as the journal reports it: tokens and cost apart, each `null` if it is unknown. */
+export function costApart({ cost, ...tokens }: Usage = {}): Pick<JournalEntry, 'usage' | 'cost'> {
+  return { usage: Object.keys(tokens).length > 0 ? tokens : null, cost: cost ?? null };
+}
+
 /** One exchange as it happens. It keeps the raw request and take, and works out the rest only when it is read. */
 export class Trace {
   readonly id: number;
@@ -174,15 +179,13 @@ export class Trace {
   sent(): Pick<JournalEntry, 'text' | 'reasoning' | 'toolCalls' | 'deltas' | 'finish' | 'usage' | 'cost'> {
     const said = this.#owner.replyOf(this);
     const blocks = said?.blocks.filter((block) => !block.choice) ?? [];
-    const { cost = null, ...tokens } = said?.usage ?? this.usage ?? {};
     return {
       text: blocks.map((block) => block.text ?? block.refusal ?? '').join(''),
       reasoning: blocks.map((block) => block.reasoning ?? '').join(''),
       toolCalls: blocks.flatMap(({ id, tool, args = '' }) => (tool === undefined ? [] : { id, name: tool, args })),
       deltas: said?.deltas.length ?? 0,
       finish: said?.finish,
-      usage: Object.keys(tokens).length > 0 ? tokens : null,
-      cost,
+      ...costApart(said?.usage ?? this.usage),
     };
   }
 

@@ -51,6 +51,14 @@ const scriptSchema = only({
   repeat: v.optional(flag),
   cassette: text,
 });
+const ruleSchema = v.looseObject({
+  reply: v.optional(v.unknown()),
+  steps: v.optional(v.array(v.unknown())),
+  prompt: text,
+  system: text,
+  transcript: text,
+  model: text,
+});
 const faultSchema = only({ ...TARGET_ENTRIES, fault: v.unknown() });
 const gateSchema = only({ ...TARGET_ENTRIES, marker: v.string(), after: whole });
 
@@ -61,20 +69,24 @@ function withoutFiles<T>(steps: unknown[]): T[] {
   return steps as T[];
 }
 
+/** A value that a route has looked up. Without one, the answer is a 404. */
+export function found<T>(value: T | undefined, otherwise: string): T {
+  if (value === undefined) throw new Refusal(404, otherwise);
+  return value;
+}
+
 function apiRoutes(mock: Mock, session: Session): ControlRoutes {
   const gates = new Map<string, Gate>();
   let lastGate = 0;
-  const found = <T>(value: T | undefined, what: string): T => {
-    if (value === undefined) throw new Refusal(404, `there is no ${what}`);
-    return value;
-  };
+  const gateOf = (id: string): Gate => found(gates.get(id), `there is no gate ${id}`);
   const timed = <T>(wait: Promise<T>): Promise<T> =>
     wait.catch((error) => Promise.reject(new Refusal(408, messageOf(error))));
   return {
     'GET /info': () => mock.info(),
     'GET /summary': () => mock.summary(),
     'GET /journal': ({ query }) => mock.journal(toFilter(query)),
-    'GET /journal/:id': ({ id }) => session.journal.entry(found(session.journal.get(Number(id)), `exchange ${id}`)),
+    'GET /journal/:id': ({ id }) =>
+      session.journal.entry(found(session.journal.get(Number(id)), `there is no exchange ${id}`)),
     'GET /turns': ({ query }) => mock.turns(toFilter(query)),
     'GET /wait': ({ query }) => {
       const { marker, state, ...options } = validate(waitSchema, query);
@@ -89,17 +101,7 @@ function apiRoutes(mock: Mock, session: Session): ControlRoutes {
       mock.script(marker, withoutFiles(steps), options);
     },
     'POST /rules': ({ body }) => {
-      const rule = validate(
-        v.looseObject({
-          reply: v.optional(v.unknown()),
-          steps: v.optional(v.array(v.unknown())),
-          prompt: text,
-          system: text,
-          transcript: text,
-          model: text,
-        }),
-        body,
-      );
+      const rule = validate(ruleSchema, body);
       withoutFiles([rule.reply, ...(rule.steps ?? [])]);
       mock.rule(rule as unknown as Rule);
     },
@@ -117,9 +119,8 @@ function apiRoutes(mock: Mock, session: Session): ControlRoutes {
       gates.set(id, mock.gate(marker, options));
       return { id };
     },
-    'GET /gates/:id/reached': ({ id, query }) =>
-      timed(found(gates.get(id), `gate ${id}`).reached(validate(only({ timeout: whole }), query))),
-    'POST /gates/:id/open': ({ id }) => found(gates.get(id), `gate ${id}`).open(),
+    'GET /gates/:id/reached': ({ id, query }) => timed(gateOf(id).reached(validate(only({ timeout: whole }), query))),
+    'POST /gates/:id/open': ({ id }) => gateOf(id).open(),
   };
 }
 

@@ -1,9 +1,8 @@
 import * as v from 'valibot';
-import { Refusal } from '../base/errors.js';
 import { numeric, only, validate } from '../base/validate.js';
 import { pageHtml } from '../views/inspector/html.js';
 import { Inspection } from '../views/inspector/inspection.js';
-import { Content, type ControlRoutes } from './control.js';
+import { Content, type ControlRoutes, found } from './control.js';
 import type { Session } from './session.js';
 
 /** The page holds the rest of its Content-Security-Policy, so a report has it too. This part works only as a header. */
@@ -13,10 +12,6 @@ const updateSchema = only({
   after: v.optional(numeric(0), 0),
   open: v.optional(v.pipe(v.string(), v.regex(/^[\d.]*$/, 'expected ids joined by dots')), ''),
 });
-
-function missing(why: string): never {
-  throw new Refusal(404, why);
-}
 
 /** The inspector's page, and the routes that it reads. */
 export function inspectorRoutes(session: Session): ControlRoutes {
@@ -28,10 +23,10 @@ export function inspectorRoutes(session: Session): ControlRoutes {
       return inspection.update(after, open.split('.').map(Number));
     },
     'GET /inspector/exchanges/:id': ({ id }) =>
-      inspection.exchange(Number(id)) ?? missing(`the journal has no exchange ${id}`),
+      found(inspection.exchange(Number(id)), `the journal has no exchange ${id}`),
     'GET /inspector/cassettes': () => inspection.cassettes(),
     'GET /inspector/unused': () => inspection.unused(),
     'GET /inspector/recordings/:id': ({ id }) =>
-      inspection.recording(Number(id)) ?? missing(`the cassettes have no exchange ${id}`),
+      found(inspection.recording(Number(id)), `the cassettes have no exchange ${id}`),
   };
 }

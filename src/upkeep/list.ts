@@ -1,6 +1,7 @@
 import { usageOfExchange } from '../answer/reply-in.js';
 import { count, oneLine } from '../base/text.js';
 import type { Cassette } from '../cassette/cassette.js';
+import { totalUsage } from '../journal/total-usage.js';
 import { ageOf } from './read.js';
 
 /** A cassette in figures. Those that no exchange reports are `null`. */
@@ -18,17 +19,10 @@ export interface Listing {
   problem?: string;
 }
 
-function sum(values: (number | null | undefined)[]): number | null {
-  return values.reduce<number | null>(
-    (total, value) => (typeof value === 'number' ? (total ?? 0) + value : total),
-    null,
-  );
-}
-
 /** Sums up a cassette. */
 export function listingOf({ name, file, entries, problem }: Cassette): Listing {
   const exchanges = entries.map((entry) => entry.exchange);
-  const usages = exchanges.map(usageOfExchange);
+  const { input = null, output = null, cost = null } = totalUsage(exchanges.map(usageOfExchange));
   const turns = exchanges
     .filter(({ http }) => http === undefined)
     .map(({ marker, earlier, prompt, turn = 1, when, queue }, index) =>
@@ -42,11 +36,8 @@ export function listingOf({ name, file, entries, problem }: Cassette): Listing {
     exchanges: exchanges.length,
     turns: new Set(turns).size,
     models: [...new Set(exchanges.flatMap(({ request }) => request?.model || []))],
-    tokens: {
-      input: sum(usages.map((usage) => usage?.input)),
-      output: sum(usages.map((usage) => usage?.output)),
-    },
-    cost: sum(usages.map((usage) => usage?.cost)),
+    tokens: { input, output },
+    cost,
     recordedAt: oldest ?? null,
     ageDays: age === undefined ? null : Math.floor(age),
     problem,
@@ -56,7 +47,10 @@ export function listingOf({ name, file, entries, problem }: Cassette): Listing {
 /** Listings as a table with totals. */
 export function describeListings(listings: Listing[]): string {
   const row = (title: string, of: Listing[], age: number | null): string[] => {
-    const total = (pick: (listing: Listing) => number | null): number | null => sum(of.map(pick));
+    const total = (pick: (listing: Listing) => number | null): number | null => {
+      const known = of.flatMap((listing) => pick(listing) ?? []);
+      return known.length > 0 ? known.reduce((sum, value) => sum + value) : null;
+    };
     const cost = total((one) => one.cost);
     return [
       title,

@@ -1,7 +1,7 @@
+import { groupBy } from '../../base/group-by.js';
 import { lazy } from '../../base/lazy.js';
 import type { Cassette, Entry } from '../../cassette/cassette.js';
 import { findCassettes, loadCassettes } from '../../cassette/load.js';
-import { groupBy } from './group.js';
 import type { Inspected } from './inspected.js';
 import type { CassetteRow } from './model.js';
 import type { Scrubber } from './scrubber.js';

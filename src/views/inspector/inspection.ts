@@ -40,7 +40,7 @@ export class Inspection {
       this.#catalogue = undefined;
     }
     const scrub = this.#scrubber();
-    const { counts, problems } = journal.tally.summary(cassetteSet.problems, [], []);
+    const { counts, problems } = journal.tally.summary(cassetteSet.problems);
     const failed = traces.filter(({ source }) => source === 'miss' || source === 'refused');
     return {
       id: this.#id,

@@ -142,14 +142,18 @@ export interface RecordingDetail {
 /** In a report, a string of this mark and an index stands for that entry of `texts`. */
 export const SHARED = '§';
 
-/** A finished run. What did not fit is missing from `exchanges` and `recordings`. */
-export interface Report {
-  run: RunOverview;
-  rows: Row[];
+/** What the page can load, by its path below `/__mockllm/inspector/`. */
+export interface Resources {
+  update: Update;
   cassettes: CassetteRow[];
   unused: number[];
-  exchanges: Record<number, ExchangeDetail>;
-  recordings: Record<number, RecordingDetail>;
+  [exchange: `exchanges/${number}`]: ExchangeDetail;
+  [recording: `recordings/${number}`]: RecordingDetail;
+}
+
+/** A finished run. The details of exchanges and recordings that did not fit are missing. */
+export interface Report {
+  resources: Resources;
   /** Long texts, each once: an agent repeats its whole history in every request. */
   texts: string[];
 }

@@ -2,7 +2,7 @@ import { MB } from '../../base/limits.js';
 import { pageHtml } from './html.js';
 import type { Inspected } from './inspected.js';
 import { Inspection } from './inspection.js';
-import { SHARED } from './model.js';
+import { type Resources, SHARED } from './model.js';
 import { rankOf } from './verdict.js';
 
 /** A report lists everything, and holds the details of as many as fit these limits. */
@@ -12,30 +12,26 @@ const RECORDINGS = { count: 500, characters: 3 * MB };
 /** Shorter texts are not worth sharing. */
 const SHORTEST_SHARED = 24;
 
-/** Writes JSON in which each long text is a reference to one shared copy. */
+/** Collects the JSON of a `Report`, in which each long text is a reference to one shared copy. */
 class Packer {
   readonly #indexes = new Map<string, number>();
+  readonly #members: string[] = [];
   #size = 0;
 
-  pack(value: unknown): string {
-    const json = JSON.stringify(value, (_, inner: unknown) => (typeof inner === 'string' ? this.#share(inner) : inner));
+  add<Path extends keyof Resources>(path: Path, value: Resources[Path] | undefined): void {
+    const json = JSON.stringify(value ?? null, (_, inner) => (typeof inner === 'string' ? this.#share(inner) : inner));
     this.#size += json.length;
-    return json;
+    this.#members.push(`"${path}":${json}`);
   }
 
-  /** An object of the details of some ids, taken in order until a limit is reached. */
-  packWithin(limits: typeof EXCHANGES, ids: number[], detail: (id: number) => unknown): string {
+  /** Yields ids in order, until what has been added for them reaches a limit. */
+  *within(limits: typeof EXCHANGES, ids: number[]): Generator<number> {
     const full = this.#size + limits.characters;
-    const members: string[] = [];
-    for (const id of ids.slice(0, limits.count)) {
-      if (this.#size >= full) break;
-      members.push(`"${id}":${this.pack(detail(id) ?? null)}`);
-    }
-    return `{${members.join()}}`;
+    for (const id of ids.slice(0, limits.count)) if (this.#size < full) yield id;
   }
 
-  get texts(): string {
-    return JSON.stringify([...this.#indexes.keys()]);
+  get json(): string {
+    return `{"resources":{${this.#members.join()}},"texts":${JSON.stringify([...this.#indexes.keys()])}}`;
   }
 
   #share(text: string): string {
@@ -60,17 +56,18 @@ export function renderReport(session: Inspected): string {
   const unused = inspection.unused();
   const gravestFirst = rows.toSorted((a, b) => rankOf(a) - rankOf(b)).map(({ id }) => id);
   const linked: number[] = [];
-  const exchanges = packer.packWithin(EXCHANGES, gravestFirst, (id) => {
+  for (const id of packer.within(EXCHANGES, gravestFirst)) {
     const detail = inspection.exchange(id);
     if (detail?.recording !== undefined) linked.push(detail.recording);
-    return detail;
-  });
+    packer.add(`exchanges/${id}`, detail);
+  }
   const all = cassettes.flatMap((cassette) => cassette.exchanges.map(({ id }) => id));
   const wanted = [...new Set([...linked, ...unused, ...all])];
-  const recordings = packer.packWithin(RECORDINGS, wanted, (id) => inspection.recording(id));
-  const lists = packer.pack({ run, rows, cassettes, unused }).slice(1, -1);
-  const json = `{${lists},"exchanges":${exchanges},"recordings":${recordings},"texts":${packer.texts}}`;
+  for (const id of packer.within(RECORDINGS, wanted)) packer.add(`recordings/${id}`, inspection.recording(id));
+  packer.add('update', { run, rows, more: false });
+  packer.add('cassettes', cassettes);
+  packer.add('unused', unused);
   return pageHtml()
     .replace("connect-src 'self'", "connect-src 'none'")
-    .replace(SLOT, () => SLOT + json.replaceAll('<', '\\u003c'));
+    .replace(SLOT, () => SLOT + packer.json.replaceAll('<', '\\u003c'));
 }

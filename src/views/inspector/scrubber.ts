@@ -2,7 +2,8 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { type Json, parseJson } from '../../base/json.js';
 import { oneLine } from '../../base/text.js';
 import { withoutCredentials } from '../../secrets/credentials.js';
-import { REDACTED, type Redactor } from '../../secrets/redactor.js';
+import { isSecretMember } from '../../secrets/named.js';
+import { markFor, REDACTED, type Redactor } from '../../secrets/redactor.js';
 import { walk } from '../../secrets/walk.js';
 import type { Saying } from '../transcript.js';
 
@@ -41,8 +42,10 @@ export class Scrubber {
     return walk(json, {
       key: this.text,
       value: (value, field) => {
-        if (typeof value === 'string') return this.text(withoutCredentials(value, field));
-        return typeof value === 'number' ? this.redactor.number(value) : undefined;
+        if (typeof value === 'number') return this.redactor.number(value);
+        if (typeof value !== 'string') return undefined;
+        const text = withoutCredentials(value, field);
+        return isSecretMember(field.key, text) ? markFor(text) : this.text(text);
       },
     });
   }

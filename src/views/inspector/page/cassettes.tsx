@@ -1,12 +1,11 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { CassetteRow, RunOverview } from '../model.js';
-import { counted, number, searcher } from './format.js';
+import { counted, searcher } from './format.js';
 import { type PageRoute, useLoaded } from './hooks.js';
 import { type Filter, FilterBar, type Line, List } from './list.js';
-import { Badge, Code, Figures } from './parts.js';
+import { Badge, Callout, Code, Figures } from './parts.js';
 import { Recording } from './recording.js';
-import { source } from './source.js';
 
 type Listed = CassetteRow['exchanges'][number];
 
@@ -40,15 +39,8 @@ function linesOf(cassettes: CassetteRow[], unused: Set<number>, { search, words 
   });
 }
 
-function RecordingIndex({
-  run,
-  cassettes,
-  total,
-}: {
-  run: RunOverview;
-  cassettes: CassetteRow[];
-  total: number;
-}): VNode {
+/** What the view shows while no exchange is selected. */
+function Summary({ run, cassettes, total }: { run: RunOverview; cassettes: CassetteRow[]; total: number }): VNode {
   if (cassettes.length === 0) {
     return (
       <div class="panel overview">
@@ -65,18 +57,14 @@ function RecordingIndex({
       </div>
     );
   }
+  const problems = cassettes.flatMap(({ problem }) => problem ?? []);
   return (
     <div class="panel overview">
       <h2>Cassettes</h2>
-      <Figures figures={{ Files: number(cassettes.length), Exchanges: number(total), Unused: number(run.unused) }} />
-      {cassettes
-        .filter(({ problem }) => problem)
-        .slice(0, 20)
-        .map(({ file, problem }) => (
-          <p key={file} class="callout tone-miss">
-            {problem}
-          </p>
-        ))}
+      <Figures figures={{ Files: cassettes.length, Exchanges: total, Unused: run.unused }} />
+      {problems.slice(0, 20).map((problem) => (
+        <Callout key={problem} text={problem} />
+      ))}
       <p>
         Select an exchange to read it, or to play it at its recorded pace. An unused one has answered no request in this
         run.
@@ -86,15 +74,15 @@ function RecordingIndex({
 }
 
 /** The cassettes, beside the selected exchange. */
-export function CassettesView({ run, place }: { run: RunOverview; place: PageRoute }): VNode | null {
+export function CassettesView({ run, route }: { run: RunOverview; route: PageRoute }): VNode | null {
   const [filter, setFilter] = useState<Filter>({ search: '', words: [] });
-  const { value: cassettes, error } = useLoaded(source.cassettes, run.edition);
-  const { value: unusedIds } = useLoaded(source.unused, `${run.edition} ${run.unused}`);
+  const { value: cassettes, error } = useLoaded('cassettes', run.edition);
+  const { value: unusedIds } = useLoaded('unused', `${run.edition} ${run.unused}`);
   const unused = useMemo(() => new Set(unusedIds), [unusedIds]);
   const lines = useMemo(() => linesOf(cassettes ?? [], unused, filter), [cassettes, unused, filter]);
   const all = useMemo(() => cassettes?.flatMap(({ exchanges }) => exchanges) ?? [], [cassettes]);
   if (!cassettes) return error ? <p class="empty">{error}</p> : null;
-  const selected = all[place.id ?? -1];
+  const selected = all[route.id ?? -1];
   return (
     <>
       <aside>
@@ -105,13 +93,13 @@ export function CassettesView({ run, place }: { run: RunOverview; place: PageRou
           onChange={setFilter}
         />
         {lines.length === 0 && <p class="empty">{cassettes.length > 0 ? 'No exchange matches.' : 'No cassettes.'}</p>}
-        <List lines={lines} selected={place.id} label="Exchanges in cassettes" />
+        <List lines={lines} selected={route.id} label="Exchanges in cassettes" />
       </aside>
       <main>
         {selected ? (
-          <Recording {...selected} unused={unused.has(selected.id)} edition={run.edition} tab={place.tab} />
+          <Recording {...selected} unused={unused.has(selected.id)} edition={run.edition} tab={route.tab} />
         ) : (
-          <RecordingIndex run={run} cassettes={cassettes} total={all.length} />
+          <Summary run={run} cassettes={cassettes} total={all.length} />
         )}
       </main>
     </>

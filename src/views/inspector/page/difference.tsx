@@ -5,7 +5,7 @@ import type { Aspect, Diagnosis, ExchangeDetail } from '../model.js';
 import { counted } from './format.js';
 import { Code, Folded, Section } from './parts.js';
 
-/** So much unchanged text is kept on each side of a change. */
+/** How many characters of unchanged text are shown on each side of a change. */
 const CONTEXT = 120;
 
 type Change = Pick<ChangeObject<string>, 'value'> & { added?: boolean; removed?: boolean };
@@ -65,7 +65,7 @@ function Changed({ aspect }: { aspect: Aspect }): VNode {
   );
 }
 
-/** The recorded values that the reply had swapped for this run's. */
+/** The recorded per-run values that were replaced, in the reply, by those of this run. */
 export function Rebindings({ rebindings }: Pick<ExchangeDetail, 'rebindings'>): VNode | null {
   if (rebindings.length === 0) return null;
   return (

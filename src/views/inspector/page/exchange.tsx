@@ -4,8 +4,7 @@ import { verdictsOf } from '../verdict.js';
 import { Difference, Rebindings } from './difference.js';
 import { cost, duration, number } from './format.js';
 import { hrefOf, useLoaded } from './hooks.js';
-import { Badge, Code, Copy, Facts, Folded, Section, Tabs } from './parts.js';
-import { source } from './source.js';
+import { Badge, Callout, Code, Copy, Facts, Folded, Section, Tabs } from './parts.js';
 import { endingOf, Frames, Timeline } from './timeline.js';
 import { Transcript } from './transcript.js';
 
@@ -26,7 +25,7 @@ function Conversation({ detail }: { detail: ExchangeDetail }): VNode {
       )}
       <Section title="Reply">
         {delivery && <Transcript sayings={delivery.reply} most={6000} />}
-        {delivery?.error && <p class="callout tone-error">{delivery.error}</p>}
+        <Callout tone="error" text={delivery?.error} />
         {row.source === 'miss' && <p class="facts">None: the client got an error that explains the miss.</p>}
         {!delivery && (
           <p class="facts">{row.state === 'started' ? 'It is shown once it has ended.' : 'None was kept.'}</p>
@@ -64,13 +63,7 @@ function RawResponse({ delivery }: { delivery: Delivery }): VNode {
   );
 }
 
-function Heading({
-  row,
-  api,
-  place,
-  recording,
-  notes,
-}: Pick<ExchangeDetail, 'row' | 'api' | 'place' | 'recording' | 'notes'>): VNode {
+function Heading({ row, api, place, recording, notes }: Partial<ExchangeDetail> & { row: Row }): VNode {
   const { usage = {} } = row;
   const relation = row.source === 'miss' ? 'Nearest' : row.source === 'recorded' ? 'Saved in' : 'Answered by';
   return (
@@ -109,9 +102,7 @@ function Heading({
           <Copy text={place} what="the file and line" />
         </p>
       )}
-      {notes.length > 0 && (
-        <p class={`callout tone-${row.source === 'refused' ? 'refused' : 'passed'}`}>{notes.join('\n')}</p>
-      )}
+      <Callout tone={row.source === 'refused' ? 'refused' : 'passed'} text={notes?.join('\n')} />
     </header>
   );
 }
@@ -120,7 +111,7 @@ function Heading({
 export function Exchange({ row, run, tab }: { row: Row; run: RunOverview; tab?: string }): VNode | null {
   // A stream that is still going is read again each second.
   const tick = row.state === 'started' ? Math.floor(Date.now() / 1000) : run.edition;
-  const { value: detail, error } = useLoaded(() => source.exchange(row.id), `${row.id} ${row.state} ${tick}`);
+  const { value: detail, error } = useLoaded(`exchanges/${row.id}`, `${row.state} ${tick}`);
   if (error) return <Heading row={row} notes={[error]} />;
   if (!detail) return null;
   const { diagnosis, delivery, request } = detail;

@@ -1,3 +1,4 @@
+import { totalUsage } from '../../../journal/total-usage.js';
 import type { Usage } from '../../../protocols/dialect.js';
 import type { Row } from '../model.js';
 
@@ -26,15 +27,7 @@ export function usageText(usage: Usage | undefined): string {
 }
 
 /** The usage of some exchanges together. What none reported stays absent. */
-export function totalOf(rows: Row[]): Usage {
-  const total: Usage = {};
-  for (const { usage } of rows) {
-    for (const key of ['input', 'output', 'cost'] as const) {
-      if (usage?.[key] !== undefined) total[key] = (total[key] ?? 0) + usage[key];
-    }
-  }
-  return total;
-}
+export const totalOf = (rows: Row[]): Usage => totalUsage(rows.map(({ usage }) => usage));
 
 /** Whether some texts hold, between them, every word of a search. */
 export function searcher(search: string): (texts: (string | number | undefined)[]) => boolean {

@@ -1,12 +1,12 @@
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../../base/errors.js';
-import type { Row, RunOverview } from '../model.js';
-import { source } from './source.js';
+import type { Resources, Row, RunOverview } from '../model.js';
+import { isLive, load } from './source.js';
 
 const POLL_MS = 500;
 /** While catching up, the server is left this long for its streams between updates. */
 const CATCH_UP_MS = 5;
-/** So many ids fit in a URL. */
+/** The most unfinished exchanges to ask about at once, since their ids go in the URL. */
 const MOST_OPEN = 500;
 
 /** The run so far. `error` says why it has stopped being updated. */
@@ -26,7 +26,7 @@ export function useTraffic(): Traffic {
     let drawnAt = 0;
     async function poll(): Promise<boolean> {
       const open = last.rows.flatMap(({ id, state }) => (state === 'started' ? id : [])).slice(-MOST_OPEN);
-      const { run, rows, more } = await source.update(after, open);
+      const { run, rows, more } = await load('update', { after, open: open.join('.') });
       if (last.run && last.run.id !== run.id) {
         known.clear();
         after = 0;
@@ -54,26 +54,28 @@ export function useTraffic(): Traffic {
       } catch (error) {
         setTraffic({ ...last, error: messageOf(error) });
       }
-      if (source.live) setTimeout(loop, more ? CATCH_UP_MS : POLL_MS);
+      if (isLive) setTimeout(loop, more ? CATCH_UP_MS : POLL_MS);
     }
     void loop();
   }, []);
   return traffic;
 }
 
-/** Loads a value, and again when `version` changes. The old one stays until the new one comes. */
-export function useLoaded<T>(load: () => Promise<T>, version: unknown): { value?: T; error?: string } {
-  const [loaded, setLoaded] = useState<{ value?: T; error?: string }>({});
+type Loaded<T> = { value?: T; error?: string };
+
+/** Loads a resource, and again when its path or `version` changes. The old value stays until the new one comes. */
+export function useLoaded<Path extends keyof Resources>(path: Path, version: string): Loaded<Resources[Path]> {
+  const [loaded, setLoaded] = useState<Loaded<Resources[Path]>>({});
   useEffect(() => {
     let wanted = true;
-    load().then(
+    load(path).then(
       (value) => wanted && setLoaded({ value }),
       (error) => wanted && setLoaded({ error: messageOf(error) }),
     );
     return () => {
       wanted = false;
     };
-  }, [version]);
+  }, [path, version]);
   return loaded;
 }
 
@@ -84,28 +86,28 @@ export interface PageRoute {
   tab?: string;
 }
 
-/** The link to a place. */
+/** The link to a route. */
 export const hrefOf = ({ view, id, tab }: PageRoute): string =>
   `#/${[view, id, tab].filter((part) => part !== undefined).join('/')}`;
 
-/** Goes to a place without adding to the history. */
-export const go = (place: PageRoute): void => location.replace(hrefOf(place));
+/** Goes to a route without adding to the history. */
+export const go = (route: PageRoute): void => location.replace(hrefOf(route));
 
-/** The place that the URL names now. */
-export function currentPlace(): PageRoute {
+/** The route that the URL names now. */
+export function currentRoute(): PageRoute {
   const [, view, id = '', tab] = location.hash.split('/');
   return { view: view === 'cassettes' ? view : 'traffic', id: /^\d+$/.test(id) ? Number(id) : undefined, tab };
 }
 
 /** The same, followed as it changes. */
-export function usePlace(): PageRoute {
-  const [place, setPlace] = useState(currentPlace);
+export function useRoute(): PageRoute {
+  const [route, setRoute] = useState(currentRoute);
   useLayoutEffect(() => {
-    const follow = (): void => setPlace(currentPlace());
+    const follow = (): void => setRoute(currentRoute());
     addEventListener('hashchange', follow);
     return () => removeEventListener('hashchange', follow);
   }, []);
-  return place;
+  return route;
 }
 
 /** Shortcuts by key, which hold anywhere but in a text field. */

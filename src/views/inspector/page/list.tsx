@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { currentPlace, go, useKeys } from './hooks.js';
+import { number } from './format.js';
+import { currentRoute, go, useKeys } from './hooks.js';
 
 /** A line of a list. One with an `id` can be selected; the others are headings. */
 export interface Line {
@@ -12,12 +13,13 @@ export interface Line {
 const HEIGHT = 30;
 const SPARE_LINES = 8;
 
-/** Selects the next of some ids, or with `by` -1 the one before. The URL is asked, since keys outrun rendering. */
-function selectAmong(ids: number[], by: number): void {
-  const place = currentPlace();
-  const at = place.id === undefined ? -1 : ids.indexOf(place.id);
+/** Moves the selection by some items. It starts from the URL, since keys can repeat faster than the page renders. */
+function selectAmong(lines: Line[], by: number): void {
+  const ids = lines.flatMap(({ id }) => id ?? []);
+  const route = currentRoute();
+  const at = route.id === undefined ? -1 : ids.indexOf(route.id);
   const id = ids[Math.min(ids.length - 1, Math.max(0, at + by))];
-  if (id !== undefined) go({ ...place, id });
+  if (id !== undefined) go({ ...route, id });
 }
 
 const MOVES: Record<string, number> = { ArrowDown: 1, ArrowUp: -1, PageDown: 15, PageUp: -15, End: 1e9, Home: -1e9 };
@@ -27,12 +29,7 @@ export function List({ lines, selected, label }: { lines: Line[]; selected?: num
   const box = useRef<HTMLDivElement>(null);
   const [top, setTop] = useState(0);
   const at = selected === undefined ? -1 : lines.findIndex(({ id }) => id === selected);
-  const move = (by: number): void =>
-    selectAmong(
-      lines.flatMap(({ id }) => id ?? []),
-      by,
-    );
-  useKeys({ j: () => move(1), k: () => move(-1) });
+  useKeys({ j: () => selectAmong(lines, 1), k: () => selectAmong(lines, -1) });
   useLayoutEffect(() => {
     const { current } = box;
     if (!current) return;
@@ -56,7 +53,7 @@ export function List({ lines, selected, label }: { lines: Line[]; selected?: num
         const by = MOVES[event.key];
         if (by === undefined) return;
         event.preventDefault();
-        move(by);
+        selectAmong(lines, by);
       }}
     >
       <div style={{ height: `${lines.length * HEIGHT}px`, paddingTop: `${first * HEIGHT}px` }}>
@@ -73,7 +70,7 @@ export function List({ lines, selected, label }: { lines: Line[]; selected?: num
               class="line item"
               role="option"
               aria-selected={id === selected}
-              onClick={() => go({ ...currentPlace(), id })}
+              onClick={() => go({ ...currentRoute(), id })}
             >
               {render()}
             </div>
@@ -128,7 +125,7 @@ export function FilterBar({ filter, counts, placeholder, onChange }: FilterProps
             aria-pressed={words.includes(word)}
             onClick={() => toggle(word)}
           >
-            {word} <b>{count.toLocaleString('en-US')}</b>
+            {word} <b>{number(count)}</b>
           </button>
         ))}
     </div>

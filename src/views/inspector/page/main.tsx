@@ -1,7 +1,7 @@
 import { render, type VNode } from 'preact';
 import { CassettesView } from './cassettes.js';
-import { currentPlace, go, hrefOf, useKeys, usePlace, useTraffic } from './hooks.js';
-import { source } from './source.js';
+import { currentRoute, go, hrefOf, useKeys, useRoute, useTraffic } from './hooks.js';
+import { isLive } from './source.js';
 import { TrafficView } from './traffic.js';
 
 /** The page follows the system's theme until this is called. */
@@ -13,16 +13,16 @@ function switchTheme(): void {
 
 function App(): VNode {
   const { run, rows, error } = useTraffic();
-  const place = usePlace();
+  const route = useRoute();
   useKeys({
     t: () => go({ view: 'traffic' }),
     c: () => go({ view: 'cassettes' }),
-    Escape: () => go({ view: currentPlace().view }),
+    Escape: () => go({ view: currentRoute().view }),
   });
   const doing = run?.mode === 'record' ? 'recording' : `replaying at speed ${run?.speed ?? 'max'}`;
   const [tone, status] = error
     ? ['miss', 'Not connected']
-    : source.live
+    : isLive
       ? ['hit', `Live: ${doing}`]
       : ['passed', `Report of a ${run?.mode} run`];
   return (
@@ -31,7 +31,7 @@ function App(): VNode {
         <h1 title={run && `Version ${run.version}`}>mockllm</h1>
         <nav>
           {(['traffic', 'cassettes'] as const).map((view) => (
-            <a key={view} href={hrefOf({ view })} aria-current={view === place.view ? 'page' : undefined}>
+            <a key={view} href={hrefOf({ view })} aria-current={view === route.view ? 'page' : undefined}>
               {view === 'traffic' ? 'Traffic' : 'Cassettes'}
             </a>
           ))}
@@ -45,10 +45,10 @@ function App(): VNode {
       </header>
       <div class="split" key={run?.id}>
         {run &&
-          (place.view === 'traffic' ? (
-            <TrafficView run={run} rows={rows} place={place} />
+          (route.view === 'traffic' ? (
+            <TrafficView run={run} rows={rows} route={route} />
           ) : (
-            <CassettesView run={run} place={place} />
+            <CassettesView run={run} route={route} />
           ))}
       </div>
     </>

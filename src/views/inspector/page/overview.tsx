@@ -4,8 +4,8 @@ import type { Row, RunOverview } from '../model.js';
 import { isTrouble, rankOf, verdictOf } from '../verdict.js';
 import { cost, counted, number, totalOf } from './format.js';
 import { hrefOf } from './hooks.js';
-import { Badge, Code, Figures, Paged, Section } from './parts.js';
-import { source } from './source.js';
+import { Badge, Callout, Code, Figures, Paged, Section } from './parts.js';
+import { isLive } from './source.js';
 
 const KEYS = {
   'j k': 'next, previous',
@@ -18,7 +18,7 @@ const KEYS = {
 };
 
 function Waiting({ run }: { run: RunOverview }): VNode {
-  if (!source.live) {
+  if (!isLive) {
     return (
       <p>
         Unless the journal was reset, the command sent nothing to mockllm. Check that its client reads the base URL from
@@ -43,7 +43,7 @@ function Waiting({ run }: { run: RunOverview }): VNode {
 }
 
 function headline(rows: Row[], troubled: Row[]): string {
-  if (rows.length === 0) return source.live ? 'Waiting for the first request' : 'No requests';
+  if (rows.length === 0) return isLive ? 'Waiting for the first request' : 'No requests';
   const all = counted(rows.length, 'request');
   if (troubled.length === 0) return `${all}, with no miss, drift or cut stream`;
   return `${number(troubled.length)} of ${all} ${troubled.length === 1 ? 'needs' : 'need'} a look`;
@@ -63,20 +63,18 @@ export function Overview({ run, rows }: { run: RunOverview; rows: Row[] }): VNod
         </p>
       )}
       {run.problems.map((problem) => (
-        <p key={problem} class="callout tone-miss">
-          {problem}
-        </p>
+        <Callout key={problem} text={problem} />
       ))}
       {rows.length === 0 ? (
         <Waiting run={run} />
       ) : (
         <Figures
           figures={{
-            Requests: number(rows.length),
-            'Tokens in': total.input === undefined ? undefined : number(total.input),
-            'Tokens out': total.output === undefined ? undefined : number(total.output),
+            Requests: rows.length,
+            'Tokens in': total.input,
+            'Tokens out': total.output,
             Cost: total.cost === undefined ? undefined : cost(total.cost),
-            'Unused exchanges': run.mode === 'replay' ? number(run.unused) : undefined,
+            'Unused exchanges': run.mode === 'replay' ? run.unused : undefined,
           }}
         />
       )}

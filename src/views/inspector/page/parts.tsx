@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { counted, number } from './format.js';
-import { currentPlace, go, useKeys } from './hooks.js';
+import { currentRoute, go, useKeys } from './hooks.js';
 
 /** A word in the colour of what it stands for. */
 export function Badge({ word }: { word: string }): VNode {
@@ -16,6 +16,11 @@ export function Section({ title, children }: { title: string; children: Componen
       {children}
     </section>
   );
+}
+
+/** A message set off in the colour of a verdict. */
+export function Callout({ tone = 'miss', text }: { tone?: string; text?: string }): VNode | null {
+  return text ? <p class={`callout tone-${tone}`}>{text}</p> : null;
 }
 
 /** Text that is folded past a length, so that a long prompt does not bury the rest. */
@@ -43,12 +48,8 @@ export function Copy({ text, what }: { text: string; what: string }): VNode | nu
   const [label, setLabel] = useState('Copy');
   if (!navigator.clipboard) return null;
   async function copy(): Promise<void> {
-    setLabel(
-      await navigator.clipboard.writeText(text).then(
-        () => 'Copied',
-        () => 'Not allowed',
-      ),
-    );
+    const copied = navigator.clipboard.writeText(text).then(() => 'Copied');
+    setLabel(await copied.catch(() => 'Not allowed'));
     setTimeout(() => setLabel('Copy'), 1500);
   }
   return (
@@ -99,11 +100,9 @@ export function Paged<T>({ items, noun, size, latest, children }: PagedProps<T>)
 /** Panels by name, of which the URL selects one. The digits select them too. */
 export function Tabs({ panels, chosen }: { panels: Record<string, VNode | undefined>; chosen?: string }): VNode {
   const names = Object.keys(panels).filter((name) => panels[name]);
-  const at = Math.max(
-    0,
-    names.findIndex((name) => name.toLowerCase() === chosen),
-  );
-  const choose = (index: number): void => go({ ...currentPlace(), tab: names[index]?.toLowerCase() });
+  const found = names.findIndex((name) => name.toLowerCase() === chosen);
+  const at = Math.max(0, found);
+  const choose = (index: number): void => go({ ...currentRoute(), tab: names[index]?.toLowerCase() });
   useKeys(Object.fromEntries(names.map((_, index) => [`${index + 1}`, () => choose(index)])));
   function move({ key }: KeyboardEvent, from: number): void {
     const by = key === 'ArrowLeft' ? -1 : key === 'ArrowRight' ? 1 : 0;
@@ -144,18 +143,16 @@ export function Facts({ facts }: { facts: (string | false | undefined)[] }): VNo
 }
 
 /** Figures side by side, each over its name. Those without a value are left out. */
-export function Figures({ figures }: { figures: Record<string, string | undefined> }): VNode {
+export function Figures({ figures }: { figures: Record<string, string | number | undefined> }): VNode {
+  const known = Object.entries(figures).filter(([, value]) => value !== undefined);
   return (
     <dl class="figures">
-      {Object.entries(figures).map(
-        ([name, value]) =>
-          value && (
-            <div key={name}>
-              <dt>{name}</dt>
-              <dd>{value}</dd>
-            </div>
-          ),
-      )}
+      {known.map(([name, value]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{typeof value === 'number' ? number(value) : value}</dd>
+        </div>
+      ))}
     </dl>
   );
 }

@@ -4,8 +4,7 @@ import type { Saying } from '../../transcript.js';
 import type { Delivery, RecordingDetail } from '../model.js';
 import { duration } from './format.js';
 import { useKeys, useLoaded } from './hooks.js';
-import { Badge, Code, Copy, Facts, Section, Tabs } from './parts.js';
-import { source } from './source.js';
+import { Badge, Callout, Code, Copy, Facts, Section, Tabs } from './parts.js';
 import { Chart, Timeline } from './timeline.js';
 import { Transcript } from './transcript.js';
 
@@ -75,7 +74,7 @@ interface RecordingProps {
 
 /** One exchange of a cassette. */
 export function Recording({ id, title, unused, edition, tab }: RecordingProps): VNode | null {
-  const { value: detail, error } = useLoaded(() => source.recording(id), `${id} ${edition}`);
+  const { value: detail, error } = useLoaded(`recordings/${id}`, edition);
   if (!detail) return error ? <p class="empty">{error}</p> : null;
   const { place, facts, problem, delivery, yaml } = detail;
   const panels = {
@@ -94,7 +93,7 @@ export function Recording({ id, title, unused, edition, tab }: RecordingProps): 
         <p class="facts">
           <code>{place}</code> <Copy text={place} what="the file and line" />
         </p>
-        {problem && <p class="callout tone-miss">{problem}</p>}
+        <Callout text={problem} />
       </header>
       {!problem && <Tabs panels={panels} chosen={tab} />}
     </article>

@@ -1,61 +1,26 @@
-import {
-  type CassetteRow,
-  type ExchangeDetail,
-  type RecordingDetail,
-  type Report,
-  SHARED,
-  type Update,
-} from '../model.js';
+import { type Report, type Resources, SHARED } from '../model.js';
 
-/** Where the page gets its data: a server, or the report that is written into it. */
-export interface DataSource {
-  live: boolean;
-  update(after: number, open: number[]): Promise<Update>;
-  exchange(id: number): Promise<ExchangeDetail>;
-  cassettes(): Promise<CassetteRow[]>;
-  unused(): Promise<number[]>;
-  recording(id: number): Promise<RecordingDetail>;
-}
+const embedded = document.getElementById('report')?.textContent;
+const report: Report | undefined = embedded ? JSON.parse(embedded) : undefined;
 
-function serverSource(): DataSource {
+/** Whether the page's data comes from a running server, and not from a report that is written into the page. */
+export const isLive = !report;
+
+async function fromServer<T>(path: string, query: Record<string, string>): Promise<T> {
   const token = new URLSearchParams(location.search).get('token');
-  const base = `${location.pathname.replace(/\/$/, '')}/inspector`;
-  async function get<T>(path: string): Promise<T> {
-    const response = await fetch(
-      `${base}/${path}${token === null ? '' : `${path.includes('?') ? '&' : '?'}token=${encodeURIComponent(token)}`}`,
-    );
-    const body = await response.json();
-    if (!response.ok) throw new Error(body.error.message);
-    return body;
-  }
-  return {
-    live: true,
-    update: (after, open) => get(`update?after=${after}&open=${open.join('.')}`),
-    exchange: (id) => get(`exchanges/${id}`),
-    cassettes: () => get('cassettes'),
-    unused: () => get('unused'),
-    recording: (id) => get(`recordings/${id}`),
-  };
+  const search = new URLSearchParams(token === null ? query : { ...query, token });
+  const response = await fetch(`${location.pathname.replace(/\/$/, '')}/inspector/${path}?${search}`);
+  const body = await response.json();
+  if (!response.ok) throw new Error(body.error.message);
+  return body;
 }
 
-function reportSource({ texts, run, rows, exchanges, cassettes, unused, recordings }: Report): DataSource {
-  async function unpack<T>(value: T | undefined): Promise<T> {
-    if (!value) throw new Error('The details of this exchange were left out to keep the report small.');
-    return JSON.parse(JSON.stringify(value), (_, inner: unknown) =>
-      typeof inner === 'string' && inner.startsWith(SHARED) ? texts[Number(inner.slice(SHARED.length))] : inner,
-    );
-  }
-  return {
-    live: false,
-    update: () => unpack({ run, rows, more: false }),
-    exchange: (id) => unpack(exchanges[id]),
-    cassettes: () => unpack(cassettes),
-    unused: () => unpack(unused),
-    recording: (id) => unpack(recordings[id]),
-  };
+/** Loads one of the resources that the page shows. */
+export async function load<Path extends keyof Resources>(path: Path, query = {}): Promise<Resources[Path]> {
+  if (!report) return fromServer(path, query);
+  const packed = report.resources[path];
+  if (!packed) throw new Error('The details of this exchange were left out to keep the report small.');
+  return JSON.parse(JSON.stringify(packed), (_, inner: unknown) =>
+    typeof inner === 'string' && inner.startsWith(SHARED) ? report.texts[Number(inner.slice(SHARED.length))] : inner,
+  );
 }
-
-const report = document.getElementById('report')?.textContent;
-
-/** This page's data. */
-export const source: DataSource = report ? reportSource(JSON.parse(report)) : serverSource();

@@ -33,11 +33,10 @@ interface Stall {
 function stallsOf(delivery: Delivery): Stall[] {
   const { frames, sent, endedAt } = delivery;
   const times = [...frames.flatMap(({ at }) => at ?? []), ...(sent <= frames.length ? [endedAt] : [])];
-  const first = Math.max(
-    0,
-    frames.findIndex(({ adds }) => adds),
-  );
-  const gaps = times.map((to, before) => ({ from: times[before - 1] ?? 0, to, before })).slice(first + 1);
+  const firstDelta = frames.findIndex(({ adds }) => adds);
+  const gaps = times
+    .map((to, before) => ({ from: times[before - 1] ?? 0, to, before }))
+    .slice(Math.max(0, firstDelta) + 1);
   const usual = gaps.map(({ from, to }) => to - from).sort((a, b) => a - b)[(gaps.length >> 1) - 1] ?? 0;
   return gaps.filter(({ from, to }) => to - from >= Math.max(250, 5 * usual));
 }
@@ -133,7 +132,7 @@ export function Timeline({ delivery, speed }: { delivery: Delivery; speed: numbe
       <Figures
         figures={{
           'First token': deltas[0] && duration(deltas[0].at ?? 0),
-          Deltas: number(deltas.length),
+          Deltas: deltas.length,
           'Frames sent': total > sent ? `${number(sent)} of ${number(total)}` : number(sent),
           'Longest stall': stalls.length > 0 ? duration(Math.max(...stalls)) : undefined,
           [ENDINGS[ending]]: duration(endedAt),

@@ -1,4 +1,4 @@
-import { pushTo } from '../../base/lists.js';
+import { pushTo } from './lists.js';
 
 /** Items by a key, in the order in which the keys first appear. */
 export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
