@@ -9,7 +9,7 @@ import { isSecretMember } from '../secrets/named.js';
 import { SecretPolicy } from '../secrets/policy.js';
 import { redactTake } from '../secrets/redact-frames.js';
 import { markFor, type Redactor } from '../secrets/redactor.js';
-import { type Field, walk } from '../secrets/walk.js';
+import { type Field, isWithin, walk } from '../secrets/walk.js';
 import { encodeResponse } from './capture.js';
 import { wireTexts } from './wire-texts.js';
 
@@ -20,7 +20,7 @@ const OPAQUE = /^(end|reply\.\d+\.(signature|encrypted)|request\.(api|digests|pr
 const DIGEST = /(\[(?:\d+ characters: (?:\w{12} ){1,2}|\d+ bytes |image |attachment )?[0-9a-f]{12}\])/;
 
 /** Fields that hold the user's JSON, where a key or a number may be a secret too. */
-const USERS_JSON = /(^|\.)(args|raw|body|params)(\.|$)/;
+const USERS_JSON = ['args', 'raw', 'body', 'params'];
 
 /** Fields in which a list is one text, cut into deltas. */
 const CHUNKED = /^(reply\.\d+\.)?(text|reasoning|refusal|args)$/;
@@ -43,18 +43,15 @@ function redactFields(stored: Exchange, redactor: Redactor): { exchange: Exchang
       .map((part, at) => (at % 2 ? part : redactor.text(part)))
       .join('');
   const exchange = walk(stored as Json, {
-    key(key, field) {
-      const path = pathOf(field);
-      return USERS_JSON.test(path) ? noted(path, key, redactor.text(key)) : key;
-    },
+    key: (key, field) => (isWithin(field, USERS_JSON) ? noted(pathOf(field), key, redactor.text(key)) : key),
     value(value, field) {
       const path = pathOf(field);
       if (OPAQUE.test(path)) return value;
       if (EXCERPT.test(path)) return noted('request.values', `…${value}`, aroundDigests(`…${value}`)).slice(1);
-      if (typeof value === 'number' && USERS_JSON.test(path)) return noted(path, value, redactor.number(value));
+      if (typeof value === 'number' && isWithin(field, USERS_JSON)) return noted(path, value, redactor.number(value));
       const text = Array.isArray(value) && CHUNKED.test(path) ? value.join('') : value;
       if (typeof text !== 'string') return undefined;
-      const isNamed = isSecretMember(field.key, text) && USERS_JSON.test(path);
+      const isNamed = isWithin(field.parent, USERS_JSON) && isSecretMember(field.key, text);
       const clean = noted(path, text, isNamed ? markFor(text) : aroundDigests(text));
       return clean === text ? value : clean;
     },

@@ -3,7 +3,7 @@ import { CredentialIndex } from './credential-index.js';
 import { findEscaped, type SecretSpan } from './escapes.js';
 import { findNamed, isSecretMember, MAY_NAME_SECRET } from './named.js';
 import { hasKeyShape, WELL_KNOWN } from './shapes.js';
-import { type Field, type WalkRules, walk } from './walk.js';
+import { type Field, isWithin, type WalkRules, walk } from './walk.js';
 
 /** The usual mark that is left where a secret was. */
 export const REDACTED = '[REDACTED]';
@@ -17,9 +17,8 @@ export const markFor = (secret: string): string => (secret.startsWith('ek_') ? R
 /** How many times JSON may have been put inside a JSON string. */
 const MOST_ENCODINGS = 3;
 
-/** Whether a field of mockllm's own data is in the user's JSON, where any key or number may be a secret. */
-const isInUsersJson = (field?: Field): boolean =>
-  field !== undefined && (field.key === 'args' || field.key === 'request' || isInUsersJson(field.parent));
+/** The fields of mockllm's own data that hold the user's JSON, where any key or number may be a secret. */
+const USERS_JSON = ['args', 'request'];
 
 /** A key of an object that is this long may be data, as in a table of usage by API key. */
 export const LONG_KEY = 20;
@@ -112,7 +111,7 @@ export function redactorOf(patterns: RegExp[], credentials: CredentialIndex, byN
     return patterns.length > 0 && find(`${value}`).length > 0 ? REDACTED : value;
   }
 
-  const isUsers = (field: Field): boolean => patterns.length > 0 && isInUsersJson(field);
+  const isUsers = (field: Field): boolean => patterns.length > 0 && isWithin(field, USERS_JSON);
   const rules: WalkRules = {
     key: (key, field) => (key.length >= LONG_KEY || isUsers(field) ? redact(key) : key),
     value(value, field) {

@@ -11,6 +11,10 @@ export interface Field {
   parent?: Field;
 }
 
+/** Whether a field, or one that it is nested in, has one of some keys. */
+export const isWithin = (field: Field | undefined, keys: string[]): boolean =>
+  field !== undefined && (keys.includes(field.key) || isWithin(field.parent, keys));
+
 /** What a walk takes out of the data. */
 export interface WalkRules {
   /** What replaces a value. Without a result, a list or object is walked in turn, and anything else is kept. */
