@@ -67,6 +67,11 @@ function reasoned(rest: string, as?: string): Step {
   return { reply: [{ reasoning, as }, { text }] };
 }
 
+function slowlyReasoned(rest: string): Step {
+  if (rest.includes(';;')) return { ...reasoned(rest), pace: SLOW_PACE };
+  return { reasoning: numbered(SLOW_DELTAS, 'thought'), text: 'That took some thought.', pace: SLOW_PACE };
+}
+
 function beforeCall(rest: string, field: 'text' | 'reasoning'): Step[] {
   const [said, called] = halves(rest);
   return [{ reply: [{ [field]: said }, call(called)] }, DONE];
@@ -93,6 +98,10 @@ function drop(rest: string): Step {
   return { text: numbered(deltas + 1), fault: { drop: deltas } };
 }
 
+function slow(rest: string): Step {
+  return { text: 'This reply was slow to start.', delay: leadingNumber(rest, 2000, 0, 3_600_000) };
+}
+
 /** Each directive's arguments, and the steps of its turn. The last step answers any later one. */
 const DIRECTIVES = new Map<string, [usage: string, steps: (rest: string) => Step | Step[]]>([
   ['text', ['words', (rest) => ({ text: words(rest) })]],
@@ -104,26 +113,12 @@ const DIRECTIVES = new Map<string, [usage: string, steps: (rest: string) => Step
   ['narrate', ['words ;; name json', (rest) => beforeCall(rest, 'text')]],
   ['reason', ['thought ;; answer', reasoned]],
   ['reasonc', ['thought ;; answer', (rest) => reasoned(rest, REASONING_KEYS[1])]],
-  [
-    'reasonslow',
-    [
-      '',
-      (rest) => ({
-        ...(rest.includes(';;')
-          ? reasoned(rest)
-          : { reasoning: numbered(SLOW_DELTAS, 'thought'), text: 'That took some thought.' }),
-        pace: SLOW_PACE,
-      }),
-    ],
-  ],
+  ['reasonslow', ['', slowlyReasoned]],
   ['reasontool', ['thought ;; name json', (rest) => beforeCall(rest, 'reasoning')]],
   ['usage', ['in out [cost] [cached]', usage]],
   ['err', ['[status]', (rest) => ({ error: { status: leadingNumber(rest, 500, 400, 599) } })]],
   ['drop', ['[n]', drop]],
-  [
-    'slow',
-    ['[ms]', (rest) => ({ text: 'This reply was slow to start.', delay: leadingNumber(rest, 2000, 0, 3_600_000) })],
-  ],
+  ['slow', ['[ms]', slow]],
 ]);
 
 /** Every directive with its arguments, as `/__mockllm/info` lists them. */

@@ -1,3 +1,4 @@
+import { EventEmitter, once } from 'node:events';
 import * as v from 'valibot';
 import { numeric, only, validate } from '../base/validate.js';
 import type { Dialect } from '../protocols/dialect.js';
@@ -11,7 +12,7 @@ export interface Hold {
   /** How many frames are sent before it. */
   frames: number;
   /** Called on arrival there. Gives a promise if the stream must wait. */
-  reach(): Promise<void> | undefined;
+  reach(): Promise<unknown> | undefined;
 }
 
 /** Where a gate stands. */
@@ -38,14 +39,6 @@ export interface Gate {
 /** Races a promise against a time-out whose error says what did arrive. */
 export type WithTimeout = <T>(awaited: Promise<T>, what: string, timeout?: number) => Promise<T>;
 
-function signal(): { promise: Promise<void>; resolve: () => void } {
-  let resolve = (): void => undefined;
-  const promise = new Promise<void>((settle) => {
-    resolve = settle;
-  });
-  return { promise, resolve };
-}
-
 interface Closed {
   target: Target;
   after: number;
@@ -64,24 +57,25 @@ export class Gates {
 
   add(marker: string, options: GateOptions = {}): Gate {
     const { after = 1, ...where } = validate(optionsSchema, options);
-    const reached = signal();
-    const opened = signal();
+    const events = new EventEmitter();
+    const reached = once(events, 'reached').then(() => undefined);
+    const opened = once(events, 'opened');
     const gate: Closed = {
       target: { ...where, marker },
       after,
       reach: () => {
-        reached.resolve();
-        return this.#closed.has(gate) ? opened.promise : undefined;
+        events.emit('reached');
+        return this.#closed.has(gate) ? opened : undefined;
       },
       open: () => {
         this.#closed.delete(gate);
-        opened.resolve();
+        events.emit('opened');
       },
     };
     this.#closed.add(gate);
     return {
       reached: ({ timeout } = {}) =>
-        this.#withTimeout(reached.promise, `a stream of ${marker} to reach the gate after delta ${after}`, timeout),
+        this.#withTimeout(reached, `a stream of ${marker} to reach the gate after delta ${after}`, timeout),
       open: gate.open,
     };
   }

@@ -2,3 +2,10 @@
 export function pushTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
   if (!lists.get(key)?.push(item)) lists.set(key, [item]);
 }
+
+/** Items by a key, in the order in which the keys first appear. */
+export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) pushTo(groups, keyOf(item), item);
+  return groups;
+}

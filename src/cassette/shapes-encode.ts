@@ -1,3 +1,4 @@
+import { pushTo } from '../base/lists.js';
 import type { Dialect } from '../protocols/dialect.js';
 import { type Claim, type ReplyReading, readReply } from '../protocols/reading.js';
 import type { Framing } from '../wire/framing.js';
@@ -58,9 +59,7 @@ function holeFor(claim: Claim, span: Span, raw: string, sent: Map<string, string
   }
   if (sent.get(name) === value && sent.has(`echo ${name}`)) return `same ${name}`;
   sent.set(name, value as string);
-  const cuts = all.cuts.get(name) ?? [];
-  all.cuts.set(name, cuts);
-  cuts.push((value as string).length);
+  pushTo(all.cuts, name, (value as string).length);
   return `next ${name}`;
 }
 

@@ -1,8 +1,8 @@
 import { replyIn, usageIn } from '../answer/reply-in.js';
 import { isTarget, type Target } from '../answer/scripts.js';
-import { groupBy } from '../base/group-by.js';
 import { isObject, type Json } from '../base/json.js';
 import { MB } from '../base/limits.js';
+import { groupBy } from '../base/lists.js';
 import type { Entry } from '../cassette/cassette.js';
 import type { Usage } from '../protocols/dialect.js';
 import type { ReplyReading } from '../protocols/reading.js';

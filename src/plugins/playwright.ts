@@ -1,19 +1,9 @@
 import { test as base } from '@playwright/test';
-import { lazy } from '../base/lazy.js';
-import type { Mock } from '../server/mock.js';
-import { startTestMock, type TestOptions, withholdKeys } from './test-mock.js';
+import { type MockFixtures, restoreKeys } from './fixtures.js';
+import { startTestMock } from './test-mock.js';
 
 export { expect } from '@playwright/test';
-
-/** What `test` adds to Playwright's fixtures. */
-export interface MockFixtures {
-  /** The test's own server. It runs whether or not the test names it. */
-  mock: Mock;
-  mockOptions: TestOptions;
-}
-
-// A client that is made while the test file loads is pointed at no server, so it must not get a real key.
-const restoreKeys = lazy(withholdKeys());
+export type { MockFixtures };
 
 /** Playwright's `test`, with a server and a cassette for each test. */
 export const test = base.extend<MockFixtures>({

@@ -1,16 +1,9 @@
 import { test as base, type RunnerTask, type TestAPI } from 'vitest';
-import { lazy } from '../base/lazy.js';
-import type { Mock } from '../server/mock.js';
-import { startTestMock, type TestOptions, withholdKeys } from './test-mock.js';
+import { type MockFixtures, restoreKeys } from './fixtures.js';
+import { startTestMock } from './test-mock.js';
 
 export { describe, expect } from 'vitest';
-
-/** What `test` adds to a test's context. */
-export interface MockFixtures {
-  /** The test's own server. It runs whether or not the test names it. */
-  mock: Mock;
-  mockOptions: TestOptions;
-}
+export type { MockFixtures };
 
 const titlesOf = (task: RunnerTask): string[] => [...(task.suite ? titlesOf(task.suite) : []), task.name];
 
@@ -26,9 +19,6 @@ function nthOf(test: RunnerTask): number {
 
 const isConcurrent = (task?: RunnerTask): boolean =>
   task !== undefined && (task.concurrent || isConcurrent(task.suite));
-
-// A client that is made while the test file loads is pointed at no server, so it must not get a real key.
-const restoreKeys = lazy(withholdKeys());
 
 /** Vitest's `test`, with a server and a cassette for each test. */
 export const test: TestAPI<MockFixtures> = base.extend<MockFixtures>({

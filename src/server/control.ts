@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage, RequestListener } from 'node:http';
 import * as v from 'valibot';
 import type { Gate } from '../answer/gates.js';
 import type { Rule, StepInput } from '../answer/scripts.js';
@@ -8,12 +8,14 @@ import { flag, numeric, only, validate } from '../base/validate.js';
 import type { Fault } from '../cassette/exchange.js';
 import { checkControlAccess } from '../transport/access.js';
 import { incomingOf, readBody } from '../transport/incoming.js';
+import { pageHtml } from '../views/inspector/html.js';
+import { Inspection } from '../views/inspector/inspection.js';
 import type { Mock } from './mock.js';
 import { TARGET_ENTRIES, toFilter } from './options.js';
 import type { Session } from './session.js';
 
 /** A request to a control route. */
-export interface ControlRequest {
+interface ControlRequest {
   /** What the route's `:id` matched. */
   id: string;
   query: Record<string, string>;
@@ -21,7 +23,7 @@ export interface ControlRequest {
 }
 
 /** A page or file, where the answer is not JSON. */
-export class Content {
+class Content {
   readonly type: string;
   readonly text: string;
   readonly headers: Record<string, string>;
@@ -34,7 +36,7 @@ export class Content {
 }
 
 /** Handlers by method and path below `/__mockllm`, such as `GET /journal/:id`. */
-export type ControlRoutes = Record<string, (request: ControlRequest) => unknown>;
+type ControlRoutes = Record<string, (request: ControlRequest) => unknown>;
 
 const text = v.optional(v.string());
 const whole = v.optional(numeric(0));
@@ -70,7 +72,7 @@ function withoutFiles<T>(steps: unknown[]): T[] {
 }
 
 /** A value that a route has looked up. Without one, the answer is a 404. */
-export function found<T>(value: T | undefined, otherwise: string): T {
+function found<T>(value: T | undefined, otherwise: string): T {
   if (value === undefined) throw new Refusal(404, otherwise);
   return value;
 }
@@ -124,6 +126,32 @@ function apiRoutes(mock: Mock, session: Session): ControlRoutes {
   };
 }
 
+/** The page holds the rest of its Content-Security-Policy, so a report has it too. This part works only as a header. */
+const PAGE_HEADERS = { 'content-security-policy': "frame-ancestors 'none'", 'referrer-policy': 'no-referrer' };
+
+const updateSchema = only({
+  after: v.optional(numeric(0), 0),
+  open: v.optional(v.pipe(v.string(), v.regex(/^[\d.]*$/, 'expected ids joined by dots')), ''),
+});
+
+/** The inspector's page, and the routes that it reads. */
+function inspectorRoutes(session: Session): ControlRoutes {
+  const inspection = new Inspection(session);
+  return {
+    'GET /': () => new Content('text/html', pageHtml(), PAGE_HEADERS),
+    'GET /inspector/update': ({ query }) => {
+      const { after, open } = validate(updateSchema, query);
+      return inspection.update(after, open.split('.').map(Number));
+    },
+    'GET /inspector/exchanges/:id': ({ id }) =>
+      found(inspection.exchange(Number(id)), `the journal has no exchange ${id}`),
+    'GET /inspector/cassettes': () => inspection.cassettes(),
+    'GET /inspector/unused': () => inspection.unused(),
+    'GET /inspector/recordings/:id': ({ id }) =>
+      found(inspection.recording(Number(id)), `the cassettes have no exchange ${id}`),
+  };
+}
+
 async function jsonBody(request: IncomingMessage): Promise<Json> {
   const bytes = await new Promise<Buffer | Refusal>((resolve) => readBody(request, resolve));
   if (bytes instanceof Refusal) throw bytes;
@@ -132,13 +160,9 @@ async function jsonBody(request: IncomingMessage): Promise<Json> {
   return body;
 }
 
-/** Serves the routes under `/__mockllm/`: the parts of the `Mock` API that need no callback, and `more`. */
-export function controlHandler(
-  mock: Mock,
-  session: Session,
-  more: ControlRoutes,
-): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
-  const routes = { ...apiRoutes(mock, session), ...more };
+/** Serves the routes under `/__mockllm/`: the parts of the `Mock` API that need no callback, and the inspector. */
+export function controlHandler(mock: Mock, session: Session): RequestListener {
+  const routes = { ...apiRoutes(mock, session), ...inspectorRoutes(session) };
 
   async function answer(request: IncomingMessage): Promise<unknown> {
     const url = new URL(request.url ?? '', 'http://mockllm');

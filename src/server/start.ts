@@ -32,13 +32,7 @@ export async function startSession(
   const session = await openSession({ ...settings, ...harness });
   const { journal, store, answers, preparer, gates, waits, recorder } = session;
   const { scripts } = answers;
-  const loadControl = lazy(async () => {
-    const [{ controlHandler }, { inspectorRoutes }] = await Promise.all([
-      import('./control.js'),
-      import('./inspector-routes.js'),
-    ]);
-    return controlHandler(mock, session, inspectorRoutes(session));
-  });
+  const loadControl = lazy(async () => (await import('./control.js')).controlHandler(mock, session));
   const control: RequestListener = (request, response) => void loadControl().then((on) => on(request, response));
   const onRequest: RequestListener = (request, response) => route(session, control, request, response);
   const closeLog = log === undefined ? undefined : startLog(journal, log);

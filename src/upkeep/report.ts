@@ -17,20 +17,24 @@ export interface RunResult {
 }
 
 /** What `--report file.json` holds. Exchanges are named by their content, which is the same in every checkout and layout. */
-export interface Report extends RunResult {
-  mockllmReport: 1;
-  used: string[];
-  unused: string[];
-}
+const reportSchema = v.object({
+  mockllmReport: v.literal(1),
+  passed: v.boolean(),
+  shard: v.optional(v.object({ index: v.number(), total: v.number() })),
+  filter: v.optional(v.string()),
+  used: v.array(v.string()),
+  unused: v.array(v.string()),
+});
+type Report = v.InferOutput<typeof reportSchema>;
 
 /** The report of a run that has ended. */
-export function reportOf({ store }: Session, outcome: RunResult): Report {
+export function reportOf({ store }: Session, outcome: RunResult): Report & RunResult {
   const unused = new Set(store.unused());
   const used = store.set.entries.filter((entry) => !unused.has(entry));
   return { mockllmReport: 1, ...outcome, used: used.map(({ id }) => id), unused: [...unused].map(({ id }) => id) };
 }
 
-function readReport(file: string): Omit<Report, 'summary'> {
+function readReport(file: string): Report {
   let text: string;
   try {
     text = new TextDecoder().decode(readFileSync(file));
@@ -38,15 +42,7 @@ function readReport(file: string): Omit<Report, 'summary'> {
     throw new MockllmError(`cannot read the report ${file}: ${messageOf(error)}`);
   }
   if (!text) throw new MockllmError(`${file} is empty: its run did not finish`);
-  const schema = v.object({
-    mockllmReport: v.literal(1),
-    passed: v.boolean(),
-    shard: v.optional(v.object({ index: v.number(), total: v.number() })),
-    filter: v.optional(v.string()),
-    used: v.array(v.string()),
-    unused: v.array(v.string()),
-  });
-  const result = v.safeParse(schema, parseJson(text));
+  const result = v.safeParse(reportSchema, parseJson(text));
   if (!result.success) throw new MockllmError(`${file} is not a report; write one with mockllm run --report run.json`);
   return result.output;
 }

@@ -1,8 +1,10 @@
 import { obj } from '../../base/json.js';
 import type { Reading, SentSignatures, Violation } from '../dialect.js';
-import { type PairingWords, pairingViolations, thinkingViolations } from '../shared/message-rules.js';
+import { type Pairing, pairingViolations, thinkingViolations } from '../shared/message-rules.js';
 
-const PAIRING: PairingWords = {
+const PAIRING: Pairing = {
+  merges: true,
+  resultsFirst: true,
   unanswered: (index, ids) =>
     `messages.${index}: \`tool_use\` ids were found without \`tool_result\` blocks immediately after: ${ids.join(', ')}. Each \`tool_use\` block must have a corresponding \`tool_result\` block in the next message.`,
   uncalled: (index, part, id) =>
@@ -13,8 +15,5 @@ const PAIRING: PairingWords = {
 export function conform({ body, conversation }: Reading, sentSignatures: SentSignatures): Violation[] {
   const messages = conversation.messages.slice(1);
   const thinks = obj(body.thinking).type !== 'disabled';
-  return [
-    ...pairingViolations(messages, PAIRING, { merges: true, resultsFirst: true }),
-    ...thinkingViolations(messages, sentSignatures, thinks),
-  ];
+  return [...pairingViolations(messages, PAIRING), ...thinkingViolations(messages, sentSignatures, thinks)];
 }

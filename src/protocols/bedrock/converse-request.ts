@@ -1,6 +1,6 @@
 import { canonical, type JsonObject, obj, objs, omit, str } from '../../base/json.js';
 import type { Conversation, Message, Part, Reading, Route, SentSignatures, Violation } from '../dialect.js';
-import { type PairingWords, pairingViolations, thinkingViolations } from '../shared/message-rules.js';
+import { type Pairing, pairingViolations, thinkingViolations } from '../shared/message-rules.js';
 import { attachment, partsOf, resultParts } from '../shared/parts.js';
 import { readPath } from './common.js';
 
@@ -47,7 +47,8 @@ export function readRequest(body: JsonObject, { path }: Route): Conversation {
   };
 }
 
-const PAIRING: PairingWords = {
+const PAIRING: Omit<Pairing, 'resultsFirst'> = {
+  merges: false,
   unanswered: (index, ids) =>
     `Expected toolResult blocks at messages.${index + 1}.content for the following Ids: ${ids.join(', ')}`,
   uncalled: (index) =>
@@ -59,7 +60,7 @@ export function conform({ conversation }: Reading, sentSignatures: SentSignature
   const messages = conversation.messages.slice(1);
   const isClaude = conversation.model.includes('anthropic');
   return [
-    ...pairingViolations(messages, PAIRING, { merges: false, resultsFirst: isClaude }),
+    ...pairingViolations(messages, { ...PAIRING, resultsFirst: isClaude }),
     ...(isClaude ? thinkingViolations(messages, sentSignatures, true) : []),
   ];
 }

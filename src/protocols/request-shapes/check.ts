@@ -9,8 +9,6 @@ export interface Rules {
   nullIsAbsent: boolean;
 }
 
-type Path = (string | number)[];
-
 const MAX_WARNINGS = 10;
 /** A key that is safe to print. Any other may be data, and so may be secret. */
 const PLAIN_KEY = /^[\w$-]{1,40}$/;
@@ -18,7 +16,7 @@ const PLAIN_KEY = /^[\w$-]{1,40}$/;
 /** The unknown keys and wrong types in a body. A fault that repeats along an array is reported at its first place. */
 export function checkShape(body: JsonObject, { shape: root, nullIsAbsent }: Rules): string[] {
   const warnings = new Map<string, string>();
-  const path: Path = [];
+  const path: (string | number)[] = [];
 
   function warn(fault: string, hint?: () => string): void {
     const steps = path.map((step) => (typeof step === 'number' || PLAIN_KEY.test(step) ? step : '<key>'));

@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../base/json.js';
 import { lazy } from '../../base/lazy.js';
+import { pushTo } from '../../base/lists.js';
 
 /** The part of JSON Schema that request shapes use. A schema with no `type` allows anything. */
 export interface Schema {
@@ -40,17 +41,13 @@ const TAGS = ['type', 'role'] as const;
 export function shapeOf(schemas: Schema[], definitions: Definitions): Shape {
   const members = [...new Set(membersOf(schemas, definitions))];
   const objects = members.filter((member) => member.type === 'object');
-  const indexes = lazy(() => TAGS.map((tag) => indexByTag(objects, tag, definitions)));
+  const elements = members.flatMap((member) => member.items ?? []);
+  const indexes = lazy(() => TAGS.map((tag) => ({ tag, byValue: indexByTag(objects, tag, definitions) })));
   const kinds = new Map<string, Fields | undefined>();
 
   return {
     types: members.every((member) => member.type) ? new Set(members.flatMap((member) => member.type ?? [])) : undefined,
-    items: lazy(() =>
-      shapeOf(
-        members.flatMap((member) => member.items ?? []),
-        definitions,
-      ),
-    ),
+    items: lazy(() => shapeOf(elements, definitions)),
     fields(value) {
       const matches: Schema[][] = [];
       let kind = '';
@@ -77,17 +74,13 @@ function membersOf(schemas: Schema[], definitions: Definitions): Schema[] {
 }
 
 /** The objects that each value of a tag selects. */
-function indexByTag(
-  objects: Schema[],
-  tag: string,
-  definitions: Definitions,
-): { tag: string; byValue: Map<unknown, Schema[]> } {
+function indexByTag(objects: Schema[], tag: string, definitions: Definitions): Map<unknown, Schema[]> {
   const byValue = new Map<unknown, Schema[]>();
   for (const object of objects) {
     const names = membersOf([object.properties?.[tag] ?? {}], definitions).flatMap((member) => member.enum ?? []);
-    for (const name of names) byValue.set(name, [...(byValue.get(name) ?? []), object]);
+    for (const name of names) pushTo(byValue, name, object);
   }
-  return { tag, byValue };
+  return byValue;
 }
 
 /** The objects that every tag selected. With no tag given: those that need none, or failing that all. */

@@ -12,32 +12,25 @@ import {
 // The rules of APIs in which roles alternate and tool results are in the next user message. Paths are in the form
 // `messages.2.content.0`, and `messages` must be at the indexes that they have in the request.
 
-/** A provider's wording of the two ways in which calls and results fail to pair. */
-export interface PairingWords {
-  unanswered(index: number, ids: string[]): string;
-  uncalled(index: number, part: number, id: string): string;
-}
-
-/** How strictly a provider pairs calls with results. */
-export interface PairingRules {
+/** How strictly a provider pairs calls with results, and its wording of the two ways in which they fail to pair. */
+export interface Pairing {
   /** Consecutive user messages are read as one. */
   merges: boolean;
   /** No text may come before a result. */
   resultsFirst: boolean;
+  unanswered(index: number, ids: string[]): string;
+  uncalled(index: number, part: number, id: string): string;
 }
 
 /** Every call is answered in the very next user message, and no result lacks its call. */
-export function pairingViolations(
-  messages: Message[],
-  words: PairingWords,
-  { merges, resultsFirst }: PairingRules,
-): Violation[] {
+export function pairingViolations(messages: Message[], pairing: Pairing): Violation[] {
+  const { merges, resultsFirst, unanswered, uncalled } = pairing;
   const violations: Violation[] = [];
   const open = new Set<string>();
   let called = 0;
   let resultsEnded = false;
   const close = (): void => {
-    if (open.size > 0) violations.push({ rule: 'unanswered-call', message: words.unanswered(called, [...open]) });
+    if (open.size > 0) violations.push({ rule: 'unanswered-call', message: unanswered(called, [...open]) });
     open.clear();
   };
   messages.forEach(({ role, parts }, index) => {
@@ -48,8 +41,7 @@ export function pairingViolations(
         called = index;
         resultsEnded = false;
       } else if (part.kind === 'result') {
-        if (!open.has(part.id))
-          violations.push({ rule: 'uncalled-result', message: words.uncalled(index, at, part.id) });
+        if (!open.has(part.id)) violations.push({ rule: 'uncalled-result', message: uncalled(index, at, part.id) });
         else if (!resultsEnded) open.delete(part.id);
       } else if (role === 'user' && part.kind === 'text' && part.text) resultsEnded = resultsFirst;
     });

@@ -1,5 +1,5 @@
-import { groupBy } from '../../base/group-by.js';
 import { lazy } from '../../base/lazy.js';
+import { groupBy } from '../../base/lists.js';
 import type { Cassette, Entry } from '../../cassette/cassette.js';
 import { findCassettes, loadCassettes } from '../../cassette/load.js';
 import type { Inspected } from './inspected.js';

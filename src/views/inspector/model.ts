@@ -1,33 +1,25 @@
 // What the server tells the page. None of it holds a secret.
 import type { Json } from '../../base/json.js';
-import type { Source, State } from '../../journal/entry.js';
+import type { Outline, State } from '../../journal/entry.js';
 import type { Rebinding } from '../../match/rebind.js';
 import type { Usage } from '../../protocols/dialect.js';
 import type { Saying } from '../transcript.js';
 
+type Outlined = 'id' | 'time' | 'turn' | 'step' | 'marker' | 'model' | 'source' | 'state' | 'status' | 'latency';
+
 /** An exchange in the list. */
-export interface Row {
-  id: number;
-  time: number;
+export interface Row extends Pick<Outline, Outlined> {
   /** The same for every step of a turn. */
   thread: string;
   /** The cassette that it named, or else the one that answered or was written. */
   cassette?: string;
-  turn?: number;
-  step?: number;
-  marker?: string;
-  model?: string;
   /** The start of the prompt, or the request line. */
   title: string;
   /** The start of the reply, or why it missed or drifted. */
   gist: string;
-  source?: Source;
-  state: State;
-  status?: number;
   /** Whether a cassette answered, with a recording or a hand-written reply. */
   hit?: boolean;
   drifted?: boolean;
-  latency?: number;
   usage?: Usage;
 }
 

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import { groupBy } from '../../../base/group-by.js';
+import { groupBy } from '../../../base/lists.js';
 import type { Row, RunOverview } from '../model.js';
 import { isTrouble, VERDICTS, verdictOf, verdictsOf } from '../verdict.js';
 import { Exchange } from './exchange.js';

@@ -1,8 +1,0 @@
-import { pushTo } from './lists.js';
-
-/** Items by a key, in the order in which the keys first appear. */
-export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) pushTo(groups, keyOf(item), item);
-  return groups;
-}
