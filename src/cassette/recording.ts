@@ -1,4 +1,3 @@
-import { MockllmError } from '../base/errors.js';
 import { InvalidValue } from '../base/validate.js';
 import type { Reply } from '../protocols/dialect.js';
 import { FRAMINGS } from '../protocols/index.js';
@@ -32,7 +31,8 @@ export function replyOf(exchange: Exchange): Reply {
 /** Prepares an exchange that has a `wire`. */
 export function openRecording(exchange: Exchange, wire: Wire): Recording {
   const framing = FRAMINGS.find(({ name }) => name === (wire.framing ?? plain.name));
-  if (!framing) throw new MockllmError(`wire.framing: expected one of ${FRAMINGS.map(({ name }) => name).join(', ')}`);
+  if (!framing)
+    throw new InvalidValue(['wire', 'framing'], `expected one of ${FRAMINGS.map(({ name }) => name).join(', ')}`);
   return {
     exchange,
     wire,
@@ -60,11 +60,5 @@ export function renderRecording({ exchange, wire, reply, shapes, gaps }: Recordi
 
 /** Throws if an exchange's `wire` cannot be played, with the path to the fault. */
 export function checkWire(exchange: Exchange): void {
-  try {
-    if (exchange.wire) renderRecording(openRecording(exchange, exchange.wire));
-  } catch (error) {
-    if (!(error instanceof MockllmError)) throw error;
-    const [path = '', ...cause] = error.message.split(': ');
-    throw new InvalidValue(path.split('.'), cause.join(': '));
-  }
+  if (exchange.wire) renderRecording(openRecording(exchange, exchange.wire));
 }

@@ -1,5 +1,5 @@
-import { MockllmError } from '../base/errors.js';
 import { LIMITS } from '../base/limits.js';
+import { InvalidValue } from '../base/validate.js';
 
 /** Numbers as text, with a run of one value as `1x3`. */
 export function packRuns(numbers: number[]): string {
@@ -17,11 +17,12 @@ export function unpackRuns(field: string, text = ''): number[] {
   for (const run of text.match(/\S+/g) ?? []) {
     const [, value, count = 1] = /^(\d{1,9}(?:\.\d+)?)(?:x(\d+))?$/.exec(run) ?? [];
     if (value === undefined)
-      throw new MockllmError(
-        `wire.${field}: "${run.slice(0, 30)}" is not a number below a billion, or a run such as 1x3`,
+      throw new InvalidValue(
+        ['wire', field],
+        `"${run.slice(0, 30)}" is not a number below a billion, or a run such as 1x3`,
       );
     if (numbers.length + Number(count) > LIMITS.frames) {
-      throw new MockllmError(`wire.${field}: more than ${LIMITS.frames} frames`);
+      throw new InvalidValue(['wire', field], `more than ${LIMITS.frames} frames`);
     }
     for (let i = Number(count); i > 0; i--) numbers.push(Number(value));
   }

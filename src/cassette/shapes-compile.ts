@@ -1,5 +1,5 @@
-import { MockllmError } from '../base/errors.js';
 import { LIMITS, MB } from '../base/limits.js';
+import { InvalidValue } from '../base/validate.js';
 import type { Framing } from '../wire/framing.js';
 import { quoter } from './escapes.js';
 import type { Wire } from './exchange.js';
@@ -47,7 +47,7 @@ function compilePart(hole: string, wire: Wire): string | Hole {
   const text =
     hole === 'open' ? '{{' : hole === 'unfinished' ? '' : wire.repeats?.[Number(/^repeat (\d+)$/.exec(hole)?.[1])];
   if (text === undefined)
-    throw new MockllmError(`wire.shapes: {{${hole.slice(0, 30)}}} is not a hole; write {{open}} for two braces`);
+    throw new InvalidValue(['wire', 'shapes'], `{{${hole.slice(0, 30)}}} is not a hole; write {{open}} for two braces`);
   return text;
 }
 
@@ -70,7 +70,7 @@ export function compileShapes(wire: Wire, framing: Framing): CompiledShapes {
   const uses = new Map<Shape, number>();
   const frames = order.map((index) => {
     const shape = shapes[index];
-    if (!shape) throw new MockllmError(`wire.order: there is no shape ${index}`);
+    if (!shape) throw new InvalidValue(['wire', 'order'], `there is no shape ${index}`);
     uses.set(shape, (uses.get(shape) ?? 0) + 1);
     return shape;
   });
@@ -102,5 +102,5 @@ export function compileShapes(wire: Wire, framing: Framing): CompiledShapes {
 /** Refuses a reply that has grown past the limit. */
 export function checkSize(bytes: number): void {
   if (bytes > LIMITS.replyBytes)
-    throw new MockllmError(`wire.order: the reply would be over ${LIMITS.replyBytes / MB} MB`);
+    throw new InvalidValue(['wire', 'order'], `the reply would be over ${LIMITS.replyBytes / MB} MB`);
 }

@@ -1,5 +1,5 @@
-import { MockllmError } from '../base/errors.js';
 import { parseJson } from '../base/json.js';
+import { InvalidValue } from '../base/validate.js';
 import type { Reply } from '../protocols/dialect.js';
 import { type Framing, utf8 } from '../wire/framing.js';
 import { fieldsOf } from './reply-fields.js';
@@ -33,7 +33,7 @@ function fits({ names }: CompiledShapes, fields: Map<string, string | number>): 
 /** Arguments that a frame holds as an object. A line break would end a frame of a line-based framing. */
 function inlineJson(name: string, text: string, framing: Framing): string {
   if (parseJson(text) === undefined)
-    throw new MockllmError(`reply.${name}: must be JSON, since this API sends arguments as an object`);
+    throw new InvalidValue(['reply', ...name.split('.')], 'must be JSON, since this API sends arguments as an object');
   return framing.lines ? text.replace(/[\r\n]+/g, ' ') : text;
 }
 

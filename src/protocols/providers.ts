@@ -142,11 +142,7 @@ export function dummyKeys(env: NodeJS.ProcessEnv): Record<string, string> {
 }
 
 /** The one error body whose message every client shows. Ollama's wants a string. */
-export function universalError(
-  status: number,
-  message: string,
-  provider: string,
-): { body: Json; headers: Record<string, string> } {
+export function universalError(status: number, message: string, provider: string): ReturnType<Dialect['error']> {
   const error = { type: 'invalid_request_error', message, code: status, status: 'FAILED_PRECONDITION', param: null };
   return {
     body: { type: 'error', message, error: provider === 'ollama' ? message : error },

@@ -149,3 +149,11 @@ export function scanUsage(sink: Sink, counts: JsonObject, { input, output, total
   sink.meta('usage.cost', counts, 'cost');
   if (total) sink.meta('total', counts, total);
 }
+
+/** Usage as a provider's own object, under the keys that `scanUsage` reads. */
+export function countsOf(usage: Usage, keys: UsageKeys & { total: string; cached: string }): JsonObject {
+  const { input = 0, output = 0, cached, cost } = usage;
+  const cache = cached === undefined ? undefined : { [keys.cached]: cached };
+  const counts = { [keys.input]: input, [keys.output]: output, [keys.total]: input + output };
+  return { ...counts, ...(keys.details ? { [keys.details]: cache } : cache), cost };
+}

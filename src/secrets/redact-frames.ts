@@ -1,7 +1,7 @@
 import { type Json, type JsonObject, parseJson } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
 import type { Dialect } from '../protocols/dialect.js';
-import { type Claim, readReply } from '../protocols/reading.js';
+import { type Claim, type ClaimListener, readReply } from '../protocols/reading.js';
 import type { Framing } from '../wire/framing.js';
 import { type OpenFrame, openFrame, type Span, spansOf, ValueMap } from '../wire/json-spans.js';
 import { cutBody, type Take } from '../wire/take.js';
@@ -125,14 +125,6 @@ function redactLanes(leaves: Leaf[], redactor: Redactor): string[] {
   return redactValues(texts, redactor);
 }
 
-/** Where the key of the value that starts at `start` is written. */
-function keyBefore(text: string, start: number): SecretSpan {
-  const close = text.lastIndexOf('"', start - 1);
-  let open = text.lastIndexOf('"', close - 1);
-  while (text[open - 1] === '\\') open = text.lastIndexOf('"', open - 1);
-  return [open, close + 1];
-}
-
 /** A frame's text with its strings changed, and without secrets in the keys and numbers of tools' arguments. */
 function rewrite(frame: OpenFrame, changes: ValueMap<string>, args: Set<JsonObject>, redactor: Redactor): string {
   const { text = '' } = frame;
@@ -142,10 +134,10 @@ function rewrite(frame: OpenFrame, changes: ValueMap<string>, args: Set<JsonObje
     result += text.slice(at, start) + value;
     at = end;
   };
-  const visit = ({ start, end, holder, key, children }: Span): void => {
+  const visit = ({ start, end, holder, key, keyStart, children }: Span): void => {
     const inArgs = args.has(holder);
     if (inArgs && !Array.isArray(holder) && redactor.text(key) !== key)
-      put(keyBefore(text, start), JSON.stringify(redactor.text(key)));
+      put([keyStart, text.lastIndexOf('"', start - 1) + 1], JSON.stringify(redactor.text(key)));
     const isSecretNumber =
       inArgs && typeof holder[key] === 'number' && redactor.find(text.slice(start, end)).length > 0;
     const change = isSecretNumber ? JSON.stringify(REDACTED) : changes.get(holder, key);
@@ -184,14 +176,10 @@ export function redactFrames(
 ): OpenFrame[] {
   const claims = new ValueMap<Claim>();
   const restated: Leaf[] = [];
-  if (dialect) {
-    readReply(
-      dialect,
-      frames.map((frame) => frame.event),
-      (claim, holder, key) =>
-        claim.role === 'restates' ? restated.push([holder, key]) : claims.set(holder, key, claim),
-    );
-  }
+  const events = frames.map((frame) => frame.event);
+  const listen: ClaimListener = (claim, holder, key) =>
+    claim.role === 'restates' ? restated.push([holder, key]) : claims.set(holder, key, claim);
+  if (dialect) readReply(dialect, events, listen);
   const changes = new ValueMap<string>();
   const { runs, longKeys, args, named } = gatherRuns(frames, claims, dialect?.opaque ?? []);
   const unparsed = new Map(frames.filter((frame) => !frame.json).map((frame) => [frame, readable(frame, framing)]));

@@ -48,8 +48,7 @@ export function route(
     return new Responder(session, session.journal.open(incoming), new HttpOutput(response));
   };
   try {
-    const { origin } = incoming.headers;
-    if (origin !== undefined) allowOrigin(request, response, origin, session.settings.cors);
+    allowOrigin(request, response, session.settings.cors);
     selectCassette(incoming, session.store.soleCassette);
   } catch (error) {
     responder().fail(error);

@@ -17,12 +17,9 @@ export function mayCall(origin: string | undefined, allowed: string[] = []): boo
 }
 
 /** Adds the CORS headers for a page that may call, and refuses any other. */
-export function allowOrigin(
-  { headers }: IncomingMessage,
-  response: ServerResponse,
-  origin: string,
-  allowed: string[] = [],
-): void {
+export function allowOrigin({ headers }: IncomingMessage, response: ServerResponse, allowed?: string[]): void {
+  const { origin } = headers;
+  if (origin === undefined) return;
   if (!mayCall(origin, allowed)) {
     throw new Refusal(403, `pages on ${oneLine(origin)} may not call this server; allow them with --cors`);
   }

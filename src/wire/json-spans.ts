@@ -30,6 +30,8 @@ export interface Span {
   end: number;
   holder: JsonObject;
   key: string;
+  /** Where the key's text starts, in an object. */
+  keyStart: number;
   /** Absent for a string, number, boolean or null. */
   children?: Span[];
 }
@@ -42,7 +44,7 @@ function childSpans(node: Node, holder: JsonObject, offset: number): Span[] | un
     const inner: Json = holder[key];
     // With a repeated key, the text holds values that the parsed event does not.
     const children = typeof inner === 'object' && inner ? childSpans(value, inner as JsonObject, offset) : undefined;
-    return { start, end: start + value.length, holder, key, children };
+    return { start, end: start + value.length, holder, key, keyStart: offset + child.offset, children };
   });
 }
 

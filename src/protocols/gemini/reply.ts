@@ -4,7 +4,7 @@ import type { Draft, Reading, Sink } from '../dialect.js';
 import { argumentsOf, callId, choicesOf, contentField, cutWords, sign } from '../shared/blocks.js';
 import { finishIn } from '../shared/finish.js';
 import { mergeDelta } from '../shared/merge.js';
-import { scanUsage } from '../usage.js';
+import { countsOf, scanUsage } from '../usage.js';
 import { requiresSignatures } from './conform.js';
 
 const FINISH = { stop: 'STOP', tool_calls: 'STOP', length: 'MAX_TOKENS', content_filter: 'SAFETY' };
@@ -92,21 +92,13 @@ function partsOfChoice(draft: Draft, choice: number, model: string): JsonObject[
 
 /** Renders a reply as chunks. */
 export function render(draft: Draft, { conversation }: Reading): WireEvent[] {
-  const { input = 0, output = 0, cached, cost } = draft.usage ?? {};
-  const usage = {
-    promptTokenCount: input,
-    candidatesTokenCount: output,
-    totalTokenCount: input + output,
-    cachedContentTokenCount: cached,
-    cost,
-  };
   const body = {
     candidates: choicesOf(draft).map((index) => ({
       content: { parts: [], role: 'model' },
       finishReason: finishIn(FINISH, draft),
       index,
     })),
-    usageMetadata: draft.usage && usage,
+    usageMetadata: draft.usage && countsOf(draft.usage, USAGE),
     modelVersion: conversation.model,
     responseId: draft.id ?? draft.seed,
   };

@@ -1,25 +1,16 @@
 import { isObject, type Json, type JsonObject, num, obj, objs, omit, str } from '../../base/json.js';
 import type { WireEvent } from '../../wire/framing.js';
-import type { Draft, Reading, Usage } from '../dialect.js';
+import type { Draft, Reading } from '../dialect.js';
 import { CREATED, callId, choicesOf, contentField, cutArguments, cutWords } from '../shared/blocks.js';
 import { finishIn } from '../shared/finish.js';
 import { mergeDelta } from '../shared/merge.js';
+import { countsOf } from '../usage.js';
 import { type Flavour, flavourOf } from './flavour.js';
+import { USAGE } from './scan.js';
 
 const FINISH = { stop: 'stop', tool_calls: 'tool_calls', length: 'length', content_filter: 'content_filter' };
 const TEXTS = ['reasoning', 'reasoning_content', 'content', 'refusal'];
 const JOINED = [...TEXTS, 'arguments', 'input', 'text', 'summary', 'transcript', 'data'];
-
-function usageOf({ input = 0, output = 0, cached, cost }: Usage): JsonObject {
-  const details = cached === undefined ? undefined : { cached_tokens: cached };
-  return {
-    prompt_tokens: input,
-    completion_tokens: output,
-    total_tokens: input + output,
-    prompt_tokens_details: details,
-    cost,
-  };
-}
 
 function reasoningDeltas(chunks: string[], key?: string): JsonObject[] {
   if (key === 'reasoning_content') return chunks.map((text) => ({ reasoning_content: text }));
@@ -78,7 +69,8 @@ export function render(draft: Draft, request: Reading): WireEvent[] {
     [{ role: 'assistant', content: '' }, ...deltasOf(draft, index, flavour)],
     { index, finish_reason: finishIn(FINISH, draft) },
   ]);
-  const usage = draft.usage && (sendsUsage(request) || !draft.usageIsDefault) ? usageOf(draft.usage) : undefined;
+  const usage =
+    draft.usage && (sendsUsage(request) || !draft.usageIsDefault) ? countsOf(draft.usage, USAGE) : undefined;
   return streamOf(head, choices, usage, flavour);
 }
 

@@ -3,7 +3,8 @@ import type { WireEvent } from '../../wire/framing.js';
 import type { Sink } from '../dialect.js';
 import { scanUsage } from '../usage.js';
 
-const USAGE = {
+/** The keys of Chat's token counts. */
+export const USAGE = {
   input: 'prompt_tokens',
   output: 'completion_tokens',
   total: 'total_tokens',
