@@ -1,8 +1,8 @@
 import { count } from '../base/text.js';
-import type { Entry } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
 import type { Fault, Step, When } from '../cassette/exchange.js';
 import type { CassetteStore } from '../match/cassette-store.js';
-import { type Hit, matchRecording, type NoHit } from '../match/match.js';
+import type { Hit, NoHit, Takes } from '../match/match.js';
 import { modelList, providerOf } from '../protocols/providers.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { promptOf } from '../request/position.js';
@@ -37,7 +37,8 @@ export interface Answer {
   /** Makes the ids of a written reply unlike those of another at the same position. */
   seed?: string;
   fault?: Fault;
-  drift?: string[];
+  /** How the request compares with the recording that answers it. */
+  hit?: Hit;
   /** The signature digests that the reply before this one must come back with, where the answer knows them. */
   latest?(): string[] | undefined;
   /** The entries that count as used by it, even if a fault answers in its place. */
@@ -87,23 +88,20 @@ export class Answers {
   }
 
   find(live: LiveRequest): Answer | Unanswered {
-    const { set, stored, chains } = this.#store;
+    const { set } = this.#store;
     const { call, position } = live;
     const recordings = set.recordings(call.cassette);
-    const script = this.scripts.forMarker(live);
+    const script = call.reading && this.scripts.forMarker(live);
     const scripted = script && this.#ofScript(live, 'script', script);
     if (scripted) return scripted;
-    const marked = position.marker === undefined ? undefined : recordings.scripts.get(position.marker);
+    const marked = position.marker === undefined || !call.reading ? undefined : recordings.scripts.get(position.marker);
     const written = marked && this.#ofHandWritten(live, marked);
     if (written) return written;
 
-    let match = matchRecording(live, recordings, stored);
-    if (live.previous !== undefined && !('takes' in match) && !match.ambiguous) {
-      const unlinked = matchRecording(chains.unlinked(live), recordings, stored);
-      if ('takes' in unlinked) match = unlinked;
-    }
+    const match = this.#store.match(live);
     if ('takes' in match) return this.#ofHit(live, match);
     if (match.ambiguous) return match;
+    if (match.refused) this.#store.learnSecrets(live, match.refused);
     if (!call.reading) return this.#builtIn(live) ?? match;
     const prompt = promptOf(position);
     const prompted = recordings.withPrompt(prompt, () => writtenForms(live, prompt));
@@ -114,7 +112,9 @@ export class Answers {
         note: `The script for ${position.marker} has ${count(script.steps.length, 'step')}; add one, or let the last repeat.`,
       };
     // A turn that has run past its written steps is a miss, whatever else could answer.
-    if (marked?.some(({ hint }) => (hint.turn ?? position.turn) === position.turn && !hint.when)) return match;
+    if (marked?.some(({ head }) => (head.turn ?? position.turn) === position.turn && !head.when)) return match;
+    // So is a recorded conversation that has gone another way: an answer for anything would hide the fault.
+    if (match.refused?.comparison.differences.every(({ foreign }) => !foreign)) return match;
     return this.#ofRules(live) ?? this.#ofQueue(live, match);
   }
 
@@ -136,24 +136,25 @@ export class Answers {
 
   // V8 puts a function that is assigned to a property in its old generation, where it would keep each request's parsed
   // body alive until a full collection. So `latest` is passed in, and not set on the answer afterwards.
-  #ofEntry(
-    { takes, twins, drift }: Hit,
-    source: Source,
-    signaturesBefore?: (entry: Entry) => string[] | undefined,
-  ): Answer {
+  #ofEntry({ takes, twins }: Takes, source: Source, signaturesBefore?: (entry: Entry) => string[] | undefined): Answer {
     const index = this.#store.rotation.next(takes);
     const entry = takes[index] as Entry;
     const { label, fault } = entry.exchange;
     const uses = [entry, ...twins.map((twin) => twin[index] as Entry)];
     const commit = (): void => this.#store.rotation.advance(takes);
-    return { source, entry, label, fault, drift, uses, commit, latest: () => signaturesBefore?.(entry) };
+    return { source, entry, label, fault, uses, commit, latest: () => signaturesBefore?.(entry) };
   }
 
-  #ofHit({ call }: LiveRequest, hit: Hit): Answer {
-    const recordings = this.#store.set.recordings(call.cassette);
-    return this.#ofEntry(hit, hit.takes[0].hint.wire ? 'recording' : 'script', (entry) =>
-      entry.head.request?.api === call.dialect?.api ? recordedSignatureDigests(entry, recordings) : undefined,
+  #ofHit(live: LiveRequest, hit: Hit): Answer {
+    const recordings = this.#store.set.recordings(live.call.cassette);
+    this.#store.learnSecrets(live, hit);
+    const answer = this.#ofEntry(hit, hit.entry.head.wire ? 'recording' : 'script', (entry) =>
+      entry.exchange.request?.api === live.api
+        ? recordedSignatureDigests(entry, () => recordings.withWords(live, live.step - 1)?.entries)
+        : undefined,
     );
+    answer.hit = hit;
+    return answer;
   }
 
   #ofHandWritten(live: LiveRequest, entries: Entry[]): Answer | Unanswered | undefined {
@@ -196,7 +197,7 @@ export class Answers {
       live,
       recordings.rules.filter(({ head }) => mayAnswer(head.when)),
     );
-    return entry && this.#ofEntry({ takes: [entry], twins: [], drift: [] }, 'rule');
+    return entry && this.#ofEntry({ takes: [entry], twins: [] }, 'rule');
   }
 
   #ofQueue({ call }: LiveRequest, match: NoHit): Answer | Unanswered {

@@ -1,9 +1,9 @@
-import { isContinued } from '../cassette/cassette.js';
 import type { Fault, Step } from '../cassette/exchange.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import type { LiveRequest } from '../request/live-request.js';
 import type { Answer } from './answers.js';
 import { Attempts, applyFault, FAULT_HEADER, parseFaultHeader, replacesTake, statusTake } from './faults.js';
+import { rebindingOfWritten } from './hand-written.js';
 import { ServedReplies } from './served-replies.js';
 import { type Prepared, TakeRenderer } from './take-renderer.js';
 
@@ -16,14 +16,15 @@ export interface Ready extends Pick<Prepared, 'take' | 'converted' | 'rebindings
 
 /** Turns an answer into the take to send, and notes what later requests need to know of it. */
 export class Preparer {
-  readonly servedReplies = new ServedReplies();
+  readonly servedReplies: ServedReplies;
   readonly #attempts = new Attempts();
   readonly #renderer: TakeRenderer;
   readonly #store: CassetteStore;
 
   constructor(store: CassetteStore) {
     this.#store = store;
-    this.#renderer = new TakeRenderer(store.stored);
+    this.#renderer = new TakeRenderer();
+    this.servedReplies = new ServedReplies(store.stored);
   }
 
   /** `step` is what a written answer says, and `injected` are the faults that a test has aimed at this request. */
@@ -38,11 +39,12 @@ export class Preparer {
     const prepared = this.#render(live, answer, step);
     const { converted, rebindings, recordedId } = prepared;
     answer.commit?.();
+    if (answer.hit) this.#store.notePairs(live, answer.hit);
     const take = faults.reduce((faulted, fault) => applyFault(faulted, call, fault), prepared.take);
     if (call.dialect?.signs) this.servedReplies.remember(live, prepared.reply());
     const reply = call.reading?.conversation.stored ? prepared.reply() : undefined;
     if (reply) {
-      chains.remember(live, recordedId ? { ...reply, id: recordedId } : reply, reply.id);
+      chains.remember(live, recordedId ? { ...reply, id: recordedId } : reply, reply.id, answer.hit?.comparison.pairs);
       this.servedReplies.store(live, reply.id, take);
     }
     return { take, faults, converted, rebindings, storedAs: reply?.id };
@@ -58,10 +60,14 @@ export class Preparer {
     return replacing ? [replacing] : faults.filter((fault) => !replacesTake(fault) && strikes(fault));
   }
 
-  #render(live: LiveRequest, { entry, seed }: Answer, step: Step = {}): Prepared {
+  #render(live: LiveRequest, { entry, seed, hit }: Answer, step: Step = {}): Prepared {
     if (!entry) return this.#renderer.ofStep(live, step, seed);
-    const continued = live.call.reading?.conversation.stored && isContinued(entry);
-    return this.#renderer.ofEntry(live, entry, continued ? (id) => this.#store.chains.idFor(live, id) : undefined);
+    const { chains, stored } = this.#store;
+    const { id } = entry.exchange;
+    const { pairs, rebinder } = hit?.comparison ?? rebindingOfWritten(live, stored.of(entry));
+    const isContinued =
+      id !== undefined && live.call.reading?.conversation.stored && entry.cassette.isContinuedById(id);
+    return this.#renderer.ofEntry(live, entry, rebinder, isContinued ? chains.idFor(live, id, pairs) : id);
   }
 
   reset(): void {

@@ -1,5 +1,5 @@
 import { MockllmError } from '../base/errors.js';
-import type { Entry } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
 import type { Step } from '../cassette/exchange.js';
 import { formatExchange } from '../cassette/format.js';
 import { checkSteps, type StepInput } from './scripts.js';

@@ -5,7 +5,8 @@ import type { BlockSpec, Fault, Step, When } from '../cassette/exchange.js';
 import { toFault, toStep } from '../cassette/schema.js';
 import { textOf } from '../protocols/shared/parts.js';
 import type { LiveRequest } from '../request/live-request.js';
-import { latestResults, promptOf } from '../request/position.js';
+import { latestResults } from '../request/messages.js';
+import { promptOf } from '../request/position.js';
 
 /** A request, as a function that writes its reply sees it. */
 export interface ReplyContext {
@@ -91,7 +92,7 @@ function transcriptOf({ call, position }: LiveRequest): string {
 export function replyContextOf(live: LiveRequest): ReplyContext {
   const { marker, turn, step, system } = live.position;
   const { model = '', tools = [] } = live.call.reading?.conversation ?? {};
-  const results = latestResults(live.position).map(({ text }) => text);
+  const results = latestResults(live.sorted, live.promptAt).map(({ result = '' }) => result);
   return {
     api: live.call.dialect?.api ?? '',
     model,
@@ -115,7 +116,7 @@ export function holds({ prompt, system, transcript, model }: When<string | RegEx
   return (
     (typeof model === 'string' ? model === current : has(model, () => current)) &&
     has(prompt, () => promptOf(live.position)) &&
-    has(system, () => [live.position.system, ...live.position.notes].join('\n')) &&
+    has(system, () => [live.position.system, ...live.sorted.notes].join('\n')) &&
     has(transcript, () => transcriptOf(live))
   );
 }

@@ -1,15 +1,17 @@
 import { LRUCache } from 'lru-cache';
 import { isObject } from '../base/json.js';
-import type { Entry } from '../cassette/cassette.js';
 import { isSealed } from '../cassette/documents.js';
+import type { Entry } from '../cassette/entry.js';
 import type { Step } from '../cassette/exchange.js';
 import { replyOf } from '../cassette/recording.js';
-import type { RecordingIndex } from '../match/recording-index.js';
+import { isSamePart } from '../match/format-1.js';
+import type { StoredRequests } from '../match/stored-request.js';
 import type { Block, Reply, SentSignatures, Violation } from '../protocols/dialect.js';
 import { sign } from '../protocols/shared/blocks.js';
 import { signatureDigestsOfBlocks } from '../protocols/shared/signature-digests.js';
 import type { LiveRequest } from '../request/live-request.js';
-import { exactForm, keyOf as keyOfWords, wordsOf } from '../request/words.js';
+import { latestResults } from '../request/messages.js';
+import type { ModelInput } from '../request/model-input.js';
 import { eventsIn, type Take } from '../wire/take.js';
 
 /** The signature digests of a written reply, whose reasoning is signed as it is rendered. */
@@ -24,14 +26,12 @@ export function scriptedSignatureDigests(step: Step): string[] | undefined {
  * What a recording's request must bring back of the reply before it: what it brought when it was recorded, unless
  * that reply has been edited since.
  */
-export function recordedSignatureDigests(entry: Entry, recordings: RecordingIndex): string[] {
-  const { step = 0, request: { proof = [] } = {} } = entry.exchange;
-  if (proof.length === 0) return proof;
-  const sameWords = recordings.withWords(keyOfWords(step - 1, wordsOf(entry.hint).map(exactForm))) ?? [];
-  const [before, ...others] = sameWords.filter(({ cassette }) => cassette === entry.cassette);
-  return (
-    (before && others.length === 0 && !isSealed(before.bytes) && scriptedSignatureDigests(before.exchange)) || proof
-  );
+export function recordedSignatureDigests(entry: Entry, stepsBefore: () => Entry[] | undefined): string[] {
+  const { signatures = [] } = entry.exchange.request ?? {};
+  if (signatures.length === 0) return signatures;
+  const [before, ...others] = stepsBefore()?.filter(({ cassette }) => cassette === entry.cassette) ?? [];
+  const isEdited = before && others.length === 0 && !isSealed(before.bytes);
+  return (isEdited && scriptedSignatureDigests(before.exchange)) || signatures;
 }
 
 /** Call ids repeat between conversations, so a reply is known by its first call within its conversation. */
@@ -51,6 +51,11 @@ export class ServedReplies {
   readonly #served = new LRUCache<string, string[][]>({ maxSize: 10_000, sizeCalculation: (known) => known.length });
   readonly #digests = new WeakMap<Reply['blocks'], string[]>();
   readonly #awaited = new WeakMap<Take, string[] | undefined>();
+  readonly #stored: StoredRequests;
+
+  constructor(stored: StoredRequests) {
+    this.#stored = stored;
+  }
 
   /** Notes the signatures of a reply. */
   remember(live: LiveRequest, { blocks }: Reply): void {
@@ -98,13 +103,19 @@ export class ServedReplies {
     const broken = this.#broken(live, answer?.latest);
     if (broken.length === 0 || !wire) return broken;
     // The provider has accepted these very bytes, which holds unless the reply before has been edited since.
-    const proof = request?.proof ?? [];
-    if (wire.digest === live.digest && (answer?.latest?.() ?? proof).join() === proof.join()) return [];
+    const signatures = request?.signatures ?? [];
+    if (wire.digest === live.digest && (answer?.latest?.() ?? signatures).join() === signatures.join()) return [];
     // A recording does not say how its request stood to a stored reply. One with the same results stood the same way,
     // unless a result has now gone to the wrong call, which leaves both a call and a result unpaired.
     const isMisdirected = new Set(broken.flatMap(({ rule, stored }) => (stored ? rule : []))).size > 1;
-    const standsAlike = !isMisdirected && (request?.digests?.results ?? '') === (live.digestOf('results') ?? '');
-    return broken.filter(({ rule, stored }) => !(stored ? standsAlike : request?.broke?.includes(rule)));
+    const recorded = this.#stored.of(answer?.entry as Entry);
+    const resultsIn = ({ sorted, promptAt }: ModelInput): number => latestResults(sorted, promptAt).length;
+    const sameResults = recorded.isFormat1
+      ? isSamePart(recorded, live, 'results')
+      : resultsIn(recorded) === resultsIn(live);
+    return broken.filter(
+      ({ rule, stored }) => !(stored ? sameResults && !isMisdirected : request?.violations?.includes(rule)),
+    );
   }
 
   /** The provider's rules that a request breaks. `latest` gives what its answer knows of the reply before it. */

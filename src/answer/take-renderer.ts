@@ -3,15 +3,16 @@ import { dirname, resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { digest } from '../base/digest.js';
 import { MockllmError, messageOf } from '../base/errors.js';
+import { parseExact, writeJson } from '../base/exact-json.js';
+import { sameJson } from '../base/json.js';
 import { lazy } from '../base/lazy.js';
 import { MB } from '../base/limits.js';
 import { specsOf, wholeBlock } from '../cassette/blocks.js';
-import type { Entry } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
 import type { Step } from '../cassette/exchange.js';
 import { openRecording, type Recording } from '../cassette/recording.js';
-import { createRebinder, type Rebinder, type Rebinding, rebindBlocks } from '../match/rebind.js';
-import { pairingFor, stillHolds } from '../match/rebindings.js';
-import type { StoredRequests } from '../match/stored-requests.js';
+import type { Rebinding } from '../match/pairing.js';
+import type { Rebinder } from '../match/rebind.js';
 import type { Dialect, Reply } from '../protocols/dialect.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { REDACTED } from '../secrets/redactor.js';
@@ -30,26 +31,30 @@ export interface Prepared extends Converted {
 }
 
 /** A recording with its values rebound: in what was said, and in frames that echo the request or that no dialect reads. */
-function reboundRecording(recording: Recording, rebinder: Rebinder, rebindings: Rebinding[]): Recording {
+function reboundRecording(recording: Recording, rebinder: Rebinder): Recording {
   const { exchange, wire, reply } = recording;
-  const inFrames = (text: string): string => (text.includes('"') ? rebinder.json(text) : rebinder.text(text));
-  const texts = [wire.noise, ...(wire.repeats ?? []), ...(wire.shapes ?? [])].filter(
-    (text) => typeof text === 'string',
-  );
-  const touched = texts.some(
-    (text) => rebindings.some(({ from }) => text.includes(from.slice(-4))) && inFrames(text) !== text,
-  );
-  const shapes = wire.shapes?.map((shape) => (touched && typeof shape === 'string' ? inFrames(shape) : shape));
-  const base = touched
-    ? openRecording(exchange, {
-        ...wire,
-        shapes,
-        repeats: wire.repeats?.map(inFrames),
-        noise: wire.noise && inFrames(wire.noise),
-      })
-    : recording;
-  return { ...base, reply: { ...reply, blocks: rebindBlocks(reply.blocks, rebinder) } };
+  // In a dialect's frames a bare number is an index or a count, and never one of the app's ids.
+  const inFrames = reply.blocks.length > 0 ? rebinder.withoutNumbers() : rebinder;
+  const rebind = (text: string): string => (text.includes('"') ? inFrames.json(text) : inFrames.text(text));
+  const headers = Object.entries(wire.headers ?? {}).map(([name, value]) => [
+    name,
+    /^(location|content-disposition)$/.test(name) ? inFrames.text(value) : value,
+  ]);
+  const frames = {
+    shapes: wire.shapes?.map((shape) => (typeof shape === 'string' ? rebind(shape) : shape)),
+    repeats: wire.repeats?.map(rebind),
+    noise: wire.noise && rebind(wire.noise),
+  };
+  const isTouched =
+    frames.noise !== wire.noise || !sameJson([frames.shapes, frames.repeats], [wire.shapes, wire.repeats]);
+  const rebound = { ...wire, ...frames, headers: Object.fromEntries(headers) };
+  const base = isTouched ? openRecording(exchange, rebound) : { ...recording, wire: rebound };
+  return { ...base, reply: { ...reply, blocks: rebinder.blocks(reply.blocks) } };
 }
+
+/** The values that a rebinder has put in. */
+const rebindingsOf = (rebinder?: Rebinder): Rebinding[] =>
+  Array.from(rebinder?.used ?? [], ({ kind, from, to }) => ({ kind, from, to }));
 
 /** A recording whose calls to tools with redacted names name the tools that this request offers. */
 function withLiveTools(recording: Recording, { call, redactor }: LiveRequest): Recording {
@@ -74,7 +79,6 @@ function withFileRead(step: Step, entry?: Entry): Step {
 
 /** Turns entries and steps into takes, and keeps those that another request could use. */
 export class TakeRenderer {
-  readonly #stored: StoredRequests;
   readonly #cache = new LRUCache<string, Prepared>({
     maxSize: 64 * MB,
     sizeCalculation: ({ take }, key) => take.body.length + 16 * take.ends.length + key.length + 500,
@@ -83,36 +87,27 @@ export class TakeRenderer {
   readonly #serials = new WeakMap<object, number>();
   #serial = 0;
 
-  constructor(stored: StoredRequests) {
-    this.#stored = stored;
-  }
-
-  /** The take for an entry, recorded or hand-written. `idFor` may give a recorded reply another id. */
-  ofEntry(live: LiveRequest, entry: Entry, idFor?: (id: string) => string): Prepared {
+  /** The take for an entry, recorded or hand-written. A recorded reply may be `servedAs` another id. */
+  ofEntry(live: LiveRequest, entry: Entry, rebinder?: Rebinder, servedAs?: string): Prepared {
     const { exchange } = entry;
-    const { rebindings } = pairingFor(live, entry, this.#stored);
-    const run = this.#stored.run(entry);
-    const rebinder =
-      rebindings.length > 0
-        ? createRebinder(entry, rebindings, run.markers, [run.moment, live.run.moment], (spelling) =>
-            stillHolds(live, spelling, ['words', 'system', 'context']),
-          )
-        : undefined;
     if (!exchange.wire || (exchange.file ?? exchange.raw ?? exchange.error) !== undefined) {
       if (!rebinder) return this.ofStep(live, exchange, exchange.label, entry);
-      const reply = rebindBlocks(
-        specsOf(withFileRead(exchange, entry)).map((spec) => wholeBlock(spec)),
-        rebinder,
-      );
-      return { ...this.ofStep(live, { ...exchange, file: undefined, reply }, exchange.label, entry), rebindings };
+      const { raw, error } = exchange;
+      const said =
+        (raw ?? error) === undefined
+          ? { file: undefined, reply: rebinder.blocks(specsOf(withFileRead(exchange, entry)).map(wholeBlock)) }
+          : { raw: raw && parseExact(rebinder.json(writeJson(raw))) };
+      return {
+        ...this.ofStep(live, { ...exchange, ...said }, exchange.label, entry),
+        rebindings: rebindingsOf(rebinder),
+      };
     }
     const { wire, id } = exchange;
-    const servedAs = id !== undefined && idFor ? idFor(id) : id;
     const hidesTool = exchange.request?.tools?.some((name) => name.includes(REDACTED));
     const prepare = (): Prepared => {
       let recording = this.#recordings.get(entry) ?? openRecording(exchange, wire);
       this.#recordings.set(entry, recording);
-      if (rebinder) recording = reboundRecording(recording, rebinder, rebindings);
+      if (rebinder) recording = reboundRecording(recording, rebinder);
       if (hidesTool) recording = withLiveTools(recording, live);
       if (servedAs !== id) recording = { ...recording, reply: { ...recording.reply, id: servedAs } };
       const { take, converted } = recordingTake(recording, live.call, () => seedOf(live));
@@ -122,7 +117,7 @@ export class TakeRenderer {
         take,
         converted,
         reply: converted ? replyReader(take, dialect) : constant(reply),
-        rebindings,
+        rebindings: rebindingsOf(rebinder),
         recordedId: servedAs === id ? undefined : id,
       };
     };

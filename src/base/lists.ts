@@ -4,8 +4,8 @@ export function pushTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item)
 }
 
 /** Items by a key, in the order in which the keys first appear. */
-export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
+export function groupBy<T, Key>(items: T[], keyOf: (item: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
   for (const item of items) pushTo(groups, keyOf(item), item);
   return groups;
 }

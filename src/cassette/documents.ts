@@ -1,12 +1,10 @@
 import { crc32 } from 'node:zlib';
-import { digest } from '../base/digest.js';
 import { MockllmError } from '../base/errors.js';
-import { canonical, type Json } from '../base/json.js';
 import type { Exchange } from './exchange.js';
 import { parseExchange } from './parse.js';
 import { checkWire } from './recording.js';
 
-// A cassette file as bytes: where its documents begin, which of them are as mockllm wrote them, and their ids.
+// A cassette file as bytes: where its documents begin, and which of them are as mockllm wrote them.
 
 const SEAL = '# crc ';
 const SEAL_LENGTH = SEAL.length + 9;
@@ -44,26 +42,8 @@ export function soundExchange(document: Buffer): Exchange | undefined {
   }
 }
 
-/**
- * An id for an exchange: `<digest of its content>.<digest of its request>`. Layout does not change it, and nor does the
- * text of the system prompt, which moves between documents. The second part lets a search skip most documents unparsed.
- */
-export function exchangeId(exchange: Exchange): string {
-  const { request, wire } = exchange;
-  const content =
-    request?.systemId === undefined ? exchange : { ...exchange, request: { ...request, system: undefined } };
-  return `${digest(canonical(content as Json), 16)}.${wire?.digest ?? ''}`;
-}
-
-/** The id of a document that has been parsed. One that holds no exchange is named by its bytes. */
-export const idOf = (document: Buffer, exchange: Exchange | undefined): string =>
-  exchange ? exchangeId(exchange) : `${digest(document, 16)}.`;
-
-/** The id of a document. An edit or a report uses it to find the document again, after its file has changed. */
-export const documentId = (document: Buffer): string => idOf(document, soundExchange(document));
-
-/** The digest of the request that an id holds. */
-export const requestDigestOf = (id: string): string => id.slice(id.indexOf('.') + 1);
+/** The line that opens or closes one of git's conflicts. Text that merely quotes one is indented. */
+export const CONFLICT_MARKER = /^(?:<{7}|>{7})(?: |$)/m;
 
 /** A file's bytes without a byte order mark or an append that was cut short, and with an LF at the end of each line. */
 export function normalize(file: Buffer): Buffer {

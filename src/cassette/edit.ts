@@ -1,10 +1,15 @@
-import { Lexer, parseDocument, Scalar } from 'yaml';
-import { lazy } from '../base/lazy.js';
+import { Lexer, parseDocument } from 'yaml';
+import { canonical, type Json } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
-import { documentId, exchangeId, idOf, isBlank, isSealed, requestDigestOf, soundExchange } from './documents.js';
-import type { Exchange } from './exchange.js';
+import { entriesOf } from './cassette.js';
+import { Compactor, sharedIdOf } from './compact.js';
+import { isBlank, isSealed, soundExchange } from './documents.js';
+import { type Entry, exchangeId, requestDigestOf } from './entry.js';
+import { type Exchange, SHARED_FIELDS } from './exchange.js';
 import { formatDocument, formatExchange, OWN_COMMENT, toYaml } from './format.js';
-import { mayHaveKey, peekNested } from './peek.js';
+import { sharedIn } from './links.js';
+import { wordsOf } from './messages.js';
+import { peekNested } from './peek.js';
 
 /** A change to a cassette: `add` takes the place of the documents in `remove`, or else goes at the end. */
 export interface Edit {
@@ -17,14 +22,14 @@ export interface Edit {
 
 /** A document of the file being edited, and what becomes of it. It is parsed only if an edit may concern it. */
 class Slot {
+  readonly entry: Entry;
   readonly bytes: Buffer;
-  readonly exchange = lazy(() => soundExchange(this.bytes));
-  readonly id = lazy(() => idOf(this.bytes, this.exchange()));
   /** What is written in its place. */
   parts: Part[] = [this];
 
-  constructor(bytes: Buffer) {
-    this.bytes = bytes;
+  constructor(entry: Entry) {
+    this.entry = entry;
+    this.bytes = entry.bytes;
   }
 }
 
@@ -33,16 +38,11 @@ type Part = Slot | Buffer | Exchange;
 
 const isNew = (part: Part): part is Exchange => !(part instanceof Slot || Buffer.isBuffer(part));
 
-const withSystem = (exchange: Exchange, system: string | undefined): Exchange => ({
-  ...exchange,
-  request: { ...exchange.request, system },
-});
-
 /** The slots that have some ids, in the order of the file. */
 function findSlots(slots: Slot[], ids: string[]): Map<string, Slot[]> {
   const index = (some: Slot[]): Map<string, Slot[]> => {
     const found = new Map<string, Slot[]>();
-    for (const slot of some) pushTo(found, slot.id(), slot);
+    for (const slot of some) pushTo(found, slot.entry.id, slot);
     return found;
   };
   if (ids.length === 0) return new Map();
@@ -66,65 +66,54 @@ function closingCommentsOf(document: Buffer): Buffer {
   return commentsOf(Buffer.from(lines.slice(lines.findLastIndex((line) => !/^[#\n]/.test(line)) + 1).join('')));
 }
 
-/** Gives an old document the text of its system prompt. It keeps its id, its comments, and its seal if it has one. */
-function giveSystem(slot: Slot, system: string): Buffer {
-  const exchange = withSystem(slot.exchange() ?? {}, system);
-  if (isSealed(slot.bytes)) return formatDocument(exchange);
+/** An old document with other links. It keeps its comments, and its seal if it has one. */
+function relinked({ bytes, document: before }: Entry, after: Exchange): Buffer {
+  if (isSealed(bytes)) return formatDocument(after);
   // This schema reads every value as text, so each is written back as it was typed.
-  const document = parseDocument(slot.bytes.toString(), { schema: 'failsafe' });
-  document.setIn(['request', 'system'], Object.assign(new Scalar(system), { type: Scalar.QUOTE_DOUBLE }));
-  const inPlace = Buffer.from(toYaml(document));
-  if (documentId(inPlace) === slot.id()) return inPlace;
-  return Buffer.concat([commentsOf(slot.bytes), Buffer.from(`---\n${formatExchange(exchange)}`)]);
-}
-
-/** Formats a new exchange. Its system prompt's text is left out if the id is in `held`; otherwise the id is added. */
-export function formatAdded(exchange: Exchange, held: Set<string>): Buffer {
-  const { systemId, system } = exchange.request ?? {};
-  if (systemId === undefined || system === undefined) return formatDocument(exchange);
-  const isHeld = held.has(systemId);
-  held.add(systemId);
-  return formatDocument(isHeld ? withSystem(exchange, undefined) : exchange);
-}
-
-/** The text of the system prompts that some documents hold, by id. */
-function systemsIn(slots: Slot[]): Map<string, string> {
-  const systems = new Map<string, string>();
-  for (const slot of slots) {
-    const { systemId, system } = (mayHaveKey(slot.bytes, 'system') && slot.exchange()?.request) || {};
-    if (systemId !== undefined && system !== undefined) systems.set(systemId, system);
-  }
-  return systems;
-}
-
-/** Formats the parts. If a removed document stored a system prompt's text, that moves to one that still uses it. */
-function formatParts(parts: Part[], removed: Slot[]): Pick<Edited, 'documents' | 'systems'> {
-  const systems = new Set(systemsIn(parts.filter((part) => part instanceof Slot)).keys());
-  const orphans = systemsIn(removed);
-  for (const id of systems) orphans.delete(id);
-  for (const { request: { systemId = '', system } = {} } of parts.filter(isNew))
-    if (system !== undefined) orphans.delete(systemId);
-  const adopt = (exchange: Exchange | undefined): string | undefined => {
-    const id = exchange?.request?.systemId ?? '';
-    const system = orphans.get(id);
-    orphans.delete(id);
-    return system;
+  const parse = (text: string): ReturnType<typeof parseDocument> => parseDocument(text, { schema: 'failsafe' });
+  const document = parse(bytes.toString());
+  const update = (path: string[], was: object = {}, is: object = {}): void => {
+    for (const [key, value] of Object.entries({ ...was, ...is }) as [keyof object, Json][]) {
+      if (key === 'request' || canonical(was[key]) === canonical(is[key])) continue;
+      if (is[key] === undefined) document.deleteIn([...path, key]);
+      else document.setIn([...path, key], parse(JSON.stringify(value)).contents);
+    }
   };
+  update([], before, after);
+  update(['request'], before.request, after.request);
+  const inPlace = Buffer.from(toYaml(document));
+  if (canonical(soundExchange(inPlace) as Json) === canonical(after as Json)) return inPlace;
+  return Buffer.concat([commentsOf(bytes), Buffer.from(`---\n${formatExchange(after)}`)]);
+}
+
+/** Formats the parts. What a removed document stored for others moves to the first of those that remain. */
+function formatParts(parts: Part[], removed: Entry[]): Pick<Edited, 'documents' | 'compactor'> {
+  const compactor = new Compactor(parts.flatMap((part) => (part instanceof Slot ? part.entry : [])));
+  const gone = new Set(removed);
+  const lost = new Set(removed.flatMap(sharedIn).map(([key]) => key));
+  for (const exchange of lost.size > 0 ? parts.filter(isNew) : [])
+    for (const field of SHARED_FIELDS)
+      if (exchange.request?.[field] !== undefined) lost.delete(`${field} ${sharedIdOf(exchange, field)}`);
+  const dependsOnRemoved = (entry: Entry): boolean =>
+    gone.has(entry.cassette.links.parentOf(entry) as Entry) ||
+    [...lost].some((key) => !compactor.holds(key) && entry.bytes.includes(key.replace(/\w+ /, '')));
   const documents = parts.map((part) => {
     if (Buffer.isBuffer(part)) return part;
-    const system = orphans.size > 0 ? adopt(isNew(part) ? part : part.exchange()) : undefined;
-    if (isNew(part)) return formatAdded(system === undefined ? part : withSystem(part, system), systems);
-    if (system === undefined) return part.bytes;
-    systems.add(part.exchange()?.request?.systemId ?? '');
-    return giveSystem(part, system);
+    if (isNew(part)) return formatDocument(compactor.compact(part));
+    const { entry } = part;
+    const exchange = gone.size > 0 && dependsOnRemoved(entry) ? entry.soundExchange : undefined;
+    if (exchange && Object.keys(exchange).length > 0)
+      return relinked(entry, compactor.compact(exchange, entry.document));
+    compactor.pass(entry);
+    return entry.bytes;
   });
-  return { documents, systems };
+  return { documents, compactor };
 }
 
 /** A request's step and user messages. Words with a digit are left out, since they may differ between runs. */
-function wordsOf({ earlier, prompt, later, http, body, step = 0 }: Exchange): string {
-  const words = JSON.stringify([earlier, prompt, later, http, body]);
-  return `${step} ${words.replace(/[\w-]+/g, (word) => (/\d/.test(word) ? '' : word))}`;
+function subjectOf(exchange: Exchange = {}): string {
+  const words = JSON.stringify(wordsOf(exchange));
+  return `${exchange.step ?? 0} ${words.replace(/[\w-]+/g, (word) => (/\d/.test(word) ? '' : word))}`;
 }
 
 /**
@@ -134,28 +123,28 @@ function wordsOf({ earlier, prompt, later, http, body, step = 0 }: Exchange): st
 function successorOf(id: string, add: Exchange[], slots: Slot[]): Slot | undefined {
   const left = slots.filter((slot) => slot.parts.includes(slot));
   const isEditedCopy = (slot: Slot): boolean =>
-    !isSealed(slot.bytes) && requestDigestOf(slot.id()) === requestDigestOf(id);
+    !isSealed(slot.bytes) && requestDigestOf(slot.entry.id) === requestDigestOf(id);
   if (left.some(isEditedCopy)) return undefined;
-  const words = new Set(add.map(wordsOf));
-  return left.find((slot) => isSealed(slot.bytes) && words.has(wordsOf(slot.exchange() ?? {})));
+  const words = new Set(add.map(subjectOf));
+  return left.find((slot) => isSealed(slot.bytes) && words.has(subjectOf(slot.entry.soundExchange)));
 }
 
 /** A file after some edits. */
 export interface Edited {
   /** Its parts in order, or none if no exchange is left. */
   documents: Buffer[];
-  /** The ids of the system prompts whose text it holds. */
-  systems: Set<string>;
+  /** Knows what it holds, for an exchange that is appended to it. */
+  compactor: Compactor;
   /** How many documents were to be removed, and were not found. */
   missing: number;
 }
 
 /** Applies edits to the documents of a file. Those that no edit concerns keep their bytes. */
 export function applyEdits(before: Buffer[], edits: Edit[]): Edited {
-  const slots = before.map((bytes) => new Slot(bytes));
+  const slots = entriesOf(before).map((entry) => new Slot(entry));
   const ids = edits.flatMap(({ remove = [] }) => remove);
   const found = findSlots(slots, ids);
-  const removed: Slot[] = [];
+  const removed: Entry[] = [];
   const appended: Exchange[] = [];
   let missing = 0;
   for (const { add, remove = [] } of edits) {
@@ -172,7 +161,7 @@ export function applyEdits(before: Buffer[], edits: Edit[]): Edited {
       slot.parts = slot.parts.flatMap((part) =>
         part !== slot ? [part] : add.length > 0 ? [commentsOf(slot.bytes)] : closing,
       );
-      removed.push(slot);
+      removed.push(slot.entry);
     }
     const successors = absent.map((id) => successorOf(id, add, slots));
     missing += successors.filter((slot) => !slot).length;
@@ -181,8 +170,8 @@ export function applyEdits(before: Buffer[], edits: Edit[]): Edited {
     else if (successors[0]) successors[0].parts = [...add, ...successors[0].parts];
     else for (const exchange of add) appended.push(exchange);
   }
-  const { documents, systems } = formatParts([...slots.flatMap(({ parts }) => parts), ...appended], removed);
-  return { documents: documents.every(isBlank) ? [] : documents, systems, missing };
+  const { documents, compactor } = formatParts([...slots.flatMap(({ parts }) => parts), ...appended], removed);
+  return { documents: documents.every(isBlank) ? [] : documents, compactor, missing };
 }
 
 /** Takes back an exchange that an earlier edit of the same batch added. */

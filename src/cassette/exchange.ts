@@ -2,7 +2,7 @@ import type { Json, JsonObject } from '../base/json.js';
 import type { Block, Usage } from '../protocols/dialect.js';
 
 /** The cassette format that this release writes. It reads every version up to this one. */
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 /** How a reply ended: whole, cleanly but `early`, with an `error` event, by a `drop`, or by the client's `abort`. */
 export const ENDINGS = ['complete', 'early', 'error', 'drop', 'abort'] as const;
@@ -82,7 +82,44 @@ export interface When<Pattern = string> {
   model?: Pattern;
 }
 
-/** A per-run value that a reply quotes, and where the request had it. */
+/** A message that is not the user's own words. It has one of the keys that have a comment. */
+export interface MessageItem {
+  /** What the model said earlier. */
+  assistant?: string;
+  /** A tool that the model called. */
+  tool?: string;
+  id?: string;
+  args?: string;
+  /** What a tool returned. */
+  result?: string;
+  of?: string;
+  failed?: boolean;
+  /** The id of a stored item that stands for a part of an earlier reply. */
+  reference?: string;
+  /** That a reply or a result had an `image` or a `file`. */
+  attachment?: string;
+  /** What an agent added to the user's words. */
+  context?: string;
+  /** A system message after the conversation began. */
+  system?: string;
+  /** Some messages of the exchange that this one continues, by their numbers: `3-14`. */
+  again?: string;
+}
+
+/** A message of a conversation. The user's words are plain text. */
+export type Message = string | MessageItem;
+
+/** The shapes that a marked value may have. docs/matching.md describes each. */
+export const MARK_SHAPES = ['number', 'word', 'digits', 'code'] as const;
+
+/** Says that a value differs between runs. It is known by what it was, by the key or word before it, or by both. */
+export interface Mark {
+  after?: string;
+  value?: string;
+  shape: (typeof MARK_SHAPES)[number];
+}
+
+/** In format 1, a per-run value that a reply quotes, and where the request had it. */
 export interface QuotedValue {
   value: string;
   kind: string;
@@ -96,28 +133,39 @@ export interface QuotedValue {
   around?: string;
 }
 
-/** What matching needs of a recorded request, besides the user's words. */
-export interface RequestRecord {
-  api?: string;
-  model?: string;
-  stream?: boolean;
-  tools?: string[];
-  params?: JsonObject;
-  /** The reply that it continued by id. */
-  previous?: string;
-  /** Per-run values that no pattern could find again: folders, and those from `--var`. */
-  vars?: Record<string, string>;
+/** What format 1 kept in place of the messages that it did not store. */
+interface Format1Record {
   values?: QuotedValue[];
   /** Of the masked tool definitions, history, tool results, injected context and later system messages. */
   digests?: Partial<Record<'tools' | 'history' | 'results' | 'context' | 'notes', string>>;
   /** How many of the latest tool results were errors. */
   failed?: number;
+}
+
+/** The fields of a request that a cassette stores once. Each has an id, which is all that later exchanges hold. */
+export const SHARED_FIELDS = ['params', 'definitions', 'system'] as const;
+export type SharedField = (typeof SHARED_FIELDS)[number];
+
+/** What a recorded request held besides its messages. */
+export interface RequestRecord extends Format1Record, Partial<Record<`${SharedField}Id`, string>> {
+  api?: string;
+  model?: string;
+  stream?: boolean;
+  /** The reply that it continued by id. */
+  previous?: string;
+  /** Per-run values that no pattern could find again: folders, and those from `--var`. */
+  vars?: Record<string, string>;
+  /** A digest of the reasoning that it sent back. */
+  reasoning?: string;
   /** Digests of the signed reasoning that it sent back from the latest reply. */
-  proof?: string[];
+  signatures?: string[];
   /** The provider's rules that it violated, and the warnings about its shape. Replay does not report these again. */
-  broke?: string[];
-  /** Names the system prompt, whose text is in one exchange of the cassette. */
-  systemId?: string;
+  violations?: string[];
+  /** The names of the tools on offer. */
+  tools?: string[];
+  params?: JsonObject;
+  /** The tools as the request defined them. */
+  definitions?: Json[];
   system?: string;
 }
 
@@ -143,27 +191,32 @@ export interface Wire {
 }
 
 /** The part of a document that says which requests it answers. */
-export interface Head extends Pick<Step, 'id' | 'repeat'> {
+export interface Head extends Pick<Step, 'repeat'> {
+  mockllm?: number;
+  /** The name by which another document continues this one. */
+  ref?: string;
+  /** The `ref` of the document whose messages and reply come before this one's. */
+  continues?: string;
   marker?: string;
-  /** The user's messages before the prompt. */
-  earlier?: string[];
-  prompt?: string;
-  /** What the user added during the turn's tool rounds. */
-  later?: string[];
   turn?: number;
   step?: number;
+  varies?: Mark[];
+  /** The messages before the prompt. */
+  earlier?: Message[];
+  prompt?: string;
+  /** The messages after it: the turn's tool rounds. */
+  later?: Message[];
   /** The method, path and query of a request that is no conversation, and its body. */
   http?: string;
   body?: string;
   when?: When;
   label?: string;
   queue?: boolean;
-  request?: RequestRecord;
-  wire?: Pick<Wire, 'at' | 'clock' | 'digest'>;
+  wire?: object;
 }
 
 /** One document of a cassette. With `wire` it is a recording; without, a hand-written reply. */
 export interface Exchange extends Head, Step {
-  mockllm?: number;
+  request?: RequestRecord;
   wire?: Wire;
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Document, isCollection, isPair, parseDocument, type Scalar, type ToStringOptions, visit } from 'yaml';
+import { Document, isCollection, isPair, isSeq, parseDocument, type Scalar, type ToStringOptions, visit } from 'yaml';
 import { specsOf } from './blocks.js';
 import { seal } from './documents.js';
 import { unicodeEscape } from './escapes.js';
@@ -7,8 +7,27 @@ import type { Exchange } from './exchange.js';
 
 const STYLE: ToStringOptions = { lineWidth: 0, doubleQuotedAsJSON: true, flowCollectionPadding: false };
 
-/** Collections that matching reads are written as one line of JSON, which `quick-read.ts` reads quickly. */
-const JSON_LINES = new Set(['earlier', 'later', 'tools', 'params', 'vars', 'values', 'digests', 'proof', 'broke']);
+/** Collections that are written as one line of JSON, which `quick-read.ts` reads quickly. */
+const JSON_LINES = new Set(['tools', 'params', 'vars', 'values', 'digests', 'signatures', 'violations']);
+
+/** A list with a line of JSON for each item, so that a diff shows which has changed. */
+const JSON_ITEMS = 'definitions';
+
+/** The keys that come first, in this order. `peek.ts` relies on it. */
+const OPENING = [
+  'mockllm',
+  'ref',
+  'continues',
+  'marker',
+  'turn',
+  'step',
+  'varies',
+  'http',
+  'earlier',
+  'prompt',
+  'later',
+  'body',
+];
 
 /** Characters that YAML cannot hold raw, or that some parser, editor or checkout would change. */
 const UNSAFE = /(?![\n\t])[\p{Cc}\p{Cs}\u2028\u2029\uFEFF\uFFFE\uFFFF]/u;
@@ -41,10 +60,13 @@ function styled(value: unknown, quoteAll: boolean): Document {
   visit(document, {
     Pair(_, { key, value: inner }) {
       if (isCollection(inner) && (JSON_LINES.has(String(key)) || String(key) === 'usage')) inner.flow = true;
+      else if (isSeq(inner) && String(key) === JSON_ITEMS)
+        for (const item of inner.items.filter(isCollection)) item.flow = true;
     },
     Scalar(place, scalar, path) {
       if (typeof scalar.value !== 'string') return;
-      const inJson = path.some((node) => isPair(node) && node.key !== scalar && JSON_LINES.has(String(node.key)));
+      const holdsJson = (key: string): boolean => JSON_LINES.has(key) || key === JSON_ITEMS;
+      const inJson = path.some((node) => isPair(node) && node.key !== scalar && holdsJson(String(node.key)));
       if (inJson || (place === 'key' ? styleOf(scalar.value) : quoteAll)) scalar.type = 'QUOTE_DOUBLE';
       else if (place !== 'key')
         scalar.type =
@@ -83,7 +105,8 @@ function commentsForGrep(exchange: Exchange): string {
 
 /** An exchange as a document of a cassette. Only a recording is sealed, so a seal also says that it is one. */
 export function formatDocument(exchange: Exchange): Buffer {
-  const text = `---\n${formatExchange(exchange)}`;
-  if (!exchange.wire) return Buffer.from(text);
+  if (!exchange.wire) return Buffer.from(`---\n${formatExchange(exchange)}`);
+  const opening = Object.fromEntries(OPENING.map((key) => [key, undefined]));
+  const text = `---\n${formatExchange({ ...opening, ...exchange })}`;
   return Buffer.from(seal(text.replace('\nwire:', () => `\n${commentsForGrep(exchange)}wire:`)));
 }

@@ -1,11 +1,11 @@
-import { documentId, isBlank, soundExchange, splitDocuments } from './documents.js';
+import { entriesOf } from './cassette.js';
+import { CONFLICT_MARKER, isBlank, soundExchange, splitDocuments } from './documents.js';
 import { applyEdits } from './edit.js';
+import type { Entry } from './entry.js';
+import { wordsOf } from './messages.js';
 import { mayHaveKey } from './peek.js';
 
-// Git's conflict markers in a cassette. Text that merely quotes one is indented, so it is never taken for one.
-
-/** The line that opens or closes a conflict. */
-export const CONFLICT_MARKER = /^(?:<{7}|>{7})(?: |$)/m;
+// Resolves git's conflicts in a cassette.
 
 const bytesOf = (text: string): Buffer => Buffer.from(text, 'latin1');
 
@@ -34,24 +34,28 @@ function salvage(text: string): Buffer {
 }
 
 /** A key that is equal for both sides' versions of a document: the request of a recording, or else the id. */
-function subjectOf(document: Buffer): string {
-  const exchange = soundExchange(document);
-  if (!exchange?.wire) return documentId(document);
-  const { earlier, prompt, later, http, body, step, request } = exchange;
-  return JSON.stringify([earlier, prompt, later, http, body, step, request?.api, request?.model, request?.stream]);
+function subjectOf({ exchange, id }: Entry): string {
+  const { step, request, wire } = exchange;
+  return wire ? JSON.stringify([wordsOf(exchange), step, request?.api, request?.model, request?.stream]) : id;
 }
 
 /** A file without its merge conflicts. It has both sides, but only ours where both have recorded one request. */
 export function resolveConflicts(bytes: Buffer): Buffer {
   if (!CONFLICT_MARKER.test(bytes.toString('latin1'))) return bytes;
   const [ours, theirs] = sidesOf(bytes);
-  const only = (side: string[], other: Set<string>): string[] => side.filter((text) => !other.has(text));
-  const [onlyOurs, onlyTheirs] = [only(ours, new Set(theirs)), only(theirs, new Set(ours))];
-  const soundIn = (texts: string[]): Buffer[] => texts.map(bytesOf).filter(soundExchange);
-  const disputed = new Set(soundIn(onlyOurs).map(subjectOf));
-  const overruled = soundIn(onlyTheirs).filter((document) => disputed.has(subjectOf(document)));
-  // These are removed by an edit, which passes on the text of any system prompt that they hold.
-  const both = [...ours, ...onlyTheirs].map(salvage);
-  const { documents } = applyEdits(both, [{ add: [], remove: overruled.map(documentId) }]);
-  return Buffer.concat(documents.length > 0 ? documents : both);
+  const [isOurs, isTheirs] = [new Set(ours), new Set(theirs)];
+  const both = [...ours, ...theirs.filter((text) => !isOurs.has(text))];
+  const documents = both.map(salvage);
+  const disputed = entriesOf(documents).map((entry, at) => {
+    const isShared = isOurs.has(both[at] as string) && isTheirs.has(both[at] as string);
+    return isShared || isBlank(entry.bytes) || !entry.soundExchange ? [] : [entry];
+  });
+  const subjects = new Set(disputed.slice(0, ours.length).flat().map(subjectOf));
+  const overruled = disputed
+    .slice(ours.length)
+    .flat()
+    .filter((entry) => subjects.has(subjectOf(entry)));
+  // These are removed by an edit, which passes on what they store for other documents.
+  const edited = applyEdits(documents, [{ add: [], remove: overruled.map(({ id }) => id) }]).documents;
+  return Buffer.concat(edited.length > 0 ? edited : documents);
 }

@@ -6,13 +6,13 @@ import { quickRead } from './quick-read.js';
 import { toExchange } from './schema.js';
 
 const TEXT_KEYS = new Set(
-  'marker earlier prompt later body label reply reasoning text refusal tool id finish requestId message model system systemId transcript at digest ms order noise'.split(
+  'ref continues marker earlier prompt later assistant result of reference context again after value paramsId definitionsId body label reply reasoning text refusal tool id finish requestId message model system systemId transcript at digest ms order noise'.split(
     ' ',
   ),
 );
 const TEXT_MAPS = new Set(['headers', 'cuts', 'digests', 'vars']);
 /** These hold the user's own JSON, where a number is a number. */
-const FREE_KEYS = new Set(['args', 'raw', 'params', 'fault']);
+const FREE_KEYS = new Set(['args', 'raw', 'params', 'definitions', 'fault']);
 
 /** Where the format wants text, `42`, `1e3`, `true` and `null` mean what was typed. */
 function keepAsTyped(node: unknown, isText: boolean, parentKey = ''): void {

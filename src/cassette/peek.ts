@@ -7,17 +7,26 @@ import { quickRead, quickValue } from './quick-read.js';
 
 const REQUEST = '\nrequest:';
 
+const LATER = '\nlater:';
+
 /** Most headers are shorter, and searching their text is quicker than searching the bytes. */
 const USUAL_HEADER_BYTES = 320;
 
 /** The top-level keys that a recording has before its `request`. They are what it is indexed by. */
 export class Header {
+  readonly #document: Buffer;
+  /** The header as far as `later`, whose tool results may be long. */
   readonly #text: string;
 
   constructor(document: Buffer) {
     const opening = document.toString('utf8', 0, USUAL_HEADER_BYTES);
-    const end = opening.indexOf(REQUEST);
-    this.#text = end >= 0 ? opening.slice(0, end + 1) : document.toString('utf8', 0, document.indexOf(REQUEST) + 1);
+    const end = opening.includes(LATER) ? opening.indexOf(LATER) : opening.indexOf(REQUEST);
+    this.#document = document;
+    this.#text = end >= 0 ? opening.slice(0, end + 1) : this.#whole();
+  }
+
+  #whole(): string {
+    return this.#document.toString('utf8', 0, this.#document.indexOf(REQUEST) + 1);
   }
 
   /** The offset just after `key:`, or -1. */
@@ -39,7 +48,7 @@ export class Header {
   }
 
   all(): JsonObject | undefined {
-    return quickRead(this.#text);
+    return quickRead(this.#whole());
   }
 }
 
@@ -58,7 +67,7 @@ export function peekNested(document: Buffer, parent: string, key: string, ifAbse
 /** Whether an edited document is still laid out as a recording, with none of the header's keys after `request`. */
 export const hasRecordingLayout = (text: string): boolean =>
   /\nrequest:.*(?:\n(?:[ #].*|(?:reply|id|finish|usage|end):.*)?)*\nwire:\n(?:(?:[ #].*)?\n)*$/.test(text) &&
-  !/^(?:earlier|later): (?!\[")/m.test(text);
+  !/^(?:earlier|later): (?!\[")|^later:[\s\S]*^(?:ref|continues|prompt):/m.test(text);
 
 /** Whether it is worth parsing YAML of any layout to look for a key. It is never false where the key is there. */
 export function mayHaveKey(yaml: Buffer, key: string): boolean {

@@ -3,7 +3,7 @@ import { type Json, type JsonObject, nestsDeeper } from '../base/json.js';
 import { LIMITS } from '../base/limits.js';
 import { flag, InvalidValue, numeric, only, validate } from '../base/validate.js';
 import { REASONING_KEYS, type Reply } from '../protocols/dialect.js';
-import { ENDINGS, type Exchange, type Fault, FORMAT_VERSION, type Step } from './exchange.js';
+import { ENDINGS, type Exchange, type Fault, FORMAT_VERSION, MARK_SHAPES, type Step } from './exchange.js';
 
 const text = v.optional(v.string());
 const texts = v.optional(v.array(v.string()));
@@ -83,14 +83,52 @@ const stepEntries = {
   repeat: yesNo,
 };
 
+const messageSchema = v.pipe(
+  only({
+    assistant: text,
+    tool: text,
+    id: text,
+    args: text,
+    result: text,
+    of: text,
+    failed: yesNo,
+    reference: text,
+    attachment: text,
+    context: text,
+    system: text,
+    again: v.optional(v.pipe(v.string(), v.regex(/^[1-9]\d*(-\d+)?$/, 'expected a range such as 3-14'))),
+  }),
+  v.check(
+    ({ id: _id, args: _args, of: _of, failed: _failed, ...kinds }) => Object.keys(kinds).length === 1,
+    'a message is one of assistant, tool, result, reference, attachment, context, system and again',
+  ),
+);
+const messages = v.optional(
+  v.array(v.union([v.string(), messageSchema], 'expected text, or a message such as "- result: 42"')),
+);
+
+const markSchema = v.pipe(
+  only({ after: text, value: text, shape: v.picklist(MARK_SHAPES) }),
+  v.check(({ after, value }) => Boolean(after || value), 'a mark needs after or value'),
+);
+
 const requestSchema = only({
   api: text,
   model: text,
   stream: yesNo,
-  tools: texts,
-  params: v.optional(mapping),
   previous: text,
   vars: textMap,
+  reasoning: text,
+  signatures: texts,
+  violations: texts,
+  tools: texts,
+  paramsId: text,
+  params: v.optional(mapping),
+  definitionsId: text,
+  definitions: v.optional(v.array(json)),
+  systemId: text,
+  system: text,
+  // The rest are format 1's.
   values: v.optional(
     v.array(
       only({
@@ -107,8 +145,6 @@ const requestSchema = only({
   failed: whole,
   proof: texts,
   broke: texts,
-  systemId: text,
-  system: text,
 });
 
 const wireSchema = only({
@@ -134,13 +170,16 @@ const wireSchema = only({
 /** One document of a cassette. The JSON Schema for editors is made from it. */
 export const exchangeSchema = only({
   mockllm: v.optional(numeric(1)),
+  ref: text,
+  continues: text,
   marker: text,
-  earlier: texts,
-  prompt: text,
-  later: texts,
   turn: v.optional(numeric(1)),
   step: whole,
+  varies: v.optional(v.array(markSchema)),
   http: text,
+  earlier: messages,
+  prompt: text,
+  later: messages,
   body: text,
   when: v.optional(only({ prompt: text, system: text, transcript: text, model: text })),
   label: text,
@@ -193,9 +232,14 @@ export function toExchange(value: unknown): Exchange {
   const version = Number((value as Exchange).mockllm);
   if (version > FORMAT_VERSION)
     throw new InvalidValue(['mockllm'], `format ${version} is newer than this release reads; upgrade mockllm`);
-  const exchange: Exchange = validate(exchangeSchema, value);
-  const { marker, prompt, http, when, queue, wire } = exchange;
-  if (!wire && (marker ?? prompt ?? http ?? when ?? queue) === undefined) {
+  const written = validate(exchangeSchema, value);
+  const { marker, prompt, continues, http, when, queue, wire, request } = written;
+  const exchange: Exchange = written;
+  if (request?.proof || request?.broke) {
+    const { proof: signatures, broke: violations, ...rest } = request;
+    exchange.request = { signatures, violations, ...rest };
+  }
+  if (!wire && (marker ?? prompt ?? continues ?? http ?? when ?? queue) === undefined) {
     throw new InvalidValue([], 'no request could match this: add marker, prompt, when, queue or http');
   }
   return checkStep(exchange, wire !== undefined);

@@ -16,8 +16,12 @@ import { dirname } from 'node:path';
 import { MockllmError } from '../base/errors.js';
 import { MB } from '../base/limits.js';
 import { count } from '../base/text.js';
-import { documentId, exchangeId, isSealed, normalize, splitDocuments } from './documents.js';
-import { applyEdits, type Edit, formatAdded } from './edit.js';
+import { entriesOf } from './cassette.js';
+import type { Compactor } from './compact.js';
+import { isSealed, normalize, splitDocuments } from './documents.js';
+import { applyEdits, type Edit } from './edit.js';
+import { exchangeId } from './entry.js';
+import { formatDocument } from './format.js';
 import { type Lock, withLock } from './lock.js';
 import { resolveConflicts } from './merge.js';
 
@@ -56,7 +60,7 @@ function replaceFile(file: string, content: Buffer, lock: Lock): string {
 
 /** Edits without the exchanges that are already among some documents. */
 function withoutSaved(edits: Edit[], documents: Buffer[]): Edit[] {
-  const saved = new Set(documents.map(documentId));
+  const saved = new Set(entriesOf(documents).map(({ id }) => id));
   return edits.map(({ add }) => ({ add: add.filter((exchange) => !saved.has(exchangeId(exchange))) }));
 }
 
@@ -69,10 +73,10 @@ function prepare(path: string): string {
 /** Edits cassettes. Keep one for a series of edits, so that it can append to a large file instead of rewriting it. */
 export class CassetteWriter {
   /**
-   * The large file that it last wrote, and the ids of the system prompts stored there. Every other writer replaces that
+   * The large file that it last wrote, and what that holds. Every other writer replaces that
    * file, so an append that goes on after its lock has expired lands in a file that is no longer the cassette.
    */
-  #appendable?: { file: string; stamp: string; systems: Set<string> };
+  #appendable?: { file: string; stamp: string; compactor: Compactor };
 
   /** Applies edits to a cassette, creating it if need be and deleting it if no exchange is left. */
   async edit(path: string, edits: Edit[]): Promise<void> {
@@ -103,7 +107,7 @@ export class CassetteWriter {
     try {
       const stats = fstatSync(descriptor);
       if (stampOf(stats) !== last.stamp) return false;
-      const added = edits.flatMap(({ add }) => add.map((exchange) => formatAdded(exchange, last.systems)));
+      const added = edits.flatMap(({ add }) => add.map((exchange) => formatDocument(last.compactor.compact(exchange))));
       append(descriptor, stats.size, Buffer.concat(added));
       this.#appendable = { ...last, stamp: stampOf(fstatSync(descriptor)) };
       return true;
@@ -117,23 +121,21 @@ export class CassetteWriter {
     const content = existsSync(file) ? readFileSync(file) : Buffer.alloc(0);
     const bytes = normalize(content);
     const before = splitDocuments(edits.some((edit) => edit.resolve) ? resolveConflicts(bytes) : bytes);
-    const { documents, systems, missing } = applyEdits(before, mayBeSaved ? withoutSaved(edits, before) : edits);
+    const { documents, compactor, missing } = applyEdits(before, mayBeSaved ? withoutSaved(edits, before) : edits);
     const [last, after] = [documents.at(-1), Buffer.concat(documents)];
     if (!last) lock.remove();
     else if (content.includes('\r\n'))
       replaceFile(file, Buffer.from(after.toString('latin1').replaceAll('\n', '\r\n'), 'latin1'), lock);
     else {
       const stamp = replaceFile(file, after, lock);
-      if (after.length >= APPEND_FROM && isSealed(last)) this.#appendable = { file, stamp, systems };
+      if (after.length >= APPEND_FROM && isSealed(last)) this.#appendable = { file, stamp, compactor };
     }
     return missing;
   }
 }
 
-const writer = new CassetteWriter();
-
 /** Applies edits to a cassette, as `CassetteWriter.edit` does. */
-export const editCassette = (path: string, edits: Edit[]): Promise<void> => writer.edit(path, edits);
+export const editCassette = (path: string, edits: Edit[]): Promise<void> => new CassetteWriter().edit(path, edits);
 
 /** Writes a cassette whole, in place of any that is there. */
 export async function replaceCassette(path: string, content: Buffer): Promise<void> {

@@ -21,6 +21,7 @@ export function withMatchingFlags(command: Command): Command {
     repeated('--var <name=value>', 'a per-run value to mask and rebind'),
     repeated('--mask <regex>', 'a pattern of per-run values to mask and rebind'),
     repeated('--context <tag>', 'a tag in which an agent injects context'),
+    new Option('--results <text|digest>', 'store tool results as text, or only as digests (default: text)'),
     repeated('--redact <regex>', 'a pattern of secrets to remove'),
   ]);
 }
@@ -32,6 +33,7 @@ export function withServerFlags(command: Command, defaultPort: number): Command 
     new Option('--host <address>', 'the address to bind (default: 127.0.0.1)'),
     new Option('--speed <factor>', 'how much faster than recorded to play, or max (default: 1)'),
     new Option('--strict', 'fail on drift, unused exchanges and request warnings'),
+    repeated('--allow <kind>', 'treat changed results, history, quotes or instructions as drift'),
     new Option('--no-conformance', 'accept requests that the provider would refuse'),
     new Option('--fallback <text>', 'answer whatever nothing else does'),
     repeated('--model <name>', 'add a model to the model list'),
@@ -59,7 +61,7 @@ export function withRecordingFlags(command: Command): Command {
 }
 
 /** Lists that flags add to. Any other flag replaces the config's value. */
-const ADDED = ['mask', 'redact', 'context', 'model', 'blind', 'rejectKey', 'cors', 'passthrough'] as const;
+const ADDED = ['allow', 'mask', 'redact', 'context', 'model', 'blind', 'rejectKey', 'cors', 'passthrough'] as const;
 
 /** The flags given that are also config keys, checked; and the config with those flags laid over it. */
 export function optionsOf(command: Command, paths: string[] = []): { flags: Config; config: Config; merged: Config } {

@@ -67,6 +67,8 @@ function program(exit: (code: number) => void): Command {
     .passThroughOptions()
     .addOption(repeated('--cassettes <path>', 'a folder or file to serve (default: cassettes)'))
     .option('--record', 'record, and keep the recordings if the command passes')
+    .option('--accept', 'serve what you changed on purpose, and rewrite the recorded requests if the command passes')
+    .option('--learn', 'serve what varies by itself, and mark it in the cassettes if the command passes')
     .option('--prune', 'if the command passes, remove the exchanges that it did not use')
     .option('--shard <i/n>', 'which shard this is, if the command does not show it')
     .option('--unfiltered', UNFILTERED)

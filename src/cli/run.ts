@@ -58,8 +58,14 @@ export async function run(command: Command, words: string[]): Promise<number> {
   const again = words.join(' ').length > 120 ? '<command>' : words.map(shellQuote).join(' ');
   const { mock, session } = await startSession(serverOptions(options), {
     staged: true,
-    recordCommand: (upstream) =>
-      ['mockllm run --missing --upstream', upstream, ...same.map(shellQuote), '--', again].join(' '),
+    commandFor: (mode, upstream) =>
+      [
+        `mockllm run --${mode}`,
+        ...(mode === 'missing' ? ['--upstream', upstream] : []),
+        ...same.map(shellQuote),
+        '--',
+        again,
+      ].join(' '),
   });
   const writeReports = await startReports(options.report, mock, session);
   const flush = logExchanges(mock, options.quiet);

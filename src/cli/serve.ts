@@ -17,7 +17,7 @@ export async function serve(
   paths: string[],
   mode: Pick<Config, 'record' | 'missing'>,
 ): Promise<number> {
-  const options = { port: DEFAULT_PORT, ...optionsOf(command, paths).merged, ...mode };
+  const options = { port: DEFAULT_PORT, ...optionsOf(command, paths).merged, accept: false, learn: false, ...mode };
   const stopped = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve).on('SIGHUP', resolve));
   const { mock, session } = await startSession(serverOptions(options));
   const writeReports = await startReports(options.report, mock, session);

@@ -80,7 +80,7 @@ export async function prune(command: Command, args: string[]): Promise<number> {
   if (warnOfBroken(job, cassettes)) return 1;
   const entries = cassettes.flatMap((cassette) => cassette.entries);
   const remove = unusedIn(entries, job.reports, unfiltered);
-  const removed = remove.map(({ cassette: { file }, line, hint: { marker, prompt, http, step = 0 } }) => {
+  const removed = remove.map(({ cassette: { file }, line, head: { marker, prompt, http, step = 0 } }) => {
     return { file, line, marker, prompt, http, step };
   });
   if (!dryRun) await rewriteCassettes({ remove }, job.rules.secrets, showProgress('rewrote'));

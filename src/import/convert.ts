@@ -5,7 +5,7 @@ import type { Exchange } from '../cassette/exchange.js';
 import { replyOf } from '../cassette/recording.js';
 import { Chains } from '../match/chains.js';
 import { RecordingIndex } from '../match/recording-index.js';
-import { StoredRequests } from '../match/stored-requests.js';
+import { StoredRequests } from '../match/stored-request.js';
 import { KEY_HEADERS } from '../protocols/providers.js';
 import { toRecording } from '../record/to-recording.js';
 import { type Call, readCall } from '../request/call.js';
@@ -93,7 +93,7 @@ export async function convert(
   const [chains, stored] = [new Chains(), new StoredRequests(rules)];
   const recordings = new RecordingIndex([], stored);
   const exchanges = kept.map(({ foreign: { recordedAt }, call, capture }) => {
-    const live = chains.query(call, rules, recordings, stored);
+    const live = chains.read(call, rules, recordings, stored);
     // "Today" in its prompts is the day on which it was recorded.
     if (recordedAt) live.run.moment = { at: recordedAt.getTime(), offset: 0 };
     const exchange = toRecording(live, capture);

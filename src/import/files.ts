@@ -1,7 +1,8 @@
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { MockllmError, messageOf } from '../base/errors.js';
-import { documentId, normalize, splitDocuments } from '../cassette/documents.js';
+import { entriesOf } from '../cassette/cassette.js';
+import { normalize, splitDocuments } from '../cassette/documents.js';
 import { editCassette } from '../cassette/write.js';
 import type { MatchRules } from '../request/rules.js';
 import { convert } from './convert.js';
@@ -53,7 +54,7 @@ export async function importFile(
     const skipped = [...foreign.skipped, ...converted.skipped.map((why) => `${source}: ${why}`)];
     if (converted.exchanges.length === 0)
       throw new MockllmError(`${source}: holds no exchange to import${skipped[0] ? ` (${skipped[0]})` : ''}`);
-    const remove = exists ? splitDocuments(normalize(readFileSync(file))).map(documentId) : [];
+    const remove = exists ? entriesOf(splitDocuments(normalize(readFileSync(file)))).map(({ id }) => id) : [];
     await editCassette(file, [{ add: converted.exchanges, remove }]);
     return { source, format: foreign.format, file, exchanges: converted.exchanges.length, skipped };
   } catch (error) {

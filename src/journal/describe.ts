@@ -54,7 +54,7 @@ function section(title: string, lines: string[], most = 20): string[] {
 
 /** A run's summary as text. Unused exchanges are listed only where they fail the run. */
 export function describeSummary(
-  { counts, misses, refusals, drift, warnings, notes, problems, unused }: Summary,
+  { counts, misses, refusals, drift, failingDrift, warnings, notes, problems, unused }: Summary,
   strict = false,
 ): string {
   const totals = COUNTED.flatMap(([sources, one, many]) => {
@@ -70,6 +70,12 @@ export function describeSummary(
     ),
     ...section('Refused', refusals),
     ...section('Drift', drift),
+    ...section(
+      'Drift that fails the run',
+      failingDrift.map((text, at) =>
+        at < Math.min(failingDrift.length, 20) - 1 ? (text.split('\n', 1)[0] ?? '') : text,
+      ),
+    ),
     ...section('Warnings', warnings),
     ...section('Unused', strict ? unused : []),
     ...section('Notes', notes),

@@ -1,6 +1,6 @@
 import type { Source } from '../answer/answers.js';
 import type { Json } from '../base/json.js';
-import type { Rebinding } from '../match/rebind.js';
+import type { Rebinding } from '../match/pairing.js';
 import type { Usage } from '../protocols/dialect.js';
 
 export type { Source };
@@ -90,8 +90,10 @@ export interface Summary {
   misses: string[];
   refusals: string[];
   drift: string[];
+  /** Changed system prompts in conversations without a marker. They were answered, and fail the run. */
+  failingDrift: string[];
   warnings: string[];
-  /** Recorded errors, and good recordings kept in place of worse ones. */
+  /** What was done to cassettes, or left undone, and what could not be compared. */
   notes: string[];
   /** Broken cassettes and recordings that could not be saved. These fail any run. */
   problems: string[];

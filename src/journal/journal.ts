@@ -3,7 +3,7 @@ import { isTarget, type Target } from '../answer/scripts.js';
 import { isObject, type Json } from '../base/json.js';
 import { MB } from '../base/limits.js';
 import { groupBy } from '../base/lists.js';
-import type { Entry } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
 import type { Usage } from '../protocols/dialect.js';
 import type { ReplyReading } from '../protocols/reading.js';
 import { shapeWarningsOf } from '../protocols/shape-warnings.js';
@@ -115,7 +115,7 @@ export class Journal implements TraceOwner {
   warningsOf({ dialect, entry, warnings }: Trace, json: Json): string[] {
     if (!dialect || !isObject(json) || !this.#checksShapes) return [];
     const isNew = (warning: string): boolean =>
-      !entry?.head.request?.broke?.includes(this.secrets.redactor.text(warning));
+      !entry?.exchange.request?.violations?.includes(this.secrets.redactor.text(warning));
     return [...warnings, ...shapeWarningsOf(dialect.api, json).filter(isNew)];
   }
 

@@ -4,7 +4,7 @@ import type { Trace } from './trace.js';
 
 const MOST_LISTED = 100;
 
-type Listed = 'misses' | 'refusals' | 'drift' | 'warnings' | 'problems';
+type Listed = 'misses' | 'refusals' | 'drift' | 'failingDrift' | 'warnings' | 'problems';
 
 /** The counts and lists of a run. Unlike the journal it forgets no failure, however long the run or often it is reset. */
 export class Tally {
@@ -13,6 +13,7 @@ export class Tally {
     misses: new Set(),
     refusals: new Set(),
     drift: new Set(),
+    failingDrift: new Set(),
     warnings: new Set(),
     problems: new Set(),
   };
@@ -25,6 +26,11 @@ export class Tally {
   count(trace: Trace, source: Source, before?: Source): void {
     if (before) this.#counts[before] = (this.#counts[before] ?? 1) - 1;
     this.#counts[source] = (this.#counts[source] ?? 0) + 1;
+    if (trace.failingDrift && !before && this.#lists.failingDrift.size < MOST_LISTED)
+      this.note(
+        'failingDrift',
+        `${trace.entry?.place} (${describePlace(trace.outline())}): ${trace.failingDrift}\n${trace.message}`,
+      );
     const list =
       source === 'miss' ? 'misses' : source === 'refused' ? 'refusals' : trace.drift.length > 0 ? 'drift' : undefined;
     if (!list || this.#lists[list].size >= MOST_LISTED) return;
@@ -36,12 +42,13 @@ export class Tally {
   }
 
   summary(problems: string[], notes: string[] = [], unused: string[] = []): Summary {
-    const { misses, refusals, drift, warnings } = this.#lists;
+    const { misses, refusals, drift, failingDrift, warnings } = this.#lists;
     return {
       counts: { ...this.#counts },
       misses: [...misses],
       refusals: [...refusals],
       drift: [...drift],
+      failingDrift: [...failingDrift],
       warnings: [...warnings],
       notes,
       problems: [...new Set([...problems, ...this.#lists.problems])],

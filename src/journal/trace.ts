@@ -2,9 +2,10 @@ import { performance } from 'node:perf_hooks';
 import { crc32 } from 'node:zlib';
 import type { Answer } from '../answer/answers.js';
 import { type Json, parseJson } from '../base/json.js';
-import type { Entry } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
+import { type Difference, describeDifference, withOutcome } from '../match/differences.js';
 import type { Miss } from '../match/miss.js';
-import type { Rebinding } from '../match/rebind.js';
+import type { Rebinding } from '../match/pairing.js';
 import type { Dialect, Usage } from '../protocols/dialect.js';
 import type { ReplyReading } from '../protocols/reading.js';
 import type { Incoming } from '../request/call.js';
@@ -61,6 +62,8 @@ export class Trace {
   savedIn?: Location;
   miss?: Miss;
   drift: string[] = NONE;
+  /** The part of its drift that fails the run. */
+  failingDrift?: string;
   faults: string[] = NONE;
   /** Likely mistakes that the provider would accept. Unknown keys and wrong types are found later, on demand. */
   warnings: string[] = NONE;
@@ -106,11 +109,13 @@ export class Trace {
   }
 
   /** Notes what will answer it. A label stands in for a marker that the request lacks. */
-  answeredBy({ label, entry, drift }: Pick<Answer, 'label' | 'entry' | 'drift'>): void {
+  answeredBy({ label, entry }: Pick<Answer, 'label' | 'entry'>, drift: Difference[]): void {
     this.label = label;
     this.marker ??= label;
     this.entry = entry;
-    if (drift?.length) this.drift = drift;
+    if (drift.length === 0) return;
+    this.drift = drift.map(describeDifference);
+    this.failingDrift = withOutcome(drift, 'fails').map(describeDifference)[0];
   }
 
   /** Notes that a gate opened, at this time on the `performance.now()` clock. */

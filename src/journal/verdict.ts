@@ -19,14 +19,15 @@ export interface Verdict {
   sound: boolean;
 }
 
-/** The one decision on whether a run passed. A miss or a refusal fails it, and `strict` adds the rest. */
+/** The one decision on whether a run passed. A miss, a refusal or failing drift fails it, and `strict` adds the rest. */
 export function verdictOf(summary: Summary, { strict, passed = true, partial, standalone }: Circumstances): Verdict {
-  const { problems, misses, refusals } = summary;
+  const { problems, misses, refusals, failingDrift } = summary;
   const strictly = (name: string, lines: string[]): string[] => (strict ? lines.map((line) => `${name}: ${line}`) : []);
   const faults = [
     ...problems,
     ...misses,
     ...refusals,
+    ...failingDrift,
     ...strictly('drift', summary.drift),
     ...strictly('warning', summary.warnings),
   ];

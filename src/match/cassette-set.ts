@@ -1,10 +1,12 @@
 import { digest } from '../base/digest.js';
 import { lazy } from '../base/lazy.js';
 import { pushTo } from '../base/lists.js';
-import type { Cassette, Entry } from '../cassette/cassette.js';
+import type { Cassette } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
+import { resolveConflicts } from '../cassette/merge.js';
 import { formerFileName, tagFor, tagIn } from '../cassette/names.js';
 import { RecordingIndex } from './recording-index.js';
-import type { StoredRequests } from './stored-requests.js';
+import type { StoredRequests } from './stored-request.js';
 
 /** The cassettes that a server has loaded. It does not change while serving; watching makes a new one. */
 export class CassetteSet {
@@ -42,7 +44,8 @@ export class CassetteSet {
    */
   openForRecording(): void {
     this.#recording = true;
-    for (const cassette of this.cassettes) if (cassette.problem && cassette.fault) cassette.salvage();
+    for (const cassette of this.cassettes)
+      if (cassette.problem && cassette.fault) cassette.salvage(resolveConflicts(cassette.bytes));
     this.entries = this.cassettes.flatMap((cassette) => cassette.entries);
   }
 
@@ -74,7 +77,9 @@ export class CassetteSet {
   }
 
   /** The models that recordings name. */
-  readonly models = lazy(() => [...new Set(this.entries.flatMap(({ head }) => head.request?.model || []))].sort());
+  readonly models = lazy(() =>
+    [...new Set(this.entries.flatMap(({ document }) => document.request?.model || []))].sort(),
+  );
 
   /** Changes when any cassette's name or content does. */
   readonly digest = lazy(() =>

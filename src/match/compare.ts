@@ -1,173 +1,194 @@
-import { canonical, type Json } from '../base/json.js';
-import { oneLine } from '../base/text.js';
-import { specsOf } from '../cassette/blocks.js';
-import { type Entry, systemHolder } from '../cassette/cassette.js';
-import { parseMoment } from '../request/clock.js';
-import type { Digested, LiveRequest } from '../request/live-request.js';
-import { failedResults } from '../request/position.js';
-import { REDACTED } from '../secrets/redactor.js';
-import { pairingFor } from './rebindings.js';
-import type { StoredRequests } from './stored-requests.js';
+import { dayOf } from '../request/clock.js';
+import type { LiveRequest } from '../request/live-request.js';
+import { type ModelInput, textsOf } from '../request/model-input.js';
+import type { MatchRules } from '../request/rules.js';
+import { Aligner } from './aligner.js';
+import { compareMessages } from './compare-messages.js';
+import {
+  compareDefinitions,
+  compareModel,
+  compareParams,
+  compareSystem,
+  compareToolNames,
+  type Sides,
+  toolsAreDisjoint,
+} from './compare-settings.js';
+import { type Difference, firstDifference } from './differences.js';
+import { compareFormat1, isSameParameter, isSameSystem } from './format-1.js';
+import { isProse } from './lookalikes.js';
+import { type EarlierPairs, isSmall, type Pair, tokensIn } from './pairing.js';
+import { goneQuote } from './quotes.js';
+import type { Rebinder } from './rebind.js';
+import { staleDate } from './stale-dates.js';
+import type { StoredRequest } from './stored-request.js';
 
-// How a live request compares with one recording. Each test tries the cheap, unmasked comparison first.
-
-/** Two texts around the first place where they differ. */
-export function firstDifference(recorded: string, current: string): string {
-  let at = 0;
-  while (at < current.length && recorded[at] === current[at]) at++;
-  const from = Math.max(0, at - 25);
-  const around = (text: string): string =>
-    text ? `"${from > 0 ? '…' : ''}${oneLine(text.slice(from), at - from + 40)}"` : 'none';
-  return `recorded ${around(recorded)}, now ${around(current)}`;
+/** How a request differs from a recorded one. Matching, the miss, drift, rebinding, `--accept` and the inspector all read this. */
+export interface Comparison {
+  differences: Difference[];
+  /** The per-run values that have changed. */
+  pairs: Pair[];
+  /** Puts them into the reply. Absent where the reply holds none. */
+  rebinder?: Rebinder;
+  aligner: Aligner;
 }
 
-/** Whether the system prompts are the same once masked. */
-export function sameSystem(live: LiveRequest, entry: Entry, stored: StoredRequests): boolean {
-  const { system } = live.position;
-  const { systemId } = entry.head.request ?? {};
-  const text = systemHolder(entry)?.head.request?.system;
-  if (system === (text ?? (systemId === undefined ? '' : undefined))) return true;
-  if (systemId !== undefined && live.systemId === systemId) return true;
-  const masked = stored.maskedSystem(entry);
-  if (live.maskedSystem === masked) return true;
-  // A fixed date or time may have looked like the clock's on one side only.
-  const { moment } = stored.run(systemHolder(entry) ?? entry);
-  return (
-    moment !== undefined && /‹(date|time)›/.test(masked + live.maskedSystem) && live.maskedSystemAt(moment) === masked
-  );
+/** What a comparison may use besides the two requests. */
+export interface CompareOptions {
+  rules: MatchRules;
+  /** The pairs of earlier requests. */
+  earlier?: EarlierPairs;
+  /** The pairs of the request whose reply this one continues by its id. */
+  inherited?: Pair[];
+  /** Make a mark of each value that differs, where that is all that differs. */
+  learning?: boolean;
+  /** Makes drift of the differences that it picks. */
+  waives?(difference: Difference): boolean;
+  /** Other recordings are being compared too, so what only tells them apart is wanted as well. */
+  contested?: boolean;
 }
 
-const LOST_SYSTEM = 'the cassette has lost its text (the exchange that held it was removed)';
+const UNNOTICED = { kind: 'unnoticed', outcome: 'hit' } as const;
 
-function systemDifference(live: LiveRequest, entry: Entry, stored: StoredRequests): string {
-  const system = stored.maskedSystem(entry);
-  return system === undefined ? `it has changed, and ${LOST_SYSTEM}` : firstDifference(system, live.maskedSystem);
+const remark = (
+  kind: Difference['kind'],
+  outcome: Difference['outcome'],
+  part: string,
+  summary: string,
+): Difference => ({
+  kind,
+  outcome,
+  part,
+  recorded: '',
+  live: '',
+  summary,
+});
+
+/** Whether a marker vouches for a request in other words. With no tool in common it is a side call that quotes the prompt. */
+function whyNotReworded(sides: Sides, systemDiffers: boolean): string | undefined {
+  const { recorded, live } = sides;
+  if (live.turn > recorded.turn) return `it answers turn ${recorded.turn}`;
+  if (systemDiffers) return 'the system prompt differs too';
+  return toolsAreDisjoint(sides) ? 'they have no tool in common' : undefined;
 }
 
-/** The names of the tools on offer, redacted if the recording's were. */
-function toolsOf(live: LiveRequest, { head }: Entry): string[] {
-  const names = live.call.reading?.conversation.tools ?? [];
-  return head.request?.tools?.some((name) => name.includes(REDACTED)) ? names.map(live.redactor.text) : names;
+/** Makes drift of changed words where a marker allows it. One difference is enough to show it. */
+function judgeWords(sides: Sides, systemDiffers: boolean): void {
+  const { live, recorded, aligner } = sides;
+  const [first, ...others] = aligner.differences.filter(({ kind }) => kind === 'words');
+  if (!first) return;
+  const { marker } = live;
+  const isVouched =
+    marker !== undefined &&
+    marker === recorded.marker &&
+    !isProse(marker, live.sorted.words[live.promptAt] ?? '', live.turn);
+  const why = isVouched ? whyNotReworded(sides, systemDiffers) : undefined;
+  for (const difference of [first, ...others]) difference.foreign = !isVouched || why !== undefined;
+  if (why) first.summary = `${firstDifference(first.recorded, first.live)}; the marker would allow that, but ${why}`;
+  if (first.foreign) return;
+  Object.assign(first, { outcome: 'drift', part: `wording: ${first.part}` });
+  for (const other of others) other.outcome = 'hit';
 }
 
-const samePart = (live: LiveRequest, { head }: Entry, part: Digested): boolean =>
-  live.has(part, head.request?.digests?.[part], () => parseMoment(head.wire?.clock ?? head.wire?.at));
-
-/** Whether the tools on offer have the same names. */
-export function sameToolNames(live: LiveRequest, entry: Entry): boolean {
-  const current = toolsOf(live, entry);
-  const recorded = entry.head.request?.tools ?? [];
-  return (
-    current.length === recorded.length &&
-    (current.every((name, at) => name === recorded[at]) || current.every((name) => recorded.includes(name)))
-  );
-}
-
-/** Whether either offers tools, and none is offered by both. */
-export function toolsAreDisjoint(live: LiveRequest, entry: Entry): boolean {
-  if (sameToolNames(live, entry)) return false;
-  const current = toolsOf(live, entry);
-  return !entry.head.request?.tools?.some((name) => current.includes(name));
-}
-
-/** Whether the tools on offer have the same names and definitions. */
-export function sameTools(live: LiveRequest, entry: Entry): boolean {
-  const digests = entry.head.request?.digests;
-  return sameToolNames(live, entry) && (digests?.tools === undefined || samePart(live, entry, 'tools'));
-}
-
-function sharedWords(a: string, b: string): number {
-  const [first, second] = [a, b].map((text) => new Set(text.toLowerCase().match(/[\p{L}\p{N}]+/gu))) as [
-    Set<string>,
-    Set<string>,
-  ];
-  return [...first].filter((word) => second.has(word)).length / (Math.max(first.size, second.size) || 1);
-}
-
-/** Why a recording must not answer a request that has its words, if there is a reason. */
-export function whyNot(live: LiveRequest, entry: Entry, stored: StoredRequests): string | undefined {
-  const { request, marker } = entry.head;
-  const api = live.call.dialect?.api;
-  if (
-    request?.api !== undefined &&
-    request.api !== api &&
-    (marker === undefined || live.position.marker === undefined || !api)
-  ) {
-    return `it was recorded in ${request.api}, and another API's recording is used only through a marker`;
-  }
-  const current = toolsOf(live, entry);
-  const offered = request?.tools ?? [];
-  const withdrawn = sameToolNames(live, entry) ? [] : offered.filter((name) => !current.includes(name));
-  if (withdrawn.length === offered.length && !sameSystem(live, entry, stored)) {
-    const system = stored.maskedSystem(entry);
-    if (system === undefined) return `its system prompt differs, and ${LOST_SYSTEM}`;
-    if (current.length + offered.length > 0 || sharedWords(system, live.maskedSystem) < 0.5) {
-      const tools =
-        current.length + offered.length > 0
-          ? ` and tools (recorded [${offered.join(', ')}], now [${current.join(', ')}])`
-          : '';
-      return `it has another caller: the system prompt (${firstDifference(system, live.maskedSystem)})${tools}`;
-    }
-  }
-  const called =
-    withdrawn.length > 0 && specsOf(entry.exchange).find(({ tool }) => tool !== undefined && withdrawn.includes(tool));
-  return called ? `its reply calls ${called.tool}, which this request does not offer` : undefined;
-}
-
-/** The parameters that differ, as "temperature 0 → 1". */
-export function changedParams(live: LiveRequest, entry: Entry, stored: StoredRequests): string[] {
-  const before = entry.head.request?.params ?? {};
-  const raw = live.call.reading?.conversation.params ?? {};
-  if (JSON.stringify(raw) === JSON.stringify(before)) return [];
-  const now = live.params;
-  const show = (value: Json): string => canonical(value ?? undefined) || 'unset';
-  return [...new Set([...Object.keys(before), ...Object.keys(now)])].flatMap((name) => {
-    const [was, is] = [show(before[name]), show(now[name])];
-    return was === is || stored.mask(entry, was) === live.mask(is) || live.hasParameter(name, before[name])
-      ? []
-      : `${name} ${oneLine(live.redactor.text(was), 40)} → ${oneLine(is, 40)}`;
+/** The pairs of earlier requests that a reply needs, and that this request does not show. */
+function recalledPairs(stored: StoredRequest, live: ModelInput, pairs: Pair[], earlier?: EarlierPairs): Pair[] {
+  if (!earlier?.anyChanged) return [];
+  const own = new Set(pairs.map(({ from }) => from));
+  return [...new Set(tokensIn(stored.replyAndFrames))].flatMap((token) => {
+    const [pair] = own.has(token) ? [] : earlier.of(token);
+    const isNeeded = pair && pair.from !== pair.to && (live.http !== undefined || !isSmall(pair));
+    return isNeeded && !textsOf(live, true).some((text) => text.includes(token)) ? pair : [];
   });
 }
 
-function toolChanges(live: LiveRequest, entry: Entry): string {
-  const current = toolsOf(live, entry);
-  const before = entry.head.request?.tools ?? [];
-  const changes = [
-    ...current.filter((name) => !before.includes(name)).map((name) => `+${name}`),
-    ...before.filter((name) => !current.includes(name)).map((name) => `-${name}`),
-  ];
-  return changes.join(', ') || 'a definition changed';
-}
+/** Compares what the model was shown when a recording was made with what it is shown now. Equal texts are only compared. */
+export function compare(stored: StoredRequest, live: ModelInput, options: CompareOptions): Comparison {
+  const { rules, earlier, learning, contested } = options;
+  const { secrets } = rules;
+  const aligner = new Aligner(stored, live, {
+    secrets,
+    marks: stored.marks,
+    reply: () => stored.replyAndFrames,
+    earlier,
+    learning,
+  });
+  const { differences } = aligner;
+  const sides = { recorded: stored, live, aligner, redactor: secrets.redactor };
+  const sameApi = stored.api === live.api || stored.api === undefined;
+  // Only a request that has arrived can be set against the digests of format 1.
+  const asFormat1 = stored.isFormat1 && 'call' in live ? (live as LiveRequest) : undefined;
+  for (const pair of options.inherited ?? []) aligner.pairing.add(pair);
 
-/** How a request has drifted from the recording that answers it. */
-export function driftOf(live: LiveRequest, entry: Entry, stored: StoredRequests): string[] {
-  const { request } = entry.head;
-  const conversation = live.call.reading?.conversation;
-  if (!request || !conversation) return [];
-  const drift: string[] = [];
-  // Two APIs spell tools and parameters differently, so only the names of tools can be compared across them.
-  const sameApi = request.api === live.call.dialect?.api;
-  if (!sameSystem(live, entry, stored)) drift.push(`system prompt: ${systemDifference(live, entry, stored)}`);
-  else if (sameApi && !samePart(live, entry, 'notes')) drift.push('system prompt: a later system message changed');
-  if (!(sameApi ? sameTools : sameToolNames)(live, entry)) drift.push(`tools: ${toolChanges(live, entry)}`);
-  if (
-    request.model !== undefined &&
-    request.model !== conversation.model &&
-    stored.mask(entry, request.model) !== live.mask(conversation.model)
-  ) {
-    drift.push(`model: ${request.model} → ${conversation.model}`);
+  if (!sameApi && (stored.marker === undefined || live.marker === undefined || !live.api)) {
+    const summary = `it was recorded in ${stored.api}, and another API's recording is used only through a marker`;
+    differences.push({ ...remark('api', 'miss', 'API', summary), foreign: true });
+  } else if (!sameApi) differences.push(remark('api', 'hit', 'API', `${stored.api} → ${live.api}`));
+
+  const isVouched = asFormat1
+    ? isSameSystem(stored, asFormat1)
+    : stored.system === undefined && stored.hasSystem(live.system);
+  const systemDiffers = !isVouched && compareSystem(sides, !stored.isFormat1);
+  // A request that continues this one by id will not show the system prompt's values again.
+  if (isVouched && asFormat1?.conversation?.stored)
+    aligner.text(stored.system ?? '', asFormat1.system, { ...UNNOTICED, part: 'system prompt', source: 'words' });
+  const sameNames = compareToolNames(sides, () => stored.calledTools);
+  compareModel(sides);
+  // Two APIs spell tools and parameters differently.
+  if (sameApi && !stored.isFormat1) compareDefinitions(sides, sameNames);
+  if (sameApi) compareParams(sides, asFormat1 && ((name) => isSameParameter(stored, asFormat1, name)));
+  if (!stored.isFormat1) {
+    const [was = '', is = ''] = [stored, live].map(({ sorted }) => sorted.context.join('\n'));
+    aligner.text(was, is, { ...UNNOTICED, part: 'injected context', source: 'data' });
   }
-  const params = sameApi ? changedParams(live, entry, stored) : [];
-  if (params.length > 0) drift.push(`parameters: ${params.join(', ')}`);
-  if (sameApi && conversation.messages.at(-1)?.role === 'model' && !samePart(live, entry, 'history'))
-    drift.push("wording: the model's messages, which this request asks it to continue");
-  if (live.position.results.length === 0) return drift;
-  const moreErrors = failedResults(live.position) - (request.failed ?? 0);
-  if (moreErrors !== 0) drift.push(`tool result: it is ${moreErrors > 0 ? 'now' : 'no longer'} an error`);
-  const { unsure } = pairingFor(live, entry, stored);
-  if (unsure.length > 0)
-    drift.push(
-      `tool result: cannot tell which value now stands for ${oneLine(live.redactor.text(unsure.join(', ')), 120)}`,
+  compareMessages(sides, !stored.isFormat1);
+  // What was recalled from a cassette holds the recorded run's values.
+  const liveTexts = (): string[] => ((live as Partial<LiveRequest>).position?.recalled ? [] : textsOf(live));
+  aligner.checkConsistency(liveTexts);
+  judgeWords(sides, systemDiffers);
+  if (sameApi && !stored.isFormat1 && stored.reasoning !== live.reasoning)
+    differences.push(
+      remark(
+        'reasoning',
+        'drift',
+        'reasoning',
+        `what is sent back of it has ${live.reasoning ? 'changed' : 'been left out'}`,
+      ),
     );
-  return drift;
+  for (const key of ['stream', 'turn', 'previous'] as const)
+    if (contested && stored[key] !== live[key]) differences.push(remark('unnoticed', 'hit', key, ''));
+  if (asFormat1) compareFormat1(stored, asFormat1, aligner, { sameNames, contested });
+
+  const quote =
+    !stored.isFormat1 &&
+    aligner.changes.length > 0 &&
+    goneQuote(aligner.changes, stored.said, () => textsOf(live, true).join('\n'));
+  if (quote)
+    differences.push({
+      ...remark('quotes', 'miss', 'the recorded reply', `it quotes "${quote}", which the request no longer holds`),
+      recorded: quote,
+    });
+
+  const { pairs } = aligner.pairing;
+  const all = [...pairs, ...recalledPairs(stored, live, pairs, earlier)];
+  const rebinder = all.length > 0 ? aligner.rebinder(stored.replyAndFrames, all, liveTexts) : undefined;
+  if (rebinder && all.some((pair) => 'noun' in pair)) rebinder.blocks(stored.reply.blocks);
+  for (const number of rebinder?.unsure ?? [])
+    differences.push(
+      remark(
+        'values',
+        'drift',
+        'per-run value',
+        `cannot tell whether the reply's "${number}" is the id that has changed, so it is left as it was`,
+      ),
+    );
+  const then = !stored.isFormat1 && stored.mayNameDate ? stored.run.moment : undefined;
+  const date = then && live.run.moment && dayOf(then) !== dayOf(live.run.moment) && staleDate(stored, live, then);
+  if (date) differences.push(remark('values', 'drift', 'date', date));
+
+  for (const difference of differences)
+    if (
+      difference.outcome !== 'hit' &&
+      (rules.allow.includes(difference.kind as never) || options.waives?.(difference))
+    )
+      Object.assign(difference, { outcome: 'drift', foreign: false });
+  return { differences, pairs, rebinder: rebinder?.isIdle ? undefined : rebinder, aligner };
 }

@@ -1,14 +1,8 @@
 import { saysNow } from '../request/clock.js';
-import { type FoundValue, tempFolderOf } from '../request/masks.js';
+import type { FoundValue } from '../request/masks.js';
 
 // Some content has the look of a per-run value: "the U17-football cup", an order number near the Unix time. One text
 // cannot show which it is, but the recorded and the live text side by side can.
-
-/** A text with its per-run values. */
-export interface Scanned {
-  text: string;
-  values: FoundValue[];
-}
 
 /** Whether a marker's suffix is a word or a small number, and so was not drawn at random. */
 const readsAsWord = (suffix: string): boolean =>
@@ -34,22 +28,12 @@ const leadsToUnixTime = (before: string): boolean =>
   saysNow(before) ||
   /(?:[a-z][-_/]|(?:time|stamp|epoch|date|(?<![a-z])(?:ts|at|since|of))\W{1,4}|[a-z]At\W{1,4})$/i.test(before);
 
-/** The first two values that look per-run but are content, given two texts that are the same once masked. */
-export function changedLookalike(was: Scanned, is: Scanned, turn: number): [string, string] | undefined {
-  if (was.values.length !== is.values.length) return undefined;
-  const [forward, backward] = [new Map<string, string>(), new Map<string, string>()];
-  for (const [at, before] of was.values.entries()) {
-    const now = is.values[at] as FoundValue;
-    const pair: [string, string] = [before.value, now.value];
-    if (before.kind === 'folder' && pair.every(tempFolderOf)) {
-      if ((forward.get(pair[0]) ?? pair[1]) !== pair[1] || (backward.get(pair[1]) ?? pair[0]) !== pair[0]) return pair;
-      forward.set(...pair);
-      backward.set(pair[1], pair[0]);
-    }
-    if (before.value === now.value) continue;
-    if (before.kind === 'marker' && doubtsAbout(was.text, before, turn) && doubtsAbout(is.text, now, turn)) return pair;
-    const lead = was.text.slice(Math.max(0, before.start - 30), before.start);
-    if (before.kind === 'time' && !before.value.includes(':') && !leadsToUnixTime(lead)) return pair;
-  }
-  return undefined;
+/** A value, and the text that it is in. */
+type Found = [text: string, value: FoundValue];
+
+/** Whether two values of one kind in the user's words are content, although they look per-run. */
+export function isLookalike(was: Found, is: Found, turn: number): boolean {
+  const [text, { kind, value, start }] = was;
+  if (kind === 'marker') return doubtsAbout(...was, turn) > 0 && doubtsAbout(...is, turn) > 0;
+  return kind === 'time' && !value.includes(':') && !leadsToUnixTime(text.slice(Math.max(0, start - 30), start));
 }

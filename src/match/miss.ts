@@ -1,15 +1,23 @@
 import { count, oneLine, shellQuote } from '../base/text.js';
-import type { Entry } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
 import { formatExchange } from '../cassette/format.js';
 import { PRESETS, providerOf } from '../protocols/providers.js';
+import { abridge } from '../request/abridge.js';
+import { httpWords } from '../request/http-words.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { promptOf } from '../request/position.js';
-import { clip, wordsOf } from '../request/words.js';
 import { REDACTED } from '../secrets/redactor.js';
-import { sameSystem, whyNot } from './compare.js';
+import type { TakeList } from './candidates.js';
+import { compare } from './compare.js';
+import { type Difference, describeDifference, withOutcome } from './differences.js';
 import { isProse } from './lookalikes.js';
-import { type NoHit, wordingDifference } from './match.js';
-import type { StoredRequests } from './stored-requests.js';
+import type { NoHit } from './match.js';
+import { nearestTo } from './nearest.js';
+import type { Settling } from './settling.js';
+import type { StoredRequests } from './stored-request.js';
+
+/** Gives the command that runs the same tests in a mode. `upstream` is what to record from. */
+export type CommandFor = (mode: Settling | 'missing', upstream: string) => string;
 
 /** Why a request was not answered, and what to do about it. */
 export interface Miss {
@@ -21,6 +29,8 @@ export interface Miss {
   difference?: string;
   /** The command that records an answer. */
   command: string;
+  /** The lines that say how to settle the difference without a provider. */
+  remedies: string[];
   /** A document that would answer it; empty where none could. */
   yaml: string;
 }
@@ -31,86 +41,48 @@ export interface MissContext extends NoHit {
   entries: Entry[];
   /** Where recordings would go. */
   folder: string;
-  /** The command that records, given what to pass to `--upstream`. */
-  recordCommand?: (upstream: string) => string;
+  commandFor?: CommandFor;
   /** Lines to add, such as the cassettes that could not be read. */
   notes: string[];
 }
 
 /** A request's place in its conversation, in a few words. */
-export function describePosition({ call, position, redactor }: LiveRequest): string {
-  if (!call.reading) return oneLine(redactor.text(position.words[0] ?? ''), 200);
-  return `${position.marker ? `${position.marker} ` : ''}turn ${position.turn} step ${position.step}`;
+export function describePosition({ http, marker, turn, step, redactor }: LiveRequest): string {
+  return http === undefined
+    ? `${marker ? `${marker} ` : ''}turn ${turn} step ${step}`
+    : oneLine(redactor.text(http), 200);
 }
 
-const wordSet = (text: string): Set<string> =>
-  new Set(
-    text
-      .slice(0, 600)
-      .toLowerCase()
-      .match(/[\p{L}\p{N}]+/gu),
-  );
-
-/** The share of words that a text has in common with a set of them, from 0 to 1. */
-function likeness(text: string, current: Set<string>): number {
-  const words = wordSet(text);
-  let shared = 0;
-  for (const word of words) if (current.has(word)) shared++;
-  return shared / (words.size + current.size - shared || 1);
+/** The differences that keep an entry from answering: the first few, and what its reply quotes. */
+function describeMisses(differences: Difference[]): string[] {
+  const misses = withOutcome(differences, 'miss');
+  // Where the words differ it is another conversation, and the rest says nothing.
+  const words = misses.find(({ kind }) => kind === 'words');
+  const told = misses.filter((one, at) => one.kind === 'quotes' || (words ? one === words : at < 3));
+  return told.map(describeDifference);
 }
 
-/** The entry most like a request: in its marker, its prompt and its first message, and then in its turn and step. */
-function nearestTo({ position, call }: LiveRequest, entries: Entry[]): Entry | undefined {
-  const { words } = position;
-  const livePrompt = wordSet(call.reading ? promptOf(position) : words.join(' '));
-  const liveFirst = wordSet(words[0] ?? '');
-  let best: { entry: Entry; score: number } | undefined;
-  for (const entry of entries) {
-    const { marker, prompt = '', http, body = '', turn = 1, step = 0, when, queue } = entry.hint;
-    if ((http === undefined) !== Boolean(call.reading) || when || queue) continue;
-    const before = wordsOf(entry.hint);
-    const ofPrompt = likeness(http === undefined ? prompt : `${http} ${body}`, livePrompt);
-    const ofFirst = before.length + words.length > 2 ? likeness(before[0] ?? '', liveFirst) : ofPrompt;
-    const score =
-      (marker !== undefined && marker === position.marker ? 300 : 0) +
-      100 * (ofPrompt + ofFirst) +
-      2 * before.filter((text, at) => text === words[at]).length +
-      1 / (1 + Math.abs(step - position.step) + Math.abs(turn - position.turn));
-    if (!best || score > best.score) best = { entry, score };
-  }
-  return best?.entry;
-}
-
-/** Why a recording with the request's marker and step did not answer in spite of other wording. */
-function whyNotReworded(live: LiveRequest, entry: Entry, stored: StoredRequests): string {
-  const { turn = 1 } = entry.hint;
-  if (live.position.turn > turn) return `it answers turn ${turn}`;
-  return sameSystem(live, entry, stored) ? 'they have no tool in common' : 'the system prompt differs too';
-}
-
-function differenceFrom(live: LiveRequest, entry: Entry, stored: StoredRequests): string {
-  const { marker, step = 0, turn, wire, prompt } = entry.hint;
-  const current = live.position;
-  if (!wire && marker !== undefined && marker !== current.marker) {
+/** Why an entry that the index did not find for a request does not answer it. */
+function whyNot(live: LiveRequest, entry: Entry, differences: Difference[]): string[] {
+  const { marker, step = 0, turn, wire, prompt } = entry.head;
+  if (entry.isOrphan) return ['it continues an exchange that has been removed from its cassette'];
+  if (!wire && marker !== undefined && marker !== live.marker) {
     const shaped = marker.match(live.rules.marker)?.[0] === marker;
-    return `marker: written for ${marker}, now ${current.marker ?? 'none'}${shaped ? '' : ` (${marker} does not match the marker pattern ${live.rules.marker.source}; see --marker)`}`;
+    const hint = shaped
+      ? ''
+      : ` (${marker} does not match the marker pattern ${live.rules.marker.source}; see --marker)`;
+    return [`marker: written for ${marker}, now ${live.marker ?? 'none'}${hint}`];
   }
-  const wording =
-    wire || (marker === undefined && prompt?.trim() !== promptOf(current))
-      ? wordingDifference(live, entry, stored)
-      : undefined;
-  const steps =
-    step === current.step ? undefined : `step: it answers step ${step}, and this request is at step ${current.step}`;
-  const turns =
-    turn === undefined || turn === current.turn
-      ? undefined
-      : `turn: it answers turn ${turn}, and this request is at turn ${current.turn}`;
-  const sameMarker = marker !== undefined && marker === current.marker;
-  if (sameMarker && wording && !steps)
-    return `${wording}; the marker would allow that, but ${whyNotReworded(live, entry, stored)}`;
-  return (
-    (sameMarker ? steps : (wording ?? steps)) ?? turns ?? whyNot(live, entry, stored) ?? 'its `when` does not hold'
-  );
+  const sameMarker = marker !== undefined && marker === live.marker;
+  const wordsCount = wire || (marker === undefined && prompt?.trim() !== promptOf(live.position));
+  const words = differences.filter(({ kind }) => kind === 'words');
+  if (wordsCount && words.length > 0 && !(sameMarker && step !== live.step))
+    return describeMisses(step === live.step ? differences : words);
+  if (step !== live.step) return [`step: it answers step ${step}, and this request is at step ${live.step}`];
+  if (turn !== undefined && turn !== live.turn)
+    return [`turn: it answers turn ${turn}, and this request is at turn ${live.turn}`];
+  const others = describeMisses(differences.filter((one) => !words.includes(one)));
+  return others.length > 0 ? others : ['its `when` does not hold'];
 }
 
 /** A short stretch of a text that every run has: the first long one without a line break, per-run value or secret. */
@@ -125,66 +97,123 @@ function stablePart(live: LiveRequest, text: string): string {
   return (parts.find((part) => part.length >= 40) ?? parts.toSorted((a, b) => b.length - a.length)[0] ?? '').trim();
 }
 
+/** A longer text stands in the suggested YAML as its start and its digests. */
+const LONGEST_SHOWN = 8000;
+
 /** `contested` says that another caller sends the same words, so the reply must name its own. */
 function answeringYaml(live: LiveRequest, contested: boolean): string {
-  const { call, position, redactor } = live;
-  const { marker, words, turn, step, system } = position;
-  const stored = (text = ''): string =>
-    clip(text, redactor.text(text), () =>
-      live.mask(text, call.reading && { ...live.run, moment: undefined, markers: [] }),
-    );
-  if (!call.reading) return formatExchange({ http: stored(words[0]), body: stored(words[1]) || undefined, raw: {} });
-  const prompt = promptOf(position);
+  const { call, marker, turn, step, system, redactor } = live;
+  const stored = (text = ''): string => {
+    const clean = redactor.text(text);
+    const run = call.reading ? { ...live.run, moment: undefined, markers: [] } : live.run;
+    return clean.length > LONGEST_SHOWN
+      ? abridge(clean, run, false).replace(/\[lines by [^\]]*\](?=… \[[^\]]*\]$)/, '')
+      : clean;
+  };
+  if (!call.reading) {
+    const [http, body] = httpWords(call, live.rules);
+    return formatExchange({ http: stored(http), body: stored(body) || undefined, raw: {} });
+  }
+  const prompt = promptOf(live.position);
   const key = marker === undefined || isProse(marker, prompt, turn) ? { prompt: stored(prompt) } : { marker };
   const caller = contested ? stablePart(live, system) : '';
   const when = caller ? { system: caller } : undefined;
   return formatExchange({ ...key, when, turn, step, reply: [{ text: 'Write the reply here.' }] });
 }
 
-function describeAmbiguity(entries: Entry[]): string[] {
-  const places = entries.slice(0, 5).map((entry) => entry.place);
+function describeAmbiguity(entries: TakeList[]): string[] {
+  const places = entries.slice(0, 5).map(([entry]) => entry.place);
   return [
     `Ambiguous: ${places.join(', ')}${entries.length > 5 ? ` and ${count(entries.length - 5, 'other')}` : ''}.`,
     'Select one cassette with /@name in the base URL, give the prompts different markers, or delete a recording.',
   ];
 }
 
-/** Explains a miss: the position, the nearest recording, the first difference, and two ways to fix it. */
-export function explainMiss(
-  live: LiveRequest,
-  { stored, entries, folder, recordCommand, notes, ambiguous, refused }: MissContext,
-): Miss {
-  const { call, position, redactor } = live;
+/** The commands that settle a difference in each way. */
+export function commandsFor(
+  { call }: LiveRequest,
+  folder: string,
+  commandFor?: CommandFor,
+): Record<Settling | 'missing', string> {
   const provider = providerOf(call.path, call.headers, call.dialect);
   const upstream = provider in PRESETS ? provider : '<url>';
-  const command = recordCommand?.(upstream) ?? `mockllm record --missing --upstream ${upstream} ${shellQuote(folder)}`;
-  const nearest = ambiguous?.[0] ?? refused?.entry ?? nearestTo(live, entries);
-  const difference = ambiguous ? undefined : (refused?.why ?? (nearest && differenceFrom(live, nearest, stored)));
-  const sharesMarker = position.marker !== undefined && nearest?.hint.marker === position.marker && nearest.hint.wire;
-  const contested = refused !== undefined || Boolean(sharesMarker && !sameSystem(live, nearest, stored));
+  const command: CommandFor = (mode) =>
+    commandFor?.(mode, upstream) ??
+    (mode === 'missing'
+      ? `mockllm record --missing --upstream ${upstream} ${shellQuote(folder)}`
+      : `mockllm run --${mode} --cassettes ${shellQuote(folder)} -- <your test command>`);
+  return {
+    accept: command('accept', upstream),
+    learn: command('learn', upstream),
+    missing: command('missing', upstream),
+  };
+}
+
+/** The two ways to settle a difference that call no provider. */
+export function remediesOf({ accept, learn }: Record<Settling, string>): string[] {
+  return [`If you changed this on purpose: ${accept}`, `If it varies by itself: ${learn}`];
+}
+
+/** Explains why a changed system prompt fails the run although it was answered, and the ways out. */
+export function explainFailingDrift(live: LiveRequest, folder: string, commandFor?: CommandFor): string {
+  const commands = commandsFor(live, folder, commandFor);
+  return [
+    'This fails the run: a system prompt may hold data, and the conversation has no marker to say that position is enough.',
+    ...remediesOf(commands),
+    `To record it: ${commands.missing}`,
+    'To let system prompts change: --allow instructions',
+  ].join('\n');
+}
+
+/** Explains a miss: the position, the nearest recording, how the request differs from it, and the ways out. */
+export function explainMiss(
+  live: LiveRequest,
+  { stored, entries, folder, commandFor, notes, ambiguous, refused }: MissContext,
+): Miss {
+  const { call, marker, redactor } = live;
+  const commands = commandsFor(live, folder, commandFor);
+  const nearest = ambiguous?.[0]?.[0] ?? refused?.entry ?? nearestTo(live, entries);
+  const { differences = [] } =
+    refused?.comparison ?? (nearest && !ambiguous ? compare(stored.of(nearest), live, live) : {});
+  const [first, ...more] =
+    ambiguous || !nearest ? [] : refused ? describeMisses(differences) : whyNot(live, nearest, differences);
+  const misses = withOutcome(differences, 'miss');
+  const isSettleable =
+    nearest?.head.wire &&
+    (nearest.head.step ?? 0) === live.step &&
+    misses.length > 0 &&
+    !misses.some(({ kind }) => kind === 'api');
+  const remedies = isSettleable ? remediesOf(commands) : [];
+  const sameWords =
+    !misses.some(({ kind }) => kind === 'words') || (marker !== undefined && nearest?.head.marker === marker);
+  const contested = refused !== undefined && sameWords && differences.some(({ kind }) => kind === 'instructions');
   // Only a reply with a marker comes before recordings, and so can settle an ambiguity.
-  const yaml = ambiguous && position.marker === undefined ? '' : answeringYaml(live, contested);
+  const isWritable = ambiguous ? marker !== undefined : !refused || misses.some(({ foreign }) => foreign);
+  const yaml = isWritable ? answeringYaml(live, contested) : '';
   const about =
     call.reading &&
-    `${call.dialect?.api}, model ${oneLine(redactor.text(call.reading.conversation.model))}, prompt "${oneLine(redactor.text(promptOf(position)), 120)}"`;
-  const reasons = [
-    ...notes,
-    ...(ambiguous
-      ? describeAmbiguity(ambiguous)
-      : [nearest ? `First difference: ${difference}` : `Nothing like it is recorded in ${folder}.`]),
-  ];
+    `${live.api}, model ${oneLine(redactor.text(live.model ?? ''))}, prompt "${oneLine(redactor.text(promptOf(live.position)), 120)}"`;
+  const why = ambiguous
+    ? describeAmbiguity(ambiguous)
+    : first === undefined
+      ? [`Nothing like it is recorded in ${folder}.`]
+      : [`First difference: ${first}`, ...more.map((line) => `Also: ${line}`)];
   const lines = [
     `mockllm: ${ambiguous ? 'more than one recording could answer' : 'no recording answers'} ${describePosition(live)}${call.cassette ? ` in cassette ${call.cassette}` : ''}${about ? ` (${about})` : ''}.`,
-    ...(nearest && !ambiguous ? reasons.toSpliced(-1, 0, `Nearest: ${nearest.place}`) : reasons),
-    `To record it: ${command}`,
+    ...notes,
+    ...(nearest && !ambiguous ? [`Nearest: ${nearest.place}`] : []),
+    ...why,
+    ...remedies,
+    `To record it: ${commands.missing}`,
     ...(yaml ? ['Or add this to a cassette:', '---', yaml.trimEnd()] : []),
   ];
   return {
     message: redactor.text(lines.join('\n')),
-    reasons: reasons.map(redactor.text),
+    reasons: [...notes, ...why].map(redactor.text),
     nearest,
-    difference: difference && redactor.text(difference),
-    command,
+    difference: first && redactor.text(first),
+    command: commands.missing,
+    remedies,
     yaml,
   };
 }

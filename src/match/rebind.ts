@@ -1,111 +1,28 @@
 import { parseJson } from '../base/json.js';
 import { escapeRegExp } from '../base/text.js';
-import type { QuotedValue, Wire } from '../cassette/exchange.js';
-import type { Block, Reply } from '../protocols/dialect.js';
-import { type Moment, spellDay, todayIn } from '../request/clock.js';
-import { isClock, isMadeUp, isTempFile, LOOPBACK, markerParts, PATH_START, tempFolderOf } from '../request/masks.js';
+import type { Block } from '../protocols/dialect.js';
+import { labelBefore, nounOf } from '../request/ids.js';
+import { isClock, type RunValues } from '../request/masks.js';
+import { judgeNumber, thingsNumbered, type Use } from './numbers.js';
+import type { Pair } from './pairing.js';
+import { isDistinct, patternOf, spellingsOf, startsUrl } from './spellings.js';
 
-/** A recorded value, and the value that a reply gets in its place. */
-export interface Rebinding {
-  kind: string;
-  from: string;
-  to: string;
+/** What a rebinder needs besides its pairs. */
+export interface RebindContext {
+  runs: [from: RunValues, to: RunValues];
+  /** All the text that will be rebound. Spellings that it does not hold are not looked for. */
+  subject: string;
+  /** The texts of the request that is being answered. What it still holds is content. */
+  request(): string[];
 }
 
-const singleSlashes = (path: string): string => path.replace(/\\+/g, '\\');
-const lastPart = (path: string): string => path.split(/[\\/]/).at(-1) ?? '';
+/** Kinds whose values are found by a pattern of their own, though they may be numbers or single tokens. */
+const SPELLED = /^(?:folder|slug|port|marker|date|time)$/;
 
-const PATH_SPELLINGS: ((path: string) => string)[] = [
-  (path) => path,
-  (path) => path.replaceAll('\\', '\\\\'),
-  (path) => path.replaceAll('\\', '/'),
-  (path) => path.replace(/[^A-Za-z0-9]/g, '-'),
-  (path) => encodeURIComponent(path.toWellFormed()),
-];
-
-/**
- * The ways in which a reply may spell a value, in an order that is the same for all values of its kind.
- */
-export function spellingsOf(kind: string, value: string, moment?: Moment): string[] {
-  if (kind === 'folder') {
-    const name = lastPart(value);
-    const path = singleSlashes(value);
-    return [...PATH_SPELLINGS.map((spell) => spell(path)), name, tempFolderOf(path)];
-  }
-  if (kind === 'date') {
-    const day = moment && todayIn(value, moment);
-    return day === undefined ? [value] : [value, ...spellDay(day)];
-  }
-  if (kind === 'time') return [value, /^\d+:\d\d:\d\d/.exec(value)?.[0] ?? '', /^\d+:\d\d/.exec(value)?.[0] ?? ''];
-  return [value, JSON.stringify(value).slice(1, -1)];
-}
-
-/** Whether a folder's name was generated, and so could not be an ordinary word or the name of a project. */
-function isGenerated(path: string): boolean {
-  const name = lastPart(path);
-  const readsAsWords = name.split(/[-_.]/).every((word) => /^[A-Za-z][a-z]*\d?$/.test(word));
-  return name.length >= 8 && !readsAsWords && (isMadeUp(name) || tempFolderOf(path) === path);
-}
-
-/** The first two numbers of a date with slashes, which may be its day and month either way round. */
-const dayAndMonth = (date: string): number[] => /(?<![\d/])(\d\d?)\/(\d\d?)\//.exec(date)?.slice(1).map(Number) ?? [];
-
-/** Whether a spelling can only mean the value. */
-function isDistinct(kind: string, spelling: string, value: string): boolean {
-  if (kind === 'date') {
-    const [first = 0, second = 0] = dayAndMonth(spelling);
-    return first === second || first > 12 || second > 12 || first === dayAndMonth(value)[0];
-  }
-  if (kind !== 'folder') return true;
-  return spelling === lastPart(value) ? isGenerated(singleSlashes(value)) : /[\\/%]|^-\w+-|^[A-Za-z]--/.test(spelling);
-}
-
-/** All the text of a reply in which a value could be rebound. */
-export function replyText({ blocks }: Reply, { shapes = [], repeats = [], noise }: Wire = {}): string {
-  const said = blocks.flatMap(({ text, reasoning, refusal, args }) => [text, reasoning, refusal, args]);
-  return [...said, ...shapes.filter((shape) => typeof shape === 'string'), ...repeats, noise].join('\n');
-}
-
-/** The values that some text quotes, in any spelling. */
-export function quotedIn(text: string, values: QuotedValue[], moment?: Moment): QuotedValue[] {
-  const seen = new Map<string, number>();
-  return values.filter(({ kind, value }) => {
-    // A value's first few places are enough to find its counterpart.
-    const places =
-      seen.get(value) ??
-      (spellingsOf(kind, value, moment).some((one) => one && text.includes(one) && isDistinct(kind, one, value))
-        ? 0
-        : 3);
-    seen.set(value, places + 1);
-    return places < 3;
-  });
-}
-
-/** Replaces recorded values in text. */
-export interface Rebinder {
-  text(text: string): string;
-  /** For text that holds JSON strings: each is decoded, rebound and encoded again. */
-  json(text: string): string;
-}
-
-function patternOf(kind: string, spelling: string, markers: string[]): string {
-  const text = escapeRegExp(spelling);
-  if (kind === 'marker') {
-    const leads = new Set(markers.flatMap((marker) => markerParts(marker)?.lead ?? []));
-    return `(?<=${[...leads].join('|')})${text}(?![A-Za-z0-9])`;
-  }
-  if (kind === 'slug' && !spelling.startsWith('-')) return String.raw`(?<=\.\w+[\\/]+\w+[\\/]+)${text}(?![\w-])`;
-  if (kind === 'port')
-    return `(?<=${LOOPBACK}|[Pp]ort |\\s:${spelling.length < 5 ? '' : String.raw`|(?<![A-Za-z\d]|[\w\]]:)`})${text}\\b`;
-  if (kind === 'folder' && /[\\/%]/.test(spelling))
-    return `${PATH_START}${text}(?![\\w-]${isTempFile(lastPart(spelling)) ? '' : String.raw`|\.\w`})`;
-  const before = /^[A-Za-z0-9]/.test(spelling) ? String.raw`(?<![A-Za-z0-9](?<!\\[nrt]|\dT))` : '';
-  if (isClock(kind)) return `${before}${text}(?!\\d)`;
-  return `${before}${text}${/[A-Za-z0-9]$/.test(spelling) ? '(?![A-Za-z0-9])' : ''}`;
-}
+const NUMBER = /(?<![\w.,:]|\d-)\d+(?![\w]|[.,:-]\d)|(?<=[A-Za-z]:)\d+(?![\w]|[.,:-]\d)|(?<![\w.])\d+(?=[mnµμu]?s\b)/g;
 
 /** Finds paths that were recorded on Windows and now lie elsewhere, so that the rest of their slashes must turn. */
-function pathsToTurn(rebindings: Rebinding[]): RegExp | undefined {
+function pathsToTurn(rebindings: Pair[]): RegExp | undefined {
   const folders = rebindings.filter(
     ({ kind, from, to }) => kind === 'folder' && from.includes('\\') && to.startsWith('/'),
   );
@@ -116,102 +33,184 @@ function pathsToTurn(rebindings: Rebinding[]): RegExp | undefined {
   );
 }
 
-/** What comes before the path of a URL: a method, an attribute or key for a link, a query, a link in Markdown. */
-const BEFORE_URL =
-  /(?:\b(?:GET|POST|PUT|PATCH|DELETE|HEAD)|(?:ur[il]|href|link|route|endpoint|redirect|location|goto|fetch|navigate)\w*(?: is| to| at)?|(?:src|action)=|[?&]\w+=|\]\()[\s"'`:=(\\]*$/i;
-const BEFORE_PAGE = /\b(?:visit|(?:go|browse|head|sent|back) to|(?:log|sign) ?in at|page(?: at| is)?)[\s"'`:]*$/i;
+/** Puts live values in the place of recorded ones. */
+export class Rebinder {
+  /** The pairs that it has put to use. */
+  readonly used: Set<Pair>;
+  /** The numbers that it left as they were, since it could not tell whether they were the ids. */
+  readonly unsure = new Set<string>();
+  readonly #pairs: Pair[];
+  readonly #context: RebindContext;
+  readonly #spellings = new Map<string, { pair: Pair; to: string }>();
+  readonly #pattern?: RegExp;
+  /** Ids are looked up, not searched for, so that thousands cost no more each than one. */
+  readonly #tokens = new Map<string, Pair>();
+  readonly #tokenLengths: number[];
+  readonly #numbers = new Map<string, Pair[]>();
+  readonly #kept = new Map<string, Set<string | undefined>>();
+  readonly #leaning?: RegExp;
 
-/** Whether a folder of one name, such as `/app`, is here the start of a URL's path and no folder. */
-function startsUrl(folder: string, before: string, after: string): boolean {
-  if (!/^\/[^/]+$/.test(folder)) return false;
-  const [, path = '', next = ''] = /^([\w/.-]*\w|)(.*)/s.exec(after) ?? [];
-  const isPage = BEFORE_PAGE.test(before) || /^(?:\?\w+=|[`"']? (?:page|route|url|endpoint))/i.test(next);
-  return BEFORE_URL.test(before) || (isPage && !/\.\w+$/.test(path));
-}
-
-const patterns = new WeakMap<object, { key: string; pattern: RegExp }>();
-
-/**
- * A rebinder. The pattern for the recorded values is kept with `owner`, since only the live values change. A spelling
- * of a date or time stays as it is if it `isContent`.
- */
-export function createRebinder(
-  owner: object,
-  rebindings: Rebinding[],
-  markers: string[],
-  moments: [Moment | undefined, Moment | undefined],
-  isContent: (spelling: string) => boolean,
-): Rebinder {
-  const replacements = new Map<string, string>();
-  const kinds = new Map<string, string>();
-  for (const { kind, from, to } of rebindings) {
-    const targets = spellingsOf(kind, to, moments[1]);
-    spellingsOf(kind, from, moments[0]).forEach((spelling, index) => {
-      const target = targets[index];
-      if (!spelling || !target || replacements.has(spelling) || !isDistinct(kind, spelling, from)) return;
-      replacements.set(spelling, target);
-      kinds.set(spelling, kind);
-    });
-  }
-  const key = [...kinds.keys()].join('\0');
-  let held = patterns.get(owner);
-  if (held?.key !== key) {
-    const sources = [...kinds]
+  constructor(pairs: Pair[], context: RebindContext, used = new Set<Pair>()) {
+    this.#pairs = pairs;
+    this.#context = context;
+    this.used = used;
+    const { runs, subject } = context;
+    for (const pair of pairs) {
+      const { kind, from } = pair;
+      if (SPELLED.test(kind) || !/^[\w-]+$/.test(from)) continue;
+      if (/^\d+$/.test(from)) this.#numbers.set(from, [...(this.#numbers.get(from) ?? []), pair]);
+      else this.#tokens.set(from, pair);
+    }
+    // A value that has become two takes the later, since a reply is to the latest prompt.
+    for (const pair of new Map(pairs.map((one) => [one.from, one])).values()) {
+      const { kind, from, to } = pair;
+      if (!SPELLED.test(kind) && /^[\w-]+$/.test(from)) continue;
+      const targets = spellingsOf(kind, to, runs[1].moment);
+      spellingsOf(kind, from, runs[0].moment).forEach((spelling, index) => {
+        const target = targets[index];
+        const isQuoted = spelling && target && subject.includes(spelling.replace(/.*\\/s, ''));
+        if (isQuoted && !this.#spellings.has(spelling) && isDistinct(kind, spelling, from))
+          this.#spellings.set(spelling, { pair, to: target });
+      });
+    }
+    const sources = [...this.#spellings]
       .sort(([a], [b]) => b.length - a.length)
-      .map(([spelling, kind]) => patternOf(kind, spelling, markers));
-    held = { key, pattern: new RegExp(sources.join('|') || '(?!)', 'g') };
-    patterns.set(owner, held);
+      .map(([spelling, { pair }]) => patternOf(pair.kind, spelling, runs[0].markers));
+    this.#tokenLengths = [...new Set([...this.#tokens.keys()].map(({ length }) => length))];
+    this.#pattern = sources.length > 0 ? new RegExp(sources.join('|'), 'g') : undefined;
+    this.#leaning = pathsToTurn(pairs);
   }
-  const { pattern } = held;
-  const leaning = pathsToTurn(rebindings);
-  const text = (source: string, lead = ''): string => {
-    const rebound = source.replace(pattern, (found, at: number) => {
-      const [before, after] = [
-        lead + source.slice(Math.max(0, at - 40), at),
-        source.slice(at + found.length, at + 200),
-      ];
-      const stays = isClock(kinds.get(found) ?? '') ? isContent(found) : startsUrl(found, before, after);
-      return stays ? found : (replacements.get(found) ?? found);
-    });
-    return leaning && rebound !== source ? rebound.replace(leaning, (path) => path.replace(/\\+/g, '/')) : rebound;
-  };
-  const json = (source: string): string =>
-    source.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|(?<=[:,[] ?)\d+(?=\s*[,}\]])/g, (token, at: number) => {
-      if (!token.startsWith('"')) {
-        const number = /port": ?$/i.test(source.slice(Math.max(0, at - 7), at)) ? replacements.get(token) : text(token);
-        return number && /^\d+$/.test(number) ? number : token;
+
+  /** Whether it could change anything. */
+  get isIdle(): boolean {
+    return this.#spellings.size + this.#tokens.size + this.#numbers.size === 0;
+  }
+
+  /** The same, but leaving alone the ids that are bare numbers. */
+  withoutNumbers(): Rebinder {
+    const kept = this.#pairs.filter((pair) => !this.#numbers.get(pair.from)?.includes(pair));
+    return this.#numbers.size > 0 ? new Rebinder(kept, this.#context, this.used) : this;
+  }
+
+  #use(pair: Pair, to = pair.to): string {
+    this.used.add(pair);
+    return to;
+  }
+
+  #spelled(found: string, before: string, after: string): string {
+    const { pair, to } = this.#spellings.get(found) ?? {};
+    if (!pair || startsUrl(found, before, after)) return found;
+    const isHeld = (spelling: string): boolean => {
+      const pattern = new RegExp(String.raw`(?<![\d:])${escapeRegExp(spelling)}(?!\d)`);
+      return this.#context.request().some((text) => pattern.test(text));
+    };
+    return isClock(pair.kind) && (isHeld(found) || isHeld(pair.from)) ? found : this.#use(pair, to);
+  }
+
+  /** A token with the ids in it rebound. An id may be a part of a longer name, as in `ticket-<id>.json`. */
+  #token(token: string): string {
+    const isEdge = (at: number): boolean => at === 0 || at === token.length || /[-_]/.test(token.slice(at - 1, at + 1));
+    for (let start = 0; start < Math.min(token.length, 200); start++) {
+      for (const length of isEdge(start) ? this.#tokenLengths : []) {
+        const pair =
+          start + length <= token.length && isEdge(start + length) && this.#tokens.get(token.substr(start, length));
+        if (pair) return token.slice(0, start) + this.#use(pair) + this.#token(token.slice(start + length));
       }
-      const before = token.includes('\\') ? parseJson(token) : token.slice(1, -1);
-      if (typeof before !== 'string') return token;
-      const after = text(before, source.slice(Math.max(0, at - 40), at));
-      return after === before ? token : JSON.stringify(after);
+    }
+    return token;
+  }
+
+  #number(use: Use): string {
+    const { number } = use;
+    const pairs = this.#numbers.get(number);
+    if (!pairs) return number;
+    const kept = this.#kept.get(number) ?? thingsNumbered(number, this.#context.request());
+    this.#kept.set(number, kept);
+    const verdict = judgeNumber(use, pairs, kept);
+    if (verdict === 'unsure') this.unsure.add(number);
+    return typeof verdict === 'string' ? number : this.#use(verdict);
+  }
+
+  /** Rebinds prose. `lead` is the JSON before it if it is a string there, and `owner` what the tool being called is about. */
+  text(source: string, lead = '', owner?: string): string {
+    const around = (at: number, length: number): [before: string, after: string] => [
+      (at < 60 ? lead : '') + source.slice(Math.max(0, at - 60), at),
+      source.slice(at + length, at + 200),
+    ];
+    // Every kind is found in the recorded text, so that no live value is rebound in its turn.
+    const edits: [at: number, from: string, to: string][] = [];
+    const find = (pattern: RegExp | undefined, rebound: (found: string, at: number) => string): void => {
+      for (const { 0: found, index } of pattern ? source.matchAll(pattern) : []) {
+        const to = rebound(found, index);
+        if (to !== found) edits.push([index, found, to]);
+      }
+    };
+    find(this.#pattern, (found, at) => this.#spelled(found, ...around(at, found.length)));
+    find(this.#tokens.size > 0 ? /[\w-]+/g : undefined, (token) => this.#token(token));
+    find(this.#numbers.size > 0 ? NUMBER : undefined, (number, at) => {
+      const [before, after] = around(at, number.length);
+      return this.#number({
+        number,
+        label: labelBefore(before, before.length),
+        isMember: lead !== '' && number === source,
+        owner,
+        before,
+        after,
+      });
     });
-  return { text, json };
-}
+    let rebound = '';
+    let end = 0;
+    for (const [at, from, to] of edits.sort(([a], [b]) => a - b)) {
+      if (at < end) continue;
+      rebound += source.slice(end, at) + to;
+      end = at + from.length;
+    }
+    rebound += source.slice(end);
+    return this.#leaning && end > 0 ? rebound.replace(this.#leaning, (path) => path.replace(/\\+/g, '/')) : rebound;
+  }
 
-/** Text with its values rebound. What was JSON, whole or in a code fence, is still JSON. */
-function rebindText(source: string, { text, json }: Rebinder): string {
-  const isJson = (part: string): boolean => /^\s*[{[]/.test(part) && parseJson(part) !== undefined;
-  if (isJson(source)) return json(source);
-  return source
-    .split(/(```(?:json)?)/)
-    .map((part) => (isJson(part) ? json(part) : text(part)))
-    .join('');
-}
+  /** Rebinds text that holds JSON: each string is decoded, rebound and encoded again. */
+  json(source: string, owner?: string): string {
+    let key = '';
+    return source.replace(
+      /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|(?<=[:,[]\s*)\d+(?:\.\d+)?(?=\s*[,}\]])/g,
+      (token, quoted?: string, colon = '') => {
+        if (quoted === undefined) {
+          const port = /port$/i.test(key) ? this.#spellings.get(token) : undefined;
+          const number = port ? this.#use(port.pair) : this.text(token, `"${key}": `, owner);
+          return /^\d+(?:\.\d+)?$/.test(number) ? number : token;
+        }
+        const before = quoted.includes('\\') ? parseJson(quoted) : quoted.slice(1, -1);
+        if (typeof before !== 'string') return token;
+        const after = this.text(before, colon ? '' : `"${key}": `, owner);
+        if (colon) key = before;
+        return after === before ? token : JSON.stringify(after) + colon;
+      },
+    );
+  }
 
-/**
- * A reply's blocks with their values rebound. Signed reasoning must come back byte for byte, so it is left alone, as is
- * all reasoning beside encrypted reasoning: one item may be several blocks.
- */
-export function rebindBlocks(blocks: Block[], rebinder: Rebinder): Block[] {
-  const { text, json } = rebinder;
-  const encrypted = blocks.some((block) => block.encrypted);
-  return blocks.map((block) => {
-    const rebound = { ...block };
-    if (block.text) rebound.text = rebindText(block.text, rebinder);
-    if (block.refusal) rebound.refusal = text(block.refusal);
-    if (block.reasoning && !block.signature && !encrypted) rebound.reasoning = text(block.reasoning);
-    if (block.args) rebound.args = /^\s*[{["]/.test(block.args) ? json(block.args) : text(block.args);
-    return rebound;
-  });
+  /** Rebinds text of any kind. What was JSON, whole or in a code fence, is still JSON. */
+  any(source: string, owner?: string): string {
+    const isJson = (part: string): boolean => /^\s*[{[]/.test(part) && parseJson(part) !== undefined;
+    const parts = isJson(source) ? [source] : source.split(/(```(?:json)?)/);
+    return parts.map((part) => (isJson(part) ? this.json(part, owner) : this.text(part, '', owner))).join('');
+  }
+
+  /**
+   * Rebinds a reply's blocks. Signed reasoning must come back byte for byte, so it is left alone, as is all reasoning
+   * beside encrypted reasoning: one item may be several blocks.
+   */
+  blocks(blocks: Block[]): Block[] {
+    const encrypted = blocks.some((block) => block.encrypted);
+    return blocks.map((block) => {
+      const { text, refusal, reasoning, args, tool = '' } = block;
+      const rebound = { ...block };
+      if (text) rebound.text = this.any(text);
+      if (refusal) rebound.refusal = this.text(refusal);
+      if (reasoning && !block.signature && !encrypted) rebound.reasoning = this.text(reasoning);
+      if (args)
+        rebound.args = /^\s*[{["]/.test(args) ? this.json(args, nounOf(tool)) : this.text(args, '', nounOf(tool));
+      return rebound;
+    });
+  }
 }

@@ -1,100 +1,159 @@
 import { digest } from '../base/digest.js';
+import { lazy } from '../base/lazy.js';
 import { pushTo } from '../base/lists.js';
-import type { Entry } from '../cassette/cassette.js';
-import { exactForm, keyOf, wordsOf } from '../request/words.js';
-import type { StoredRequests } from './stored-requests.js';
+import type { Entry } from '../cassette/entry.js';
+import { wordsOf } from '../cassette/messages.js';
+import { readAbridged } from '../request/abridge.js';
+import type { LiveRequest } from '../request/live-request.js';
+import { promptOf } from '../request/position.js';
+import { exactForm, keyOf, looseKey, plainWordsIn } from '../request/words.js';
+import { REDACTED } from '../secrets/redactor.js';
+import { Candidates } from './candidates.js';
+import { maskedKeysOf, runOf, type StoredRequests } from './stored-request.js';
 
-const lastOf = (key: string): string => key.slice(key.lastIndexOf('\0') + 1);
+/** Recordings by some keys of theirs, which are worked out when the first is looked up. */
+class Lookup<Key> {
+  readonly #entries: Entry[];
+  readonly #keysOf: (entry: Entry) => Key[];
+  #byKey?: Map<Key, Candidates>;
+
+  constructor(entries: Entry[], keysOf: (entry: Entry) => Key[]) {
+    this.#entries = entries;
+    this.#keysOf = keysOf;
+  }
+
+  add(entry: Entry): void {
+    this.#entries.push(entry);
+  }
+
+  get(key: Key): Candidates | undefined {
+    if (!this.#byKey) {
+      const byKey = new Map<Key, Candidates>();
+      for (const entry of this.#entries)
+        for (const one of new Set(this.#keysOf(entry)))
+          if (!byKey.get(one)?.entries.push(entry)) byKey.set(one, new Candidates([entry]));
+      this.#byKey = byKey;
+    }
+    return this.#byKey.get(key);
+  }
+}
+
+/** The ways to find the recordings of one step whose words are not the very same. */
+interface Inexact {
+  byMarker: Lookup<string | undefined>;
+  byMasked: Lookup<string>;
+  byLoose: Lookup<string>;
+  /** Those whose words have a marked or redacted value, each with the plain words that a request must still have. */
+  withBlanks(): [Entry, string[]][];
+}
+
+const exactKeysOf = ({ head }: Entry): string[] => [keyOf(head.step ?? 0, wordsOf(head).map(exactForm))];
 
 /** The entries that a request may be answered from, indexed so that finding them does not slow as they grow. */
 export class RecordingIndex {
   readonly entries: Entry[];
+  /** Those that are compared with a request: recordings, and hand-written replies to a request line. */
+  readonly recordings: Entry[] = [];
   /** Hand-written replies by their marker. */
   readonly scripts = new Map<string, Entry[]>();
   /** Hand-written replies with a `when` and no marker or prompt. */
   readonly rules: Entry[] = [];
   readonly #stored: StoredRequests;
-  readonly #exact = new Map<string, Entry[]>();
-  readonly #recordings: Entry[] = [];
-  /** Recordings by the user's last message. They move to `#exact` when a request first ends that way. */
-  readonly #unopened = new Map<string, Entry[]>();
-  #byMarker?: Map<string | undefined, Entry[]>;
-  readonly #masked = new Map<number, Map<string, Entry[]>>();
+  /** By their prompt, which is all that start-up reads of them, and then by all their words. */
+  readonly #exact = new Map<string, Lookup<string>>();
+  readonly #inexact = new Map<number, Inexact>();
   readonly #prompted: Entry[] = [];
-  #byPrompt?: Map<string, Entry[]>;
+  readonly #byPrompt = new Lookup(this.#prompted, (entry) => this.#promptKeysOf(entry));
   #byId?: Map<string | undefined, Entry>;
 
   constructor(entries: Entry[], stored: StoredRequests) {
     this.entries = entries;
     this.#stored = stored;
     for (const entry of entries) {
-      if (entry.unread || entry.hint.wire || entry.hint.http !== undefined) {
-        this.#recordings.push(entry);
-        pushTo(this.#unopened, lastOf(exactForm(entry.glimpse?.trim() ?? wordsOf(entry.hint).at(-1) ?? '')), entry);
-      } else if (entry.hint.marker !== undefined) pushTo(this.scripts, entry.hint.marker, entry);
-      else if (entry.hint.prompt !== undefined) this.#prompted.push(entry);
-      else if (entry.hint.when) this.rules.push(entry);
+      if (entry.isOrphan) continue;
+      if (entry.isLazy || entry.head.wire || entry.head.http !== undefined) {
+        this.recordings.push(entry);
+        const prompt = exactForm(entry.prompt?.trim() ?? '');
+        const alike = this.#exact.get(prompt);
+        if (alike) alike.add(entry);
+        else this.#exact.set(prompt, new Lookup([entry], exactKeysOf));
+      } else if (entry.head.marker !== undefined) pushTo(this.scripts, entry.head.marker, entry);
+      else if (entry.head.prompt !== undefined) this.#prompted.push(entry);
+      else if (entry.head.when) this.rules.push(entry);
     }
   }
 
-  /** Recordings with this step and these words. */
-  withWords(exactKey: string): Entry[] | undefined {
-    const known = this.#exact.get(exactKey);
+  /** The recordings with a request's very words, at its step or at another. */
+  withWords(live: LiveRequest, step = live.step): Candidates | undefined {
+    const key = step === live.step ? live.exactKey : keyOf(step, live.words.map(exactForm));
+    return this.#exact.get(exactForm(promptOf(live.position)))?.get(key);
+  }
+
+  /** The recordings that may answer a request, the most literal first. Later ones cost more to find. */
+  *candidatesFor(live: LiveRequest): Generator<Candidates | undefined> {
+    const { step, marker } = live;
+    yield this.withWords(live);
+    if (this.recordings.length === 0) return;
+    const { byMarker, byMasked, byLoose, withBlanks } = this.#at(step);
+    // A marker that is recorded as it stands has no random part, and its prompt may be reworded.
+    const marked = marker === undefined ? undefined : byMarker.get(marker);
+    if (marked) return yield marked;
+    for (const key of live.maskedKeys) yield byMasked.get(key);
+    const words = live.words.map(live.redactor.text);
+    yield byLoose.get(looseKey(step, words, live.run));
+    const present = new Set(withBlanks().length > 0 ? plainWordsIn(words.join('\n'), live.run) : []);
+    yield new Candidates(
+      withBlanks().flatMap(([entry, needed]) => (needed.every((word) => present.has(word)) ? entry : [])),
+    );
+  }
+
+  #at(step: number): Inexact {
+    const known = this.#inexact.get(step);
     if (known) return known;
-    const last = lastOf(exactKey);
-    for (const entry of this.#unopened.get(last) ?? [])
-      pushTo(this.#exact, keyOf(entry.hint.step ?? 0, wordsOf(entry.hint).map(exactForm)), entry);
-    this.#unopened.delete(last);
-    return this.#exact.get(exactKey);
+    const { rules } = this.#stored;
+    const entries = this.recordings.filter(({ head }) => (head.step ?? 0) === step);
+    const inexact = {
+      byMarker: new Lookup(entries, ({ head }) => [head.marker]),
+      byMasked: new Lookup(entries, (entry) => maskedKeysOf(entry, rules)),
+      byLoose: new Lookup(entries, (entry) => [looseKey(step, wordsOf(entry.head), runOf(entry, rules))]),
+      withBlanks: lazy(() => entries.flatMap((entry) => this.#withBlanks(entry))),
+    };
+    this.#inexact.set(step, inexact);
+    return inexact;
   }
 
-  /** Recordings with this step and these words once masked. */
-  withMaskedWords(step: number, maskedKey: string): Entry[] | undefined {
-    let index = this.#masked.get(step);
-    if (!index) {
-      index = new Map();
-      for (const entry of this.#recordings.filter(({ hint }) => (hint.step ?? 0) === step))
-        for (const key of this.#stored.maskedKeys(entry)) pushTo(index, key, entry);
-      this.#masked.set(step, index);
-    }
-    return index.get(maskedKey);
+  #withBlanks(entry: Entry): [Entry, string[]][] {
+    const said = wordsOf(entry.head).join('\n');
+    const marks = (entry.head.varies ?? []).filter(({ after = '', value = after }) => said.includes(value));
+    if (marks.length === 0 && !said.includes(REDACTED)) return [];
+    const isAnyValue = marks.some(({ value }) => value === undefined) || said.includes('… [');
+    const blanks = [REDACTED, ...marks.map(({ value = '' }) => value)];
+    const rest = blanks.reduce((text, blank) => text.replaceAll(blank, '0'), isAnyValue ? '' : said);
+    return [[entry, plainWordsIn(rest, runOf(entry, this.#stored.rules))]];
   }
 
-  /** Recordings with this very marker, at any step. */
-  withMarker(marker: string | undefined): Entry[] | undefined {
-    if (marker === undefined) return undefined;
-    if (!this.#byMarker) {
-      this.#byMarker = new Map();
-      for (const entry of this.#recordings) pushTo(this.#byMarker, entry.hint.marker, entry);
-    }
-    return this.#byMarker.get(marker);
+  /** A very long prompt is written as its start and its digests. */
+  #promptKeysOf(entry: Entry): string[] {
+    const text = entry.head.prompt?.trim() ?? '';
+    const abridged = readAbridged(text);
+    return abridged ? [abridged.raw, abridged.masked, abridged.undated] : [text, this.#stored.of(entry).mask(text)];
   }
 
   /** Hand-written replies for a prompt, at any step. Its masked forms are asked for only if there are any. */
   withPrompt(prompt: string, masked: () => string[]): Entry[] | undefined {
     if (this.#prompted.length === 0) return undefined;
-    if (!this.#byPrompt) {
-      this.#byPrompt = new Map();
-      for (const entry of this.#prompted) {
-        const text = entry.hint.prompt?.trim() ?? '';
-        // A very long prompt is written as its start and its digests.
-        const digests = /… \[\d+ characters: ([\da-f ]+)\]$/.exec(text.slice(-75))?.[1]?.split(' ');
-        for (const key of new Set(digests ?? [text, this.#stored.mask(entry, text)]))
-          pushTo(this.#byPrompt, key, entry);
-      }
-    }
+    const keys = (): string[] => masked().flatMap((form) => [form, digest(form)]);
     return (
       this.#byPrompt.get(prompt) ??
-      masked()
-        .flatMap((form) => [form, digest(form)])
-        .map((key) => this.#byPrompt?.get(key))
+      keys()
+        .map((key) => this.#byPrompt.get(key))
         .find(Boolean)
-    );
+    )?.entries;
   }
 
   /** The entry whose reply has this id. */
   withId(id: string): Entry | undefined {
-    this.#byId ??= new Map(this.entries.map((entry) => [entry.head.id, entry]));
+    this.#byId ??= new Map(this.entries.map((entry) => [entry.document.id, entry]));
     return this.#byId.get(id);
   }
 }

@@ -1,4 +1,4 @@
-import type { Entry } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
 
 /** The id of the thing that a recorded JSON reply describes. */
 function subjectOf({ exchange }: Entry): string | undefined {
@@ -8,7 +8,7 @@ function subjectOf({ exchange }: Entry): string | undefined {
 
 /** Whether some takes are polls of a job: reads, or replies that all describe one thing. */
 function arePolls([first, ...rest]: [Entry, ...Entry[]]): boolean {
-  const { http } = first.head;
+  const { http } = first.exchange;
   if (http === undefined) return false;
   const subject = subjectOf(first);
   const isSame = (entry: Entry): boolean => subjectOf(entry) === subject;
@@ -31,7 +31,7 @@ export class Rotation {
 
   advance(takes: [Entry, ...Entry[]]): void {
     const [first] = takes;
-    const { http } = first.head;
+    const { http } = first.exchange;
     if (takes.length === 1 && http === undefined) return;
     const served = this.#served.get(first) ?? 0;
     const index = this.next(takes);
@@ -45,7 +45,7 @@ export class Rotation {
   /** Starts again the finished polls that name a job's id or path. */
   #restart(job: string): void {
     for (const poll of this.#finished) {
-      if (!`${poll.head.http} ${poll.head.body}`.includes(job)) continue;
+      if (!`${poll.exchange.http} ${poll.exchange.body}`.includes(job)) continue;
       this.#finished.delete(poll);
       this.#served.delete(poll);
     }

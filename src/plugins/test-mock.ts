@@ -19,7 +19,7 @@ export type TestOptions = Omit<MockOptions, 'cassettes' | 'watch'>;
 /** A server for one test. */
 export interface TestMock {
   mock: Mock;
-  /** Closes it. If the test passed, what it recorded replaces its cassette. Throws on a miss or a refusal. */
+  /** Closes it. If the test passed, what it recorded replaces its cassette. Throws if the run failed. */
   finish(passed: boolean): Promise<void>;
 }
 
@@ -53,7 +53,8 @@ export async function startTestMock(
   const { mock, session } = await startSession(serverOptions({ ...merged, ...mode, cassettes, watch: false }), {
     staged: true,
     optionalCassettes: true,
-    recordCommand: (upstream) => `MOCKLLM_MODE=missing MOCKLLM_UPSTREAM=${upstream} <your test command>`,
+    commandFor: (name, upstream) =>
+      `MOCKLLM_MODE=${name}${name === 'missing' ? ` MOCKLLM_UPSTREAM=${upstream}` : ''} <your test command>`,
   });
   const restore = borrowEnvironment({
     ...(!place.concurrent && baseUrlChanges(mock.url, process.env)),

@@ -15,10 +15,11 @@ export type Part =
   | { kind: 'text'; text: string }
   /** `data` identifies the content, however it was sent: base64, a URL or a file id. */
   | { kind: 'attachment'; data: string; image: boolean }
-  | { kind: 'reasoning'; text: string; signature?: string }
+  /** It is `unchecked` in the APIs whose rules for sending reasoning back mockllm does not check. */
+  | { kind: 'reasoning'; text: string; signature?: string; unchecked?: boolean }
   | { kind: 'call'; id: string; name: string; args: Json; signature?: string }
   /** `failed` is set only where the API has a flag for it. Attachments in a result follow it as parts. */
-  | { kind: 'result'; id: string; text: string; failed?: boolean }
+  | { kind: 'result'; id: string; name?: string; text: string; failed?: boolean }
   /** Anything else on the model's side: a provider's own tool, a reference to a stored item. */
   | { kind: 'other'; value: Json };
 

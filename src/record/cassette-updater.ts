@@ -1,4 +1,5 @@
-import { type Cassette, type Entry, systemHolder } from '../cassette/cassette.js';
+import type { Cassette } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { FileNames } from '../cassette/names.js';
 import type { Edit } from '../cassette/write.js';
@@ -6,7 +7,7 @@ import type { Location } from '../journal/entry.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import { describePosition } from '../match/miss.js';
 import type { LiveRequest } from '../request/live-request.js';
-import { earlierFor, recordedKey } from './earlier.js';
+import { carriedMarks, earlierFor } from './earlier.js';
 import { defaultNameOf } from './naming.js';
 import { type Decision, type NewTake, type ReplacementOptions, ReplacementPolicy } from './replacement-policy.js';
 import type { Saver } from './saver.js';
@@ -28,12 +29,6 @@ const isGood = ({ wire, end = 'complete' }: Exchange): boolean => end === 'compl
 const describeTake = ({ exchange: { wire, end } }: Take): string =>
   end === 'complete' ? `a ${wire?.status}` : `a reply that ended in "${end}"`;
 
-/** An entry's exchange, with all that it shares with other documents of its cassette, so that it can be written alone. */
-function selfContained(entry: Entry): Exchange {
-  const { exchange } = entry;
-  return { ...exchange, request: { ...exchange.request, system: systemHolder(entry)?.head.request?.system } };
-}
-
 /** Puts each new recording to the replacement policy, and carries out its decision. */
 export class CassetteUpdater {
   readonly staging?: Staging;
@@ -45,6 +40,8 @@ export class CassetteUpdater {
   readonly #conflicted: Map<string, Cassette>;
   /** The staged edits that put removed recordings back. */
   readonly #stagedRestores = new Map<Entry, Edit>();
+  /** Earlier recordings beside which a new one was added, since its request differs. */
+  readonly #similar = new Set<Entry>();
   readonly #savedErrors: string[] = [];
 
   constructor(store: CassetteStore, saver: Saver, options: UpdateOptions) {
@@ -59,20 +56,30 @@ export class CassetteUpdater {
 
   /** Saves a new recording and gives its place, or gives nothing if it is held back to protect a good one. */
   async add(live: LiveRequest, exchange: Exchange): Promise<Location | undefined> {
-    const { set, stored, used } = this.#store;
+    const { used } = this.#store;
     const { redactor } = live;
     const position = describePosition(live);
-    const { members = [], request = '', drifted = false } = earlierFor(live, exchange, set, stored) ?? {};
-    const candidates = members.map((recordings) => ({
-      recordings,
-      request: recordedKey(recordings[0], stored),
-      good: recordings.some((entry) => isGood(entry.exchange)),
+    const { members, request, drifted, similar } = earlierFor(live, this.#store);
+    const candidates = members.map(({ takes, request: recorded }) => ({
+      recordings: takes,
+      request: recorded,
+      good: takes.some((entry) => isGood(entry.exchange)),
     }));
-    const take = { request, drifted, good: isGood(exchange), exchange, position, redactor };
+    for (const entry of similar) this.#similar.add(entry);
+    // What `--learn` found to vary still does.
+    const varies = members[0]?.takes[0].exchange.varies && carriedMarks(live, members[0].takes[0], this.#store);
+    const take = {
+      request,
+      drifted,
+      good: isGood(exchange),
+      exchange: varies ? { ...exchange, varies } : exchange,
+      position,
+      redactor,
+    };
     const decision = this.#policy.offer(take, candidates);
     const isHeldBack = decision.save.length === 0;
     // `--prune` removes what is unused, and a take that is held back may belong to any of the candidates.
-    for (const entry of isHeldBack ? members.flat() : (decision.chosen ?? [])) used.add(entry);
+    for (const entry of isHeldBack ? members.flatMap(({ takes }) => takes) : (decision.chosen ?? [])) used.add(entry);
     const { name, file } = decision.chosen?.[0].cassette ?? this.#cassetteFor(live);
     for (const saved of decision.save) {
       if (!saved.good && this.#savedErrors.length < MOST_NOTES)
@@ -96,6 +103,14 @@ export class CassetteUpdater {
     });
   }
 
+  /** For each recording that a new one stands beside and no request has used, a sentence that says so. */
+  get leftOverNotes(): string[] {
+    const left = [...this.#similar].filter((entry) => !this.#store.used.has(entry)).slice(0, MOST_NOTES);
+    return left.map(
+      ({ place }) => `left over: ${place} has another request, which may be another test's; if not, --prune removes it`,
+    );
+  }
+
   /** Errors that were saved, conflicts that were resolved, and good recordings that were kept. */
   get notes(): string[] {
     const resolved = [...this.#conflicted.values()]
@@ -114,7 +129,7 @@ export class CassetteUpdater {
     const ids = remove.filter((entry) => !this.#cancelRestore(entry)).map(({ id }) => id);
     const edits: Edit[] = save.length > 0 ? [{ add: save.map(({ exchange }) => exchange), remove: ids }] : [];
     for (const entry of restore) {
-      const edit = { add: [selfContained(entry)] };
+      const edit = { add: [entry.exchange] };
       if (this.staging) this.#stagedRestores.set(entry, edit);
       edits.push(edit);
     }

@@ -1,9 +1,11 @@
 import { messageOf } from '../base/errors.js';
 import { count } from '../base/text.js';
-import type { Cassette, Entry } from '../cassette/cassette.js';
+import type { Cassette } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
 import type { Journal } from '../journal/journal.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import type { Recorder } from './recorder.js';
+import type { Settler } from './settler.js';
 
 /** The parts of the summary that committing has changed. */
 export interface Committed {
@@ -12,18 +14,24 @@ export interface Committed {
 }
 
 /**
- * Ends a run. If it is `sound` (it passed, broken cassettes aside), applies its staged edits and prunes; if not, leaves
+ * Ends a run. If it is `sound` (it passed, broken cassettes aside), applies its staged or settled edits and prunes; if not, leaves
  * every cassette as it was. A broken cassette stops the pruning, but is no reason to lose calls that have been paid for.
  */
 export async function commit(
-  { store, journal, recorder }: { store: CassetteStore; journal: Journal; recorder?: Recorder },
+  {
+    store,
+    journal,
+    recorder,
+    settler,
+  }: { store: CassetteStore; journal: Journal; recorder?: Recorder; settler?: Settler },
   sound: boolean,
   prune?: boolean | 'recordings',
 ): Promise<Committed> {
   const cassetteSet = store.set;
   const staged = recorder?.updater.staging;
-  const unused = prune ? store.unused().filter((entry) => prune === true || entry.hint.wire) : [];
-  if (!staged?.edits.size && unused.length === 0) return {};
+  const edits = staged?.edits ?? settler?.edits;
+  const unused = prune ? store.unused().filter((entry) => prune === true || entry.head.wire) : [];
+  if (!edits?.size && unused.length === 0) return {};
   const kept = recorder?.updater.heldBackNotes ?? [];
   const isResolved = ({ conflicted, file }: Cassette): boolean => conflicted && staged?.edits.has(file) === true;
   const isBroken = cassetteSet.cassettes.some((cassette) => cassette.problem !== undefined && !isResolved(cassette));
@@ -38,7 +46,7 @@ export async function commit(
     import('../cassette/write.js'),
   ]);
   try {
-    await rewriteCassettes({ edits: staged?.edits, remove }, journal.secrets);
+    await rewriteCassettes({ edits, remove }, journal.secrets);
     staged?.discard();
   } catch (error) {
     const unsaved = staged?.edits.size && !(error instanceof MissingDocuments);
@@ -48,9 +56,10 @@ export async function commit(
     return {};
   }
   for (const cassette of cassetteSet.cassettes.filter(isResolved)) cassette.saved();
-  const notes = recorder?.updater.notes ?? [];
+  const leftOver = remove.length > 0 ? [] : (recorder?.updater.leftOverNotes ?? []);
+  const notes = settler?.notes ?? [...(recorder?.updater.notes ?? []), ...leftOver];
   if (isBroken) return { notes: [...notes, 'a cassette is broken, but what was recorded was saved'] };
-  if (unused.length === 0) return {};
+  if (unused.length === 0) return { notes };
   const gone = new Set(remove);
   const note =
     remove.length > 0

@@ -41,7 +41,7 @@ export class LateSecrets {
     written.locations.push(location);
     if (!live || live.call.cassette !== undefined || written.opening !== undefined) return;
     // A copy, since a slice would keep the whole request in memory.
-    written.opening = Buffer.from(live.mask(live.position.words[0] ?? '').slice(0, OPENING_LENGTH)).toString();
+    written.opening = Buffer.from(live.mask(live.words[0] ?? '').slice(0, OPENING_LENGTH)).toString();
   }
 
   /** Rewrites and renames the files that need it. */

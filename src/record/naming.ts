@@ -10,7 +10,7 @@ export const nameFrom = (text: string): string => slug(text.replace(PLACEHOLDERS
 /** The cassette for a request that names none: after its first prompt, or else its path. It is the same in every run. */
 export function defaultNameOf(live: LiveRequest): string {
   // Redaction comes first, since a secret that has been cut or made into a name can no longer be recognised.
-  const first = live.redactor.text(live.position.words[0] ?? '');
+  const first = live.redactor.text(live.words[0] ?? '');
   const text = live.call.reading ? first.slice(0, 2000) : first.replace(/\?.*/, '').replace(/\/[^/]*\d{3}[^/]*/g, '');
   return nameFrom(live.mask(text));
 }

@@ -1,6 +1,6 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { messageOf } from '../base/errors.js';
-import type { Entry } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { openRecording, renderRecording, replyOf } from '../cassette/recording.js';
 import type { Journal } from '../journal/journal.js';

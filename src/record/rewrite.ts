@@ -1,6 +1,6 @@
 import { MockllmError, messageOf } from '../base/errors.js';
 import { pushTo } from '../base/lists.js';
-import type { Entry } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
 import { type Edit, editCassette, MissingDocuments } from '../cassette/write.js';
 import type { SecretPolicy } from '../secrets/policy.js';
 import { redactCassette } from './stored-secrets.js';
@@ -11,7 +11,7 @@ import { redactCassette } from './stored-secrets.js';
  */
 export async function rewriteCassettes(
   { edits = new Map(), remove }: { edits?: Map<string, Edit[]>; remove: Entry[] },
-  secrets: SecretPolicy | RegExp[],
+  secrets: SecretPolicy,
   progress?: (done: number, total: number) => void,
 ): Promise<void> {
   const all = new Map([...edits].map(([path, list]) => [path, [...list]]));

@@ -1,4 +1,5 @@
 import type { Json } from '../base/json.js';
+import type { Entry } from '../cassette/entry.js';
 import type { Exchange, Wire } from '../cassette/exchange.js';
 import { loadCassettes } from '../cassette/load.js';
 import { openRecording, renderRecording } from '../cassette/recording.js';
@@ -6,7 +7,7 @@ import { editCassette } from '../cassette/write.js';
 import { dialectNamed } from '../protocols/index.js';
 import { credentialsOf } from '../secrets/credentials.js';
 import { isSecretMember } from '../secrets/named.js';
-import { SecretPolicy } from '../secrets/policy.js';
+import type { SecretPolicy } from '../secrets/policy.js';
 import { redactTake } from '../secrets/redact-frames.js';
 import { markFor, type Redactor } from '../secrets/redactor.js';
 import { type Field, isWithin, walk } from '../secrets/walk.js';
@@ -14,13 +15,15 @@ import { encodeResponse } from './capture.js';
 import { wireTexts } from './wire-texts.js';
 
 /** Fields that hold ciphertext, digests or the format's own words, which can look like a key only by chance. */
-const OPAQUE = /^(end|reply\.\d+\.(signature|encrypted)|request\.(api|digests|proof|systemId)|wire\.(?!headers)\w+)$/;
+const OPAQUE =
+  /^(end|ref|continues|reply\.\d+\.(signature|encrypted)|request\.(api|digests|reasoning|signatures|\w+Id)|wire\.(?!headers)\w+)$/;
 
-/** The digest that stands in a text for a long message, a parameter or an attachment. */
-const DIGEST = /(\[(?:\d+ characters: (?:\w{12} ){1,2}|\d+ bytes |image |attachment )?[0-9a-f]{12}\])/;
+/** The digests that stand in a text for a long message, a parameter or an attachment. */
+const DIGEST =
+  /(\[lines by \d+: [\da-f. ]*\]|\[(?:\d+ characters: (?:\w{12} ){1,2}|\d+ bytes |image |attachment )?[0-9a-f]{12}\])/;
 
 /** Fields that hold the user's JSON, where a key or a number may be a secret too. */
-const USERS_JSON = ['args', 'raw', 'body', 'params'];
+const USERS_JSON = ['args', 'raw', 'body', 'params', 'definitions'];
 
 /** Fields in which a list is one text, cut into deltas. */
 const CHUNKED = /^(reply\.\d+\.)?(text|reasoning|refusal|args)$/;
@@ -95,12 +98,16 @@ export function withoutSecrets(stored: Exchange, policy: SecretPolicy): { exchan
 }
 
 /** Rewrites the documents of a cassette that hold secrets, and gives how many there were. */
-export async function redactCassette(file: string, secrets: SecretPolicy | RegExp[]): Promise<number> {
-  const policy = Array.isArray(secrets) ? new SecretPolicy(secrets) : secrets;
+export async function redactCassette(file: string, policy: SecretPolicy): Promise<number> {
   const entries = loadCassettes([{ name: '', file }]).flatMap((cassette) => cassette.entries);
+  const tainted = new Set<Entry>();
   const edits = entries.flatMap((entry) => {
-    const { exchange, fields } = withoutSecrets(entry.exchange, policy);
-    return fields.length > 0 ? { add: [exchange], remove: [entry.id] } : [];
+    // What a document takes from another is searched there, but all of it is written again.
+    const isTainted =
+      tainted.has(entry.cassette.links.parentOf(entry) as Entry) ||
+      withoutSecrets(entry.cassette.links.withShared(entry.document), policy).fields.length > 0;
+    if (isTainted) tainted.add(entry);
+    return isTainted ? { add: [withoutSecrets(entry.exchange, policy).exchange], remove: [entry.id] } : [];
   });
   if (edits.length > 0) await editCassette(file, edits);
   return edits.length;

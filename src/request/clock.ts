@@ -48,7 +48,11 @@ function daysOf({ at, offset }: Moment): number[] {
   return [at, at - RECENT].flatMap((time) => [Math.floor((time + offset * MINUTE) / DAY), Math.floor(time / DAY)]);
 }
 
-const spellings = new Map<number, Set<string>>();
+/** A day as `2031-03-04`. */
+export const spellIso = (day: number): string => new Date(day * DAY).toISOString().slice(0, 10);
+
+/** The day on which a moment falls by its own clock, in days since 1970. */
+export const dayOf = ({ at, offset }: Moment): number => Math.floor((at + offset * MINUTE) / DAY);
 
 /** Every spelling of a day, in an order that is the same for all days. */
 export function spellDay(day: number): string[] {
@@ -77,10 +81,12 @@ export function spellDay(day: number): string[] {
 
 /** The day that some text spells, if that day is today at the moment. */
 export function todayIn(text: string, moment: Moment): number | undefined {
-  return daysOf(moment).find((day) => {
-    if (!spellings.has(day)) spellings.set(day, new Set(spellDay(day)));
-    return spellings.get(day)?.has(text);
-  });
+  const numbers = text.match(/\d+/g)?.map(Number) ?? [];
+  // Spelling a day out is slow, and most dates fail a look at the day of the month.
+  const mayBe = (day: number): boolean => numbers.includes(new Date(day * DAY).getUTCDate());
+  return [...new Set(daysOf(moment))].find(
+    (day) => mayBe(day) && (text === spellIso(day) || spellDay(day).includes(text)),
+  );
 }
 
 const SAYS_NOW =
@@ -104,4 +110,17 @@ export function isClockTime(text: string, moment: Moment, besideToday: boolean, 
     const age = (moment.at + offset * MINUTE - (hour * 60 + minutes) * MINUTE + MINUTE) % DAY;
     return age < RECENT + MINUTE;
   });
+}
+
+/** A date or a time that was read off the clock at one moment, as it would have been spelled at another. */
+export function respell(text: string, from: Moment, to: Moment): string {
+  const day = todayIn(text, from);
+  if (day !== undefined) return spellDay(dayOf(to))[spellDay(day).indexOf(text)] ?? text;
+  if (!text.includes(':')) return `${to.at}`.slice(0, text.length);
+  const [hours = '', minutes] = formatMoment(to).slice(11, 16).split(':');
+  if (!/m$/i.test(text)) return text.replace(/^\d+:\d\d/, `${hours}:${minutes}`);
+  const half = Number(hours) < 12 ? 'AM' : 'PM';
+  return text
+    .replace(/^\d+:\d\d/, `${Number(hours) % 12 || 12}:${minutes}`)
+    .replace(/[ap]m$/i, (was) => (/m/.test(was) ? half.toLowerCase() : half));
 }

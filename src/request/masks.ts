@@ -1,4 +1,3 @@
-import { LRUCache } from 'lru-cache';
 import { escapeRegExp } from '../base/text.js';
 import { DATE, isClockTime, type Moment, saysNow, TIME, todayIn } from './clock.js';
 
@@ -22,7 +21,7 @@ export interface FoundValue {
 }
 
 /** The names in `vars` that are folders: the agent's, the server's, the user's home, and an unusual temp root. */
-const FOLDER_VARS = ['cwd', 'project', 'home', 'tmp'];
+export const FOLDER_VARS = ['cwd', 'project', 'home', 'tmp'];
 
 const SLASH = String.raw`(?:\\{1,4}|/)`;
 const NAME = String.raw`[\p{L}\p{N}_@~+-]+(?:\.[\p{L}\p{N}_@~+-]+){0,8}`;
@@ -52,11 +51,13 @@ export function isTempRoot(path: string): boolean {
   return new RegExp(`^(?:${TEMP_ROOTS.join('|')})$`).test(path);
 }
 
+export const UUID = /(?<![\da-f])[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}(?![\da-f])/gi;
+
 const PATTERNS: [kind: string, pattern: RegExp][] = [
   ['folder', new RegExp(`${PATH_START}(?:${TEMP_ROOTS.join('|')})${BELOW}`, 'gu')],
   // Agents name a project's own folder after its path, with dashes for slashes.
   ['slug', /(?<=[\\/])-(?:private-)?(?:tmp|var-folders)-[\w-]+/g],
-  ['uuid', /(?<![\da-f])[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}(?![\da-f])/gi],
+  ['uuid', UUID],
   ['port', new RegExp(String.raw`(?<=${LOOPBACK})\d{2,5}\b`, 'g')],
 ];
 
@@ -90,32 +91,14 @@ function findBelow(root: string, below: string, start: number, found: FoundValue
   }
 }
 
-const compiled = new LRUCache<string, RegExp>({ max: 500 });
-
-function cachedPattern(source: string): RegExp {
-  let pattern = compiled.get(source);
-  if (!pattern) {
-    pattern = new RegExp(source, 'gu');
-    compiled.set(source, pattern);
-  }
-  return pattern;
-}
-
-const leads = new LRUCache<string, string>({ max: 500 });
-
 /** A marker's random suffix, and a pattern for what comes before it in any token shaped like that marker. */
 export function markerParts(marker: string): { lead: string; suffix: string } | undefined {
   const [, head, suffix] = /^(.*[-_:#])([A-Za-z0-9]+)\W*$/.exec(marker) ?? [];
   if (head === undefined || suffix === undefined) return undefined;
-  let lead = leads.get(head);
-  if (lead === undefined) {
-    const shape = head.replace(/[A-Z]+|\d+|[^A-Z\d]+/g, (run) =>
-      /\d/.test(run) ? '\\d+' : /[A-Z]/.test(run) ? '[A-Z]+' : escapeRegExp(run),
-    );
-    lead = `(?<![A-Za-z0-9](?<!\\\\[nrt]))${shape}`;
-    leads.set(head, lead);
-  }
-  return { lead, suffix };
+  const shape = head.replace(/[A-Z]+|\d+|[^A-Z\d]+/g, (run) =>
+    /\d/.test(run) ? '\\d+' : /[A-Z]/.test(run) ? '[A-Z]+' : escapeRegExp(run),
+  );
+  return { lead: `(?<![A-Za-z0-9](?<!\\\\[nrt]))${shape}`, suffix };
 }
 
 /** A pattern's group, if it has one, is the path below a temp root. */
@@ -135,7 +118,7 @@ function findInVars(text: string, vars: RunValues['vars'], found: FoundValue[]):
     const source = isFolder
       ? `${PATH_START}${pathPattern(value)}${after}`
       : `${/^\w/.test(value) ? '(?<![A-Za-z0-9])' : ''}${pathPattern(value)}${/\w$/.test(value) ? '(?![A-Za-z0-9])' : ''}`;
-    findPattern(text, isFolder ? 'folder' : name, cachedPattern(source), found);
+    findPattern(text, isFolder ? 'folder' : name, new RegExp(source, 'gu'), found);
   }
 }
 
@@ -144,14 +127,16 @@ function findProjectNames(text: string, cwd: string, found: FoundValue[]): void 
   const dashed = (path: string): string => escapeRegExp(path.replace(/[^A-Za-z0-9]/g, '-'));
   const name = dashed(cwd.split(/[\\/]/).at(-1) ?? '').toLowerCase();
   const source = String.raw`(?<=[\\/])(?:${dashed(cwd)}|(?<=[\\/]\.\w+${SLASH}\w+${SLASH})${name}(?:-\d+)?)(?![\w-])`;
-  if (name) findPattern(text, 'slug', cachedPattern(source), found);
+  if (name && text.toLowerCase().includes(name.replace(/\\x2d/g, '-')))
+    findPattern(text, 'slug', new RegExp(source, 'gu'), found);
 }
 
 function findInMarkers(text: string, markers: string[], found: FoundValue[]): void {
-  const parts = markers.flatMap((marker) => markerParts(marker) ?? []);
+  const held = markers.filter((marker) => text.includes(/[A-Za-z0-9]+(?=\W*$)/.exec(marker)?.[0] ?? ''));
+  const parts = held.length === 0 ? [] : markers.flatMap((marker) => markerParts(marker) ?? []);
   const suffixes = new Set(parts.map(({ suffix }) => suffix));
   for (const lead of new Set(parts.map((part) => part.lead))) {
-    for (const { 0: token, 1: value = '', index } of text.matchAll(cachedPattern(`${lead}([A-Za-z0-9]+)`))) {
+    for (const { 0: token, 1: value = '', index } of text.matchAll(new RegExp(`${lead}([A-Za-z0-9]+)`, 'gu'))) {
       if (suffixes.has(value)) found.push({ kind: 'marker', value, start: index + token.length - value.length });
     }
   }

@@ -1,16 +1,11 @@
 import { digest } from '../base/digest.js';
 import { str } from '../base/json.js';
+import type { Message as ShownMessage } from '../cassette/exchange.js';
 import type { Conversation, Message, Part } from '../protocols/dialect.js';
 import { textOf } from '../protocols/shared/parts.js';
+import { UUID } from './masks.js';
+import type { Piece } from './messages.js';
 import type { MatchRules } from './rules.js';
-
-/** A tool's result. */
-export interface Result {
-  /** `turn.step.index`: the same in every run of a conversation. */
-  at: string;
-  text: string;
-  failed?: boolean;
-}
 
 /** How far a conversation has come. It is all that a request which continues a stored reply needs of the past. */
 export interface ConversationState {
@@ -25,9 +20,8 @@ export interface ConversationState {
   step: number;
   /** Whether the model has called a tool and not yet replied to its result. */
   inRound: boolean;
-  /** Injected context and tool results, where per-run values are looked for. */
-  context: string[];
-  results: Result[];
+  /** The messages that the provider already holds, and that the request does not repeat. */
+  held: ShownMessage[];
   /** Whether its past was read from a cassette, and so holds the recorded run's values and not this run's. */
   recalled?: boolean;
 }
@@ -35,12 +29,8 @@ export interface ConversationState {
 /** Where a request stands in its conversation, and what else it holds. */
 export interface Position extends ConversationState {
   system: string;
-  /** System messages after the conversation began. */
-  notes: string[];
-  /** What the model said, and attachments sent inside tool rounds. */
-  history: Part[];
-  /** How many of `context` and `results` came from a stored reply, and not from this request. */
-  inherited: { context: number; results: number };
+  /** All but the system prompt, in order. */
+  pieces: Piece[];
   images: number;
 }
 
@@ -51,12 +41,11 @@ const START: ConversationState = {
   turn: 0,
   step: 0,
   inRound: false,
-  context: [],
-  results: [],
+  held: [],
 };
 
-/** Text without the context injected into it, which goes to `context`. */
-function stripContext(text: string, opening: RegExp, context: string[]): string {
+/** Text without the context injected into it, which goes to `pieces`. */
+function stripContext(text: string, opening: RegExp, pieces: Piece[]): string {
   if (!text.includes('</')) return text.trim();
   const unclosed = new Set<string>();
   let said = '';
@@ -69,7 +58,7 @@ function stripContext(text: string, opening: RegExp, context: string[]): string 
     else {
       said += text.slice(at, match.index);
       at = end + closing.length;
-      context.push(text.slice(match.index, at));
+      pieces.push({ context: text.slice(match.index, at) });
     }
   }
   return (said + text.slice(at)).trim();
@@ -88,6 +77,7 @@ function addWords(position: Position, text: string, rules: MatchRules, seen: Set
   const isNew = marker !== undefined && !seen.has(marker);
   for (const one of found) seen.add(one);
   position.words.push(text);
+  position.pieces.push(text);
   if (position.inRound && !isNew) return;
   // Messages in a row are one turn, unless each has a marker of its own.
   const sameTurn = position.turn > 0 && position.step === 0 && !(isNew && position.marker);
@@ -101,30 +91,35 @@ function addWords(position: Position, text: string, rules: MatchRules, seen: Set
 /** The port in the address of an attachment that a test serves itself. */
 const LOOPBACK_PORT = /^(.{0,40}\/\/(?:localhost|127\.0\.0\.1)):\d+/;
 
-/** What a user-role message says, once results and context are taken out. `calls` are the latest reply's, by id. */
-function readUserMessage(position: Position, { parts }: Message, rules: MatchRules, calls: string[]): string {
+/** What stands for an attachment among the user's words. A UUID in its name or address is left readable, to be paired. */
+function describeAttachment({ data, image }: Extract<Part, { kind: 'attachment' }>, rules: MatchRules): string {
+  const content = data.replace(LOOPBACK_PORT, '$1');
+  const uuids = (!rules.format1 && content.includes('-') && content.match(UUID)) || [];
+  const name = digest(uuids.length > 0 ? content.replace(UUID, '') : content);
+  return [`[${image ? 'image' : 'attachment'} ${name}]`, ...uuids].join(' ');
+}
+
+/** What a user-role message says, once results and context are taken out. */
+function readUserMessage(position: Position, { parts }: Message, rules: MatchRules): string {
+  const { pieces } = position;
   for (const part of parts) {
     if (part.kind !== 'result') continue;
-    // Tools that run at once finish in any order, so a result is numbered after its call where that is known.
-    const call = part.id ? calls.indexOf(part.id) : -1;
-    if (call >= 0) calls[call] = '';
-    const index = call >= 0 ? call : latestResults(position).length;
-    position.results.push({ at: `${position.turn}.${position.step}.${index}`, text: part.text, failed: part.failed });
+    pieces.push(part);
     position.inRound = true;
   }
   let said = '';
   for (const part of parts) {
     let text = '';
-    if (part.kind === 'text') text = stripContext(part.text, rules.context, position.context);
-    else if (part.kind === 'other') position.context.push(str(part.value));
+    if (part.kind === 'text') text = stripContext(part.text, rules.context, pieces);
+    else if (part.kind === 'other') pieces.push({ context: str(part.value) });
     else if (part.kind === 'attachment') {
       if (part.image) position.images++;
-      if (position.inRound) position.history.push(part);
-      else text = `[${part.image ? 'image' : 'attachment'} ${digest(part.data.replace(LOOPBACK_PORT, '$1'))}]`;
+      if (position.inRound) pieces.push(part);
+      else text = describeAttachment(part, rules);
     }
     if (text) said = said ? `${said}\n${text}` : text;
   }
-  return said;
+  return rules.format1 || !said.includes('\r') ? said : said.replace(/\r\n?/g, '\n');
 }
 
 /** The position of a request. Record and replay both use it, so a recording always matches its own request. */
@@ -141,40 +136,35 @@ export function positionOf(
     turn: from.turn,
     step: from.step,
     inRound: from.inRound,
-    context: from.context.slice(),
-    results: from.results.slice(),
+    held: from.held,
     recalled: from.recalled,
     system: '',
-    notes: [],
-    history: [],
-    inherited: { context: from.context.length, results: from.results.length },
+    pieces: [],
     images: 0,
   };
   const seen = new Set(from.markers);
-  let calls: string[] = [];
   let last: Message['role'] = 'system';
   for (const message of messages) {
     if (message.role === 'system') {
       const text = textOf(message.parts);
       if (!text) continue;
       if (last !== 'system' && position.system)
-        position.notes.push(stripContext(text, rules.context, position.context));
+        position.pieces.push({ system: stripContext(text, rules.context, position.pieces) });
       else position.system = position.system ? `${position.system}\n${text}` : text;
       continue;
     }
     if (message.role === 'user') {
-      const said = readUserMessage(position, message, rules, calls);
+      const said = readUserMessage(position, message, rules);
       if (said) addWords(position, said, rules, seen);
     } else {
       if (last !== 'model') {
         position.step++;
-        calls = [];
+        position.inRound = false;
       }
       for (const part of message.parts) {
-        position.history.push(part);
-        if (part.kind === 'call') calls.push(part.id);
+        position.pieces.push(part);
+        position.inRound ||= part.kind === 'call';
       }
-      position.inRound = calls.length > 0;
     }
     last = message.role;
   }
@@ -183,29 +173,17 @@ export function positionOf(
   return position;
 }
 
-/** The progress of a conversation once the model has replied at a position. */
+/** The state of a conversation once the model has replied. `held` are its messages, that reply's included. */
 export function stateAfter(
-  { words, promptAt, marker, markers, turn, step, context, results, recalled }: Omit<ConversationState, 'inRound'>,
-  calls: boolean,
+  { words, promptAt, marker, markers, turn, step, recalled }: Omit<ConversationState, 'inRound' | 'held'>,
+  held: ShownMessage[],
 ): ConversationState {
-  return { words, promptAt, marker, markers, turn, step: step + 1, inRound: calls, context, results, recalled };
+  const last = held.at(-1);
+  const inRound = typeof last === 'object' && last.tool !== undefined;
+  return { words, promptAt, marker, markers, turn, step: step + 1, inRound, held, recalled };
 }
 
 /** The latest prompt. */
 export function promptOf({ words, promptAt }: ConversationState): string {
   return words[promptAt] ?? '';
-}
-
-/** The results that the model has not yet seen. */
-export function latestResults({ results, turn, step }: ConversationState): Result[] {
-  const round = `${turn}.${step}.`;
-  return results.slice(results.findLastIndex(({ at }) => !at.startsWith(round)) + 1);
-}
-
-const READS_AS_ERROR =
-  /^\s*(?:(?:an? )?error\b|\w*(?:Error|Exception):|Traceback|ENOENT|EACCES|\{\s*"error"\s*:\s*(?!null|false|""))|^(?:Process exited with code|Exit [Cc]ode:?) [1-9]/im;
-
-/** How many of the latest results are errors. Where the API has no flag for it, a result's first lines tell. */
-export function failedResults(position: ConversationState): number {
-  return latestResults(position).filter(({ failed, text }) => failed || READS_AS_ERROR.test(text.slice(0, 160))).length;
 }

@@ -1,22 +1,18 @@
-import type { Exchange, QuotedValue, RequestRecord } from '../cassette/exchange.js';
+import { type Json, type JsonObject, obj } from '../base/json.js';
+import type { Exchange, Message, RequestRecord } from '../cassette/exchange.js';
+import { isEmbedding } from '../protocols/embeddings.js';
 import { returnedReplies, signatureDigestsOfParts } from '../protocols/shared/signature-digests.js';
-import { formatMoment, now } from './clock.js';
-import type { Digested, LiveRequest } from './live-request.js';
-import { findValues } from './masks.js';
-import { failedResults } from './position.js';
-import { firstPlaces } from './values.js';
-import { clip, SYSTEM_CAP } from './words.js';
-
-const DIGESTED: Digested[] = ['tools', 'history', 'results', 'context', 'notes'];
+import { withoutSecretKeys } from '../secrets/credentials.js';
+import { abridge, readAbridged, TEXT_CAP } from './abridge.js';
+import type { LiveRequest } from './live-request.js';
+import { findValues, type RunValues } from './masks.js';
+import { textsOf } from './model-input.js';
 
 const unlessEmpty = <T extends object>(value: T): T | undefined => (Object.keys(value).length > 0 ? value : undefined);
 
 /** The vars that the request holds. The others would only put this machine's paths in the cassette. */
 function varsHeld(live: LiveRequest): Record<string, string> {
-  const texts = [
-    ...live.sections.map((section) => live.textIn(section)),
-    JSON.stringify(live.call.reading?.conversation.params ?? ''),
-  ];
+  const texts = textsOf(live, true);
   const held = Object.entries(live.run.vars).filter(([name, value]) => {
     const run = { vars: { [name]: value }, markers: [], masks: [] };
     const tail = value.split(/[\\/]/).at(-1) ?? '';
@@ -27,53 +23,96 @@ function varsHeld(live: LiveRequest): Record<string, string> {
   return live.redactor.deep(Object.fromEntries(held));
 }
 
-function conversationRecordOf(live: LiveRequest): RequestRecord {
-  const { call, position, redactor } = live;
-  if (!call.dialect || !call.reading) return {};
-  const { model, stream, tools, messages } = call.reading.conversation;
-  const proof = signatureDigestsOfParts(returnedReplies(messages).at(-1)?.parts ?? [], redactor.text);
+/** How a request's texts are put, where they go into an earlier recording: with that run's per-run values. */
+export interface Restatement {
+  run: RunValues;
+  text(text: string, tool?: string): string;
+}
+
+/** Writes a request's parts as a cassette keeps them: redacted, and abridged where they must be. */
+class PartWriter {
+  readonly #live: LiveRequest;
+  readonly #as?: Restatement;
+
+  constructor(live: LiveRequest, as?: Restatement) {
+    this.#live = live;
+    this.#as = as;
+  }
+
+  text(text: string, { isData = true, cap = TEXT_CAP, tool = '' } = {}): string {
+    const redacted = this.#live.redactor.text(text);
+    const clean = this.#as?.text(redacted, tool) ?? redacted;
+    return clean.length > cap && !readAbridged(clean)
+      ? abridge(clean, (this.#as ?? this.#live).run, isData, Math.min(cap, 400))
+      : clean;
+  }
+
+  json<T extends Json>(value: T): T {
+    const clean = this.#live.redactor.deep({ args: withoutSecretKeys(value, this.#live.rules.secrets) }).args;
+    return this.#as ? JSON.parse(this.#as.text(JSON.stringify(clean))) : (clean as T);
+  }
+
+  message(message: Message): Message {
+    if (typeof message === 'string') return this.text(message, { isData: false });
+    const { id, failed, result, ...texts } = message;
+    const tool = message.tool ?? message.of;
+    const written = Object.entries(texts).map(([key, text]) => [key, text && this.text(text, { tool })]);
+    const cap = this.#live.rules.results === 'digest' ? 0 : TEXT_CAP;
+    return { ...message, ...Object.fromEntries(written), result: result && this.text(result, { cap, tool }) };
+  }
+}
+
+/** What the provider's rules need to know of a request: what it sent back of signed reasoning, and which rules it broke. */
+function conformanceOf({ call: { dialect, reading }, redactor }: LiveRequest): RequestRecord {
+  if (!dialect || !reading) return {};
+  const signatures = signatureDigestsOfParts(
+    returnedReplies(reading.conversation.messages).at(-1)?.parts ?? [],
+    redactor.text,
+  );
   return {
-    api: call.dialect.api,
-    model: redactor.text(model),
-    stream,
-    tools: unlessEmpty(tools.map(redactor.text)),
-    params: unlessEmpty(live.params),
-    previous: live.previous,
-    digests: unlessEmpty(
-      Object.fromEntries(DIGESTED.map((part) => [part, live.digestOf(part)]).filter(([, value]) => value)),
-    ),
-    failed: failedResults(position) || undefined,
-    proof: proof.some((entry) => entry !== 'call') ? proof : undefined,
-    broke: unlessEmpty([...new Set(call.dialect.conform?.(call.reading, () => []).map(({ rule }) => rule))]),
+    signatures: signatures.some((entry) => entry !== 'call') ? signatures : undefined,
+    violations: unlessEmpty([...new Set(dialect.conform?.(reading, () => []).map(({ rule }) => rule))]),
   };
 }
 
-/** What a cassette keeps of a request, redacted. `request.values` has every per-run value, quoted or not. */
-export function requestRecordOf(live: LiveRequest): Exchange {
-  const { call, position, redactor } = live;
-  const { marker, promptAt, turn, step, system } = position;
-  const timeless = { ...live.run, moment: undefined };
-  const words = position.words.map((text) =>
-    clip(text, redactor.text(text), () => [live.mask(text), live.mask(text, timeless)]),
-  );
-  const values: QuotedValue[] = live.sections.flatMap((section) => firstPlaces(live.placesIn(section)));
+/** The request's side of an exchange, whole. What it shares with others in its cassette is left out when it is written. */
+export function requestRecordOf(live: LiveRequest, as?: Restatement): Exchange {
+  const { redactor, http, words, marker, turn, step, promptAt } = live;
+  const writer = new PartWriter(live, as);
+  const vars = unlessEmpty(varsHeld(live));
+  const line = http && writer.text(http, { isData: false });
+  if (!live.conversation) {
+    // Embeddings are found by each input, so all must be kept. Their vectors are far larger in any case.
+    const body = writer.text(words[1] ?? '', {
+      isData: false,
+      cap: isEmbedding(live.call.path, live.call.json) ? Infinity : TEXT_CAP,
+    });
+    return { http: line, body: body || undefined, request: { vars } };
+  }
   const request: RequestRecord = {
-    ...conversationRecordOf(live),
-    vars: unlessEmpty(varsHeld(live)),
-    values,
-    systemId: live.systemId,
-    system: system ? clip(system, redactor.text(system), () => live.maskedSystem, SYSTEM_CAP) : undefined,
+    api: live.api,
+    model: live.model && redactor.text(live.model),
+    stream: live.stream,
+    previous: live.previous,
+    vars,
+    reasoning: live.reasoning,
+    ...conformanceOf(live),
+    tools: unlessEmpty(live.tools.map(redactor.text)),
+    params: unlessEmpty(obj(writer.json<JsonObject>(live.params))),
+    definitions: unlessEmpty(writer.json(live.definitions)),
+    system: writer.text(live.system) || undefined,
   };
-  const wire = { at: formatMoment(live.run.moment ?? now()), digest: live.digest };
-  if (!call.reading) return { http: words[0], body: words[1] || undefined, request, wire };
+  const messages = live.messages.map((message) => writer.message(message));
+  let nth = -1;
+  const at = messages.findIndex((message) => typeof message === 'string' && ++nth === promptAt);
   return {
-    marker: marker && redactor.text(marker),
-    earlier: unlessEmpty(words.slice(0, Math.max(0, promptAt))),
-    prompt: words[promptAt],
-    later: unlessEmpty(words.slice(promptAt + 1)),
+    http: line,
+    marker: marker && writer.text(marker),
+    earlier: unlessEmpty(messages.slice(0, Math.max(0, at))),
+    prompt: messages[at] as string | undefined,
+    later: unlessEmpty(messages.slice(at + 1)),
     turn,
     step,
     request,
-    wire,
   };
 }

@@ -4,6 +4,10 @@ import { credentialsInEnvironment, credentialsInUrl } from '../secrets/credentia
 import { SecretPolicy } from '../secrets/policy.js';
 import { isTempRoot } from './masks.js';
 
+/** The kinds of difference that `--allow` turns into drift. */
+export const ALLOWANCES = ['results', 'history', 'quotes', 'instructions'] as const;
+export type Allowance = (typeof ALLOWANCES)[number];
+
 /** What the options say about reading requests. Every pattern has the `g` flag. */
 export interface MatchRules {
   marker: RegExp;
@@ -15,6 +19,11 @@ export interface MatchRules {
   secrets: SecretPolicy;
   /** This run's values by name: those from `--var`, and the working, home and temp folders. */
   vars: Record<string, string>;
+  allow: readonly Allowance[];
+  /** How tool results are stored. */
+  results: 'text' | 'digest';
+  /** Read requests as they were read when format 1 was written. */
+  format1?: boolean;
 }
 
 /** The options that `matchRules` reads. */
@@ -24,6 +33,8 @@ export interface RuleOptions {
   mask?: RegExp[];
   redact?: RegExp[];
   var?: Record<string, string>;
+  allow?: Allowance[];
+  results?: MatchRules['results'];
   upstream?: string[];
   token?: string;
 }
@@ -44,6 +55,8 @@ export function matchRules(options: RuleOptions = {}): MatchRules {
     context: new RegExp(`<(${tags.join('|')})(?: [^<>]{0,200})?>|${AGENTS_FILE}`, 'gm'),
     masks: options.mask ?? [],
     redact,
+    allow: options.allow ?? [],
+    results: options.results ?? 'text',
     secrets: new SecretPolicy(redact, [token, ...inUpstreams, ...credentialsInEnvironment(process.env)]),
     vars: { home: homedir(), project: process.cwd(), ...(!isTempRoot(tmpdir()) && { tmp: tmpdir() }), ...options.var },
   };

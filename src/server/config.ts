@@ -99,26 +99,29 @@ export function loadConfig(named?: string): Config {
 }
 
 /** What `MOCKLLM_MODE` may be. */
-const MODES = ['replay', 'record', 'missing'];
+const MODES = ['replay', 'record', 'missing', 'accept', 'learn'];
+
+/** The options that say what a run may do to its cassettes. */
+type Mode = Pick<MockOptions, 'record' | 'missing' | 'accept' | 'learn' | 'upstream'>;
 
 /**
- * Whether `run` and the plugins record, and from where. Flags stand; else `MOCKLLM_MODE` and `MOCKLLM_UPSTREAM`; else
- * the config. With `CI` set, only a flag can ask to record.
+ * Whether `run` and the plugins change cassettes, and where they record from. Flags stand; else `MOCKLLM_MODE` and
+ * `MOCKLLM_UPSTREAM`; else the config. With `CI` set, only a flag can ask for a change.
  */
-export function modeOf(
-  asked: MockOptions,
-  config: Config,
-  env: NodeJS.ProcessEnv = process.env,
-): Pick<MockOptions, 'record' | 'missing' | 'upstream'> {
+export function modeOf(asked: Mode, config: Config, env: NodeJS.ProcessEnv = process.env): Mode {
   const { MOCKLLM_MODE: mode, MOCKLLM_UPSTREAM: upstreams, CI: ci } = env;
   if (mode && !MODES.includes(mode))
     throw new MockllmError(`MOCKLLM_MODE is "${mode}"; use one of ${MODES.join(', ')}`);
   const inCi = Boolean(ci) && !/^(0|false)$/i.test(ci ?? '');
-  const missing = asked.missing ?? (mode && !asked.record ? mode === 'missing' : config.missing === true);
-  const record = asked.record ?? (asked.missing || (!inCi && (mode ? mode !== 'replay' : config.record === true)));
+  const given: Mode = mode ? { record: mode === 'record' || mode === 'missing', [mode]: true } : config;
+  const isAsked = (asked.record ?? asked.missing ?? asked.accept ?? asked.learn) !== undefined;
+  const { record = asked.missing, accept, learn } = isAsked || inCi ? asked : given;
+  const missing = asked.missing ?? (asked.record ? config : given).missing;
   return {
-    record,
-    missing: record && missing,
+    record: record === true,
+    missing: Boolean(record && missing),
+    accept,
+    learn,
     upstream: asked.upstream ?? upstreams?.match(/[^\s,]+/g) ?? config.upstream,
   };
 }

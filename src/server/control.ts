@@ -86,6 +86,7 @@ function apiRoutes(mock: Mock, session: Session): ControlRoutes {
   return {
     'GET /info': () => mock.info(),
     'GET /summary': () => mock.summary(),
+    'GET /recorded-at': ({ query }) => ({ recordedAt: mock.recordedAt(query) ?? null }),
     'GET /journal': ({ query }) => mock.journal(toFilter(query)),
     'GET /journal/:id': ({ id }) =>
       session.journal.entry(found(session.journal.get(Number(id)), `there is no exchange ${id}`)),

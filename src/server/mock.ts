@@ -10,7 +10,7 @@ export interface Info {
   version: string;
   pid: number;
   url: string;
-  mode: 'replay' | 'record' | 'missing';
+  mode: 'replay' | 'record' | 'missing' | 'accept' | 'learn';
   /** The absolute path of the JSON Lines log. */
   log: string | null;
   directives: readonly string[];
@@ -18,7 +18,7 @@ export interface Info {
   cassettes: { files: number; exchanges: number; digest: string };
 }
 
-/** How a run ended, for a server that stages its recordings or is asked to prune. */
+/** How a run ended, for a server that accepts, learns, stages its recordings or is asked to prune. */
 export interface CloseOptions {
   /** Whether the test or command passed. If not, or if this server saw a failure, no cassette changes. */
   passed?: boolean;
@@ -60,8 +60,13 @@ export interface Mock extends AsyncDisposable {
   turns(filter?: string | JournalFilter): TurnTotals[];
   /** Calls a listener as each exchange ends, until the function returned is called. */
   onExchange(listener: (exchange: Outline) => void): () => void;
+  /**
+   * When the first recording was made, of all or of those with a marker or in a cassette. Set a test's clock to it where
+   * replies hold dates such as "tomorrow". It is `undefined` if there is none, or if all are being recorded again.
+   */
+  recordedAt(filter?: string | Pick<Target, 'marker' | 'cassette'>): Date | undefined;
   summary(): Summary;
-  /** Why the run has failed so far, each in full: misses, refusals, broken cassettes, and what `strict` adds. */
+  /** Why the run has failed so far, each in full: misses, refusals, failing drift, broken cassettes, and what `strict` adds. */
   failures(): string[];
   info(): Info;
   /** Forgets scripts, rules, faults, gates, the queue and the journal, and starts every list of takes again. */

@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import { messageOf } from '../base/errors.js';
 import { oneLine } from '../base/text.js';
 import { flag, numeric, only, validate } from '../base/validate.js';
+import { ALLOWANCES, type Allowance } from '../request/rules.js';
 
 type OneOrMany<T> = T | T[];
 
@@ -21,6 +22,14 @@ export interface MockOptions {
   upstream?: OneOrMany<string>;
   /** While recording, serve what is already recorded without drift. */
   missing?: boolean;
+  /** Serve what has changed, and write it into the recordings once `close` is told that the tests passed. */
+  accept?: boolean;
+  /** Serve what varies by itself, and mark it in the recordings once `close` is told that the tests passed. */
+  learn?: boolean;
+  /** The kinds of difference that are only drift. */
+  allow?: OneOrMany<Allowance>;
+  /** `digest` stores no text of tool results, and still detects a change. Default: `text`. */
+  results?: 'text' | 'digest';
   /** While recording, let an error replace a good recording. */
   force?: boolean;
   /** While recording, path prefixes to forward unrecorded. */
@@ -115,6 +124,10 @@ export const OPTION_ENTRIES = {
   record: yesNo,
   upstream: listOf(text),
   missing: yesNo,
+  accept: yesNo,
+  learn: yesNo,
+  allow: listOf(v.picklist(ALLOWANCES)),
+  results: v.optional(v.picklist(['text', 'digest'])),
   force: yesNo,
   passthrough: listOf(v.pipe(v.string(), v.startsWith('/', 'expected a path that starts with /'))),
   marker: v.optional(pattern),

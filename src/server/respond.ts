@@ -8,7 +8,8 @@ import { toStep } from '../cassette/schema.js';
 import { describePlace } from '../journal/describe.js';
 import type { Source } from '../journal/entry.js';
 import type { Trace } from '../journal/trace.js';
-import { explainMiss } from '../match/miss.js';
+import { withOutcome } from '../match/differences.js';
+import { explainFailingDrift, explainMiss } from '../match/miss.js';
 import type { Failure } from '../protocols/dialect.js';
 import { type Call, readCall } from '../request/call.js';
 import type { LiveRequest } from '../request/live-request.js';
@@ -46,7 +47,7 @@ export class Responder {
 
   #respond(sent: Buffer): Promise<void> | undefined {
     const trace = this.#trace;
-    const { settings, journal, store, answers, preparer, recorder } = this.#session;
+    const { settings, journal, store, answers, preparer, recorder, settler } = this.#session;
     const call = readCall(trace.incoming);
     const place = (): LiveRequest => {
       const live = store.read(call);
@@ -66,7 +67,8 @@ export class Responder {
     if (declared) return this.send('built-in', errorTake(call, declared));
     const found = answers.find(live);
     const answer = 'source' in found ? found : undefined;
-    if (recorder && (!answer || answer.drift?.length || answer.source === 'built-in' || answer.source === 'fallback'))
+    const drift = withOutcome(answer?.hit?.comparison.differences ?? [], 'drift', 'fails');
+    if (recorder && (!answer || drift.length > 0 || answer.source === 'built-in' || answer.source === 'fallback'))
       return record(() => live);
     const violations = settings.conformance === false ? [] : preparer.servedReplies.violations(live, answer);
     const refusal = violations.find(({ tolerated }) => !tolerated)?.message;
@@ -76,7 +78,10 @@ export class Responder {
     }
     if (violations.length > 0) trace.warnings = violations.map(({ message }) => message);
     if (!answer) return this.#miss(live, found as Unanswered);
-    trace.answeredBy(answer);
+    if (answer.hit) settler?.note(live, answer.hit);
+    // What is accepted is drift no longer.
+    trace.answeredBy(answer, settings.accept ? drift.filter(({ kind }) => kind === 'values') : drift);
+    if (trace.failingDrift) trace.message = explainFailingDrift(live, store.folder, settings.commandFor);
     if (typeof answer.written !== 'function') return this.#serve(live, answer, answer.written);
     const write = answer.written;
     journal.decide(trace, answer.source);
@@ -115,7 +120,7 @@ export class Responder {
       stored,
       entries: cassetteSet.recordings(cassette).entries,
       folder,
-      recordCommand: this.#session.settings.recordCommand,
+      commandFor: this.#session.settings.commandFor,
       notes,
     });
     this.#trace.miss = miss;

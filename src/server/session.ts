@@ -5,7 +5,9 @@ import { MockllmError } from '../base/errors.js';
 import { Journal } from '../journal/journal.js';
 import { Waits } from '../journal/waits.js';
 import { CassetteStore } from '../match/cassette-store.js';
+import type { CommandFor } from '../match/miss.js';
 import type { Recorder } from '../record/recorder.js';
+import type { Settler } from '../record/settler.js';
 import { matchRules } from '../request/rules.js';
 import type { Passthrough } from '../transport/passthrough.js';
 import { Player } from '../transport/player.js';
@@ -17,8 +19,8 @@ export interface Harness {
   staged?: boolean;
   /** Serve even if a cassette path does not exist, as a test's own cassette may not yet. */
   optionalCassettes?: boolean;
-  /** The command that a miss suggests, given what to pass to `--upstream`. */
-  recordCommand?(upstream: string): string;
+  /** The commands that a miss suggests. */
+  commandFor?: CommandFor;
 }
 
 /** The parts of one server, in the order in which a request meets them. Each owns its own state. */
@@ -32,6 +34,7 @@ export interface Session {
   player: Player;
   waits: Waits;
   recorder?: Recorder;
+  settler?: Settler;
   passthrough?: Passthrough;
 }
 
@@ -56,6 +59,8 @@ async function withRecorder(session: Session): Promise<Session> {
 
 /** Loads the cassettes, and makes the parts of a server. */
 export async function openSession(settings: Settings & Harness): Promise<Session> {
+  if ([settings.record, settings.accept, settings.learn].filter(Boolean).length > 1)
+    throw new MockllmError('give only one of --accept, --learn, and --record or --missing');
   const store = new CassetteStore(settings, matchRules(settings), settings.optionalCassettes);
   const journal = new Journal(store.rules.secrets, settings.conformance !== false);
   const waits = new Waits(journal);
@@ -69,5 +74,6 @@ export async function openSession(settings: Settings & Harness): Promise<Session
     player: new Player(settings),
     waits,
   };
+  if (store.settling) return { ...session, settler: new (await import('../record/settler.js')).Settler(store) };
   return settings.record ? withRecorder(session) : session;
 }

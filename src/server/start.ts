@@ -30,7 +30,7 @@ export async function startSession(
   const settings = toSettings(options);
   const { host = '127.0.0.1', record, missing, strict, log } = settings;
   const session = await openSession({ ...settings, ...harness });
-  const { journal, store, answers, preparer, gates, waits, recorder } = session;
+  const { journal, store, answers, preparer, gates, waits, recorder, settler } = session;
   const { scripts } = answers;
   const loadControl = lazy(async () => (await import('./control.js')).controlHandler(mock, session));
   const control: RequestListener = (request, response) => void loadControl().then((on) => on(request, response));
@@ -41,8 +41,11 @@ export async function startSession(
   const url = urlOf(host, listener.port);
   const token = settings.token ?? (isLoopback(host) ? undefined : crypto.randomUUID());
 
-  const summary = (notes = recorder?.updater.notes ?? [], unused = store.unused()): Summary =>
-    journal.summary(store.set.problems, notes, unused);
+  const summary = (notes?: string[], unused = store.unused()): Summary => {
+    const { notes: saved = [], leftOverNotes = [] } = recorder?.updater ?? {};
+    const uncompared = settings.accept && notes ? [] : store.format1Notes;
+    return journal.summary(store.set.problems, [...(notes ?? [...saved, ...leftOverNotes]), ...uncompared], unused);
+  };
 
   let closing: Promise<Summary> | undefined;
   async function close({ passed = false, prune }: CloseOptions): Promise<Summary> {
@@ -51,7 +54,7 @@ export async function startSession(
     waits.close();
     stopWatching?.();
     const { sound } = verdictOf(journal.summary([], [], []), { strict, passed });
-    const commits = prune || (record && harness.staged);
+    const commits = prune || settler || (record && harness.staged);
     const committed = commits ? await (await import('../record/commit.js')).commit(session, sound, prune) : undefined;
     await recorder?.removeLateSecrets();
     await closeLog?.();
@@ -89,6 +92,7 @@ export async function startSession(
     journal: (filter) => journal.traces(toFilter(filter)).map((trace) => journal.entry(trace)),
     turns: (filter) => journal.turns(toFilter(filter)),
     onExchange: (callback) => journal.listen((trace) => trace.state !== 'started' && notify(callback, trace.outline())),
+    recordedAt: (filter) => store.recordedAt(toFilter(filter)),
     summary: () => summary(),
     failures: () => verdictOf(summary(), { strict }).failures,
     info() {
@@ -97,7 +101,7 @@ export async function startSession(
         version: VERSION,
         pid: process.pid,
         url,
-        mode: record ? (missing ? 'missing' : 'record') : 'replay',
+        mode: record ? (missing ? 'missing' : 'record') : (store.settling ?? 'replay'),
         log: log === undefined ? null : resolve(log),
         directives: DIRECTIVE_USAGE,
         cassettes: { files: cassettes.length, exchanges: entries.length, digest: digest() },

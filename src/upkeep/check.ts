@@ -1,12 +1,17 @@
 import { sep } from 'node:path';
 import { requestNamedBy } from '../answer/hand-written.js';
+import { digest } from '../base/digest.js';
 import { TEST_CASSETTES } from '../base/file-names.js';
+import { canonical } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
 import { count } from '../base/text.js';
-import { type Cassette, type Entry, lacksFile } from '../cassette/cassette.js';
-import { groupTakes, settle } from '../match/match.js';
-import { StoredRequests } from '../match/stored-requests.js';
+import { type Cassette, lacksFile } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
+import { groupTakes, printOf } from '../match/candidates.js';
+import { agreedAnswer } from '../match/match.js';
+import { type StoredRequest, StoredRequests } from '../match/stored-request.js';
 import { withoutSecrets } from '../record/stored-secrets.js';
+import { findValues, isClock, mask } from '../request/masks.js';
 import type { MatchRules } from '../request/rules.js';
 import type { SecretPolicy } from '../secrets/policy.js';
 import { ageOf } from './read.js';
@@ -27,9 +32,17 @@ export function findingAt({ cassette, line }: Entry, kind: Finding['kind'], mess
 /** Why a cassette cannot be served, if it cannot. */
 export function brokenIn({ file, fault, entries }: Cassette): Finding[] {
   if (fault === undefined)
-    return entries
-      .filter(lacksFile)
-      .map((entry) => findingAt(entry, 'broken', `file: ${entry.exchange.file} does not exist`));
+    return entries.flatMap((entry) => {
+      if (lacksFile(entry)) return findingAt(entry, 'broken', `file: ${entry.exchange.file} does not exist`);
+      const isCut = entry.isOrphan && !entry.cassette.links.parentOf(entry);
+      return isCut
+        ? findingAt(
+            entry,
+            'broken',
+            'it continues an exchange that has been removed, so it can never answer; remove it too',
+          )
+        : [];
+    });
   const [, line = 1, message = fault] = /^(?::(\d+))?: (.*)/s.exec(fault.slice(file.length)) ?? [];
   return [{ kind: 'broken', file, line: Number(line), message }];
 }
@@ -45,7 +58,7 @@ export function secretsIn(cassette: Cassette, policy: SecretPolicy): Finding[] {
     void findings.push({ kind: 'secret', file, line, message: `a secret in ${where}; ${REVOKE}` });
   if (redactor.find(name).length > 0) note(1, "the file's name");
   for (const entry of entries) {
-    const { fields } = withoutSecrets(entry.exchange, policy);
+    const { fields } = withoutSecrets(entry.document, policy);
     if (fields.length > 0) note(entry.line, [...new Set(fields)].join(', '));
   }
   if (findings.length > 0) return findings;
@@ -67,6 +80,21 @@ export function oldIn({ entries }: Cassette, maxAge: number): Finding[] {
   ];
 }
 
+/** Equal for recordings that no request could tell apart. One may have read the clock later than another. */
+function requestKeyOf(stored: StoredRequest): string {
+  const { api, model, stream, turn, step, previous, tools, params, definitions, run, entry } = stored;
+  const words = stored.words.map((text) =>
+    mask(
+      text,
+      run,
+      findValues(text, run).filter(({ kind }) => isClock(kind)),
+    ),
+  );
+  const settings = stored.mask(canonical([tools, params, definitions, entry.exchange.request?.digests]));
+  const replies = stored.sorted.rounds.map(({ text, calls }) => [text, calls.map(({ tool, args }) => [tool, args])]);
+  return digest(JSON.stringify([api, model, stream, turn, step, previous, words, settings, replies, printOf(stored)]));
+}
+
 /** Exchanges that replay could not choose between: one request with different answers in several cassettes. */
 export function ambiguousIn(cassettes: Cassette[], rules: MatchRules): Finding[] {
   const stored = new StoredRequests(rules);
@@ -74,18 +102,18 @@ export function ambiguousIn(cassettes: Cassette[], rules: MatchRules): Finding[]
   // A plugin loads each of its cassettes alone.
   for (const { entries } of cassettes.filter((cassette) => !cassette.file.split(sep).includes(TEST_CASSETTES))) {
     for (const entry of entries) {
-      const { wire, marker, prompt, http, step = 0, request } = entry.head;
-      if (wire) pushTo(requests, `${stored.identity(entry)} ${request?.digests?.context}`, entry);
+      const { wire, marker, prompt, http, step = 0 } = entry.exchange;
+      if (wire) pushTo(requests, requestKeyOf(stored.of(entry)), entry);
       else if ((marker ?? prompt ?? http) !== undefined)
-        pushTo(requests, `${marker} ${step} ${requestNamedBy(entry.head)}`, entry);
+        pushTo(requests, `${marker} ${step} ${requestNamedBy(entry.exchange)}`, entry);
     }
   }
   return [...requests.values()].flatMap((entries) => {
-    const outcome = settle(
+    const outcome = agreedAnswer(
       groupTakes(entries, () => ''),
       stored,
     );
-    const [first, ...others] = ('takes' in outcome ? undefined : outcome.ambiguous) ?? [];
+    const [first, ...others] = ('takes' in outcome ? [] : (outcome.ambiguous ?? [])).map(([entry]) => entry);
     if (!first) return [];
     const places = others.slice(0, 3).map(({ place }) => place);
     const remedy = 'remove one, or pass --isolated if tests select cassettes by name';

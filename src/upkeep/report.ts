@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import * as v from 'valibot';
 import { MockllmError, messageOf } from '../base/errors.js';
 import { parseJson } from '../base/json.js';
-import type { Entry } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
 import type { Summary } from '../journal/entry.js';
 import type { Session } from '../server/session.js';
 import { type Shard, tooFewUsed } from './coverage.js';

@@ -1,6 +1,7 @@
 import { usageOfExchange } from '../answer/reply-in.js';
-import type { Entry } from '../cassette/cassette.js';
+import type { Entry } from '../cassette/entry.js';
 import type { Exchange } from '../cassette/exchange.js';
+import { messagesIn, plainFormOf, transcriptOf } from '../cassette/messages.js';
 import { openRecording, renderRecording, replyOf } from '../cassette/recording.js';
 import type { Block } from '../protocols/dialect.js';
 import { withoutSecrets } from '../record/stored-secrets.js';
@@ -50,22 +51,28 @@ function heading({ line, http, marker, label, turn, step = 0, request, status, e
     .join(' · ');
 }
 
-function describeSaying({ role, kind, tool, text }: Saying): string[] {
+function describeSaying({ role, kind, tool, text, failed }: Saying): string[] {
   if (kind === 'call') return speech('tool', tool && `${tool} ${text}`);
+  if (kind === 'result') return speech(failed ? 'failed' : 'result', text || '(empty)');
+  if (kind === 'other') return speech(role === 'model' ? 'item' : 'context', text);
   return speech(kind !== 'text' ? kind : role === 'model' ? 'assistant' : role, text);
 }
 
 /** Exchanges as a transcript. The history that an exchange shares with the one before is not printed again. */
 export function describeTranscript(file: string, exchanges: Shown[]): string {
-  let before: Saying[] = [];
+  let before: string[] = [];
+  let system: string | undefined;
   const parts = exchanges.map((shown) => {
     const { request, reply } = sayingsOfExchange(shown);
-    const history = shown.http === undefined ? request.filter(({ role }) => role !== 'system') : [];
-    const firstNew = history.findIndex(({ text }, at) => text !== before[at]?.text);
-    before = history;
+    const history =
+      shown.turn === undefined && shown.http !== undefined ? [] : request.slice(shown.request?.system ? 1 : 0);
+    const firstNew = messagesIn(shown).findIndex((message, at) => plainFormOf(message) !== before[at]);
+    const newSystem = shown.request?.system === system ? undefined : shown.request?.system;
+    before = transcriptOf(shown).map(plainFormOf);
+    system = shown.request?.system ?? system;
     return [
       heading(shown),
-      ...request.filter(({ role }) => role === 'system').flatMap(describeSaying),
+      ...speech('system', newSystem),
       ...speech('when', shown.when),
       ...(firstNew < 0 ? [] : history.slice(firstNew)).flatMap(describeSaying),
       ...speech('request', shown.body),

@@ -1,7 +1,7 @@
-import type { Exchange } from '../cassette/exchange.js';
+import type { Exchange, Message as StoredMessage } from '../cassette/exchange.js';
+import { messagesIn, wordsOf } from '../cassette/messages.js';
 import { replyOf } from '../cassette/recording.js';
 import type { Block, Message, Part } from '../protocols/dialect.js';
-import { wordsOf } from '../request/words.js';
 import { dataText } from '../wire/framing.js';
 
 /** One thing said in a transcript. The functions here neither redact nor shorten it: that is for whoever shows it. */
@@ -46,17 +46,23 @@ export function sayingsOfReply(blocks: Block[]): Saying[] {
   });
 }
 
-/**
- * A stored exchange as `show` and the inspector present it: what the cassette keeps of the request, and the reply.
- * A cassette stores each system prompt once, so `system` may come from another of its exchanges.
- */
-export function sayingsOfExchange(
-  exchange: Exchange,
-  system = exchange.request?.system,
-): { request: Saying[]; reply: Saying[] } {
-  const said = (role: Saying['role'], text = ''): Saying[] => (text ? [{ role, kind: 'text', text }] : []);
+function sayingOfStored(message: StoredMessage): Saying {
+  if (typeof message === 'string') return { role: 'user', kind: 'text', text: message };
+  const { assistant, tool, args = '', result, of, failed, attachment, context, system, reference } = message;
+  if (assistant !== undefined) return { role: 'model', kind: 'text', text: assistant };
+  if (tool !== undefined) return { role: 'model', kind: 'call', tool, text: args };
+  if (result !== undefined) return { role: 'user', kind: 'result', tool: of, failed, text: result };
+  if (attachment !== undefined) return { role: 'user', kind: 'attachment', text: attachment };
+  if (system !== undefined) return { role: 'system', kind: 'text', text: system };
+  return { role: context === undefined ? 'model' : 'user', kind: 'other', text: context ?? reference ?? '' };
+}
+
+/** A stored exchange as `show` and the inspector present it: what the model was shown, and the reply. */
+export function sayingsOfExchange(exchange: Exchange): { request: Saying[]; reply: Saying[] } {
+  const { request: { system } = {}, http, turn } = exchange;
+  const messages = http !== undefined && turn === undefined ? wordsOf(exchange).filter(Boolean) : messagesIn(exchange);
   return {
-    request: [...said('system', system), ...wordsOf(exchange).flatMap((text) => said('user', text))],
+    request: [...(system ? [{ system }] : []), ...messages].map(sayingOfStored),
     reply: sayingsOfReply(replyOf(exchange).blocks),
   };
 }

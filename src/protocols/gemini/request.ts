@@ -20,11 +20,17 @@ function readPart(part: JsonObject): Part | Part[] {
   }
   const result = part.functionResponse ?? part.function_response;
   if (result) {
-    const { id, response, parts } = obj(result);
+    const { id, name, response, parts } = obj(result);
     const only = Object.values(obj(response));
     const text = only.length === 1 && typeof only[0] === 'string' ? only[0] : canonical(response);
     return [
-      { kind: 'result', id: str(id), text, failed: Boolean(obj(response).error) || undefined },
+      {
+        kind: 'result',
+        id: str(id),
+        name: str(name) || undefined,
+        text,
+        failed: Boolean(obj(response).error) || undefined,
+      },
       ...partsOf(parts, readPart),
     ];
   }

@@ -1,12 +1,13 @@
 import { lazy } from '../../base/lazy.js';
 import { groupBy } from '../../base/lists.js';
-import type { Cassette, Entry } from '../../cassette/cassette.js';
+import type { Cassette } from '../../cassette/cassette.js';
+import type { Entry } from '../../cassette/entry.js';
 import { findCassettes, loadCassettes } from '../../cassette/load.js';
 import type { Inspected } from './inspected.js';
 import type { CassetteRow } from './model.js';
 import type { Scrubber } from './scrubber.js';
 
-function titleOf({ hint: { prompt, http, marker, label, when, queue } }: Entry): string {
+function titleOf({ head: { prompt, http, marker, label, when, queue } }: Entry): string {
   return prompt ?? http ?? marker ?? label ?? (when ? `when ${JSON.stringify(when)}` : queue ? 'queued' : '');
 }
 
@@ -57,7 +58,7 @@ export class Catalogue {
       file: scrub.text(file),
       problem: problem && scrub.text(problem),
       exchanges: entries.map((entry) => {
-        const { turn, step } = entry.hint;
+        const { turn, step } = entry.head;
         return { id: id++, line: entry.line, title: scrub.line(titleOf(entry)), turn, step };
       }),
     }));

@@ -1,65 +1,43 @@
-import { canonical } from '../../base/json.js';
-import { type Entry, systemHolder } from '../../cassette/cassette.js';
-import type { Head } from '../../cassette/exchange.js';
+import type { Entry } from '../../cassette/entry.js';
 import type { Trace } from '../../journal/trace.js';
-import { explainMiss } from '../../match/miss.js';
+import { compare } from '../../match/compare.js';
+import { withOutcome } from '../../match/differences.js';
+import { commandsFor, remediesOf } from '../../match/miss.js';
 import type { LiveRequest } from '../../request/live-request.js';
-import { requestRecordOf } from '../../request/request-record.js';
-import { wordsOf } from '../../request/words.js';
 import type { Inspected } from './inspected.js';
 import type { Aspect, Diagnosis } from './model.js';
 import type { Scrubber } from './scrubber.js';
 
-/** A request's aspects by name. Those that a hand-written reply does not ask about are `undefined`. */
-function aspectsIn(head: Head, system: string | undefined, scrub: Scrubber): Map<string, string | undefined> {
-  const { http, marker, turn, step = 0, request } = head;
-  const wordNames = http === undefined ? [] : ['Request line', 'Body'];
-  const words = wordsOf(head).map((text, at): [string, string] => [wordNames[at] ?? `User message ${at + 1}`, text]);
-  if (http !== undefined) return new Map(words);
-  const params = Object.entries(scrub.json(request?.params) ?? {}).map(
-    ([name, value]) => `${name}: ${canonical(value)}`,
-  );
-  return new Map([
-    ...words,
-    ['Marker', marker],
-    ['Turn', turn?.toString()],
-    ['Step', `${step}`],
-    ['System prompt', request && (system ?? '')],
-    ['Tools', request && [...(request.tools ?? [])].sort().join('\n')],
-    ['Tool definitions (digest)', request?.digests?.tools],
-    ['Later system messages (digest)', request && (request.digests?.notes ?? '')],
-    ['Failed tool results', request && `${request.failed ?? 0}`],
-    ['Model', request?.model],
-    ['Parameters', request && params.sort().join('\n')],
-    ['API', request?.api],
-  ]);
-}
+const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** Both requests as matching sees them, so that a per-run value is no difference. */
-function compare(
-  { store: { stored } }: Inspected,
-  trace: Trace,
-  live: LiveRequest,
-  entry: Entry,
-  scrub: Scrubber,
-): Aspect[] {
-  const { head } = entry;
-  const facts = { ...requestRecordOf(live), turn: trace.turn, step: trace.step };
-  // A hand-written reply names at most the latest prompt.
-  const current = head.wire || head.earlier ? facts : { ...facts, earlier: undefined, later: undefined };
-  const was = aspectsIn(head, systemHolder(entry)?.head.request?.system, scrub);
-  const is = aspectsIn(current, facts.request?.system, scrub);
-  const names = new Set([...was.keys(), ...(head.wire ? is.keys() : [])]);
-  return [...names].flatMap((name) => {
-    if (was.has(name) && was.get(name) === undefined) return [];
-    const [before, now] = [scrub.text(was.get(name) ?? ''), scrub.text(is.get(name) ?? '')];
-    if (!before && !now) return [];
-    const literal = before === now || !head.wire || name === 'Request line';
-    return { name, recorded: literal ? before : stored.mask(entry, before), live: literal ? now : live.mask(now) };
+/** Each part in which two requests differ, whole and masked so that a per-run value is no difference. */
+function aspectsOf({ store }: Inspected, live: LiveRequest, entry: Entry, scrub: Scrubber): Aspect[] {
+  const stored = store.stored.of(entry);
+  const { wire, marker, turn } = entry.head;
+  const { differences } = compare(stored, live, { ...store.optionsFor(live), rules: live.rules });
+  // A hand-written reply names only some parts of a request.
+  const named = withOutcome(differences, 'miss', 'fails', 'drift').filter(({ whole }) => whole && (wire || whole[0]));
+  const parts = named.map(({ part, whole: [was, is] = ['', ''] }) => {
+    const masked = [stored.mask(was), live.mask(is)];
+    return [
+      capitalized(part.replace(/^wording: /, '').replace('it has another caller', 'system prompt')),
+      ...(masked[0] === masked[1] ? [was, is] : masked),
+    ];
   });
+  const position = [
+    ['Marker', marker && stored.mask(marker), marker && live.mask(live.marker ?? '')],
+    ['Turn', turn, turn && live.turn],
+    ['Step', stored.step, live.step],
+    ['API', stored.api, stored.api && live.api],
+  ];
+  return [...parts, ...(live.http === undefined ? position : [])].flatMap(([name, recorded, now]) =>
+    recorded === undefined
+      ? []
+      : { name: scrub.line(`${name}`), recorded: scrub.text(`${recorded}`), live: scrub.text(`${now}`) },
+  );
 }
 
-/** Explains a miss or a drift. Without its `query`, whose body is gone, nothing can be compared. */
+/** Explains a miss or a drift. Without the `live` request, whose body may be gone, nothing can be compared. */
 export function diagnose(
   session: Inspected,
   trace: Trace,
@@ -68,13 +46,14 @@ export function diagnose(
 ): Diagnosis | undefined {
   const { miss, drift } = trace;
   if (!miss && drift.length === 0) return undefined;
-  const { stored, folder } = session.store;
   const entry = miss ? miss.nearest : trace.entry;
-  const context = { stored, folder, entries: [], notes: [], recordCommand: session.settings.recordCommand };
+  const commands = live && commandsFor(live, session.store.folder, session.settings.commandFor);
   return {
-    reasons: (miss?.reasons ?? drift).map(scrub.text),
-    aspects: live && entry ? compare(session, trace, live, entry, scrub) : [],
-    command: scrub.text((miss ?? (live && explainMiss(live, context)))?.command ?? ''),
+    reasons: [...(miss?.reasons ?? drift), ...(miss?.remedies ?? (commands ? remediesOf(commands) : []))].map(
+      scrub.text,
+    ),
+    aspects: live && entry ? aspectsOf(session, live, entry, scrub) : [],
+    command: scrub.text(miss?.command ?? commands?.missing ?? ''),
     yaml: miss?.yaml && scrub.text(`---\n${miss.yaml}`),
   };
 }

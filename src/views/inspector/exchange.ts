@@ -2,8 +2,8 @@ import { performance } from 'node:perf_hooks';
 import type { Trace } from '../../journal/trace.js';
 import { Chains } from '../../match/chains.js';
 import { readCall } from '../../request/call.js';
+import { httpWords } from '../../request/http-words.js';
 import type { LiveRequest } from '../../request/live-request.js';
-import { httpWords } from '../../request/words.js';
 import { cleanQuery } from '../../secrets/credentials.js';
 import { sayingsOfMessages } from '../transcript.js';
 import type { Catalogue } from './catalogue.js';
@@ -17,7 +17,7 @@ import type { Scrubber } from './scrubber.js';
 /** Parses a trace's request again. It uses fresh `Chains`, since a lookup in the server's own would change later matches. */
 function readAgain({ store: { rules, set: cassetteSet, stored } }: Inspected, trace: Trace): LiveRequest | undefined {
   if (trace.evicted || !trace.isReadable) return undefined;
-  return new Chains().query(readCall(trace.incoming), rules, cassetteSet.recordings(trace.cassette), stored);
+  return new Chains().read(readCall(trace.incoming), rules, cassetteSet.recordings(trace.cassette), stored);
 }
 
 function requestOf(
@@ -31,7 +31,7 @@ function requestOf(
   return {
     line: scrub.text(`${method} ${path}?${cleanQuery(incoming.query)}`.replace(/\?$/, '')),
     headers: scrub.headers(headers),
-    body: scrub.json(call && (call.json ?? httpWords(call)[1])),
+    body: scrub.json(live && (live.call.json ?? httpWords(live.call, live.rules)[1])),
     transcript: sayingsOfMessages(call?.reading?.conversation.messages ?? []).map(scrub.saying),
   };
 }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { usageOfExchange } from '../../answer/reply-in.js';
 import { MockllmError } from '../../base/errors.js';
 import type { Json } from '../../base/json.js';
-import { type Entry, systemHolder } from '../../cassette/cassette.js';
+import type { Entry } from '../../cassette/entry.js';
 import type { Exchange } from '../../cassette/exchange.js';
 import { formatExchange } from '../../cassette/format.js';
 import { openRecording, renderRecording, replyOf } from '../../cassette/recording.js';
@@ -24,7 +24,7 @@ function splitsSecret(raw: Json, { redactor }: Scrubber): boolean {
 
 /** A document's text. YAML can spell a secret in pieces or escapes, so one that holds any is written anew. */
 function yamlOf(entry: Entry, framesHoldSecret: boolean, scrub: Scrubber): string {
-  const { reasoning: _reasoning, text: _text, tool: _tool, args: _args, ...rest } = entry.exchange;
+  const { reasoning: _reasoning, text: _text, tool: _tool, args: _args, ...rest } = entry.document;
   const { blocks } = replyOf(entry.exchange);
   const whole = JSON.parse(JSON.stringify({ ...rest, reply: blocks.length > 0 ? blocks : undefined })) as Json;
   const clean = scrub.json(whole) as Exchange;
@@ -41,7 +41,7 @@ function read(entry: Entry, scrub: Scrubber): Omit<RecordingDetail, 'place'> {
   const dialect = dialectNamed(request?.api);
   const take = wire && renderRecording(openRecording(exchange, wire));
   const state = take?.stop === 'drop' ? 'dropped' : take?.stop === 'abort' ? 'aborted' : 'finished';
-  const sayings = sayingsOfExchange(exchange, systemHolder(entry)?.head.request?.system);
+  const sayings = sayingsOfExchange(exchange);
   const facts = [
     wire ? wire.at && `recorded ${wire.at}` : 'hand-written',
     request?.api,

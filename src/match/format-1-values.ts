@@ -1,18 +1,8 @@
 import { digest } from '../base/digest.js';
 import type { QuotedValue } from '../cassette/exchange.js';
-import { type FoundValue, findValues, type RunValues } from './masks.js';
-import type { Position } from './position.js';
+import { type FoundValue, findValues, type RunValues } from '../request/masks.js';
 
-/** The texts of a position in which per-run values are looked for, by the name of each part. */
-export function sectionsOf({ words, system, notes, context, results }: Position): Map<string, string> {
-  const sections = new Map([
-    ['words', words.join('\n')],
-    ['system', system],
-    ['context', [...context, ...notes].join('\n')],
-  ]);
-  for (const { at, text } of results) sections.set(`result ${at}`, text);
-  return sections;
-}
+// Format 1 kept no text of tool results. For each per-run value that a reply quotes, it kept the value's place instead.
 
 /** How far to each side of a value its surroundings go. */
 const REACH = 300;
@@ -70,12 +60,6 @@ export function placesIn(section: string, text: string, run: RunValues): QuotedV
     const nth: QuotedValue['nth'] = [distinct?.get(value) ?? 0, distinct?.size ?? 1];
     return { value, kind, in: section, after, nth, ...(around[at] && { around: around[at] }) };
   });
-}
-
-/** The first place of each value. */
-export function firstPlaces(places: QuotedValue[]): QuotedValue[] {
-  const seen = new Set<string>();
-  return places.filter(({ kind, value }) => seen.size < seen.add(`${kind} ${value}`).size);
 }
 
 /** A live value that plays a recorded value's part. It is `unsure` if nothing but its position says so. */

@@ -1,0 +1,204 @@
+import { digest } from '../base/digest.js';
+import { MockllmError } from '../base/errors.js';
+import { canonical, isObject, type Json } from '../base/json.js';
+import type { Cassette } from './cassette.js';
+import { isSealed } from './documents.js';
+import { type Exchange, FORMAT_VERSION, type Head } from './exchange.js';
+import { continued, isRange } from './links.js';
+import { messagesIn, plainFormOf } from './messages.js';
+import { parseExchange } from './parse.js';
+import { Header, peekNested } from './peek.js';
+import { checkWire } from './recording.js';
+
+/** When an exchange was recorded, and the vars of that run. */
+export interface RunFacts {
+  at?: string;
+  vars: Record<string, string>;
+}
+
+/**
+ * An id for an exchange: `<digest of its content>.<digest of its request>`. Layout does not change it, and nor does
+ * which document stores what they share. The second part lets a search skip most documents unparsed.
+ */
+export function exchangeId(exchange: Exchange): string {
+  const { earlier, later, ref: _ref, varies: _varies, request, wire, ...rest } = exchange;
+  const { paramsId: _params, definitionsId: _definitions, systemId: _system, ...settings } = request ?? {};
+  // In format 1, the text behind a system prompt's id may be that of another run.
+  if ((exchange.mockllm ?? 1) === 1 && request?.systemId !== undefined) settings.system = request.systemId;
+  const content = { ...rest, settings, wire, messages: [earlier, later].map((some = []) => some.map(plainFormOf)) };
+  return `${digest(canonical(content as unknown as Json), 16)}.${wire?.digest ?? ''}`;
+}
+
+/** The digest of the request that an id holds. */
+export const requestDigestOf = (id: string): string => id.slice(id.indexOf('.') + 1);
+
+/** A recording's header, if it can be read without the parser and its values have the right types. */
+export function headerOf(bytes: Buffer): Head | undefined {
+  const keys: Head = new Header(bytes).all() ?? {};
+  const {
+    mockllm = 0,
+    prompt = '',
+    body = '',
+    marker = '',
+    ref = '',
+    continues = '',
+    step = 0,
+    earlier = [],
+    later = [],
+  } = keys;
+  const isTyped =
+    [prompt, body, marker, ref, continues].every((text) => typeof text === 'string') &&
+    [earlier, later].every(
+      (some) => Array.isArray(some) && some.every((one) => typeof one === 'string' || isObject(one as Json)),
+    );
+  return isTyped && typeof step === 'number' && mockllm >= 1 && mockllm <= FORMAT_VERSION
+    ? { ...keys, wire: {} }
+    : undefined;
+}
+
+/** What some code gives, or `undefined` where that fails on a broken document. */
+function unlessBroken<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof MockllmError) return undefined;
+    throw error;
+  }
+}
+
+/** A document in a cassette. It is parsed when it is first needed. */
+export class Entry {
+  readonly cassette: Cassette;
+  readonly bytes: Buffer;
+  /** Whether it was loaded without being parsed, as a recording in mockllm's own layout is. */
+  readonly isLazy: boolean;
+  #document?: Exchange;
+  #header?: Header;
+  #head?: Head;
+  #exchange?: Exchange;
+  #prompt?: string;
+  #isOrphan?: boolean;
+  #id?: string;
+
+  constructor(cassette: Cassette, bytes: Buffer, document?: Exchange) {
+    this.cassette = cassette;
+    this.bytes = bytes;
+    this.isLazy = document === undefined;
+    this.#document = document;
+  }
+
+  /** The document as it is written. Throws, naming the file and line, if it is broken. */
+  get document(): Exchange {
+    const { bytes } = this;
+    this.#document ??=
+      parseExchange(bytes, () => this.cassette.placeOf(bytes), isSealed(bytes) ? undefined : checkWire) ?? {};
+    return this.#document;
+  }
+
+  /** The document with all that it shares with others. It still `continues` one only if that one is missing. */
+  get exchange(): Exchange {
+    if (this.#exchange) return this.#exchange;
+    const { links } = this.cassette;
+    for (const entry of links.lineOf(this, (one) => one.#exchange !== undefined)) {
+      const parent = links.parentOf(entry);
+      const past = parent ? parent.#exchange : undefined;
+      const own = links.withShared(entry.document);
+      entry.#exchange = past && past.continues === undefined ? continued(own, past) : own;
+    }
+    return this.exchange;
+  }
+
+  get soundDocument(): Exchange | undefined {
+    return unlessBroken(() => this.document);
+  }
+
+  get soundExchange(): Exchange | undefined {
+    return unlessBroken(() => this.exchange);
+  }
+
+  /** The keys that it is indexed by, which are quicker to read than the whole. The model's replies may be left out. */
+  get head(): Head {
+    const known = this.#head ?? this.#exchange;
+    if (known) return known;
+    const { links } = this.cassette;
+    for (const entry of links.lineOf(this, (one) => (one.#head ?? one.#exchange) !== undefined)) {
+      const parent = links.parentOf(entry);
+      const past = parent && (parent.#head ?? parent.#exchange);
+      const own = entry.#document ?? headerOf(entry.bytes);
+      // A range counts the replies too.
+      if (!own || messagesIn(own).some(isRange)) entry.#head = entry.exchange;
+      else entry.#head = past && past.continues === undefined ? continued(own, past) : own;
+    }
+    return this.head;
+  }
+
+  /** Its own `ref`, or that of the document which it continues. */
+  link(key: 'ref' | 'continues'): string | undefined {
+    if (this.#document) return this.#document[key];
+    this.#header ??= new Header(this.bytes);
+    const value = this.#header.get(key);
+    return typeof value === 'string' || !this.#header.has(key)
+      ? (value as string | undefined)
+      : this.soundDocument?.[key];
+  }
+
+  /** Whether a document that it continues is missing, so that its messages are not all known. */
+  get isOrphan(): boolean {
+    if (this.link('continues') === undefined) this.#isOrphan = false;
+    if (this.#isOrphan === undefined) {
+      const { links } = this.cassette;
+      for (const entry of links.lineOf(this, (one) => one.#isOrphan !== undefined)) {
+        const parent = links.parentOf(entry);
+        entry.#isOrphan = entry.link('continues') !== undefined && (parent ? parent.#isOrphan !== false : true);
+      }
+    }
+    return this.#isOrphan === true;
+  }
+
+  /** Its latest prompt. Start-up asks this of every recording, so it is read from one line where it can be. */
+  get prompt(): string | undefined {
+    this.#header ??= this.#document ? undefined : new Header(this.bytes);
+    const own = this.#document ? this.#document.prompt : this.#header?.get('prompt');
+    if (typeof own === 'string') this.#prompt = own;
+    else if (!this.#header?.has('prompt')) {
+      const parent = this.cassette.links.parentOf(this);
+      this.#prompt ??= parent ? parent.#prompt : undefined;
+    }
+    return this.#prompt ?? unlessBroken(() => this.head.prompt);
+  }
+
+  /** Masking needs these facts of every recording, so a sealed one is not parsed for them. */
+  get run(): RunFacts {
+    if (!this.#document && isSealed(this.bytes)) {
+      const at = peekNested(this.bytes, 'wire', 'clock', peekNested(this.bytes, 'wire', 'at'));
+      const vars = peekNested(this.bytes, 'request', 'vars', {});
+      if (typeof at === 'string' && isObject(vars)) return { at, vars: vars as RunFacts['vars'] };
+    }
+    const { wire, request } = this.document;
+    return { at: wire?.clock ?? wire?.at, vars: request?.vars ?? {} };
+  }
+
+  /** Whether it is a turn of the queue. */
+  get queued(): boolean {
+    return !this.isLazy && this.document.queue === true;
+  }
+
+  /** The line of its first key. */
+  get line(): number {
+    return this.cassette.placeOf(this.bytes).line + (this.bytes[0] === 0x2d ? 1 : 0);
+  }
+
+  /** `file:line` */
+  get place(): string {
+    return `${this.cassette.file}:${this.line}`;
+  }
+
+  /** A digest of its content, by which an edit finds it again even if the file has been reformatted. */
+  get id(): string {
+    if (this.#id === undefined) {
+      const exchange = this.soundExchange ?? this.soundDocument;
+      this.#id = exchange && Object.keys(exchange).length > 0 ? exchangeId(exchange) : `${digest(this.bytes, 16)}.`;
+    }
+    return this.#id;
+  }
+}

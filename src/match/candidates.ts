@@ -1,0 +1,54 @@
+import { digest } from '../base/digest.js';
+import { groupBy } from '../base/lists.js';
+import type { Entry } from '../cassette/entry.js';
+import { maskWithIds } from '../request/abridge.js';
+import type { LiveRequest } from '../request/live-request.js';
+import { type ModelInput, textsOf } from '../request/model-input.js';
+import { looseKey } from '../request/words.js';
+import type { StoredRequests } from './stored-request.js';
+
+/** The takes of one request in one cassette, in order. */
+export type TakeList = [Entry, ...Entry[]];
+
+/** Entries in groups that share a cassette and a key. */
+export function groupTakes(entries: Entry[], keyOf: (entry: Entry) => string | undefined): TakeList[] {
+  return [...groupBy(entries, (entry) => `${entry.cassette.file}\0${keyOf(entry)}`).values()] as TakeList[];
+}
+
+/** Equal for requests whose texts differ by no more than the per-run values that can be told from one text alone. */
+export const printOf = (input: ModelInput): string => digest(maskWithIds(textsOf(input).join('\n'), input.run));
+
+/** Keys that a request shares with the recordings that are most like it, the strictest first. */
+const PRINTS = [printOf, (input: ModelInput): string => looseKey(0, textsOf(input), input.run)];
+
+/** Up to this many requests are simply all compared. */
+const FEW = 8;
+
+/** Recordings that share a key. Comparing a request with all of them would be slow where they are many. */
+export class Candidates {
+  readonly entries: Entry[];
+  #groups?: TakeList[];
+  #byDigest?: Map<string | undefined, TakeList[]>;
+  readonly #byPrint: Map<string, TakeList[]>[] = [];
+
+  constructor(entries: Entry[]) {
+    this.entries = entries;
+  }
+
+  /** Ever larger selections of them to compare a request with. The last has all. */
+  *selections(live: LiveRequest, stored: StoredRequests): Generator<TakeList[]> {
+    const { entries } = this;
+    this.#groups ??=
+      entries.length === 1 ? [entries as TakeList] : groupTakes(entries, (entry) => stored.of(entry).identity());
+    const groups = this.#groups;
+    if (groups.length > 1) {
+      this.#byDigest ??= groupBy(groups, ([entry]) => entry.document.wire?.digest);
+      yield this.#byDigest.get(live.digest) ?? [];
+    }
+    for (const [at, print] of groups.length > FEW ? PRINTS.entries() : []) {
+      this.#byPrint[at] ??= groupBy(groups, ([entry]) => print(stored.of(entry)));
+      yield this.#byPrint[at].get(print(live)) ?? [];
+    }
+    yield groups;
+  }
+}

@@ -1,0 +1,73 @@
+import type { Entry } from '../cassette/entry.js';
+import { wordsOf } from '../cassette/messages.js';
+import type { LiveRequest } from '../request/live-request.js';
+import { promptOf } from '../request/position.js';
+
+// Finds the recording that is most like a request in other words.
+
+const WORD = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Thai}]|[\p{L}\p{N}]+/gu;
+
+const wordSet = (text = '', length = 600): Set<string> => new Set(text.slice(0, length).toLowerCase().match(WORD));
+
+/** The share of words that two sets have in common, from 0 to 1. */
+function likeness(one: Set<string>, other: Set<string>): number {
+  let shared = 0;
+  for (const word of one) if (other.has(word)) shared++;
+  return shared / (one.size + other.size - shared || 1);
+}
+
+/** The entry most like a request: in its marker, its prompt and its first message, and then in its turn and step. */
+export function nearestTo(live: LiveRequest, entries: Entry[]): Entry | undefined {
+  const { words } = live;
+  const livePrompt = wordSet(live.http === undefined ? promptOf(live.position) : words.join(' '));
+  const liveFirst = wordSet(words[0]);
+  let best: { entry: Entry; score: number } | undefined;
+  for (const entry of entries) {
+    const { marker, prompt, http, turn = 1, step = 0, when, queue } = entry.head;
+    if ((http === undefined) !== (live.http === undefined) || when || queue) continue;
+    const before = wordsOf(entry.head);
+    const ofPrompt = likeness(wordSet(http === undefined ? prompt : before.join(' ')), livePrompt);
+    const ofFirst = before.length + words.length > 2 ? likeness(wordSet(before[0]), liveFirst) : ofPrompt;
+    const score =
+      (marker !== undefined && marker === live.marker ? 300 : 0) +
+      100 * (ofPrompt + ofFirst) +
+      2 * before.filter((text, at) => text === words[at]).length +
+      1 / (1 + Math.abs(step - live.step) + Math.abs(turn - live.turn));
+    if (!best || score > best.score) best = { entry, score };
+  }
+  return best?.entry;
+}
+
+/** A recording is unmistakably the nearest if it is at least this alike, and this far ahead of any other that is free. */
+const UNMISTAKABLE = { likeness: 0.3, lead: 0.2 };
+
+/** The recordings of the one prompt that a request may be a rewording of, if they are free and there is no doubt. */
+export function unmistakablyNearest(
+  live: LiveRequest,
+  recordings: Entry[],
+  isFree: (entry: Entry) => boolean,
+): Entry[] {
+  const now = live.words.map((text) => wordSet(text, 20_000));
+  const ranked = recordings
+    .flatMap((entry) => {
+      const { wire, http, step = 0 } = entry.head;
+      const words = wordsOf(entry.head);
+      const isComparable =
+        wire && step === live.step && words.length === now.length && (http === undefined) === (live.http === undefined);
+      if (!isComparable) return [];
+      // A conversation is only as alike as its least alike message.
+      const alike = words.reduce(
+        (least, text, at) =>
+          text === live.words[at] ? least : Math.min(least, likeness(wordSet(text, 20_000), now[at] as Set<string>)),
+        1,
+      );
+      return { entry, alike, said: words.join('\0') };
+    })
+    .sort((a, b) => b.alike - a.alike);
+  const free = ranked.filter(({ entry }) => isFree(entry));
+  const [best] = free;
+  if (!best || best.alike < Math.max(UNMISTAKABLE.likeness, ranked[0]?.alike ?? 0)) return [];
+  const isRival = ({ said, alike }: typeof best): boolean =>
+    said !== best.said && best.alike - alike < UNMISTAKABLE.lead;
+  return free.some(isRival) ? [] : free.flatMap(({ entry, said }) => (said === best.said ? entry : []));
+}
