@@ -66,6 +66,10 @@ function unlessBroken<T>(read: () => T): T | undefined {
   }
 }
 
+const OPENING_KEYS = ['ref', 'continues', 'prompt'] as const;
+
+type Opening = Pick<Head, (typeof OPENING_KEYS)[number]>;
+
 /** A document in a cassette. It is parsed when it is first needed. */
 export class Entry {
   readonly cassette: Cassette;
@@ -73,7 +77,7 @@ export class Entry {
   /** Whether it was loaded without being parsed, as a recording in mockllm's own layout is. */
   readonly isLazy: boolean;
   #document?: Exchange;
-  #header?: Header;
+  #opening?: Opening;
   #head?: Head;
   #exchange?: Exchange;
   #prompt?: string;
@@ -132,14 +136,16 @@ export class Entry {
     return this.head;
   }
 
+  /** Start-up asks these of every recording, so each is read from its one line where it can be. */
+  #open(): Opening {
+    this.#opening ??=
+      this.#document ?? new Header(this.bytes).texts(OPENING_KEYS) ?? headerOf(this.bytes) ?? this.soundDocument ?? {};
+    return this.#opening;
+  }
+
   /** Its own `ref`, or that of the document which it continues. */
   link(key: 'ref' | 'continues'): string | undefined {
-    if (this.#document) return this.#document[key];
-    this.#header ??= new Header(this.bytes);
-    const value = this.#header.get(key);
-    return typeof value === 'string' || !this.#header.has(key)
-      ? (value as string | undefined)
-      : this.soundDocument?.[key];
+    return this.#open()[key];
   }
 
   /** Whether a document that it continues is missing, so that its messages are not all known. */
@@ -155,16 +161,12 @@ export class Entry {
     return this.#isOrphan === true;
   }
 
-  /** Its latest prompt. Start-up asks this of every recording, so it is read from one line where it can be. */
+  /** Its latest prompt, which a later step of a turn leaves to the document that it continues. */
   get prompt(): string | undefined {
-    this.#header ??= this.#document ? undefined : new Header(this.bytes);
-    const own = this.#document ? this.#document.prompt : this.#header?.get('prompt');
-    if (typeof own === 'string') this.#prompt = own;
-    else if (!this.#header?.has('prompt')) {
-      const parent = this.cassette.links.parentOf(this);
-      this.#prompt ??= parent ? parent.#prompt : undefined;
-    }
-    return this.#prompt ?? unlessBroken(() => this.head.prompt);
+    const { prompt, continues } = this.#open();
+    const parent = prompt === undefined && continues !== undefined ? this.cassette.links.parentOf(this) : undefined;
+    this.#prompt ??= parent ? (parent.#prompt ?? unlessBroken(() => this.head.prompt)) : prompt;
+    return this.#prompt;
   }
 
   /** Masking needs these facts of every recording, so a sealed one is not parsed for them. */

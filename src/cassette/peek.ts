@@ -37,14 +37,16 @@ export class Header {
     return -1;
   }
 
-  has(key: string): boolean {
-    return this.#find(key) >= 0;
-  }
-
-  /** The value of one key, if it is written on one line. */
-  get(key: string): Json {
-    const at = this.#find(key);
-    return at < 0 ? undefined : quickValue(this.#text.slice(at + 1, this.#text.indexOf('\n', at)));
+  /** The values of some keys, if each is absent or is text on one line. */
+  texts<Key extends string>(keys: readonly Key[]): Partial<Record<Key, string>> | undefined {
+    const found: Partial<Record<Key, string>> = {};
+    for (const key of keys) {
+      const at = this.#find(key);
+      const value = at < 0 ? undefined : quickValue(this.#text.slice(at + 1, this.#text.indexOf('\n', at)));
+      if (at >= 0 && typeof value !== 'string') return undefined;
+      found[key] = value as string | undefined;
+    }
+    return found;
   }
 
   all(): JsonObject | undefined {
