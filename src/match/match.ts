@@ -143,10 +143,18 @@ export function choose(
 
 /** Finds the recording that answers a request. It changes nothing, so a miss consumes nothing. */
 export function matchRecording(live: LiveRequest, recordings: RecordingIndex, options: MatchOptions): Hit | NoHit {
-  const match = choose(live, recordings.candidatesFor(live), options);
+  // A marker that is recorded as it stands has no random part, so another marker's later steps are not its own.
+  const fitsMarker = ({ head }: Entry): boolean => head.marker === live.marker || !recordings.withWords(live, 0);
+  const match = choose(live, recordings.candidatesFor(live), options, fitsMarker);
   const former =
     'takes' in match || match.ambiguous || recordings.recordings.length === 0 ? undefined : readAsFormat1(live);
   const retried =
-    former && choose(former, recordings.candidatesFor(former), options, (entry) => options.stored.of(entry).isFormat1);
+    former &&
+    choose(
+      former,
+      recordings.candidatesFor(former),
+      options,
+      (entry) => options.stored.of(entry).isFormat1 && fitsMarker(entry),
+    );
   return retried && ('takes' in retried || retried.ambiguous) ? retried : match;
 }

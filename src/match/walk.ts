@@ -13,7 +13,7 @@ import {
 } from '../request/ids.js';
 import { type FoundValue, findValues, type RunValues } from '../request/masks.js';
 import { REDACTED } from '../secrets/redactor.js';
-import { isReal } from '../secrets/shapes.js';
+import { hasKeyShape, looksRandom } from '../secrets/shapes.js';
 import { isLookalike } from './lookalikes.js';
 import { markFor, VALUE, valueFor } from './marks.js';
 import { isLabelOf, isSmall, type Pair, type Pairing } from './pairing.js';
@@ -99,7 +99,7 @@ function tokensAt({ recorded, live, at, liveAt, shared }: Fork, lead: RegExp, to
   return { back, from: matchAt(token, recorded, at - back), to: matchAt(token, live, liveAt - back) };
 }
 
-const DUMMY = /mock|test|dummy|fake/i;
+const DUMMY = /(?<![a-z])(?:mock|test|dummy|fake)/i;
 const NO_VALUE = /^(?:null|undefined|none|nan)$/i;
 
 class Walk {
@@ -200,7 +200,7 @@ class Walk {
   /** A value that the cassette marks as per-run, or that is to be marked now. */
   #marked(fork: Fork): Bridge | undefined {
     const { marks, learning, known } = this.#rules;
-    const token = tokensAt(fork, /(?:[\p{L}\p{N}_]+[-.:/@+]?)*$/u, VALUE);
+    const token = tokensAt(fork, /(?:[\p{L}\p{N}_][-.:/@+]?)*$/u, VALUE);
     const { from, to, back } = token;
     if (!from || !to || from === to || NO_VALUE.test(to)) return undefined;
     const after = this.#label(fork, back);
@@ -216,7 +216,8 @@ class Walk {
     const next = recorded[at + REDACTED.length] ?? ' ';
     const to = matchAt(new RegExp(String.raw`[^\s"'${escapeRegExp(next)}]+`, 'y'), live, liveAt);
     // Among the user's words, it must be some key: any other word would make another question of it.
-    const fits = this.#rules.source === 'words' ? isReal(to) || DUMMY.test(to) : to && !NO_VALUE.test(to);
+    const fits =
+      this.#rules.source === 'words' ? hasKeyShape(to) || looksRandom(to) || DUMMY.test(to) : to && !NO_VALUE.test(to);
     return fits ? { kind: 'secret', from: REDACTED, to, back: 0 } : undefined;
   }
 

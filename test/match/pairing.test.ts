@@ -24,34 +24,35 @@ describe('a value from a tool result', () => {
   test.each([
     ['rows in another order', recorded, B, rows([B, 'bob', 2], [A, 'ann', 1]), B],
     ['new ids and timings in another order', recorded, B, rows([C, 'bob', 31], [D, 'ann', 4]), C],
-    ['an extra row', rows([B, 'bob']), B, rows([C, 'ann'], [D, 'bob']), D],
     ['lines in another order', `${A} row1\n${B} row2`, B, `${C} row2\n${D} row1`, C],
     [
-      'ports',
+      'ports in another order',
       'api localhost:5001\nweb localhost:5002',
       'port 5001',
       'web localhost:6002\napi localhost:6001',
       'port 6001',
     ],
-    ['a bare list', `${A}\n${B}`, B, `${C}\n${D}`, D],
-    [
-      'two keys beside a random one',
-      `{"user":"${A}","job":"${B}","k":"x"}`,
-      B,
-      `{"user":"${C}","job":"${D}","k":"y"}`,
-      D,
-    ],
-  ])('names the same thing with %s', async (_, before, quoted, after, expected) => {
-    expect(await replayed(listed(before), quoted, listed(after))).toEqual({ said: expected, drift: '[]' });
+  ])('names the same thing with %s, which is drift', async (_, before, quoted, after, said) => {
+    expect(await replayed(listed(before), quoted, listed(after))).toEqual({
+      said,
+      drift: expect.stringContaining('the same rows or lines, in another order'),
+    });
   });
 
-  test('is drift when only its position is left to go by', async () => {
-    const { drift } = await replayed(listed(recorded), B, listed(rows([C, 'cat'], [D, 'dan'])));
-    expect(drift).toContain(`cannot tell which value now stands for ${B}`);
+  test.each([
+    ['a bare list', `${A}\n${B}`, `${C}\n${D}`],
+    ['two keys in another order', `{"user":"${A}","job":"${B}"}`, `{"job":"${D}","user":"${C}"}`],
+  ])('names the same thing with %s', async (_, before, after) => {
+    expect(await replayed(listed(before), B, listed(after))).toEqual({ said: D, drift: '[]' });
   });
 
-  test('is drift when the result was an error and no longer is', async () => {
-    expect((await replayed(listed('Error: down'), 'Sorry', listed('sunny'))).drift).toContain('no longer an error');
+  test.each([
+    ['an extra row', rows([B, 'bob']), rows([C, 'ann'], [D, 'bob'])],
+    ['other names', recorded, rows([C, 'cat'], [D, 'dan'])],
+    ['another word', `{"job":"${B}","k":"x"}`, `{"job":"${D}","k":"y"}`],
+    ['an error that is gone', 'Error: down', 'sunny'],
+  ])('does not excuse %s', async (_, before, after) => {
+    expect((await replayed(listed(before), B, listed(after))).said).toBe('miss');
   });
 
   test('keeps one path when only the live folder looks generated', async () => {

@@ -48,8 +48,8 @@ describe('steps', () => {
 
   test('a shell id in a tool result may change', async () => {
     const run = (id) => [user('Build'), ...round('read', `started shell ${id}`)];
-    const mock = await replaying([[run('b81f'), 'Building.']]);
-    expect(await said(mock, run('07ce'))).toBe('Building.');
+    const mock = await replaying([[run('b81f3a9'), 'Building.']]);
+    expect(await said(mock, run('07ce5d2'))).toBe('Building.');
     expect(mock.summary().drift).toEqual([]);
   });
 
@@ -297,10 +297,10 @@ describe('several candidates', () => {
 
   test('different requests that fit equally are a miss that names them', async () => {
     const mock = await replaying([
-      [base('sunny'), 'One'],
-      [base('rainy'), 'Two'],
+      ['Weather?', 'One', { temperature: 0 }],
+      ['Weather?', 'Two', { temperature: 1 }],
     ]);
-    const { error } = await ask(mock, base('foggy'));
+    const { error } = await ask(mock, 'Weather?', { temperature: 0.5 });
     expect(new Set(error.match(/\.yaml:\d+/g)).size).toBe(2);
   });
 
@@ -389,9 +389,8 @@ describe('drift', () => {
     [/^parameters: temperature 0 → 1$/, messages(), { temperature: 1 }],
     [/^model: gpt-test → gpt-next$/, messages(), { model: 'gpt-next' }],
     [/^tools: \+list$/, messages(), { tools: tools('read', 'write', 'list') }],
-    [/^tools: a definition changed$/, messages(), { tools: described }],
+    [/^tools: a definition changed: recorded ".*object.*", now nothing$/, messages(), { tools: described }],
     [/^system prompt: .*coding.*writing/, messages('ok', system(AGENT.content.replace('coding', 'writing'))), {}],
-    [/^tool result: it is now an error$/, messages('Error: no such file'), {}],
   ])('is served and named: %s', async (drift, live, changed) => {
     const mock = await replaying([[messages(), 'Done.', params]]);
     expect(await said(mock, live, { ...params, ...changed })).toBe('Done.');
@@ -399,10 +398,17 @@ describe('drift', () => {
     expect(mock.summary().drift).toHaveLength(1);
   });
 
-  test('another start put in the mouth of the model is drift', async () => {
+  test('a result that is now an error is a miss', async () => {
+    const mock = await replaying([[messages(), 'Done.']]);
+    expect((await ask(mock, messages('Error: no such file'))).error).toContain(
+      'recorded "ok", now "Error: no such file"',
+    );
+  });
+
+  test('another start put in the mouth of the model is a miss', async () => {
     const mock = await replaying([[[user('List'), assistant('[')], '1]']]);
-    for (const start of ['[', '{']) await ask(mock, [user('List'), assistant(start)]);
-    expect(mock.journal().map(({ drift }) => drift)).toEqual([[], [expect.stringMatching(/^wording: /)]]);
+    expect(await said(mock, [user('List'), assistant('[')])).toBe('1]');
+    expect((await ask(mock, [user('List'), assistant('{')])).error).toContain('recorded "[", now "{"');
   });
 
   test('ids of users, the order of tools, cache hints and billing blocks are none', async () => {
