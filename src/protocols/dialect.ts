@@ -13,15 +13,28 @@ export interface Route {
 /** A piece of a message in a request. */
 export type Part =
   | { kind: 'text'; text: string }
-  /** `data` identifies the content, however it was sent: base64, a URL or a file id. */
-  | { kind: 'attachment'; data: string; image: boolean }
+  /** `data` identifies the content, however it was sent: base64, a URL or a file id. A document may have `text`. */
+  | { kind: 'attachment'; data: string; image: boolean; text?: string }
   /** It is `unchecked` in the APIs whose rules for sending reasoning back mockllm does not check. */
   | { kind: 'reasoning'; text: string; signature?: string; unchecked?: boolean }
   | { kind: 'call'; id: string; name: string; args: Json; signature?: string }
-  /** `failed` is set only where the API has a flag for it. Attachments in a result follow it as parts. */
-  | { kind: 'result'; id: string; name?: string; text: string; failed?: boolean }
-  /** Anything else on the model's side: a provider's own tool, a reference to a stored item. */
-  | { kind: 'other'; value: Json };
+  | Result
+  /** Anything else on the model's side: a provider's own tool, or the id of a stored item, which may be reasoning. */
+  | { kind: 'other'; value: Json; isReasoning?: boolean };
+
+/** A tool's result. The attachments in it follow it as parts. */
+export interface Result {
+  kind: 'result';
+  /** Its call's id. APIs without ids give the call's `name`, and perhaps its `args`. */
+  id: string;
+  name?: string;
+  args?: Json;
+  text: string;
+  /** The text of the documents in it. */
+  documents?: string[];
+  /** Set only where the API has a flag for it. */
+  failed?: boolean;
+}
 
 /** A message in a request. Tool results have role `user`, whatever the API calls them. */
 export interface Message {

@@ -1,67 +1,89 @@
 import { digest } from '../base/digest.js';
 import { writeJson } from '../base/exact-json.js';
-import { str } from '../base/json.js';
+import { canonical, parseJson, sameJson } from '../base/json.js';
 import type { Message, MessageItem } from '../cassette/exchange.js';
-import type { Part } from '../protocols/dialect.js';
+import type { Part, Result } from '../protocols/dialect.js';
 
 // A conversation as one list of messages, in a form that does not depend on how an API or an SDK spells it.
 
 /** A piece of a conversation in the order of the request: the user's words, context or a system message, or a part. */
-export type Piece = string | Pick<MessageItem, 'context' | 'system'> | Part;
+export type Piece = string | Pick<MessageItem, 'context' | 'system'> | (Part & { byModel?: boolean });
 
-const isCall = (message: Message | undefined): boolean => typeof message === 'object' && message.tool !== undefined;
+const isCall = (message: Message): message is MessageItem => typeof message === 'object' && message.tool !== undefined;
 
 /** The calls that the results after some messages would answer. */
 function openCalls(messages: Message[]): MessageItem[] {
-  return messages.slice(messages.findLastIndex((message) => !isCall(message)) + 1) as MessageItem[];
+  return messages.slice(messages.findLastIndex((message) => !isCall(message)) + 1).filter(isCall);
 }
 
-/** Results in the order of their calls, since tools that run at once finish in any order. */
-function inCallOrder(results: Extract<Part, { kind: 'result' }>[], calls: MessageItem[]): MessageItem[] {
-  const open = new Set(calls.keys());
-  const take = (isIt: (call: MessageItem) => boolean): number | undefined => {
-    for (const at of open) if (isIt(calls[at] as MessageItem) && open.delete(at)) return at;
-    return undefined;
-  };
-  return results
-    .map((result) => ({ result, call: result.id ? take(({ id }) => id === result.id) : undefined }))
-    .map(({ result, call }) => ({
-      result,
-      call: call ?? take(({ tool }) => tool === (result.name ?? tool)) ?? calls.length,
-    }))
-    .sort((a, b) => a.call - b.call)
-    .map(({ result, call }) => ({
-      result: result.text,
-      of: calls[call]?.tool ?? result.name,
-      failed: result.failed || undefined,
-    }));
+/** Removes from a set the first item that passes a test, and gives it. */
+function takeFrom<T>(items: Set<T>, isIt: (item: T) => boolean): T | undefined {
+  for (const item of items) if (isIt(item) && items.delete(item)) return item;
+  return undefined;
 }
+
+/** The ways in which a result names its call, the surest first. Without a name, it answers the first that is open. */
+const NAMES_CALL: ((result: Result, call: MessageItem) => boolean)[] = [
+  (result, { id }) => result.id === id,
+  ({ name, args }, call) => args !== undefined && name === call.tool && sameJson(args, parseJson(call.args ?? '')),
+  ({ name }, { tool }) => name === undefined || name === tool,
+];
+
+function resultMessage({ id, text, documents = [], failed }: Result, call?: MessageItem): MessageItem {
+  const result = documents.length > 0 ? [text, ...documents].filter(Boolean).join('\n') : text;
+  // Where the call is not shown, as when the provider has stored it, only its id tells what the result is of.
+  return { result, of: call?.tool, id: call ? undefined : id || undefined, failed: failed || undefined };
+}
+
+/** Results in the order of their calls, since tools that run at once finish in any order. Those calls leave `open`. */
+function inCallOrder(results: Result[], open: Set<MessageItem>): MessageItem[] {
+  const unpaired = new Set(results);
+  const answers = new Map<MessageItem, MessageItem[]>(Array.from(open, (call) => [call, []]));
+  for (const namesCall of NAMES_CALL)
+    for (const result of unpaired) {
+      const call = takeFrom(open, (one) => namesCall(result, one));
+      if (call && unpaired.delete(result)) answers.set(call, [resultMessage(result, call)]);
+    }
+  return [...[...answers.values()].flat(), ...Array.from(unpaired, (result) => resultMessage(result))];
+}
+
+/** What stands for a part of a reply that is neither text nor a call: a stored item's id, or a provider's own tool. */
+function referenceTo(part: Part): string | undefined {
+  if (part.kind === 'attachment') return part.data.startsWith('{') ? part.data : part.image ? 'an image' : 'a file';
+  if (part.kind !== 'other') return undefined;
+  return typeof part.value === 'string' ? part.value : canonical(part.value);
+}
+
+/** A reply as messages: its text, its calls, and then the rest. */
+function replyMessagesOf(parts: Part[]): MessageItem[] {
+  const assistant = parts.map((part) => (part.kind === 'text' ? part.text : '')).join('');
+  const calls = parts.flatMap((part) => {
+    if (part.kind !== 'call') return [];
+    const args = typeof part.args === 'string' ? part.args : writeJson(part.args ?? {});
+    return { tool: part.name, id: part.id || undefined, args: args || '{}' };
+  });
+  const references = parts.flatMap((part) => referenceTo(part) || []).map((reference) => ({ reference }));
+  return [...(assistant.trim() ? [{ assistant }] : []), ...calls, ...references];
+}
+
+const isReasoning = (part: Part): boolean => part.kind === 'reasoning' || (part.kind === 'other' && !!part.isReasoning);
 
 /** The messages of some pieces, after those that the provider already holds. Reasoning is no part of them. */
 export function messagesOf(pieces: Piece[], before: Message[]): Message[] {
   const messages = before.slice();
-  let calls = openCalls(before);
+  let open = new Set(openCalls(before));
   let said: Part[] = [];
-  let results: Extract<Part, { kind: 'result' }>[] = [];
+  let results: Result[] = [];
   let beside: MessageItem[] = [];
 
   function flush(): void {
     if (said.length > 0) {
-      const text = said.map((part) => (part.kind === 'text' ? part.text : '')).join('');
-      calls = said.flatMap((part) =>
-        part.kind === 'call'
-          ? {
-              tool: part.name,
-              id: part.id || undefined,
-              args: typeof part.args === 'string' ? part.args : writeJson(part.args ?? {}),
-            }
-          : [],
-      );
-      if (text.trim()) messages.push({ assistant: text });
-      messages.push(...calls);
-      for (const part of said) if (part.kind === 'other') messages.push({ reference: str(part.value) });
+      const reply = replyMessagesOf(said);
+      open = new Set(reply.filter(isCall));
+      messages.push(...reply);
     }
-    if (results.length + beside.length > 0) messages.push(...inCallOrder(results, calls), ...beside);
+    if (results.length > 0) messages.push(...inCallOrder(results, open));
+    messages.push(...beside);
     [said, results, beside] = [[], [], []];
   }
 
@@ -71,8 +93,8 @@ export function messagesOf(pieces: Piece[], before: Message[]): Message[] {
       messages.push(piece);
     } else if (!('kind' in piece)) beside.push(piece);
     else if (piece.kind === 'result') results.push(piece);
-    else if (piece.kind === 'attachment') beside.push({ attachment: piece.image ? 'image' : 'file' });
-    else if (piece.kind !== 'reasoning' && (piece.kind !== 'other' || piece.value)) {
+    else if (piece.kind === 'attachment' && !piece.byModel) beside.push({ attachment: piece.image ? 'image' : 'file' });
+    else if (!isReasoning(piece)) {
       if (results.length > 0 || said.length === 0) flush();
       said.push(piece);
     }
@@ -87,7 +109,7 @@ export interface Round {
   after: number;
   text: string;
   calls: MessageItem[];
-  /** The ids of stored items that stand for parts of it. */
+  /** Its other parts: the ids of stored items, and the work of the provider's own tools. */
   references: string[];
   results: MessageItem[];
   attachments: number;
@@ -102,6 +124,22 @@ export interface Sorted {
   notes: string[];
 }
 
+/**
+ * A round's results in the order of its calls, and then those whose call is not shown, by id. Where a recorded reply
+ * has been edited, a result follows its call if that was moved or renamed, and goes if that was removed.
+ */
+function resultsByCall({ calls, results }: Round): MessageItem[] {
+  if (results.every(({ of }, at) => of !== undefined && of === calls[at]?.tool)) return results;
+  const named = new Set(results.filter(({ of }) => of !== undefined));
+  const paired = calls
+    .map(({ tool }) => takeFrom(named, ({ of }) => of === tool))
+    .flatMap((result) => result ?? takeFrom(named, () => true) ?? []);
+  const byId = ({ id: one = '' }: MessageItem, { id: other = '' }: MessageItem): number =>
+    one.localeCompare(other, 'en');
+  return [...paired, ...results.filter(({ of }) => of === undefined).sort(byId)];
+}
+
+/** Sorts messages by who they come from. */
 export function sortMessages(messages: Message[]): Sorted {
   const sorted: Sorted = { words: [], rounds: [], context: [], notes: [] };
   for (const message of messages) {
@@ -122,6 +160,7 @@ export function sortMessages(messages: Message[]): Sorted {
       else if (message.attachment !== undefined) round.attachments++;
     }
   }
+  for (const round of sorted.rounds) round.results = resultsByCall(round);
   return sorted;
 }
 
@@ -139,13 +178,22 @@ export function countFailed(results: MessageItem[]): number {
   return results.filter(({ failed, result = '' }) => failed || READS_AS_ERROR.test(result.slice(0, 160))).length;
 }
 
-/** Stands for the reasoning that a request sends back: its signatures, or else its plain words, which rebinding leaves alone. */
+/** A word of prose. Rebinding changes none of these, but for the names of months and days. */
+const PLAIN_WORD = /(?<!\S)\p{Lu}?[\p{Ll}\p{Lo}]+(?=\p{P}?(?!\S))/gu;
+const MONTH_OR_DAY = /^(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)/;
+
+/** Stands for the reasoning that a request sends back: its signatures or ids, and the plain words that none vouches for. */
 export function reasoningDigestOf(pieces: Piece[]): string | undefined {
-  const told = pieces.flatMap((piece) => {
-    if (typeof piece === 'string' || !('kind' in piece) || piece.kind !== 'reasoning') return [];
-    return piece.signature
-      ? piece.signature.slice(-40).replace(/[\W_]/g, '').slice(-24)
-      : (piece.text.match(/(?<!\S)\p{Ll}+(?!\S)/gu) ?? []);
-  });
-  return told.length > 0 ? digest(told.join(' '), 8) : undefined;
+  let signatures = '';
+  let text = '';
+  for (const piece of pieces) {
+    if (typeof piece === 'string' || !('kind' in piece)) continue;
+    if (piece.kind === 'other' && piece.isReasoning) signatures += piece.value;
+    if (piece.kind === 'call' || piece.kind === 'reasoning') signatures += piece.signature ?? '';
+    if (piece.kind === 'reasoning' && (piece.unchecked || !piece.signature)) text += piece.text;
+  }
+  if (!signatures && !text) return undefined;
+  const words = (text.match(PLAIN_WORD) ?? []).filter((word) => !MONTH_OR_DAY.test(word));
+  // Clients decode signatures and encode them again, in either base64 alphabet.
+  return digest([signatures.replace(/[-_+/=]/g, ''), ...words].join(' '), 8);
 }

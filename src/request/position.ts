@@ -162,7 +162,7 @@ export function positionOf(
         position.inRound = false;
       }
       for (const part of message.parts) {
-        position.pieces.push(part);
+        position.pieces.push(part.kind === 'attachment' ? { ...part, byModel: true } : part);
         position.inRound ||= part.kind === 'call';
       }
     }

@@ -24,9 +24,9 @@ beforeAll(async () => {
   await run('npm', ['install', '--prefix', INSTALLED, '--prefer-offline', '--no-audit', '--no-fund', ...packages]);
 });
 
-/** Two turns in a new folder, with a new home. Each file holds its own name and the nonce. */
+/** Two turns in a new folder, with a new home. Each file holds its own name. */
 async function converse(name, { cassettes, record, nonce, marked, zone }) {
-  const cwd = folder(Object.fromEntries(['a.txt', 'b.txt', 'c.txt'].map((file) => [file, `${file} of ${nonce}\n`])));
+  const cwd = folder(Object.fromEntries(['a.txt', 'b.txt', 'c.txt'].map((file) => [file, `Notes in ${file}\n`])));
   const token = (head) => (marked ? `${head}-${nonce} ` : '');
   const turns = [
     {
@@ -46,7 +46,7 @@ async function converse(name, { cassettes, record, nonce, marked, zone }) {
     expect(stdout).toContain(turns[index].answer);
   }
   const last = JSON.stringify(outcome.journal.findLast(({ tools }) => tools.length > 0).request);
-  for (const file of turns.flatMap(({ files }) => files)) expect(last).toContain(`${file} of ${nonce}`);
+  for (const file of turns.flatMap(({ files }) => files)) expect(last).toContain(`Notes in ${file}`);
   return outcome;
 }
 

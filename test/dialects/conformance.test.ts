@@ -86,15 +86,19 @@ describe.each(clients(({ api }) => /anthropic|converse/.test(api)))('thinking in
 
   test('must come back as it was sent, to the same server or a new one, scripted or recorded', async () => {
     const same = await scripted();
-    const { dir, result } = await record(same.url, (recorder) => client.converse(recorder, PROMPT));
+    const { dir, result: first } = await record(same.url, async (recorder) => {
+      const reply = await client.ask(recorder, PROMPT);
+      await client.ask(recorder, [PROMPT, reply, TWO]);
+      return reply;
+    });
     for (const mock of [same, await scripted(), await serve({ cassettes: dir })]) {
       for (const [name, change] of Object.entries(CHANGES)) {
-        const reply = await client.attempt(mock, [PROMPT, changed(result[0], change), TWO]);
+        const reply = await client.attempt(mock, [PROMPT, changed(first, change), TWO]);
         const cause = expect.stringMatching(/messages\.1\.content\.\d.*thinking/);
         if (name !== 'all dropped') expect(reply, name).toMatchObject({ status: 400, error: cause });
         else expect([reply.reasoning, mock.journal().at(-1).warnings]).toEqual(['Now c.', [cause]]);
       }
-      expect((await client.ask(mock, [PROMPT, result[0], TWO])).reasoning).toBe('Now c.');
+      expect((await client.ask(mock, [PROMPT, first, TWO])).reasoning).toBe('Now c.');
     }
   });
 

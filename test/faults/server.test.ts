@@ -60,9 +60,9 @@ describe('a request that is no conversation', () => {
     expect(await getAll(await serve({ cassettes: dir }), requests)).toEqual([0, 0, 0]);
   });
 
-  test('is answered by a recording from before keys and headers were kept, or by a hand-written reply', async () => {
+  test('is answered by a recording of format 1, which kept no keys or headers, or by a hand-written reply', async () => {
     const { dir } = await record(counting, (recorder) => get(recorder, ['/file']));
-    editCassettes(dir, (text) => `${text.replace(/(digest: "?\w{12})\w*/, '$1')}---\nhttp: GET /written\nraw: "7"\n`);
+    editCassettes(dir, (text) => `${text.replace('mockllm: 2', 'mockllm: 1')}---\nhttp: GET /written\nraw: "7"\n`);
     const requests = [
       ['/file?key=colour'],
       ['/file', { range: 'bytes=0-3' }],

@@ -9,7 +9,7 @@ const FILES = ['a.txt', 'b.txt', 'c.txt', 'd.txt'];
 
 /** One run of a suite: its own folder, nonce and date. */
 function newRun(nonce, date, marked) {
-  const dir = folder(Object.fromEntries(FILES.map((file) => [file, `${file} of ${nonce}`])));
+  const dir = folder(Object.fromEntries(FILES.map((file) => [file, `Notes in ${file}`])));
   const token = (head) => (marked ? `${head}-${nonce} ` : '');
   return {
     dir,
@@ -52,7 +52,7 @@ describe.each([
     const mock = await serve({ cassettes });
     expect(await converse(setUp, mock, second)).toEqual({
       answers: second.answers,
-      reads: FILES.map((file) => `${file} of p7w1zq`),
+      reads: FILES.map((file) => `Notes in ${file}`),
     });
     expect(mock.journal().map(({ source, turn, step }) => `${source} ${turn}.${step}`)).toEqual(
       ['1.0', '1.1', '1.2', '2.0', '2.1'].map((position) => `recording ${position}`),

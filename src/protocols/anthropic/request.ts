@@ -1,10 +1,14 @@
 import { type JsonObject, obj, objs, omit, str } from '../../base/json.js';
 import type { Conversation, Message, Part } from '../dialect.js';
-import { attachment, partsOf, resultParts } from '../shared/parts.js';
+import { attachment, partsOf, resultParts, textDocument } from '../shared/parts.js';
 
 const NOT_PARAMS = ['model', 'stream', 'messages', 'system', 'tools', 'metadata', 'cache_control', 'anthropic_version'];
 
 const uncached = (block: JsonObject): JsonObject => (block.cache_control ? omit(block, ['cache_control']) : block);
+
+/** Whether a block is data in words: a search result, a tool's name or a document that is no file. */
+const isText = ({ type, source }: JsonObject): boolean =>
+  /^(search_result|tool_reference|text|content)$/.test(str(type === 'document' ? obj(source).type : type));
 
 function readBlock(block: JsonObject): Part | Part[] {
   switch (block.type) {
@@ -17,11 +21,14 @@ function readBlock(block: JsonObject): Part | Part[] {
     case 'tool_use':
       return { kind: 'call', id: str(block.id), name: str(block.name), args: block.input };
     case 'tool_result':
-      return resultParts(str(block.tool_use_id), partsOf(block.content, readBlock), block.is_error === true);
+      return resultParts(
+        { id: str(block.tool_use_id), failed: block.is_error === true },
+        partsOf(block.content, readBlock),
+      );
     case 'image':
       return attachment(obj(block.source).data ?? block.source, true);
     default:
-      return attachment(uncached(block), false);
+      return isText(block) ? textDocument(uncached(block)) : attachment(uncached(block), false);
   }
 }
 

@@ -1,7 +1,7 @@
 import { canonical, type JsonObject, obj, objs, omit, str } from '../../base/json.js';
 import type { Conversation, Message, Part, Reading, Route, SentSignatures, Violation } from '../dialect.js';
 import { type Pairing, pairingViolations, thinkingViolations } from '../shared/message-rules.js';
-import { attachment, partsOf, resultParts } from '../shared/parts.js';
+import { attachment, partsOf, resultParts, textDocument } from '../shared/parts.js';
 import { readPath } from './common.js';
 
 function readBlock(block: JsonObject): Part | Part[] {
@@ -15,13 +15,15 @@ function readBlock(block: JsonObject): Part | Part[] {
   }
   if (block.toolResult) {
     const { toolUseId, content, status } = obj(block.toolResult);
-    return resultParts(str(toolUseId), partsOf(content, readBlock), status === 'error');
+    return resultParts({ id: str(toolUseId), failed: status === 'error' }, partsOf(content, readBlock));
   }
   if (block.reasoningContent) {
     const { reasoningText, redactedContent } = obj(block.reasoningContent);
     const { text, signature = redactedContent } = obj(reasoningText);
     return { kind: 'reasoning', text: str(text), signature: str(signature) || undefined };
   }
+  const source = obj(obj(block.document).source);
+  if (block.searchResult ?? source.text ?? source.content) return textDocument(block);
   return attachment(obj(obj(block.image).source).bytes ?? block, Boolean(block.image));
 }
 

@@ -9,9 +9,14 @@ import { cohere, scanUsage, usageOf } from './common.js';
 const FINISH = { stop: 'COMPLETE', tool_calls: 'COMPLETE', length: 'MAX_TOKENS', content_filter: 'ERROR_TOXIC' };
 const ROLES: Record<string, Message['role']> = { CHATBOT: 'model', SYSTEM: 'system' };
 
+function readResult({ call, outputs }: JsonObject): Part {
+  const { name, parameters } = obj(call);
+  return { kind: 'result', id: '', name: str(name) || undefined, args: parameters, text: canonical(outputs) };
+}
+
 function readMessage(message: JsonObject): Message {
   const parts: Part[] = [
-    ...objs(message.tool_results).map((result): Part => ({ kind: 'result', id: '', text: canonical(result.outputs) })),
+    ...objs(message.tool_results).map(readResult),
     { kind: 'text', text: str(message.message) },
     ...objs(message.tool_calls).map(
       (call): Part => ({ kind: 'call', id: '', name: str(call.name), args: call.parameters }),

@@ -1,6 +1,6 @@
 import { canonical, type Json, type JsonObject, obj, objs, omit, str } from '../../base/json.js';
 import type { Conversation, Message, Part } from '../dialect.js';
-import { attachment, partsOf, resultParts, textOf } from '../shared/parts.js';
+import { attachment, partsOf, resultParts, returnedReasoning, textOf } from '../shared/parts.js';
 
 const NOT_PARAMS = [
   ...['model', 'stream', 'stream_options', 'input', 'instructions', 'tools', 'previous_response_id', 'conversation'],
@@ -21,6 +21,21 @@ function readAgentMessage({ author, recipient, content }: JsonObject): Message {
   return { role: 'user', parts: isTask ? parts : [{ kind: 'other', value: textOf(parts) }] };
 }
 
+/** An item that the provider made, and that is neither a message nor a call for the app to answer. */
+function readProvidersItem(item: JsonObject): Part[] {
+  const type = str(item.type);
+  if (type === 'reasoning') {
+    const text = textOf(partsOf([...objs(item.summary), ...objs(item.content)], readPart));
+    return returnedReasoning(text, item.encrypted_content ?? item.id);
+  }
+  // A reference shows nothing but its id, so only that tells one history from another.
+  if (type === 'item_reference' || type === '')
+    return [{ kind: 'other', value: item.id, isReasoning: str(item.id).startsWith('rs_') }];
+  return /_call$|_output$|^mcp_|^compaction$/.test(type)
+    ? [{ kind: 'other', value: omit(item, ['id', 'status']) }]
+    : [];
+}
+
 function readItem(item: JsonObject): Message {
   const type = str(item.type);
   const id = str(item.call_id);
@@ -30,13 +45,11 @@ function readItem(item: JsonObject): Message {
   if (type === 'mcp_approval_response' || (type.endsWith('_output') && item.execution !== 'server')) {
     const output = typeof item.output === 'object' && type.includes('shell') ? canonical(item.output) : item.output;
     const content = partsOf(output ?? canonical(item.approve ?? item.tools), readPart);
-    return { role: 'user', parts: resultParts(id, content, item.status === 'failed' || undefined) };
+    return { role: 'user', parts: resultParts({ id, failed: item.status === 'failed' }, content) };
   }
   const args = item.arguments ?? item.input ?? item.action;
   if (id) return { role: 'model', parts: [{ kind: 'call', id, name: str(item.name) || type, args }] };
-  // A reference shows nothing but its id, so only that tells one history from another.
-  const isReference = type === 'item_reference' || type === '';
-  return { role: 'model', parts: [{ kind: 'other', value: isReference ? item.id : undefined }] };
+  return { role: 'model', parts: readProvidersItem(item) };
 }
 
 const flatten = (tools: Json): JsonObject[] =>

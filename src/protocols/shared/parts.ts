@@ -1,5 +1,7 @@
-import { canonical, type Json, type JsonObject, obj } from '../../base/json.js';
-import type { Part } from '../dialect.js';
+import { canonical, type Json, type JsonObject, obj, str } from '../../base/json.js';
+import type { Part, Result } from '../dialect.js';
+
+const asText = (value: Json): string => (typeof value === 'string' ? value : canonical(value));
 
 /** The parts of content that is either a string or a list of blocks. */
 export function partsOf(content: Json, read: (block: JsonObject) => Part | Part[]): Part[] {
@@ -11,7 +13,18 @@ export function partsOf(content: Json, read: (block: JsonObject) => Part | Part[
 
 /** An attachment, known by its content: a string as it is, or the object that holds it. */
 export function attachment(content: Json, image: boolean): Part {
-  return { kind: 'attachment', data: typeof content === 'string' ? content : canonical(content), image };
+  return { kind: 'attachment', data: asText(content), image };
+}
+
+/** An attachment that is text, such as a search result. `text` is what the model reads of it. */
+export function textDocument(content: JsonObject, text: Json = content): Part {
+  return { kind: 'attachment', data: canonical(content), image: false, text: asText(text) };
+}
+
+/** Reasoning that is sent back in an API whose rules for that are not checked, if there is any. */
+export function returnedReasoning(text: Json, signature?: Json): Part[] {
+  if (!str(text) && !str(signature)) return [];
+  return [{ kind: 'reasoning', text: str(text), signature: str(signature) || undefined, unchecked: true }];
 }
 
 /** The text among some parts. */
@@ -22,6 +35,8 @@ export function textOf(parts: Part[]): string {
 }
 
 /** A tool's result, followed by the attachments in it. */
-export function resultParts(id: string, content: Part[], failed?: boolean): Part[] {
-  return [{ kind: 'result', id, text: textOf(content), failed }, ...content.filter((part) => part.kind !== 'text')];
+export function resultParts(about: Pick<Result, 'id' | 'name' | 'failed'>, content: Part[]): Part[] {
+  const attached = content.filter((part) => part.kind !== 'text');
+  const documents = attached.flatMap((part) => (part.kind === 'attachment' ? (part.text ?? []) : []));
+  return [{ kind: 'result', ...about, text: textOf(content), documents }, ...attached];
 }

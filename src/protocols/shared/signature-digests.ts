@@ -26,7 +26,7 @@ export function signatureDigestsOfBlocks(blocks: Block[]): string[] {
 export function signatureDigestsOfParts(parts: Part[], clean = (text: string): string => text): string[] {
   return parts.flatMap((part) => {
     if (part.kind === 'call') return entryFor(true, '', part.signature);
-    return part.kind === 'reasoning' ? entryFor(false, clean(part.text), part.signature) : [];
+    return part.kind === 'reasoning' && !part.unchecked ? entryFor(false, clean(part.text), part.signature) : [];
   });
 }
 
