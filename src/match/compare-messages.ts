@@ -32,9 +32,10 @@ function pairCalls({ aligner, redactor }: Sides, was: MessageItem[], is: Message
   return open.length > 0 || order.includes(undefined) ? undefined : (order as number[]);
 }
 
-/** A result without the object that some APIs want around it. */
+/** A result without the object, or the list of one, that some APIs want around it. */
 function unwrapped(result: string): string {
-  const json = parseJson(result);
+  const parsed = parseJson(result);
+  const json = Array.isArray(parsed) && parsed.length === 1 ? parsed[0] : parsed;
   const { name: _, ...rest } = isObject(json) ? json : {};
   const [only, other] = Object.entries(rest);
   if (!only || other || !/^(?:content|output|result)$/.test(only[0])) return result;
