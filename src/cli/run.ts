@@ -3,7 +3,6 @@ import { isatty } from 'node:tty';
 import type { Command } from 'commander';
 import spawn from 'cross-spawn';
 import { messageOf } from '../base/errors.js';
-import { shellQuote } from '../base/text.js';
 import { describeSummary } from '../journal/describe.js';
 import { verdictOf } from '../journal/verdict.js';
 import { baseUrlChanges, dummyCredentials } from '../protocols/environment.js';
@@ -13,6 +12,7 @@ import { filterIn, parseShard, shardIn, tooFewUsed } from '../upkeep/coverage.js
 import { optionsOf } from './flags.js';
 import { logExchanges, say } from './log.js';
 import { startReports } from './reports.js';
+import { rerun } from './rerun.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 
@@ -46,26 +46,13 @@ function execute([file = '', ...args]: string[], env: NodeJS.ProcessEnv): Promis
 /** Serves for one command. Gives the command's exit code, or 1 if it passed although a request failed. */
 export async function run(command: Command, words: string[]): Promise<number> {
   const { flags, config, merged } = optionsOf(command);
-  const given = command.opts<{ shard?: string; unfiltered?: boolean; config?: string }>();
+  const given = command.opts<{ shard?: string; unfiltered?: boolean }>();
   const options = { ...merged, ...modeOf(flags, config), watch: false };
   const shard = given.shard === undefined ? shardIn(words) : parseShard(given.shard);
   const filter = given.unfiltered ? undefined : filterIn(words);
-  const same = [
-    ...(given.config ? ['--config', given.config] : []),
-    ...[flags.cassettes ?? []].flat().flatMap((path) => ['--cassettes', path]),
-  ];
-  // A long command is not repeated in every miss; it may be a whole script.
-  const again = words.join(' ').length > 120 ? '<command>' : words.map(shellQuote).join(' ');
   const { mock, session } = await startSession(serverOptions(options), {
     staged: true,
-    commandFor: (mode, upstream) =>
-      [
-        `mockllm run --${mode}`,
-        ...(mode === 'missing' ? ['--upstream', upstream] : []),
-        ...same.map(shellQuote),
-        '--',
-        again,
-      ].join(' '),
+    commandFor: rerun(command, words, Boolean(options.upstream?.length)),
   });
   const writeReports = await startReports(options.report, mock, session);
   const flush = logExchanges(mock, options.quiet);

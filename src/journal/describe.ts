@@ -1,4 +1,5 @@
 import { count, oneLine, printable } from '../base/text.js';
+import { partsOfExplanation } from '../match/miss.js';
 import type { Outline, Source, Summary } from './entry.js';
 
 /** Where an exchange stands: its position, or its request line if it is no conversation. */
@@ -52,6 +53,14 @@ function section(title: string, lines: string[], most = 20): string[] {
   return [`${title}:`, ...lines.slice(0, most).map((line) => printable(line).replace(/^/gm, '  ')), ...more];
 }
 
+/** A section of explanations. The ways out are much the same for all, so each is given once, at the end. */
+function explained(title: string, messages: string[]): string[] {
+  const parts = messages.map(partsOfExplanation);
+  const reasons = parts.map(({ why }) => why.join('\n  ').replace(/^mockllm: /, ''));
+  const commands = new Set(parts.flatMap(({ waysOut }) => waysOut));
+  return [...section(title, reasons), ...Array.from(commands, (line) => `  ${printable(line)}`)];
+}
+
 /** A run's summary as text. Unused exchanges are listed only where they fail the run. */
 export function describeSummary(
   { counts, misses, refusals, drift, failingDrift, warnings, notes, problems, unused }: Summary,
@@ -64,18 +73,10 @@ export function describeSummary(
   const idle = unused.length > 0 && !counts.recorded ? `; ${count(unused.length, 'exchange')} unused` : '';
   return [
     `mockllm: ${totals.join(', ') || 'no requests'}${idle}`,
-    ...section(
-      'Misses',
-      misses.map((miss) => miss.split('\n', 1)[0]?.replace(/^mockllm: /, '') ?? ''),
-    ),
+    ...explained('Misses', misses),
     ...section('Refused', refusals),
     ...section('Drift', drift),
-    ...section(
-      'Drift that fails the run',
-      failingDrift.map((text, at) =>
-        at < Math.min(failingDrift.length, 20) - 1 ? (text.split('\n', 1)[0] ?? '') : text,
-      ),
-    ),
+    ...explained('Drift that fails the run', failingDrift),
     ...section('Warnings', warnings),
     ...section('Unused', strict ? unused : []),
     ...section('Notes', notes),

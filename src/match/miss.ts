@@ -1,4 +1,4 @@
-import { count, oneLine, shellQuote } from '../base/text.js';
+import { count, oneLine, printable, shellQuote } from '../base/text.js';
 import type { Entry } from '../cassette/entry.js';
 import { formatExchange } from '../cassette/format.js';
 import { PRESETS, providerOf } from '../protocols/providers.js';
@@ -13,11 +13,24 @@ import { type Difference, describeDifference, withOutcome } from './differences.
 import { isProse } from './lookalikes.js';
 import type { NoHit } from './match.js';
 import { nearestTo } from './nearest.js';
-import type { Settling } from './settling.js';
+import { leavesReplyValid, type Settling } from './settling.js';
 import type { StoredRequests } from './stored-request.js';
 
-/** Gives the command that runs the same tests in a mode. `upstream` is what to record from. */
-export type CommandFor = (mode: Settling | 'missing', upstream: string) => string;
+/** The three ways out of a difference, each with the words that lead its command in a message. */
+const LEADS = {
+  accept: 'If you changed this on purpose: ',
+  learn: 'If it varies by itself: ',
+  missing: 'To record it: ',
+};
+
+/** A way out of a difference, named as its flag is. */
+export type WayOut = keyof typeof LEADS;
+
+/** The command for each way out that applies. */
+export type Commands = Partial<Record<WayOut, string>>;
+
+/** Gives the command that runs the same tests in a mode. `upstream` is the provider that the request seems meant for. */
+export type CommandFor = (mode: WayOut, upstream: string) => string;
 
 /** Why a request was not answered, and what to do about it. */
 export interface Miss {
@@ -27,10 +40,7 @@ export interface Miss {
   reasons: string[];
   nearest?: Entry;
   difference?: string;
-  /** The command that records an answer. */
-  command: string;
-  /** The lines that say how to settle the difference without a provider. */
-  remedies: string[];
+  commands: Commands;
   /** A document that would answer it; empty where none could. */
   yaml: string;
 }
@@ -41,6 +51,7 @@ export interface MissContext extends NoHit {
   entries: Entry[];
   /** Where recordings would go. */
   folder: string;
+  settling?: Settling;
   commandFor?: CommandFor;
   /** Lines to add, such as the cassettes that could not be read. */
   notes: string[];
@@ -130,90 +141,116 @@ function describeAmbiguity(entries: TakeList[]): string[] {
 }
 
 /** The commands that settle a difference in each way. */
-export function commandsFor(
-  { call }: LiveRequest,
-  folder: string,
-  commandFor?: CommandFor,
-): Record<Settling | 'missing', string> {
+export function commandsFor({ call }: LiveRequest, folder: string, commandFor?: CommandFor): Required<Commands> {
   const provider = providerOf(call.path, call.headers, call.dialect);
   const upstream = provider in PRESETS ? provider : '<url>';
-  const command: CommandFor = (mode) =>
+  const command = (mode: WayOut): string =>
     commandFor?.(mode, upstream) ??
     (mode === 'missing'
       ? `mockllm record --missing --upstream ${upstream} ${shellQuote(folder)}`
       : `mockllm run --${mode} --cassettes ${shellQuote(folder)} -- <your test command>`);
-  return {
-    accept: command('accept', upstream),
-    learn: command('learn', upstream),
-    missing: command('missing', upstream),
-  };
+  return { accept: command('accept'), learn: command('learn'), missing: command('missing') };
 }
 
-/** The two ways to settle a difference that call no provider. */
-export function remediesOf({ accept, learn }: Record<Settling, string>): string[] {
-  return [`If you changed this on purpose: ${accept}`, `If it varies by itself: ${learn}`];
+const describeCommands = (commands: Commands): string[] =>
+  Object.entries(commands).map(([way, command]) => LEADS[way as WayOut] + command);
+
+const YAML_LEAD = 'Or add this to a cassette:';
+
+/** Splits an explanation, without its YAML, into the lines on what differs and those that give a way out. */
+export function partsOfExplanation(message: string): { why: string[]; waysOut: string[] } {
+  const [prose = ''] = message.split(`\n${YAML_LEAD}\n`, 1);
+  const lines = prose.split('\n');
+  const at = lines.findIndex((line) => Object.values(LEADS).some((lead) => line.startsWith(lead)));
+  return at < 0 ? { why: lines, waysOut: [] } : { why: lines.slice(0, at), waysOut: lines.slice(at) };
 }
 
 /** Explains why a changed system prompt fails the run although it was answered, and the ways out. */
 export function explainFailingDrift(live: LiveRequest, folder: string, commandFor?: CommandFor): string {
-  const commands = commandsFor(live, folder, commandFor);
   return [
     'This fails the run: a system prompt may hold data, and the conversation has no marker to say that position is enough.',
-    ...remediesOf(commands),
-    `To record it: ${commands.missing}`,
+    ...describeCommands(commandsFor(live, folder, commandFor)),
     'To let system prompts change: --allow instructions',
   ].join('\n');
 }
 
-/** Explains a miss: the position, the nearest recording, how the request differs from it, and the ways out. */
-export function explainMiss(
-  live: LiveRequest,
-  { stored, entries, folder, commandFor, notes, ambiguous, refused }: MissContext,
-): Miss {
-  const { call, marker, redactor } = live;
-  const commands = commandsFor(live, folder, commandFor);
-  const nearest = ambiguous?.[0]?.[0] ?? refused?.entry ?? nearestTo(live, entries);
-  const { differences = [] } =
-    refused?.comparison ?? (nearest && !ambiguous ? compare(stored.of(nearest), live, live) : {});
-  const [first, ...more] =
-    ambiguous || !nearest ? [] : refused ? describeMisses(differences) : whyNot(live, nearest, differences);
-  const misses = withOutcome(differences, 'miss');
-  const isSettleable =
-    nearest?.head.wire &&
-    (nearest.head.step ?? 0) === live.step &&
-    misses.length > 0 &&
-    !misses.some(({ kind }) => kind === 'api');
-  const remedies = isSettleable ? remediesOf(commands) : [];
-  const sameWords =
-    !misses.some(({ kind }) => kind === 'words') || (marker !== undefined && nearest?.head.marker === marker);
-  const contested = refused !== undefined && sameWords && differences.some(({ kind }) => kind === 'instructions');
+/** Why `--accept` or `--learn` does not settle some differences, where that is known. */
+function whyUnsettled(misses: Difference[], settling?: Settling): string[] {
+  if (settling === 'learn') return ['--learn cannot mark this: more differs than single values of one shape.'];
+  const obstacle = misses.find((one) => !leavesReplyValid(one));
+  if (!obstacle)
+    return settling ? ['--accept refuses this: no unused recording is unmistakably the nearest to it.'] : [];
+  const why = obstacle.kind === 'quotes' ? 'quotes what is gone' : 'was given with tools that are gone';
+  return [
+    `--accept ${settling ? 'refuses' : 'will refuse'} this: the recorded reply ${why}, so it needs a new answer.`,
+  ];
+}
+
+function headline(live: LiveRequest, isAmbiguous: boolean): string {
+  const { call, api, model = '', position, redactor } = live;
+  const prompt = call.reading && oneLine(redactor.text(promptOf(position)), 120);
+  return [
+    `mockllm: ${isAmbiguous ? 'more than one recording could answer' : 'no recording answers'}`,
+    describePosition(live),
+    call.cassette && `in cassette ${call.cassette}`,
+    call.reading && `(${api}, model ${oneLine(redactor.text(model))}, prompt "${prompt}")`,
+  ]
+    .filter(Boolean)
+    .join(' ')
+    .concat('.');
+}
+
+/** The YAML to suggest, if a hand-written reply could answer the request. */
+function suggestedYaml(live: LiveRequest, { ambiguous, refused }: NoHit): string {
+  const { marker } = live;
   // Only a reply with a marker comes before recordings, and so can settle an ambiguity.
-  const isWritable = ambiguous ? marker !== undefined : !refused || misses.some(({ foreign }) => foreign);
-  const yaml = isWritable ? answeringYaml(live, contested) : '';
-  const about =
-    call.reading &&
-    `${live.api}, model ${oneLine(redactor.text(live.model ?? ''))}, prompt "${oneLine(redactor.text(promptOf(live.position)), 120)}"`;
-  const why = ambiguous
-    ? describeAmbiguity(ambiguous)
-    : first === undefined
+  if (ambiguous) return marker === undefined ? '' : answeringYaml(live, false);
+  if (!refused) return answeringYaml(live, false);
+  const { differences } = refused.comparison;
+  const misses = withOutcome(differences, 'miss');
+  if (!misses.some(({ foreign }) => foreign)) return '';
+  const sameWords =
+    !misses.some(({ kind }) => kind === 'words') || (marker !== undefined && refused.entry.head.marker === marker);
+  return answeringYaml(live, sameWords && differences.some(({ kind }) => kind === 'instructions'));
+}
+
+/** Explains a miss: the position, the nearest recording, how the request differs from it, and the ways out. */
+export function explainMiss(live: LiveRequest, context: MissContext): Miss {
+  const { stored, entries, folder, settling, commandFor, notes, ambiguous, refused } = context;
+  const nearest = ambiguous ? undefined : (refused?.entry ?? nearestTo(live, entries));
+  const comparison = nearest && (refused?.comparison ?? compare(stored.of(nearest), live, live));
+  const differences = comparison?.differences ?? [];
+  const misses = withOutcome(differences, 'miss');
+  const [first, ...more] = !nearest ? [] : refused ? describeMisses(differences) : whyNot(live, nearest, differences);
+  const found =
+    first === undefined
       ? [`Nothing like it is recorded in ${folder}.`]
       : [`First difference: ${first}`, ...more.map((line) => `Also: ${line}`)];
-  const lines = [
-    `mockllm: ${ambiguous ? 'more than one recording could answer' : 'no recording answers'} ${describePosition(live)}${call.cassette ? ` in cassette ${call.cassette}` : ''}${about ? ` (${about})` : ''}.`,
+
+  const isSameStep = nearest?.head.wire && (nearest.head.step ?? 0) === live.step;
+  const isSettleable = isSameStep && misses.length > 0 && !misses.some(({ kind }) => kind === 'api');
+  const all = commandsFor(live, folder, commandFor);
+  const commands = isSettleable ? all : { missing: all.missing };
+  const why = ambiguous
+    ? describeAmbiguity(ambiguous)
+    : [...found, ...(isSettleable ? whyUnsettled(misses, settling) : [])];
+
+  const clean = (text: string): string => printable(live.redactor.text(text));
+  const yaml = suggestedYaml(live, context);
+  const prose = [
+    headline(live, ambiguous !== undefined),
     ...notes,
-    ...(nearest && !ambiguous ? [`Nearest: ${nearest.place}`] : []),
+    ...(nearest ? [`Nearest: ${nearest.place}`] : []),
     ...why,
-    ...remedies,
-    `To record it: ${commands.missing}`,
-    ...(yaml ? ['Or add this to a cassette:', '---', yaml.trimEnd()] : []),
+    ...describeCommands(commands),
   ];
+  const suggestion = yaml && `\n${YAML_LEAD}\n---\n${live.redactor.text(yaml.trimEnd())}`;
   return {
-    message: redactor.text(lines.join('\n')),
-    reasons: [...notes, ...why].map(redactor.text),
-    nearest,
-    difference: first && redactor.text(first),
-    command: commands.missing,
-    remedies,
+    message: clean(prose.join('\n')) + suggestion,
+    reasons: [...notes, ...why].map(clean),
+    nearest: nearest ?? ambiguous?.[0]?.[0],
+    difference: first && clean(first),
+    commands,
     yaml,
   };
 }

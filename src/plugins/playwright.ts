@@ -1,5 +1,5 @@
 import { test as base } from '@playwright/test';
-import { type MockFixtures, restoreKeys } from './fixtures.js';
+import { commandToRun, type MockFixtures, restoreKeys } from './fixtures.js';
 import { startTestMock } from './test-mock.js';
 
 export { expect } from '@playwright/test';
@@ -12,7 +12,8 @@ export const test = base.extend<MockFixtures>({
     async ({ mockOptions }, use, info) => {
       restoreKeys();
       const place = { file: info.file, titles: info.titlePath.slice(1), project: info.project.name };
-      const { mock, finish } = await startTestMock(place, mockOptions);
+      const command = commandToRun('playwright test', info.file);
+      const { mock, finish } = await startTestMock({ ...place, command }, mockOptions);
       await use(mock);
       // Repeats run side by side, and each would add its own copy to the cassette.
       await finish(info.status === 'passed' && info.expectedStatus === 'passed' && info.repeatEachIndex === 0);

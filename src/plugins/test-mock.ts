@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { MockllmError } from '../base/errors.js';
+import { printable } from '../base/text.js';
 import { CONFIG_FILE } from '../cassette/load.js';
 import { verdictOf } from '../journal/verdict.js';
 import { baseUrlChanges, dummyCredentials } from '../protocols/environment.js';
@@ -13,7 +14,7 @@ import { borrowEnvironment } from './environment.js';
 
 export type { TestPlace };
 
-/** The options of a test's server. They are laid over `mockllm.yaml`. `record: false` holds in every mode. */
+/** The options of a test's server. They are laid over `mockllm.yaml`. With `record: false` it never records. */
 export type TestOptions = Omit<MockOptions, 'cassettes' | 'watch'>;
 
 /** A server for one test. */
@@ -36,25 +37,29 @@ export function withholdKeys(): () => void {
 
 /**
  * Starts a server with a test's own cassette, and points `process.env` at it until `finish`. Tests that are
- * `concurrent` share one environment, so for them only the keys are replaced.
+ * `concurrent` share one environment, so for them only the keys are replaced. A miss suggests `command` to run it again.
  */
 export async function startTestMock(
-  place: TestPlace & { concurrent?: boolean },
+  place: TestPlace & { concurrent?: boolean; command?: string },
   options: TestOptions = {},
 ): Promise<TestMock> {
   const { port: _, ...config } = configFor(dirname(resolve(place.file)));
   const merged = { ...config, ...options, redact: [config.redact ?? [], options.redact ?? []].flat() };
-  const mode = modeOf(options.record === false ? { record: false } : {}, merged);
+  const mode = { ...modeOf({}, merged), ...(options.record === false && { record: false, missing: false }) };
   if (mode.record && !mode.upstream?.length)
     throw new MockllmError(`recording needs an upstream: set MOCKLLM_UPSTREAM, or "upstream" in ${CONFIG_FILE}`);
   const path = cassettePath(place);
-  // Messages are easier to read with a short path, but a recording must not follow a test that changes folder.
-  const cassettes = mode.record ? resolve(path) : relative('', path);
+  // Messages are easier to read with a short path, but writing must not follow a test that changes folder.
+  const cassettes = mode.record || mode.accept || mode.learn ? resolve(path) : relative('', path);
   const { mock, session } = await startSession(serverOptions({ ...merged, ...mode, cassettes, watch: false }), {
     staged: true,
     optionalCassettes: true,
     commandFor: (name, upstream) =>
-      `MOCKLLM_MODE=${name}${name === 'missing' ? ` MOCKLLM_UPSTREAM=${upstream}` : ''} <your test command>`,
+      [
+        `MOCKLLM_MODE=${name}`,
+        ...(name === 'missing' && !mode.upstream?.length ? [`MOCKLLM_UPSTREAM=${upstream}`] : []),
+        place.command ?? '<your test command>',
+      ].join(' '),
   });
   const restore = borrowEnvironment({
     ...(!place.concurrent && baseUrlChanges(mock.url, process.env)),
@@ -65,9 +70,12 @@ export async function startTestMock(
     async finish(passed) {
       restore();
       const summary = await mock.close({ passed, prune: mode.record && 'recordings' });
+      const uncompared = mode.accept || mode.record ? [] : session.store.format1Notes;
       for (const note of session.recorder?.updater.heldBackNotes ?? []) process.emitWarning(note, 'MockllmWarning');
+      for (const note of uncompared)
+        process.emitWarning(`${cassettes}: ${note.replace('--accept', 'MOCKLLM_MODE=accept')}`, 'MockllmWarning');
       const { failures } = verdictOf(summary, { strict: merged.strict, passed });
-      if (failures.length > 0) throw new MockllmError(failures.join('\n\n'));
+      if (failures.length > 0) throw new MockllmError(printable(failures.join('\n\n')));
     },
   };
 }

@@ -1,5 +1,5 @@
 import { test as base, type RunnerTask, type TestAPI } from 'vitest';
-import { type MockFixtures, restoreKeys } from './fixtures.js';
+import { commandToRun, type MockFixtures, restoreKeys } from './fixtures.js';
 import { startTestMock } from './test-mock.js';
 
 export { describe, expect } from 'vitest';
@@ -28,7 +28,8 @@ export const test: TestAPI<MockFixtures> = base.extend<MockFixtures>({
       restoreKeys();
       const { filepath: file, projectName: project } = task.file;
       const place = { file, project, titles: titlesOf(task), nth: nthOf(task), concurrent: isConcurrent(task) };
-      const { mock, finish } = await startTestMock(place, mockOptions);
+      const command = commandToRun('vitest run', file);
+      const { mock, finish } = await startTestMock({ ...place, command }, mockOptions);
       // Only now, after hooks and other fixtures have ended, is it known whether the test passed.
       onTestFinished(() => finish(task.result?.state === 'pass' && !task.fails));
       await use(mock);

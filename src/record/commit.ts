@@ -2,9 +2,11 @@ import { messageOf } from '../base/errors.js';
 import { count } from '../base/text.js';
 import type { Cassette } from '../cassette/cassette.js';
 import type { Entry } from '../cassette/entry.js';
+import { MissingDocuments } from '../cassette/write.js';
 import type { Journal } from '../journal/journal.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import type { Recorder } from './recorder.js';
+import { rewriteCassettes } from './rewrite.js';
 import type { Settler } from './settler.js';
 
 /** The parts of the summary that committing has changed. */
@@ -14,8 +16,8 @@ export interface Committed {
 }
 
 /**
- * Ends a run. If it is `sound` (it passed, broken cassettes aside), applies its staged or settled edits and prunes; if not, leaves
- * every cassette as it was. A broken cassette stops the pruning, but is no reason to lose calls that have been paid for.
+ * Ends a run. If it is `sound` (it passed, broken cassettes aside), applies its staged or settled edits and prunes; if
+ * not, leaves every cassette as it was. A broken cassette stops the pruning, but is no reason to lose paid-for calls.
  */
 export async function commit(
   {
@@ -29,8 +31,8 @@ export async function commit(
 ): Promise<Committed> {
   const cassetteSet = store.set;
   const staged = recorder?.updater.staging;
-  const edits = staged?.edits ?? settler?.edits;
   const unused = prune ? store.unused().filter((entry) => prune === true || entry.head.wire) : [];
+  const edits = staged?.edits ?? settler?.edits(unused);
   if (!edits?.size && unused.length === 0) return {};
   const kept = recorder?.updater.heldBackNotes ?? [];
   const isResolved = ({ conflicted, file }: Cassette): boolean => conflicted && staged?.edits.has(file) === true;
@@ -41,10 +43,6 @@ export async function commit(
   }
   // A conversation that met an error in place of a good recording never reached its later steps.
   const remove = kept.length > 0 || isBroken ? [] : unused;
-  const [{ rewriteCassettes }, { MissingDocuments }] = await Promise.all([
-    import('./rewrite.js'),
-    import('../cassette/write.js'),
-  ]);
   try {
     await rewriteCassettes({ edits, remove }, journal.secrets);
     staged?.discard();

@@ -1,13 +1,14 @@
 import { MockllmError } from '../base/errors.js';
 import { canonical } from '../base/json.js';
-import { pushTo } from '../base/lists.js';
-import { count } from '../base/text.js';
-import { Entry } from '../cassette/entry.js';
+import { groupBy } from '../base/lists.js';
+import { count, oneLine } from '../base/text.js';
+import { Entry, exchangeId } from '../cassette/entry.js';
 import type { Exchange, Mark } from '../cassette/exchange.js';
+import { findCassettes, loadCassettes } from '../cassette/load.js';
 import type { Edit } from '../cassette/write.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import { type Comparison, compare } from '../match/compare.js';
-import { type Difference, describeDifference } from '../match/differences.js';
+import { type Difference, describeDifference, withOutcome } from '../match/differences.js';
 import type { Hit } from '../match/match.js';
 import { describePosition } from '../match/miss.js';
 import { leavesReplyValid } from '../match/settling.js';
@@ -16,102 +17,153 @@ import type { LiveRequest } from '../request/live-request.js';
 import { restated } from './restate.js';
 
 /** What a run has made of one recording. */
-interface Status {
-  /** What takes its place: one exchange for each request that was accepted, or itself with more marks. */
+interface Change {
+  entry: Entry;
+  /** What `--accept` puts in its place: one exchange for each different request that it answered. */
   versions: Exchange[];
-  /** Whether it has also answered its own request, and so must stay. */
-  isNeeded?: boolean;
+  /** What `--learn` adds to it. */
+  marks: Mark[];
+  /** Whether it has answered its own request, and so must stay. */
+  isNeeded: boolean;
   /** Whether it was taken for a request in other words, or from another caller. */
-  isGuess?: boolean;
+  isGuess: boolean;
 }
 
+const noChange = (entry: Entry): Change => ({ entry, versions: [], marks: [], isNeeded: false, isGuess: false });
+
 /** Whether `--accept` settles a difference. A doubt about a value is the reply's, and no rewriting removes it. */
-export const isAcceptable = ({ kind, outcome }: Difference): boolean => outcome !== 'hit' && kind !== 'values';
+const isAcceptable = ({ kind, outcome }: Difference): boolean => outcome !== 'hit' && kind !== 'values';
 
 const describeMark = ({ after, value, shape }: Mark): string =>
-  `the ${shape} "${value}"${after ? ` after "${after}"` : ''} varies`;
+  oneLine(`the ${shape} "${value}"${after ? ` after "${after}"` : ''} varies`, 200);
+
+const distinct = (marks: Mark[]): Mark[] => [...new Map(marks.map((mark) => [canonical({ ...mark }), mark])).values()];
+
+/** The edit that makes a change, given what its cassette holds now by id. Another shard may have made some of it. */
+function editFor({ entry, versions, marks, isNeeded }: Change, present: Map<string, Entry>): Edit[] {
+  if (marks.length > 0) {
+    const { exchange } = present.get(entry.id) ?? entry;
+    return [{ add: [{ ...exchange, varies: distinct([...(exchange.varies ?? []), ...marks]) }], remove: [entry.id] }];
+  }
+  const add = versions.filter((version) => !present.has(exchangeId(version)));
+  const remove = isNeeded || (add.length === 0 && !present.has(entry.id)) ? [] : [entry.id];
+  return add.length + remove.length > 0 ? [{ add, remove }] : [];
+}
 
 const MOST_NOTES = 100;
 
 /** Gathers the changes that `--accept` or `--learn` makes to cassettes, which `commit` applies if the run passes. */
 export class Settler {
   readonly #store: CassetteStore;
-  readonly #statuses = new Map<Entry, Status>();
+  readonly #answered = new Map<Entry, Change>();
+  /** The other takes of what has answered. Each changes along with it, unless it comes to answer a request itself. */
+  readonly #waiting = new Map<Entry, Change>();
   readonly #notes = new Set<string>();
-  #filled = 0;
 
   constructor(store: CassetteStore) {
     this.#store = store;
   }
 
-  /** Notes that a recording answers a request. Its other takes, and its twins, change with it. */
-  note(live: LiveRequest, hit: Hit): void {
-    const { stored, settling } = this.#store;
-    const options = { ...this.#store.optionsFor(live), rules: live.rules, learning: settling === 'learn' };
-    for (const entry of [hit.takes, ...hit.twins].flat().filter(({ head }) => head.wire)) {
-      const status = this.#statuses.get(entry) ?? { versions: [] };
-      this.#statuses.set(entry, status);
-      const recorded = stored.of(entry);
-      const comparison = entry === hit.entry ? hit.comparison : compare(recorded, live, options);
-      if (hit.isGuess) this.#store.guessed.set(entry, live.exactKey);
-      if (settling === 'learn') this.#learn(entry, status, comparison);
-      else if (comparison.differences.every((one) => one.outcome !== 'miss' || leavesReplyValid(one))) {
-        status.isGuess ||= hit.isGuess;
-        this.#accept(live, recorded, status, comparison);
-      }
+  /** Notes that a recording answers a request. Gives the differences that are not settled by it. */
+  note(live: LiveRequest, { entry, takes, twins, comparison, isGuess = false }: Hit): Difference[] {
+    if (!entry.head.wire) return comparison.differences;
+    const change = this.#answered.get(entry) ?? noChange(entry);
+    this.#answered.set(entry, change);
+    change.isGuess ||= isGuess;
+    if (isGuess) this.#store.guessed.set(entry, live.exactKey);
+    const left = this.#settle(live, change, comparison);
+    const requests = change.versions.length + Number(change.marks.length > 0) + Number(change.isNeeded);
+    if (change.isGuess && requests > 1)
+      throw this.#refusal(entry, 'it answers two different requests, and one is not the request that was recorded');
+
+    for (const other of [takes, ...twins].flat()) {
+      if (!other.head.wire || this.#answered.has(other) || this.#waiting.has(other)) continue;
+      const along = noChange(other);
+      this.#waiting.set(other, along);
+      const compared = this.#compare(this.#store.stored.of(other), live);
+      if (withOutcome(compared.differences, 'miss').every(leavesReplyValid)) this.#settle(live, along, compared);
     }
+    return left;
   }
 
-  #learn(entry: Entry, status: Status, { pairs }: Comparison): void {
-    const exchange = status.versions[0] ?? entry.exchange;
-    const known = new Set(exchange.varies?.map((mark) => canonical({ ...mark })));
-    const marks = pairs.flatMap(({ mark }) => (mark && !known.has(canonical({ ...mark })) ? mark : []));
-    if (marks.length > 0) status.versions = [{ ...exchange, varies: [...(exchange.varies ?? []), ...marks] }];
-    for (const mark of marks) this.#tell(`learned in ${entry.cassette.file}: ${describeMark(mark)}`);
+  #compare(recorded: StoredRequest, live: LiveRequest): Comparison {
+    const learning = this.#store.settling === 'learn';
+    return compare(recorded, live, { ...this.#store.optionsFor(live), rules: live.rules, learning });
   }
 
-  #accept(live: LiveRequest, recorded: StoredRequest, status: Status, comparison: Comparison): void {
-    const { entry } = recorded;
-    const changes = comparison.differences.filter(isAcceptable);
-    const cannot = (why: string): Error =>
-      new MockllmError(`--accept cannot rewrite ${entry.place}: ${why}; record it with --missing`);
-    const left = (version: Exchange): Difference | undefined => {
+  #refusal({ place }: Entry, why: string): Error {
+    return new MockllmError(`--${this.#store.settling} cannot change ${place}: ${why}; record it with --missing`);
+  }
+
+  #settle(live: LiveRequest, change: Change, comparison: Comparison): Difference[] {
+    return this.#store.settling === 'learn' ? this.#learn(change, comparison) : this.#accept(live, change, comparison);
+  }
+
+  #learn(change: Change, { pairs, differences }: Comparison): Difference[] {
+    const marks = pairs.flatMap(({ mark }) => mark ?? []);
+    change.marks = distinct([...change.marks, ...marks]);
+    change.isNeeded ||= marks.length === 0;
+    for (const mark of marks) this.#tell(`learned in ${change.entry.cassette.file}: ${describeMark(mark)}`);
+    return differences;
+  }
+
+  #accept(live: LiveRequest, change: Change, comparison: Comparison): Difference[] {
+    const { entry, versions } = change;
+    const recorded = this.#store.stored.of(entry);
+    const accepted = comparison.differences.filter(isAcceptable);
+    const differenceFrom = (version: Exchange): Difference | undefined => {
       const rewritten = new StoredRequest(new Entry(entry.cassette, entry.bytes, version), live.rules);
-      return compare(rewritten, live, { ...this.#store.optionsFor(live), rules: live.rules }).differences.find(
-        isAcceptable,
-      );
+      return this.#compare(rewritten, live).differences.find(isAcceptable);
     };
-    const isForeign = recorded.api !== live.api;
-    if (changes.length === 0 && !(recorded.isFormat1 && live.conversation && !isForeign)) status.isNeeded = true;
-    else if (isForeign) throw cannot(`it was recorded in ${recorded.api}`);
-    else if (status.versions.every(left)) {
-      const version = restated(live, recorded, comparison);
-      const stubborn = left(version);
-      if (stubborn) throw cannot(`it would still differ in ${describeDifference(stubborn)}`);
-      status.versions.push(version);
-      if (recorded.isFormat1 && status.versions.length === 1) this.#filled++;
-      for (const change of changes)
-        this.#tell(`accepted in ${entry.cassette.file} (${describePosition(live)}): ${describeDifference(change)}`);
+    // A request cannot be written beside a reply in another API's format.
+    const isConverted = recorded.api !== live.api;
+    if (isConverted && withOutcome(this.#compare(recorded, live).differences, 'miss', 'fails').length > 0)
+      throw this.#refusal(entry, `it was recorded in ${recorded.api}`);
+    if (isConverted || (accepted.length === 0 && !(recorded.isFormat1 && live.conversation))) {
+      change.isNeeded = true;
+      return comparison.differences;
     }
-    if (status.isGuess && status.versions.length + Number(status.isNeeded === true) > 1)
-      throw cannot('it answers two different requests, and one is not the request that was recorded');
+    if (versions.every(differenceFrom)) {
+      const version = restated(live, recorded, comparison);
+      const remaining = differenceFrom(version);
+      if (remaining) throw this.#refusal(entry, `it would still differ in ${describeDifference(remaining)}`);
+      versions.push(version);
+      for (const one of accepted)
+        this.#tell(`accepted in ${entry.cassette.file} (${describePosition(live)}): ${describeDifference(one)}`);
+    }
+    return comparison.differences.filter((one) => !isAcceptable(one));
   }
 
   #tell(note: string): void {
     if (this.#notes.size < MOST_NOTES) this.#notes.add(note);
   }
 
-  /** The changes, by file. */
-  get edits(): Map<string, Edit[]> {
-    const edits = new Map<string, Edit[]>();
-    for (const [entry, { versions, isNeeded }] of this.#statuses)
-      if (versions.length > 0)
-        pushTo(edits, entry.cassette.file, { add: versions, remove: isNeeded ? [] : [entry.id] });
-    return edits;
+  /** The changes to make, except to entries that are about to be removed. */
+  #changes(removed: Entry[]): Change[] {
+    const all = new Map([...this.#waiting, ...this.#answered]);
+    for (const entry of removed) all.delete(entry);
+    return [...all.values()].filter(({ versions, marks }) => versions.length + marks.length > 0);
+  }
+
+  /** The edits for each file as it is now, except to entries that are about to be removed. */
+  edits(removed: Entry[]): Map<string, Edit[]> {
+    const files = groupBy(this.#changes(removed), ({ entry }) => entry.cassette.file);
+    const edits = Array.from(files, ([file, changes]): [string, Edit[]] => {
+      const entries = loadCassettes(findCassettes([file], true)).flatMap((cassette) => cassette.entries);
+      const present = new Map(entries.map((entry) => [entry.id, entry]));
+      return [file, changes.flatMap((change) => editFor(change, present))];
+    });
+    return new Map(edits.filter(([, list]) => list.length > 0));
   }
 
   /** What the changes are, for the summary. */
   get notes(): string[] {
-    return [...this.#notes, ...(this.#filled > 0 ? [`filled in ${count(this.#filled, 'recording')} of format 1`] : [])];
+    const filled = this.#changes([]).filter(
+      ({ entry, versions }) => versions.length > 0 && this.#store.stored.of(entry).isFormat1,
+    );
+    return [
+      ...(filled.length > 0 ? [`filled in ${count(filled.length, 'recording')} of format 1`] : []),
+      ...this.#notes,
+    ];
   }
 }

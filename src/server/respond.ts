@@ -78,9 +78,8 @@ export class Responder {
     }
     if (violations.length > 0) trace.warnings = violations.map(({ message }) => message);
     if (!answer) return this.#miss(live, found as Unanswered);
-    if (answer.hit) settler?.note(live, answer.hit);
-    // What is accepted is drift no longer.
-    trace.answeredBy(answer, settings.accept ? drift.filter(({ kind }) => kind === 'values') : drift);
+    const unsettled = answer.hit && settler?.note(live, answer.hit);
+    trace.answeredBy(answer, unsettled ? withOutcome(unsettled, 'drift', 'fails') : drift);
     if (trace.failingDrift) trace.message = explainFailingDrift(live, store.folder, settings.commandFor);
     if (typeof answer.written !== 'function') return this.#serve(live, answer, answer.written);
     const write = answer.written;
@@ -106,7 +105,7 @@ export class Responder {
   }
 
   #miss(live: LiveRequest, { note, ...why }: Unanswered): undefined {
-    const { set: cassetteSet, stored, folder } = this.#session.store;
+    const { set: cassetteSet, stored, folder, settling } = this.#session.store;
     const { cassette } = live.call;
     const cassettes = cassette === undefined ? cassetteSet.cassettes : cassetteSet.named(cassette);
     const broken = cassettes.flatMap(({ problem }) => (problem ? `Not loaded: ${problem}` : [])).slice(0, 3);
@@ -120,6 +119,7 @@ export class Responder {
       stored,
       entries: cassetteSet.recordings(cassette).entries,
       folder,
+      settling,
       commandFor: this.#session.settings.commandFor,
       notes,
     });

@@ -36,6 +36,10 @@ token: letmein
 log: out/log.jsonl
 report: out/run.json
 watch: false
+accept: false
+learn: false
+allow: [results, history]
+results: digest
 drop-delay: 10
 abortGrace: 20
 quiet: true

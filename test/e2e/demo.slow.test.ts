@@ -23,7 +23,7 @@ test('the request that `npm start` prints is answered', async () => {
   expect((await run('sh', ['-c', curl])).stdout).toContain('"content":"Tides"');
 });
 
-test('the example cassettes, as format 1 wrote them, are all served', async () => {
+test('the example cassettes are all served', async () => {
   const mock = await serve({ cassettes: `${ROOT}/cassettes`, strict: true });
   const endings = [];
   for await (const { ending } of runExamples(mock.url)) endings.push(ending);

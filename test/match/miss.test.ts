@@ -32,11 +32,12 @@ describe('a miss', () => {
       expect(text).toContain(`mockllm record --missing --upstream openai ${cassettes}`);
     }
     const [, file, line] = /Nearest: (.*):(\d+)/.exec(error.message);
-    expect(
-      readFileSync(file, 'utf8')
-        .split('\n')
-        .slice(line - 1, Number(line) + 1),
-    ).toContain('prompt: Is it warm in Paris?');
+    const [document] = readFileSync(file, 'utf8')
+      .split('\n')
+      .slice(line - 1)
+      .join('\n')
+      .split('\n---');
+    expect(document).toMatch(/^mockllm: 2\n.*^prompt: Is it warm in Paris\?$/ms);
   });
 
   test('names the step when the words are recorded', async () => {

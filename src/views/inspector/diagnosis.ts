@@ -2,7 +2,7 @@ import type { Entry } from '../../cassette/entry.js';
 import type { Trace } from '../../journal/trace.js';
 import { compare } from '../../match/compare.js';
 import { withOutcome } from '../../match/differences.js';
-import { commandsFor, remediesOf } from '../../match/miss.js';
+import { commandsFor, partsOfExplanation } from '../../match/miss.js';
 import type { LiveRequest } from '../../request/live-request.js';
 import type { Inspected } from './inspected.js';
 import type { Aspect, Diagnosis } from './model.js';
@@ -47,13 +47,12 @@ export function diagnose(
   const { miss, drift } = trace;
   if (!miss && drift.length === 0) return undefined;
   const entry = miss ? miss.nearest : trace.entry;
-  const commands = live && commandsFor(live, session.store.folder, session.settings.commandFor);
+  const commands = miss?.commands ?? (live ? commandsFor(live, session.store.folder, session.settings.commandFor) : {});
+  const failing = trace.failingDrift ? partsOfExplanation(trace.message ?? '').why : [];
   return {
-    reasons: [...(miss?.reasons ?? drift), ...(miss?.remedies ?? (commands ? remediesOf(commands) : []))].map(
-      scrub.text,
-    ),
+    reasons: (miss?.reasons ?? [...drift, ...failing]).map(scrub.text),
     aspects: live && entry ? aspectsOf(session, live, entry, scrub) : [],
-    command: scrub.text(miss?.command ?? commands?.missing ?? ''),
+    commands: Object.fromEntries(Object.entries(commands).map(([way, command]) => [way, scrub.text(command)])),
     yaml: miss?.yaml && scrub.text(`---\n${miss.yaml}`),
   };
 }

@@ -8,6 +8,12 @@ import { Code, Folded, Section } from './parts.js';
 /** How many characters of unchanged text are shown on each side of a change. */
 const CONTEXT = 120;
 
+const WAYS_OUT = [
+  ['accept', 'If you changed this on purpose, accept it'],
+  ['learn', 'If it varies by itself, learn it'],
+  ['missing', 'If it needs a new answer, record it'],
+] as const;
+
 type Change = Pick<ChangeObject<string>, 'value'> & { added?: boolean; removed?: boolean };
 
 /** Word by word where that is quick, else line by line, else as two wholly different texts. */
@@ -87,7 +93,7 @@ export function Rebindings({ rebindings }: Pick<ExchangeDetail, 'rebindings'>): 
 
 /** A miss or a drift: the request beside the recording, and the fix. */
 export function Difference({ diagnosis, detail }: { diagnosis: Diagnosis; detail: ExchangeDetail }): VNode {
-  const { reasons, aspects, command, yaml } = diagnosis;
+  const { reasons, aspects, commands, yaml } = diagnosis;
   const missed = detail.row.source === 'miss';
   const changed = aspects.filter(({ recorded, live }) => recorded !== live);
   const same = aspects.filter(({ recorded, live }) => recorded === live);
@@ -133,10 +139,13 @@ export function Difference({ diagnosis, detail }: { diagnosis: Diagnosis; detail
         </details>
       )}
       <Rebindings rebindings={detail.rebindings} />
-      {command && (
-        <Section title={missed ? 'Record it' : 'If the change is meant, record it again'}>
-          <Code what="the command" text={command} />
-        </Section>
+      {WAYS_OUT.map(
+        ([way, title]) =>
+          commands[way] && (
+            <Section key={way} title={title}>
+              <Code what={`the --${way} command`} text={commands[way]} />
+            </Section>
+          ),
       )}
       {yaml && (
         <Section title="Or add this to a cassette">
