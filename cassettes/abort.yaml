@@ -1,9 +1,10 @@
 # Recorded from the stand-in provider in src/demo, not from a real model.
 ---
-mockllm: 1
-prompt: Count to a hundred.
+mockllm: 2
+ref: 87fb1287
 turn: 1
 step: 0
+prompt: Count to a hundred.
 request:
   api: openai-chat
   model: stand-in
@@ -13,15 +14,15 @@ reply:
 id: chatcmpl-15c6981a9c5f3aa4
 end: abort
 wire:
-  at: "2027-01-02T11:18:33+00:00"
+  at: "2027-01-02T19:03:31+00:00"
   digest: 8ad95410c4e2
   status: 200
   headers:
     content-type: text/event-stream; charset=utf-8
   framing: sse
   wait: 252
-  ms: 252 100x4
-  tail: 4
+  ms: 252 99 100x3
+  tail: 2
   cuts:
     0.text: 1 2x3
   order: 0 1x4
@@ -29,4 +30,4 @@ wire:
   shapes:
     - 'data: {"id":{{id}},"created":1735689600,"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"created":1735689600,"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-# crc f405b16a
+# crc 4e59766a

@@ -1,9 +1,10 @@
 # Recorded from the stand-in provider in src/demo, not from a real model.
 ---
-mockllm: 1
-prompt: Tell me about the tunnel.
+mockllm: 2
+ref: 9b1ead05
 turn: 1
 step: 0
+prompt: Tell me about the tunnel.
 request:
   api: openai-chat
   model: stand-in
@@ -13,15 +14,15 @@ reply:
 id: chatcmpl-876d492e803ea60a
 end: drop
 wire:
-  at: "2027-01-02T11:18:32+00:00"
+  at: "2027-01-02T19:03:31+00:00"
   digest: 10ddcad54398
   status: 200
   headers:
     content-type: text/event-stream; charset=utf-8
   framing: sse
-  wait: 251
-  ms: 251 26 25x4
-  tail: 103
+  wait: 252
+  ms: 252 24 26 24 25x2
+  tail: 102
   cuts:
     0.text: 3 6 8 4 7
   order: 0 1x5
@@ -29,4 +30,4 @@ wire:
   shapes:
     - 'data: {"id":{{id}},"created":1735689600,"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"created":1735689600,"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-# crc f7dd4ebe
+# crc 83a04baf

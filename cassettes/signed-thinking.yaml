@@ -1,31 +1,32 @@
 # Recorded from the stand-in provider in src/demo, not from a real model.
 ---
-mockllm: 1
-prompt: Is 91 prime?
+mockllm: 2
+ref: "97912509"
 turn: 1
 step: 0
+prompt: Is 91 prime?
 request:
   api: anthropic
   model: stand-in
   stream: true
-  params: { "max_tokens": 2048, "thinking": { "type": "enabled", "budget_tokens": 1024 } }
+  params: {"max_tokens": 2048, "thinking": {"type": "enabled", "budget_tokens": 1024}}
 reply:
   - reasoning: 91 is 7 times 13, so it has other factors.
     signature: bW9ja2xsbTpkNmRjMDMzZWVhNDU1YWFlM2Y5ODA2OTJkZWZhMTRhNGQ0MzI4NmU0
   - text: No. 91 = 7 × 13.
 id: msg_6e19c35ac73c49e7
 finish: end_turn
-usage: { input: 10, output: 16 }
+usage: {input: 10, output: 16}
 end: complete
 wire:
-  at: "2027-01-02T11:18:32+00:00"
+  at: "2027-01-02T19:03:30+00:00"
   digest: a2910631dcb4
   status: 200
   headers:
     content-type: text/event-stream; charset=utf-8
   framing: sse
-  wait: 252
-  ms: 252 0 25 24 25x3 26 25x4 0x3 25x4 24 26 0x3
+  wait: 251
+  ms: 251 0 25 24 25 26 24 25x5 0x3 25x5 26 0x3
   cuts:
     0.reasoning: 2 3 2 6 4 3x2 4 6 9
     1.text: 3x2 2x3 4
@@ -60,4 +61,4 @@ wire:
     - |-
       event: message_stop
       data: {"type":"message_stop"}
-# crc 8e8382f4
+# crc 9e1f3b0a

@@ -1,16 +1,19 @@
 # Recorded from the stand-in provider in src/demo, not from a real model.
 ---
-mockllm: 1
+mockllm: 2
+ref: 6fdfd3c0
 marker: U1-weather
-prompt: U1-weather Is it warm in Paris?
 turn: 1
 step: 0
+prompt: U1-weather Is it warm in Paris?
 request:
   api: openai-chat
   model: stand-in
   stream: true
   tools: ["get_weather"]
-  digests: { "tools": "7a32b930" }
+  definitionsId: 1f4806890bf6
+  definitions:
+    - {"type": "function", "function": {"name": "get_weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}}
 reply:
   - text: Let me check.
   - tool: get_weather
@@ -20,14 +23,14 @@ id: chatcmpl-715b4cf310795d3b
 finish: tool_calls
 end: complete
 wire:
-  at: "2027-01-02T11:18:31+00:00"
+  at: "2027-01-02T19:03:29+00:00"
   digest: a0b83cd8df5d
   status: 200
   headers:
     content-type: text/event-stream; charset=utf-8
   framing: sse
-  wait: 252
-  ms: 252 25x2 24 0 25 26 0x2
+  wait: 251
+  ms: 251 25 24 26 0 24 25 0x2
   cuts:
     0.text: 3x2 7
     1.args: 8x2
@@ -40,33 +43,37 @@ wire:
     - 'data: {"id":{{id}},"created":1735689600,"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":{{next 1.args}}}}]},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"created":1735689600,"model":"stand-in","object":"chat.completion.chunk","choices":[{"delta":{},"index":0,"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc fa649bba
+# crc 6db01b55
 ---
-mockllm: 1
+mockllm: 2
+ref: f9bee264
+continues: 6fdfd3c0
 marker: U1-weather
-prompt: U1-weather Is it warm in Paris?
 turn: 1
 step: 1
+later:
+  - result: 24 °C
+    of: get_weather
 request:
   api: openai-chat
   model: stand-in
   stream: true
   tools: ["get_weather"]
-  digests: { "tools": "7a32b930", "history": "05d849fc", "results": "18491b5f" }
+  definitionsId: 1f4806890bf6
 reply:
   - text: "Yes: it is 24 °C in Paris."
 id: chatcmpl-07d0b9e60926868b
 finish: stop
 end: complete
 wire:
-  at: "2027-01-02T11:18:31+00:00"
+  at: "2027-01-02T19:03:30+00:00"
   digest: 243b3326d4ba
   status: 200
   headers:
     content-type: text/event-stream; charset=utf-8
   framing: sse
-  wait: 251
-  ms: 251 26 25x6 0x2
+  wait: 250
+  ms: 250 25x2 26 24 25x3 0x2
   cuts:
     0.text: 4 3x5 7
   order: 0 1x7 2 3
@@ -76,4 +83,4 @@ wire:
     - 'data: {"id":{{id}},"created":1735689600,"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"created":1735689600,"model":"stand-in","object":"chat.completion.chunk","choices":[{"delta":{},"index":0,"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc b2c6d959
+# crc 0a86c3ec

@@ -1,10 +1,11 @@
 # Recorded from a stand-in provider, test/plugins/stand-in.js.
 ---
-mockllm: 1
+mockllm: 2
+ref: 33fb859b
 marker: U1-story
-prompt: U1-story Tell me a long story
 turn: 1
 step: 0
+prompt: U1-story Tell me a long story
 request:
   api: openai-chat
   model: gpt-test
@@ -14,15 +15,15 @@ reply:
 id: chatcmpl-1
 end: abort
 wire:
-  at: "2027-01-02T11:18:57+00:00"
+  at: "2027-01-02T19:03:26+00:00"
   digest: d2928b1eed89
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 5
-  ms: 5 25 16 20 22 19 21 20
-  tail: 65
+  wait: 1
+  ms: 1 20x2 21 20 21 20 22
+  tail: 20
   cuts:
     0.text: 4 5 2 6 4 5 6
   order: 0 1x7
@@ -30,4 +31,4 @@ wire:
   shapes:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-# crc 6fb6ded4
+# crc ca8234b8

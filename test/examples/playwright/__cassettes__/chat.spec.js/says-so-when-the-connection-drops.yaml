@@ -1,10 +1,11 @@
 # Recorded from a stand-in provider, test/plugins/stand-in.js.
 ---
-mockllm: 1
+mockllm: 2
+ref: 706b4212
 marker: U1-planets
-prompt: U1-planets List the planets
 turn: 1
 step: 0
+prompt: U1-planets List the planets
 request:
   api: openai-chat
   model: gpt-test
@@ -14,15 +15,15 @@ reply:
 id: chatcmpl-1
 end: drop
 wire:
-  at: "2027-01-02T11:18:58+00:00"
+  at: "2027-01-02T19:03:28+00:00"
   digest: ae3f4362edc7
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 3
-  ms: 4 20x2
-  tail: 20
+  wait: 1
+  ms: 1 20 21
+  tail: 21
   cuts:
     0.text: 8 7
   order: 0 1x2
@@ -30,4 +31,4 @@ wire:
   shapes:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-# crc 05903a1d
+# crc c88df8f1

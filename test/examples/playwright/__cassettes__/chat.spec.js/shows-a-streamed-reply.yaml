@@ -1,9 +1,10 @@
 # Recorded from a stand-in provider, test/plugins/stand-in.js.
 ---
-mockllm: 1
-prompt: Say hello
+mockllm: 2
+ref: 2761bfc9
 turn: 1
 step: 0
+prompt: Say hello
 request:
   api: openai-chat
   model: gpt-test
@@ -14,14 +15,14 @@ id: chatcmpl-1
 finish: stop
 end: complete
 wire:
-  at: "2027-01-02T11:18:55+00:00"
+  at: "2027-01-02T19:03:26+00:00"
   digest: 203a06060687
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 39
-  ms: 39 10 25x2 22 29 15 0
+  wait: 5
+  ms: 5 19 18 21 20x2 21 0
   tail: 1
   cuts:
     0.text: 6 4x2 2 6
@@ -32,4 +33,4 @@ wire:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc db2f3a81
+# crc ecaff4c6

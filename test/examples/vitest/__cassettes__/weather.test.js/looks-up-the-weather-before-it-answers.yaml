@@ -1,15 +1,18 @@
 # Recorded from a stand-in provider, test/plugins/stand-in.js.
 ---
-mockllm: 1
-prompt: Is it warm in Paris?
+mockllm: 2
+ref: 9e54fcee
 turn: 1
 step: 0
+prompt: Is it warm in Paris?
 request:
   api: openai-chat
   model: gpt-test
   stream: true
   tools: ["get_weather"]
-  digests: { "tools": "7a32b930" }
+  definitionsId: 1f4806890bf6
+  definitions:
+    - {"type": "function", "function": {"name": "get_weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}}
 reply:
   - tool: get_weather
     id: call_1
@@ -18,14 +21,15 @@ id: chatcmpl-1
 finish: tool_calls
 end: complete
 wire:
-  at: "2027-01-02T11:18:47+00:00"
+  at: "2027-01-02T19:03:22+00:00"
   digest: d2cc70313f59
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 50
-  ms: 51 20 12 0
+  wait: 22
+  ms: 23 8 19 0
+  tail: 1
   order: 0 1 2 3
   separator: "\n\n"
   shapes:
@@ -33,33 +37,36 @@ wire:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc 24c3b60b
+# crc f48243cb
 ---
-mockllm: 1
-prompt: Is it warm in Paris?
+mockllm: 2
+ref: f600cacb
+continues: 9e54fcee
 turn: 1
 step: 1
+later:
+  - result: 21 °C in Paris
+    of: get_weather
 request:
   api: openai-chat
   model: gpt-test
   stream: true
   tools: ["get_weather"]
-  digests: { "tools": "7a32b930", "history": "b46b3475", "results": "bbf3c968" }
+  definitionsId: 1f4806890bf6
 reply:
   - text: It is 21 °C in Paris, so yes.
 id: chatcmpl-1
 finish: stop
 end: complete
 wire:
-  at: "2027-01-02T11:18:47+00:00"
+  at: "2027-01-02T19:03:22+00:00"
   digest: 1c10a6de7552
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 8
-  ms: 8 20x2 21 20 23 21 19 21 19 0
-  tail: 1
+  wait: 1
+  ms: 1 20 21 20 21 20 21x2 19 20 0
   cuts:
     0.text: 2 3x4 7 3 5
   order: 0 1x8 2 3
@@ -69,4 +76,4 @@ wire:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc 888431dd
+# crc 19756a0f

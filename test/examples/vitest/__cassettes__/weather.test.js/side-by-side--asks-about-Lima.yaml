@@ -1,15 +1,18 @@
 # Recorded from a stand-in provider, test/plugins/stand-in.js.
 ---
-mockllm: 1
-prompt: Is it warm in Lima?
+mockllm: 2
+ref: 772484d3
 turn: 1
 step: 0
+prompt: Is it warm in Lima?
 request:
   api: openai-chat
   model: gpt-test
   stream: true
   tools: ["get_weather"]
-  digests: { "tools": "7a32b930" }
+  definitionsId: 1f4806890bf6
+  definitions:
+    - {"type": "function", "function": {"name": "get_weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}}
 reply:
   - tool: get_weather
     id: call_1
@@ -18,14 +21,14 @@ id: chatcmpl-1
 finish: tool_calls
 end: complete
 wire:
-  at: "2027-01-02T11:18:48+00:00"
+  at: "2027-01-02T19:03:22+00:00"
   digest: 8ec9f4ca40b4
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 4
-  ms: 4 20 23 0
+  wait: 1
+  ms: 1 20 21 0
   order: 0 1 2 3
   separator: "\n\n"
   shapes:
@@ -33,32 +36,36 @@ wire:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc 2023c2fe
+# crc 403425ec
 ---
-mockllm: 1
-prompt: Is it warm in Lima?
+mockllm: 2
+ref: 9e9548c5
+continues: 772484d3
 turn: 1
 step: 1
+later:
+  - result: 21 °C in Lima
+    of: get_weather
 request:
   api: openai-chat
   model: gpt-test
   stream: true
   tools: ["get_weather"]
-  digests: { "tools": "7a32b930", "history": "367b03f7", "results": "f5d11dbc" }
+  definitionsId: 1f4806890bf6
 reply:
   - text: It is 21 °C in Lima, so yes.
 id: chatcmpl-1
 finish: stop
 end: complete
 wire:
-  at: "2027-01-02T11:18:48+00:00"
+  at: "2027-01-02T19:03:22+00:00"
   digest: b5e19569ba8f
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 3
-  ms: 3 18 21 19 20 21 19 21 19 23 0
+  wait: 0
+  ms: 1 19 21 19 20 21 20 21 20 21 0
   cuts:
     0.text: 2 3x4 6 3 5
   order: 0 1x8 2 3
@@ -68,4 +75,4 @@ wire:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc 4955e76a
+# crc 5fd7ea27
