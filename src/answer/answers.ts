@@ -6,7 +6,9 @@ import type { Hit, NoHit, Takes } from '../match/match.js';
 import { modelList, providerOf } from '../protocols/providers.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { promptOf } from '../request/position.js';
+import type { Take } from '../wire/take.js';
 import { Directives } from './directives.js';
+import { Embedder } from './embedder.js';
 import { matchHandWritten, matchRule, writtenForms } from './hand-written.js';
 import { TurnQueue } from './queue.js';
 import { completionOf, type Script, Scripts, stepAt, type Written } from './scripts.js';
@@ -31,7 +33,8 @@ export interface Answer {
   source: Source;
   /** Stands in for the marker. */
   label?: string;
-  /** One of these two is what to send. */
+  /** The first of these three that it has is what to send. */
+  take?: Take;
   entry?: Entry;
   written?: Written;
   /** Makes the ids of a written reply unlike those of another at the same position. */
@@ -65,11 +68,13 @@ export class Answers {
   readonly queue: TurnQueue;
   readonly #store: CassetteStore;
   readonly #directives = new Directives();
+  readonly #embedder: Embedder;
   readonly #fallback?: Step;
   readonly #models: string[];
 
   constructor(store: CassetteStore, { fallback, model = [], blind = [] }: AnswerOptions) {
     this.#store = store;
+    this.#embedder = new Embedder(store);
     this.#fallback = fallback === undefined ? undefined : { text: fallback };
     this.#models = ['mock-model', ...model, ...blind];
     this.scripts = new Scripts(store.rules.marker);
@@ -99,6 +104,8 @@ export class Answers {
     if (written) return written;
 
     const match = this.#store.match(live);
+    const embedded = call.reading ? undefined : this.#embedder.answer(live, match);
+    if (embedded) return embedded;
     if ('takes' in match) return this.#ofHit(live, match);
     if (match.ambiguous) return match;
     if (match.refused) this.#store.learnSecrets(live, match.refused);

@@ -60,7 +60,8 @@ export class Preparer {
     return replacing ? [replacing] : faults.filter((fault) => !replacesTake(fault) && strikes(fault));
   }
 
-  #render(live: LiveRequest, { entry, seed, hit }: Answer, step: Step = {}): Prepared {
+  #render(live: LiveRequest, { take, entry, seed, hit }: Answer, step: Step = {}): Prepared {
+    if (take) return { take, converted: 'from other batches', reply: () => ({ blocks: [] }) };
     if (!entry) return this.#renderer.ofStep(live, step, seed);
     const { chains, stored } = this.#store;
     const { id } = entry.exchange;

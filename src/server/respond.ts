@@ -131,7 +131,7 @@ export class Responder {
   #serve(live: LiveRequest, answer: Answer, step?: Step): undefined {
     const { settings, journal, answers, preparer, recorder } = this.#session;
     const trace = this.#trace;
-    if (answer.entry) recorder?.served(answer.entry);
+    for (const entry of answer.uses ?? []) recorder?.served(entry);
     const { take, faults, converted, rebindings, storedAs } = preparer.prepare(
       live,
       answer,
