@@ -2,30 +2,48 @@ import { isObject, type Json, type JsonObject, obj, parseJson, str } from '../ba
 import type { Conversation, Route } from './dialect.js';
 import { dialectFor } from './index.js';
 
-const inBase64 = (text: Json): Json => parseJson(Buffer.from(str(text), 'base64').toString());
+/** A call that takes a conversation without answering it. */
+interface Carrier {
+  /** The end of its path. */
+  ending: RegExp;
+  /** What the path of the call that it resembles has there. */
+  like: string;
+  /** That call's body, where it is not the same. */
+  unwrap?(body: JsonObject): Json;
+}
 
-/** Calls that take a conversation without answering it: the end of their path, that of the call they resemble, and its body. */
-const CARRIERS: [ending: RegExp, like: string, unwrap?: (body: JsonObject) => Json][] = [
-  [/(?<=\/messages)\/count_tokens$/, ''],
-  [/(?<=\/responses)\/(?:input_tokens|compact)$/, ''],
-  [/(?::|%3A)(?:count|compute)Tokens$/, ':generateContent', (body) => body.generateContentRequest ?? body],
-  [/\/cachedContents$/, '/cached:generateContent'],
-  [/\/count-tokens$/, '/converse', ({ input }) => obj(input).converse],
-  [/\/count-tokens$/, '/invoke', ({ input }) => inBase64(obj(obj(input).invokeModel).body)],
+const fromBase64 = (text: Json): Json => parseJson(Buffer.from(str(text), 'base64').toString());
+
+const CARRIERS: Carrier[] = [
+  { ending: /\/messages\/count_tokens$/, like: '/messages' },
+  { ending: /\/count-tokens(?::|%3A)rawPredict$/, like: '/messages' },
+  { ending: /\/responses\/(?:input_tokens|compact)$/, like: '/responses' },
+  {
+    ending: /\/conversations(?:\/[^/]+\/items)?$/,
+    like: '/responses',
+    unwrap: ({ items, ...rest }) => items && { ...rest, input: items },
+  },
+  {
+    ending: /(?::|%3A)(?:count|compute)Tokens$/,
+    like: ':generateContent',
+    unwrap: (body) => body.generateContentRequest ?? body,
+  },
+  { ending: /\/cachedContents$/, like: '/cached:generateContent' },
+  { ending: /\/count-tokens$/, like: '/converse', unwrap: ({ input }) => obj(input).converse },
+  { ending: /\/count-tokens$/, like: '/invoke', unwrap: ({ input }) => fromBase64(obj(obj(input).invokeModel).body) },
 ];
 
 /** The conversation in a request that is no call to a model, such as a count of tokens, if it holds one. */
 export function carriedConversation({ path, query }: Route, json: Json): Conversation | undefined {
-  for (const [ending, like, unwrap] of isObject(json) ? CARRIERS : []) {
-    const body = ending.test(path) && (unwrap ? unwrap(json as JsonObject) : json);
+  if (!isObject(json)) return undefined;
+  for (const { ending, like, unwrap } of CARRIERS.filter((carrier) => carrier.ending.test(path))) {
+    const body = unwrap ? unwrap(json) : json;
     const route = { path: path.replace(ending, like), query };
-    const conversation = isObject(body) ? dialectFor(route.path, body)?.read(body, route) : undefined;
+    const conversation = isObject(body) && dialectFor(route.path, body)?.read(body, route);
+    if (!conversation) continue;
     // No chain is followed for these, so the id of a stored reply is one more parameter.
-    if (conversation)
-      return {
-        ...conversation,
-        params: { ...conversation.params, ...(conversation.previous && { previous: conversation.previous }) },
-      };
+    const { model, params, previous } = conversation;
+    return { ...conversation, model: str(json.model) || model, params: previous ? { ...params, previous } : params };
   }
   return undefined;
 }
