@@ -2,15 +2,26 @@ import { digest } from '../base/digest.js';
 import { canonical, type Json, sameJson } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
 import type { Entry } from './entry.js';
-import { type Exchange, type Message, type RequestRecord, SHARED_FIELDS, type SharedField } from './exchange.js';
-import { continued, sharedIn } from './links.js';
-import { isWords, messagesIn, plainFormOf, transcriptOf } from './messages.js';
+import {
+  type Exchange,
+  type Mark,
+  type Message,
+  type RequestRecord,
+  SHARED_FIELDS,
+  type SharedField,
+} from './exchange.js';
+import { continued, sharedValuesIn } from './links.js';
+import { isReply, isWords, messagesIn, plainFormOf, transcriptOf } from './messages.js';
+import { changesBetween } from './word-changes.js';
 
 /** Parameters that are shorter than this are easier to read in each exchange than behind an id. */
 const SHARED_PARAMS_FROM = 100;
 
 /** How many of the latest exchanges with a fitting prompt are tried as the one that a new exchange continues. */
-const MOST_TRIED = 64;
+const MOST_PARENTS = 64;
+
+/** How many of the latest system prompts are tried as the one that a new one nearly repeats. */
+const MOST_SYSTEMS = 8;
 
 /** A document that another may continue. */
 interface Parent {
@@ -18,57 +29,114 @@ interface Parent {
   exchange(): Exchange | undefined;
 }
 
+/** A way to write an exchange as the continuation of another. */
+interface Link {
+  ref: string;
+  parent: Exchange;
+  /** The messages that are left to write. */
+  messages: Pick<Exchange, 'earlier' | 'prompt' | 'later'>;
+  /** Whether it takes all of the parent's messages, and so needs no range. */
+  isWhole: boolean;
+}
+
+const isFormat1 = ({ mockllm = 1 }: Exchange): boolean => mockllm === 1;
+
 /** The id under which a cassette would store a field of a request, if it stores that once. */
-export function sharedIdOf({ mockllm = 1, request = {}, wire }: Exchange, field: SharedField): string | undefined {
+export function sharedIdOf(exchange: Exchange, field: SharedField): string | undefined {
+  const { request = {}, wire } = exchange;
   const [id, value] = [request[`${field}Id`], request[field]];
-  if (value === undefined || !wire || mockllm === 1) return id;
+  if (value === undefined || !wire || isFormat1(exchange)) return id;
   const text = typeof value === 'string' ? value : canonical(value);
   return field === 'params' && text.length < SHARED_PARAMS_FROM ? undefined : digest(text);
 }
 
-/** Some messages, with each run that a transcript holds replaced by its range there. */
+/** Some messages, with each run that a transcript holds replaced by its range there. Both are given by their forms. */
 function withRanges(messages: Message[], forms: string[], past: string[]): Message[] {
-  const places = new Map(past.map((form, at) => [form, at] as const).reverse());
   const ranged: Message[] = [];
-  for (let at = 0; at < messages.length; at++) {
-    const first = places.get(forms[at] as string);
-    let length = 1;
-    while (first !== undefined && at + length < messages.length && past[first + length] === forms[at + length])
-      length++;
-    ranged.push(first === undefined ? (messages[at] as Message) : { again: `${first + 1}-${first + length}` });
-    at += length - 1;
+  for (let at = 0; at < messages.length; ) {
+    const lengthFrom = (start: number): number => {
+      let length = 0;
+      while (at + length < messages.length && past[start + length] === forms[at + length]) length++;
+      return length;
+    };
+    let [first, length] = [0, 0];
+    for (let start = 0; start + length < past.length; start++)
+      if (lengthFrom(start) > length) [first, length] = [start, lengthFrom(start)];
+    ranged.push(length > 0 ? { again: `${first + 1}-${first + length}` } : (messages[at] as Message));
+    at += Math.max(1, length);
   }
   return ranged;
 }
 
 const unlessEmpty = <T>(list: T[] | undefined): T[] | undefined => (list?.length ? list : undefined);
 
+const sizeOf = ({ earlier = [], later = [] }: Exchange): number => earlier.length + later.length;
+
+/** The id of the latest call in some messages. It tells apart takes that said the same. */
+const latestCallIn = (messages: Message[]): string | undefined =>
+  messages.flatMap((message) => (isWords(message) ? [] : (message.id ?? []))).at(-1);
+
+/** The marks that an exchange does not inherit from its parent. */
+function ownMarks({ varies }: Exchange, parent: Exchange): Mark[] | undefined {
+  const inherited = new Set(parent.varies?.map((mark) => canonical({ ...mark })));
+  return unlessEmpty(varies?.filter((mark) => !inherited.has(canonical({ ...mark }))));
+}
+
+/** What is left to write of an exchange that continues a parent. `forms` are its messages', and `past` the parent's. */
+function messagesLeft(
+  exchange: Exchange,
+  forms: string[],
+  parent: Exchange,
+  past: string[],
+): Pick<Link, 'messages' | 'isWhole'> {
+  const { earlier = [], prompt, later = [] } = exchange;
+  const isPrefix = past.every((form, at) => form === forms[at]);
+  if (isPrefix && prompt !== undefined && earlier.length >= past.length)
+    return {
+      isWhole: true,
+      messages: { earlier: unlessEmpty(earlier.slice(past.length)), prompt, later: exchange.later },
+    };
+  if (isPrefix && prompt === parent.prompt && earlier.length === (parent.earlier?.length ?? 0)) {
+    const rest = unlessEmpty(messagesIn(exchange).slice(past.length));
+    return { isWhole: true, messages: { earlier: undefined, prompt: undefined, later: rest } };
+  }
+  const before = withRanges(earlier, forms, past);
+  const after = withRanges(later, forms.slice(forms.length - later.length), past);
+  return { isWhole: false, messages: { earlier: unlessEmpty(before), prompt, later: unlessEmpty(after) } };
+}
+
+/** How many messages a link leaves to write. One that takes all of its parent's is worth having however few those are. */
+const costOf = ({ messages, isWhole }: Link): number => sizeOf(messages) - Number(isWhole);
+
 /** Leaves out of each exchange that is written what its cassette already holds. `links.ts` puts that back. */
 export class Compactor {
-  readonly #shared: Map<string, unknown>;
+  readonly #shared: Record<SharedField, Map<string, Json>>;
   /** The documents so far that can be continued, by their prompt. */
   readonly #parents = new Map<string | undefined, Parent[]>();
   /** The latest document with each `ref`, which is the one that a link finds. */
-  readonly #refs = new Map<string, Parent>();
+  readonly #latest = new Map<string, Parent>();
+  /** Every `ref` in the cassette. A new document that reused one would take over the links to it. */
+  readonly #taken: Set<string | undefined>;
   readonly #forms = new WeakMap<object, string>();
 
-  /** `kept` are the documents that stay as they are. */
+  /** `kept` are the documents that stay. */
   constructor(kept: Entry[]) {
-    this.#shared = new Map(kept.flatMap(sharedIn));
+    this.#shared = sharedValuesIn(kept);
+    this.#taken = new Set(kept.map((entry) => entry.link('ref')));
   }
 
-  /** Whether the cassette stores a shared field, given as `<field> <id>`. */
-  holds(key: string): boolean {
-    return this.#shared.has(key);
+  /** What the cassette stores under an id. */
+  shared(field: SharedField, id: string): Json {
+    return this.#shared[field].get(id);
   }
 
   /** Notes a document that stays as it is. Only what comes after it may continue it, so no link can make a loop. */
   pass(entry: Entry): void {
     const [ref, continues] = [entry.link('ref'), entry.link('continues')];
     if (ref === undefined) return;
-    if (continues === undefined || this.#refs.has(continues))
+    if (continues === undefined || this.#latest.has(continues))
       this.#note(entry.prompt, { ref, exchange: () => entry.soundExchange });
-    else this.#refs.delete(ref);
+    else this.#latest.delete(ref);
   }
 
   /**
@@ -76,81 +144,97 @@ export class Compactor {
    * that one's `ref` and shared fields, which others may link to.
    */
   compact(exchange: Exchange, former: Exchange = {}): Exchange {
-    const request = exchange.request && this.#withoutShared(exchange, former.request);
-    const isLinkable = exchange.wire && (exchange.mockllm ?? 1) > 1 && exchange.turn !== undefined;
-    if (!isLinkable || exchange.continues !== undefined) return { ...exchange, request };
-    const ref = former.ref ?? digest(this.#formsOf(transcriptOf(exchange)).join('\0'), 8);
-    const [link, parent] = this.#bestLink(exchange) ?? [];
-    const document = { ...exchange, ...link, ref, request };
-    const { wire: _, ...said } = link && parent ? continued(document, parent) : document;
+    const isStep = exchange.wire !== undefined && !isFormat1(exchange) && exchange.turn !== undefined;
+    if (!isStep || exchange.continues !== undefined) {
+      if (exchange.ref !== undefined) this.#latest.delete(exchange.ref);
+      return { ...exchange, request: this.#withoutShared(exchange, former.request) };
+    }
+    const ref = former.ref ?? this.#newRef(exchange);
+    const link = this.#bestLink(exchange);
+    const request = this.#withoutShared(exchange, former.request, link !== undefined);
+    const linked = link && { ...link.messages, continues: link.ref, varies: ownMarks(exchange, link.parent) };
+    const document = { ...exchange, ...linked, ref, request };
+    // Those that continue it need its messages as a reader will find them, and none of its frames.
+    const { wire: _, ...said } = link ? continued(document, link.parent) : document;
     this.#note(exchange.prompt, { ref, exchange: () => said });
     return document;
   }
 
+  /** A digest of the transcript, so that a step which is recorded again with the same reply keeps the links to it. */
+  #newRef(exchange: Exchange): string {
+    let ref = digest(this.#formsOf(transcriptOf(exchange)).join('\0'), 8);
+    while (this.#taken.has(ref)) ref = digest(ref, 8);
+    this.#taken.add(ref);
+    return ref;
+  }
+
   #note(prompt: string | undefined, parent: Parent): void {
     pushTo(this.#parents, prompt?.trim(), parent);
-    this.#refs.set(parent.ref, parent);
+    this.#latest.set(parent.ref, parent);
   }
 
   #formsOf(messages: Message[]): string[] {
     return messages.map((message) => {
       if (isWords(message)) return plainFormOf(message);
-      if (!this.#forms.has(message)) this.#forms.set(message, plainFormOf(message));
-      return this.#forms.get(message) as string;
+      const form = this.#forms.get(message) ?? plainFormOf(message);
+      this.#forms.set(message, form);
+      return form;
     });
   }
 
-  #withoutShared(exchange: Exchange, former: RequestRecord = {}): RequestRecord {
+  /** A request with ids in place of what the cassette holds. `mayChange` lets it name a system prompt that is nearly its own. */
+  #withoutShared(exchange: Exchange, former: RequestRecord = {}, mayChange = false): RequestRecord | undefined {
+    if (!exchange.request) return undefined;
     const request = { ...exchange.request };
     for (const field of SHARED_FIELDS.filter((one) => former[one] === undefined)) {
-      const value = request[field];
+      const [value, stored] = [request[field], this.#shared[field]];
       let id = sharedIdOf(exchange, field);
-      const isTaken = (): boolean => this.holds(`${field} ${id}`);
+      if (id === undefined || value === undefined) continue;
       // Someone may have edited the text that has this id. In format 1, texts that differ by per-run values share one.
-      const mustBeEqual = value !== undefined && (exchange.mockllm ?? 1) > 1;
-      while (mustBeEqual && isTaken() && !sameJson(this.#shared.get(`${field} ${id}`) as Json, value))
-        id = digest(`${id}`);
+      while (!isFormat1(exchange) && stored.has(id) && !sameJson(stored.get(id), value)) id = digest(id);
+      const changed = mayChange && typeof value === 'string' && !stored.has(id) && this.#asChanges(value);
+      // The id is written before the value.
       delete request[field];
       delete request[`${field}Id`];
-      Object.assign(request, { [`${field}Id`]: id, [field]: isTaken() ? undefined : value });
-      if (id !== undefined && value !== undefined && !isTaken()) this.#shared.set(`${field} ${id}`, value);
+      Object.assign(request, changed || { [`${field}Id`]: id, [field]: stored.has(id) ? undefined : value });
+      if (!changed && !stored.has(id)) stored.set(id, value);
     }
     return request;
   }
 
-  /** The keys that link an exchange to the document that holds most of its messages, and that document's exchange. */
-  #bestLink(exchange: Exchange): [link: Exchange, parent: Exchange] | undefined {
-    const { earlier = [], prompt, later = [], varies } = exchange;
+  /** A system prompt as the words in which it differs from one that the cassette holds, if it can be written so. */
+  #asChanges(system: string): RequestRecord | undefined {
+    for (const [systemId, text] of [...this.#shared.system].slice(-MOST_SYSTEMS)) {
+      const systemChanges = changesBetween(`${text}`, system);
+      if (systemChanges) return { systemId, systemChanges };
+    }
+    return undefined;
+  }
+
+  /** The documents that an exchange may continue, the latest first. */
+  *#parentsFor({ earlier = [], prompt, turn, step }: Exchange): Generator<[ref: string, parent: Exchange]> {
+    for (const words of new Set([prompt, ...earlier.filter(isWords).slice(-3).reverse()])) {
+      for (const candidate of this.#parents.get(words)?.slice(-MOST_PARENTS).reverse() ?? []) {
+        const parent = this.#latest.get(candidate.ref) === candidate ? candidate.exchange() : undefined;
+        const isRetry = parent?.turn === turn && parent?.step === step && parent?.prompt === prompt;
+        if (parent && parent.continues === undefined && !isRetry) yield [candidate.ref, parent];
+      }
+    }
+  }
+
+  /** The link to the step that an exchange goes on from, or else to the one that holds most of its messages. */
+  #bestLink(exchange: Exchange): Link | undefined {
     const messages = messagesIn(exchange);
     if (messages.length < 2) return undefined;
     const forms = this.#formsOf(messages);
-    const prompts = [...earlier.filter(isWords).slice(-3), prompt];
-    let best: { link: Exchange; parent: Exchange; left: number } | undefined;
-    for (const candidate of prompts.flatMap((one) => this.#parents.get(one)?.slice(-MOST_TRIED) ?? []).reverse()) {
-      const parent = candidate.exchange();
-      const isRetry = parent?.turn === exchange.turn && parent?.step === exchange.step && parent?.prompt === prompt;
-      if (!parent || parent.continues !== undefined || isRetry || this.#refs.get(candidate.ref) !== candidate) continue;
-      const past = this.#formsOf(transcriptOf(parent));
-      const inherited = new Set(parent.varies?.map((mark) => canonical({ ...mark })));
-      const common = {
-        continues: candidate.ref,
-        varies: unlessEmpty(varies?.filter((mark) => !inherited.has(canonical({ ...mark })))),
-      };
-      const isPrefix = past.length <= forms.length && past.every((form, at) => form === forms[at]);
-      if (isPrefix && prompt !== undefined && earlier.length >= past.length)
-        return [{ ...common, earlier: unlessEmpty(earlier.slice(past.length)) }, parent];
-      if (isPrefix && prompt === parent.prompt && earlier.length === (parent.earlier?.length ?? 0))
-        return [
-          { ...common, earlier: undefined, prompt: undefined, later: unlessEmpty(messages.slice(past.length)) },
-          parent,
-        ];
-      const before = withRanges(earlier, forms, past);
-      const after = withRanges(later, forms.slice(messages.length - later.length), past);
-      const left = before.length + after.length;
-      // A range is worth its link only where it stands for several messages.
-      if (left < (best?.left ?? earlier.length + later.length))
-        best = { link: { ...common, earlier: unlessEmpty(before), later: unlessEmpty(after) }, parent, left };
+    let best: Link | undefined;
+    for (const [ref, parent] of this.#parentsFor(exchange)) {
+      const transcript = transcriptOf(parent);
+      const link = { ref, parent, ...messagesLeft(exchange, forms, parent, this.#formsOf(transcript)) };
+      const isNext = link.isWhole && !messagesIn(link.messages).some(isReply);
+      if (isNext && latestCallIn(transcript) === latestCallIn(messages)) return link;
+      if (costOf(link) < (best ? costOf(best) : sizeOf(exchange))) best = link;
     }
-    return best && [best.link, best.parent];
+    return best;
   }
 }

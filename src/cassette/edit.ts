@@ -1,13 +1,13 @@
 import { Lexer, parseDocument } from 'yaml';
-import { canonical, type Json } from '../base/json.js';
+import { canonical, type Json, sameJson } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
 import { entriesOf } from './cassette.js';
 import { Compactor, sharedIdOf } from './compact.js';
 import { isBlank, isSealed, soundExchange } from './documents.js';
 import { type Entry, exchangeId, requestDigestOf } from './entry.js';
-import { type Exchange, SHARED_FIELDS } from './exchange.js';
+import type { Exchange } from './exchange.js';
 import { formatDocument, formatExchange, OWN_COMMENT, toYaml } from './format.js';
-import { sharedIn } from './links.js';
+import { type Shared, sharedIn } from './links.js';
 import { wordsOf } from './messages.js';
 import { peekNested } from './peek.js';
 
@@ -68,6 +68,7 @@ function closingCommentsOf(document: Buffer): Buffer {
 
 /** An old document with other links. It keeps its comments, and its seal if it has one. */
 function relinked({ bytes, document: before }: Entry, after: Exchange): Buffer {
+  if (canonical(before as Json) === canonical(after as Json)) return bytes;
   if (isSealed(bytes)) return formatDocument(after);
   // This schema reads every value as text, so each is written back as it was typed.
   const parse = (text: string): ReturnType<typeof parseDocument> => parseDocument(text, { schema: 'failsafe' });
@@ -86,17 +87,29 @@ function relinked({ bytes, document: before }: Entry, after: Exchange): Buffer {
   return Buffer.concat([commentsOf(bytes), Buffer.from(`---\n${formatExchange(after)}`)]);
 }
 
+/** The ids of the shared fields that some documents stored, and that will be gone or stand for something else. */
+function lostIds(removed: Entry[], added: Exchange[], compactor: Compactor): string[] {
+  const stays = ({ field, id, value }: Shared, isFormat1: boolean): boolean => {
+    const heir = added.find(
+      (exchange) => sharedIdOf(exchange, field) === id && exchange.request?.[field] !== undefined,
+    );
+    const next = compactor.shared(field, id) ?? heir?.request?.[field];
+    // In format 1, texts that differ by per-run values share an id.
+    return next !== undefined && (isFormat1 || sameJson(next, value));
+  };
+  return removed.flatMap((entry) => {
+    const lost = sharedIn(entry).filter((shared) => !stays(shared, (entry.document.mockllm ?? 1) === 1));
+    return lost.map(({ id }) => id);
+  });
+}
+
 /** Formats the parts. What a removed document stored for others moves to the first of those that remain. */
 function formatParts(parts: Part[], removed: Entry[]): Pick<Edited, 'documents' | 'compactor'> {
   const compactor = new Compactor(parts.flatMap((part) => (part instanceof Slot ? part.entry : [])));
-  const gone = new Set(removed);
-  const lost = new Set(removed.flatMap(sharedIn).map(([key]) => key));
-  for (const exchange of lost.size > 0 ? parts.filter(isNew) : [])
-    for (const field of SHARED_FIELDS)
-      if (exchange.request?.[field] !== undefined) lost.delete(`${field} ${sharedIdOf(exchange, field)}`);
+  const gone = new Set<Entry | undefined>(removed);
+  const lost = lostIds(removed, parts.filter(isNew), compactor);
   const dependsOnRemoved = (entry: Entry): boolean =>
-    gone.has(entry.cassette.links.parentOf(entry) as Entry) ||
-    [...lost].some((key) => !compactor.holds(key) && entry.bytes.includes(key.replace(/\w+ /, '')));
+    gone.has(entry.cassette.links.parentOf(entry)) || lost.some((id) => entry.bytes.includes(id));
   const documents = parts.map((part) => {
     if (Buffer.isBuffer(part)) return part;
     if (isNew(part)) return formatDocument(compactor.compact(part));
@@ -147,14 +160,16 @@ export function applyEdits(before: Buffer[], edits: Edit[]): Edited {
   const removed: Entry[] = [];
   const appended: Exchange[] = [];
   let missing = 0;
-  for (const { add, remove = [] } of edits) {
+  for (const { add: offered, remove = [] } of edits) {
+    let add = offered;
     const places: Slot[] = [];
     const absent: string[] = [];
     for (const id of remove) {
       // Equal documents answer in order, so the last is the one that goes unused.
       const slot = found.get(id)?.pop();
       if (slot) places.push(slot);
-      else if (!withdraw(id, [appended, ...slots.map(({ parts }) => parts)])) absent.push(id);
+      else if (swap(id, add, [appended, ...slots.map(({ parts }) => parts)])) add = [];
+      else absent.push(id);
     }
     for (const slot of places) {
       const closing = slot === slots.at(-1) ? [] : [closingCommentsOf(slot.bytes)];
@@ -174,10 +189,12 @@ export function applyEdits(before: Buffer[], edits: Edit[]): Edited {
   return { documents: documents.every(isBlank) ? [] : documents, compactor, missing };
 }
 
-/** Takes back an exchange that an earlier edit of the same batch added. */
-function withdraw(id: string, lists: Part[][]): boolean {
+/** Puts some exchanges in place of one that an earlier edit of the same batch added. Gives whether there was one. */
+function swap(id: string, add: Exchange[], lists: Part[][]): boolean {
+  const isIt = (part: Part): boolean =>
+    isNew(part) && (part.wire?.digest ?? '') === requestDigestOf(id) && exchangeId(part) === id;
   return lists.some((parts) => {
-    const at = parts.findIndex((part) => isNew(part) && exchangeId(part) === id);
-    return at >= 0 && parts.splice(at, 1);
+    const at = parts.findIndex(isIt);
+    return at >= 0 && parts.splice(at, 1, ...add);
   });
 }

@@ -167,6 +167,8 @@ export interface RequestRecord extends Format1Record, Partial<Record<`${SharedFi
   /** The tools as the request defined them. */
   definitions?: Json[];
   system?: string;
+  /** Where its system prompt is nearly the one that `systemId` names: each word there, and what stands for it here. */
+  systemChanges?: Record<string, string>;
 }
 
 /** How a recorded reply was delivered. docs/cassettes.md describes each field. */

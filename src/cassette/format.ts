@@ -8,7 +8,16 @@ import type { Exchange } from './exchange.js';
 const STYLE: ToStringOptions = { lineWidth: 0, doubleQuotedAsJSON: true, flowCollectionPadding: false };
 
 /** Collections that are written as one line of JSON, which `quick-read.ts` reads quickly. */
-const JSON_LINES = new Set(['tools', 'params', 'vars', 'values', 'digests', 'signatures', 'violations']);
+const JSON_LINES = new Set([
+  'tools',
+  'params',
+  'vars',
+  'values',
+  'digests',
+  'signatures',
+  'violations',
+  'systemChanges',
+]);
 
 /** A list with a line of JSON for each item, so that a diff shows which has changed. */
 const JSON_ITEMS = 'definitions';

@@ -1,52 +1,74 @@
+import type { Json } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
 import type { Entry } from './entry.js';
-import { type Exchange, type Message, SHARED_FIELDS, type SharedField } from './exchange.js';
-import { isWords, messagesIn, transcriptOf } from './messages.js';
+import { type Exchange, type Message, type RequestRecord, SHARED_FIELDS, type SharedField } from './exchange.js';
+import { isRange, isWords, messagesIn, transcriptOf } from './messages.js';
 import { mayHaveKey } from './peek.js';
+import { withChanges } from './word-changes.js';
 
 // A cassette stores each message, and each long field of a request, once. This file reads the links that stand for
 // them, and `compact.ts` writes those.
 
-/** Whether a message stands for some of the previous exchange's. */
-export const isRange = (message: Message): boolean => !isWords(message) && message.again !== undefined;
+/** The messages that one stands for: itself, or a range of a transcript. A range that does not fit it gives nothing. */
+function messagesFor(message: Message, past: Message[]): Message[] {
+  if (isWords(message) || message.again === undefined) return [message];
+  const [first = 1, last = first] = message.again.split('-').map(Number);
+  return last > past.length ? [] : past.slice(first - 1, last);
+}
 
 /**
  * A document with the messages that it takes from the one that it continues. Those are the ranges that it names, or
- * else all of them with their reply. Without a prompt of its own it is a later step of the same turn.
+ * else all of them with their reply. Without a prompt of its own it is a later step of the same turn. If a range does
+ * not fit, the document is left as it is.
  */
 export function continued(document: Exchange, parent: Exchange): Exchange {
   const { continues: _, ...own } = document;
   const past = transcriptOf(parent);
   if (parent.varies) own.varies = [...parent.varies, ...(own.varies ?? [])];
-  const fill = (messages?: Message[]): Message[] | undefined =>
-    messages?.flatMap((message) => {
-      if (isWords(message) || message.again === undefined) return [message];
-      const [first = 1, last = first] = message.again.split('-').map(Number);
-      return past.slice(first - 1, last);
-    });
-  if (messagesIn(own).some(isRange)) return { ...own, earlier: fill(own.earlier), later: fill(own.later) };
+  const ranges = messagesIn(own).filter(isRange);
+  if (ranges.some((range) => messagesFor(range, past).length === 0)) return document;
+  const fill = (messages?: Message[]): Message[] | undefined => messages?.flatMap((one) => messagesFor(one, past));
+  if (ranges.length > 0) return { ...own, earlier: fill(own.earlier), later: fill(own.later) };
   if (own.prompt !== undefined) return { ...own, earlier: past.concat(own.earlier ?? []) };
   const { earlier, prompt } = parent;
   const afterPrompt = (earlier?.length ?? 0) + Number(prompt !== undefined);
   return { ...own, earlier, prompt, later: past.slice(afterPrompt).concat(messagesIn(own)) };
 }
 
-/** The shared fields whose value a document stores, by `<field> <id>`. */
-export function sharedIn(entry: Entry): [key: string, value: unknown][] {
+/** A field of a request that one document stores for all. */
+export interface Shared {
+  field: SharedField;
+  id: string;
+  value: Json;
+}
+
+/** The shared fields whose value a document stores. */
+export function sharedIn(entry: Entry): Shared[] {
   if (!SHARED_FIELDS.some((field) => mayHaveKey(entry.bytes, `${field}Id`) && mayHaveKey(entry.bytes, field)))
     return [];
   const { request = {} } = entry.soundDocument ?? {};
   return SHARED_FIELDS.flatMap((field) => {
     const [id, value] = [request[`${field}Id`], request[field]];
-    return id === undefined || value === undefined ? [] : [[`${field} ${id}`, value]];
+    return id === undefined || value === undefined ? [] : { field, id, value };
   });
 }
+
+/** The values of the shared fields that some documents store, by their ids. */
+export function sharedValuesIn(entries: Entry[]): Record<SharedField, Map<string, Json>> {
+  const values = { params: new Map(), definitions: new Map(), system: new Map() };
+  for (const { field, id, value } of entries.flatMap(sharedIn)) values[field].set(id, value);
+  return values;
+}
+
+/** The shared fields that a request names by their id, and does not hold. */
+const namedIn = (request: RequestRecord = {}): SharedField[] =>
+  SHARED_FIELDS.filter((field) => request[field] === undefined && request[`${field}Id`] !== undefined);
 
 /** Follows the links among the documents of one cassette. */
 export class Links {
   readonly #entries: Entry[];
   #parents?: Map<Entry, Entry>;
-  #shared?: Map<string, unknown>;
+  #shared?: Record<SharedField, Map<string, Json>>;
 
   constructor(entries: Entry[]) {
     this.#entries = entries;
@@ -86,14 +108,29 @@ export class Links {
 
   /** A document with the value of each field that it names only by its id, where the cassette has that. */
   withShared(document: Exchange): Exchange {
-    const { request = {} } = document;
-    const named = (field: SharedField): boolean => request[field] === undefined && request[`${field}Id`] !== undefined;
-    if (!SHARED_FIELDS.some(named)) return document;
-    this.#shared ??= new Map(this.#entries.flatMap(sharedIn));
-    const values = SHARED_FIELDS.filter(named).map((field) => [
-      field,
-      this.#shared?.get(`${field} ${request[`${field}Id`]}`),
-    ]);
-    return { ...document, request: { ...request, ...Object.fromEntries(values) } };
+    const named = namedIn(document.request);
+    if (named.length === 0) return document;
+    this.#shared ??= sharedValuesIn(this.#entries);
+    const request = { ...document.request };
+    for (const field of named)
+      Object.assign(request, { [field]: this.#shared[field].get(request[`${field}Id`] ?? '') });
+    const { systemChanges, systemId: _, ...rest } = request;
+    if (!systemChanges || rest.system === undefined) return { ...document, request };
+    return { ...document, request: { ...rest, system: withChanges(rest.system, systemChanges) } };
+  }
+
+  /** What is wrong with an entry's own links, if anything is. Those that merely continue it are not to blame. */
+  faultOf(entry: Entry): string | undefined {
+    const { continues, request, mockllm = 1 } = entry.exchange;
+    const parent = this.parentOf(entry);
+    if (continues === undefined) {
+      const [lost] = mockllm > 1 ? namedIn(request) : [];
+      return lost && `${lost}Id: the exchange that held its ${lost} has been removed; restore that, or record again`;
+    }
+    if (!parent) return 'it continues an exchange that has been removed, so it can never answer; remove it too';
+    if (parent.exchange.continues === undefined)
+      return `again: a range does not fit the ${transcriptOf(parent.exchange).length} messages of the exchange that it continues`;
+    const [earliest = entry] = this.lineOf(entry, () => false);
+    return this.parentOf(earliest) === entry ? 'continues: the links lead back to this exchange' : undefined;
   }
 }

@@ -9,6 +9,13 @@ import type { Exchange, Head, Message, MessageItem } from './exchange.js';
 /** Whether a message is the user's own words. */
 export const isWords = (message: Message): message is string => typeof message === 'string';
 
+/** Whether a message stands for some of the previous exchange's. */
+export const isRange = (message: Message): boolean => !isWords(message) && message.again !== undefined;
+
+/** Whether a message is a part of one of the model's replies: its text, or a call. */
+export const isReply = (message: Message): boolean =>
+  !isWords(message) && (message.assistant ?? message.tool) !== undefined;
+
 /** The messages of an exchange's request. */
 export function messagesIn({ earlier = [], prompt, later = [] }: Head): Message[] {
   return prompt === undefined ? [...earlier, ...later] : [...earlier, prompt.trim(), ...later];

@@ -10,7 +10,7 @@ const TEXT_KEYS = new Set(
     ' ',
   ),
 );
-const TEXT_MAPS = new Set(['headers', 'cuts', 'digests', 'vars']);
+const TEXT_MAPS = new Set(['headers', 'cuts', 'digests', 'vars', 'systemChanges']);
 /** These hold the user's own JSON, where a number is a number. */
 const FREE_KEYS = new Set(['args', 'raw', 'params', 'definitions', 'fault']);
 

@@ -4,6 +4,7 @@ import { LIMITS } from '../base/limits.js';
 import { flag, InvalidValue, numeric, only, validate } from '../base/validate.js';
 import { REASONING_KEYS, type Reply } from '../protocols/dialect.js';
 import { ENDINGS, type Exchange, type Fault, FORMAT_VERSION, MARK_SHAPES, type Step } from './exchange.js';
+import { isRange, messagesIn } from './messages.js';
 
 const text = v.optional(v.string());
 const texts = v.optional(v.array(v.string()));
@@ -128,6 +129,7 @@ const requestSchema = only({
   definitions: v.optional(v.array(json)),
   systemId: text,
   system: text,
+  systemChanges: textMap,
   // The rest are format 1's.
   values: v.optional(
     v.array(
@@ -239,6 +241,8 @@ export function toExchange(value: unknown): Exchange {
     const { proof: signatures, broke: violations, ...rest } = request;
     exchange.request = { signatures, violations, ...rest };
   }
+  if (continues === undefined && messagesIn(written).some(isRange))
+    throw new InvalidValue([], 'again names messages of the exchange that this one continues, so it needs continues');
   if (!wire && (marker ?? prompt ?? continues ?? http ?? when ?? queue) === undefined) {
     throw new InvalidValue([], 'no request could match this: add marker, prompt, when, queue or http');
   }

@@ -7,9 +7,16 @@ import type { Location } from '../journal/entry.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import { describePosition } from '../match/miss.js';
 import type { LiveRequest } from '../request/live-request.js';
-import { carriedMarks, earlierFor } from './earlier.js';
+import { carriedMarks, earlierFor, hasOwnCassette, type Recorded } from './earlier.js';
 import { defaultNameOf } from './naming.js';
-import { type Decision, type NewTake, type ReplacementOptions, ReplacementPolicy } from './replacement-policy.js';
+import { ReplacedSteps } from './replaced-steps.js';
+import {
+  type Candidate,
+  type Decision,
+  type NewTake,
+  type ReplacementOptions,
+  ReplacementPolicy,
+} from './replacement-policy.js';
 import type { Saver } from './saver.js';
 import { Staging } from './staging.js';
 
@@ -17,7 +24,7 @@ import { Staging } from './staging.js';
 export type UpdateOptions = ReplacementOptions & { staged?: boolean };
 
 /** A take of this run, with what the summary needs to describe it. */
-interface Take extends NewTake, Pick<LiveRequest, 'redactor'> {
+interface Take extends NewTake, Pick<LiveRequest, 'redactor' | 'run'> {
   exchange: Exchange;
   position: string;
 }
@@ -28,6 +35,12 @@ const isGood = ({ wire, end = 'complete' }: Exchange): boolean => end === 'compl
 
 const describeTake = ({ exchange: { wire, end } }: Take): string =>
   end === 'complete' ? `a ${wire?.status}` : `a reply that ended in "${end}"`;
+
+const toCandidate = ({ takes, request }: Recorded): Candidate<Entry> => ({
+  recordings: takes,
+  request,
+  good: takes.some((entry) => isGood(entry.exchange)),
+});
 
 /** Puts each new recording to the replacement policy, and carries out its decision. */
 export class CassetteUpdater {
@@ -40,8 +53,14 @@ export class CassetteUpdater {
   readonly #conflicted: Map<string, Cassette>;
   /** The staged edits that put removed recordings back. */
   readonly #stagedRestores = new Map<Entry, Edit>();
-  /** Earlier recordings beside which a new one was added, since its request differs. */
+  readonly #missing?: boolean;
+  readonly #replaced: ReplacedSteps;
+  /** Earlier recordings that resemble one of this run's, and that it did not replace. */
   readonly #similar = new Set<Entry>();
+  /** The cassettes that are named after the opening words of one of this run's conversations. */
+  readonly #namesakes = new Set<Cassette>();
+  /** Takes that were replaced, and put back since other steps continue them. */
+  readonly #reinstated = new Set<Entry>();
   readonly #savedErrors: string[] = [];
 
   constructor(store: CassetteStore, saver: Saver, options: UpdateOptions) {
@@ -49,6 +68,8 @@ export class CassetteUpdater {
     this.#store = store;
     this.#saver = saver;
     this.#policy = new ReplacementPolicy(options);
+    this.#missing = options.missing;
+    this.#replaced = new ReplacedSteps(store.stored);
     this.#fileNames = new FileNames(store.folder);
     store.set.openForRecording();
     this.#conflicted = new Map(store.set.cassettes.filter((one) => one.conflicted).map((one) => [one.file, one]));
@@ -56,30 +77,34 @@ export class CassetteUpdater {
 
   /** Saves a new recording and gives its place, or gives nothing if it is held back to protect a good one. */
   async add(live: LiveRequest, exchange: Exchange): Promise<Location | undefined> {
-    const { used } = this.#store;
-    const { redactor } = live;
+    const store = this.#store;
+    const { redactor, run } = live;
     const position = describePosition(live);
-    const { members, request, drifted, similar } = earlierFor(live, this.#store);
-    const candidates = members.map(({ takes, request: recorded }) => ({
-      recordings: takes,
-      request: recorded,
-      good: takes.some((entry) => isGood(entry.exchange)),
-    }));
-    for (const entry of similar) this.#similar.add(entry);
+    const { request, drifted, replaceable, similar } = earlierFor(live, store, {
+      missing: this.#missing,
+      isSuperseded: (entry) => this.#replaced.supersedes(exchange, entry),
+    });
+    const earlier = [...replaceable, ...similar].flatMap(({ takes }) => takes);
     // What `--learn` found to vary still does.
-    const varies = members[0]?.takes[0].exchange.varies && carriedMarks(live, members[0].takes[0], this.#store);
+    const varies = earlier[0] && carriedMarks(live, earlier[0], store);
     const take = {
       request,
       drifted,
       good: isGood(exchange),
-      exchange: varies ? { ...exchange, varies } : exchange,
+      exchange: { ...exchange, varies },
       position,
       redactor,
+      run,
     };
-    const decision = this.#policy.offer(take, candidates);
+    const decision =
+      replaceable.length > 0
+        ? this.#policy.offer(take, replaceable.map(toCandidate))
+        : this.#policy.offerBeside(take, similar.map(toCandidate));
     const isHeldBack = decision.save.length === 0;
-    // `--prune` removes what is unused, and a take that is held back may belong to any of the candidates.
-    for (const entry of isHeldBack ? members.flatMap(({ takes }) => takes) : (decision.chosen ?? [])) used.add(entry);
+    // `--prune` removes what is unused, and a take that is held back may belong to any of the earlier recordings.
+    for (const entry of isHeldBack ? earlier : (decision.chosen ?? [])) store.used.add(entry);
+    for (const entry of earlier) this.#similar.add(entry);
+    if (!hasOwnCassette(live, store)) this.#noteShared(live, decision);
     const { name, file } = decision.chosen?.[0].cassette ?? this.#cassetteFor(live);
     for (const saved of decision.save) {
       if (!saved.good && this.#savedErrors.length < MOST_NOTES)
@@ -94,6 +119,18 @@ export class CassetteUpdater {
     return this.#apply(entry.cassette.file, this.#policy.keep(entry));
   }
 
+  /** Once every recording has been added, puts back the replaced takes that remaining steps continue. */
+  async finish(): Promise<void> {
+    const writes = this.#replaced.reinstatements().map(({ file, entries, edit }) => {
+      for (const entry of entries) {
+        this.#reinstated.add(entry);
+        this.#store.used.delete(entry);
+      }
+      return this.#write(file, edit);
+    });
+    await Promise.all(writes);
+  }
+
   /** For each good recording that was kept in place of the errors that this run got, a sentence that says so. */
   get heldBackNotes(): string[] {
     return this.#policy.heldBack().map(([entry, takes]) => {
@@ -105,10 +142,14 @@ export class CassetteUpdater {
 
   /** For each recording that a new one stands beside and no request has used, a sentence that says so. */
   get leftOverNotes(): string[] {
-    const left = [...this.#similar].filter((entry) => !this.#store.used.has(entry)).slice(0, MOST_NOTES);
-    return left.map(
-      ({ place }) => `left over: ${place} has another request, which may be another test's; if not, --prune removes it`,
-    );
+    const namesakes = [...this.#namesakes].flatMap(({ entries }) => entries.filter(({ head }) => head.wire));
+    const left = [...new Set([...namesakes, ...this.#similar])].filter((entry) => !this.#store.used.has(entry));
+    return left.slice(0, MOST_NOTES).map((entry) => {
+      const why = this.#reinstated.has(entry)
+        ? 'answers in turn with its new recording, since it leads to steps that'
+        : 'has another request, which';
+      return `left over: ${entry.place} ${why} may be another test's; if not, --prune removes it`;
+    });
   }
 
   /** Errors that were saved, conflicts that were resolved, and good recordings that were kept. */
@@ -117,6 +158,13 @@ export class CassetteUpdater {
       .filter(({ conflicted }) => !conflicted)
       .map(({ file }) => `resolved the merge conflicts in ${file}; check what this run did not record again`);
     return [...this.#savedErrors, ...resolved, ...this.heldBackNotes];
+  }
+
+  /** Notes what a decision does to the shared folder, where other tests' recordings may be beside this one's. */
+  #noteShared(live: LiveRequest, { chosen, remove, save }: Decision<Entry, Take>): void {
+    if (chosen) this.#replaced.note(chosen, remove, save);
+    if (!live.conversation) return;
+    for (const cassette of this.#store.set.named(defaultNameOf(live))) this.#namesakes.add(cassette);
   }
 
   /** Where a recording that replaces none goes. */
@@ -130,6 +178,7 @@ export class CassetteUpdater {
     const edits: Edit[] = save.length > 0 ? [{ add: save.map(({ exchange }) => exchange), remove: ids }] : [];
     for (const entry of restore) {
       const edit = { add: [entry.exchange] };
+      this.#replaced.restored(entry);
       if (this.staging) this.#stagedRestores.set(entry, edit);
       edits.push(edit);
     }

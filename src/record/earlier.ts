@@ -2,7 +2,7 @@ import { digest } from '../base/digest.js';
 import { canonical } from '../base/json.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Mark } from '../cassette/exchange.js';
-import { printOf, type TakeList } from '../match/candidates.js';
+import { groupTakes, printOf, type TakeList } from '../match/candidates.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import { compare } from '../match/compare.js';
 import type { Difference } from '../match/differences.js';
@@ -12,20 +12,43 @@ import { mask } from '../request/masks.js';
 import { countFailed, latestResults } from '../request/messages.js';
 import type { ModelInput } from '../request/model-input.js';
 
-/** The recordings of an earlier run that a new one may replace. */
-export interface Earlier {
-  /** The takes of one request, or of the several in one cassette that replay could not choose between. */
-  members: { takes: TakeList; request: string }[];
-  /** Tells the new request from the others that match these. Its retries share it, as does a recording of it. */
+/** The takes of a request that an earlier run recorded, and that request's key. */
+export interface Recorded {
+  takes: TakeList;
   request: string;
-  drifted: boolean;
-  /** Recordings at the same place in a conversation that it may not replace, since they may be another test's. */
-  similar: Entry[];
 }
 
-/** Whether a difference makes another request of it. Reasoning that is sent back changes with every reply. */
-const matters = ({ kind, part, outcome }: Difference): boolean =>
-  kind !== 'unnoticed' && kind !== 'values' && kind !== 'reasoning' && (outcome !== 'hit' || part === 'results');
+/** What an earlier run recorded at the same place in a conversation as a new request. The nearest come first. */
+export interface Earlier {
+  /** The new request's key. Its retries share it, as does a recording of it. */
+  request: string;
+  /** Whether the one recording that replay would have chosen is of another request. */
+  drifted: boolean;
+  /** The new recording may replace one of these. */
+  replaceable: Recorded[];
+  /** These may be another test's, so they stay. */
+  similar: Recorded[];
+}
+
+/** What the run knows besides the cassettes. */
+interface Circumstances {
+  /** Only what replay lacks is being recorded. */
+  missing?: boolean;
+  /** Whether a recording continues a step that has been replaced, and the new request continues its replacement. */
+  isSuperseded(entry: Entry): boolean;
+}
+
+/** Some takes, and how the new request differs from theirs. */
+interface Rival {
+  takes: TakeList;
+  recorded: StoredRequest;
+  differences: Difference[];
+}
+
+/** Per-run values and injected context do not make another request of it, nor does reasoning, which every reply changes. */
+const matters = ({ kind }: Difference): boolean => kind !== 'unnoticed' && kind !== 'values' && kind !== 'reasoning';
+
+const isSame = ({ differences }: Rival): boolean => differences.length === 0;
 
 function keyOf(input: ModelInput): string {
   const { sorted, tools, params, previous, run } = input;
@@ -33,44 +56,70 @@ function keyOf(input: ModelInput): string {
   return digest(`${printOf(withoutContext)} ${mask(canonical([tools, params, previous]), run)}`);
 }
 
-function failuresIn(input: LiveRequest | StoredRequest): number {
-  const noted = 'entry' in input ? input.entry.exchange.request?.failed : undefined;
-  return noted ?? countFailed(latestResults(input.sorted, input.promptAt));
+/** Whether a request has a recorded one's API, model and mode, and as many failed results. */
+function isAlike(recorded: StoredRequest, live: LiveRequest): boolean {
+  const failures = ({ sorted, promptAt }: ModelInput): number => countFailed(latestResults(sorted, promptAt));
+  const agrees = (key: 'api' | 'model' | 'stream'): boolean =>
+    recorded[key] === live[key] || recorded[key] === live.redactor.text(`${live[key]}`);
+  const failed = recorded.entry.exchange.request?.failed ?? failures(recorded);
+  return agrees('api') && agrees('model') && agrees('stream') && failed === failures(live);
+}
+
+/** Whether a request goes to a cassette that was selected by name, which makes that cassette one test's own. */
+export const hasOwnCassette = (live: LiveRequest, store: CassetteStore): boolean =>
+  live.call.cassette !== undefined || store.soleCassette !== undefined;
+
+/** The takes that a request would be compared with, other than some that are known. */
+function otherTakes(live: LiveRequest, store: CassetteStore, known: TakeList[]): TakeList[] {
+  const found = [...store.set.recordings(live.call.cassette).candidatesFor(live)];
+  const entries = new Set(found.flatMap((candidates) => candidates?.entries ?? []));
+  for (const entry of known.flat()) entries.delete(entry);
+  return groupTakes([...entries], (entry) => store.stored.of(entry).identity());
 }
 
 /**
- * What a new recording may replace. A cassette that was selected by name is one test's, so there it is whatever stands
- * at the same place, with the same API, model and mode and as many failed results. Elsewhere it is only the same request.
+ * What a new recording may replace. In a test's own cassette that is whatever stands at the same place. Elsewhere it is
+ * only the same request, apart from earlier replies that this run has recorded anew.
  */
-export function earlierFor(live: LiveRequest, store: CassetteStore): Earlier {
+export function earlierFor(live: LiveRequest, store: CassetteStore, { missing, isSuperseded }: Circumstances): Earlier {
   const options = { ...store.optionsFor(live), next: undefined, waives: ({ foreign }: Difference) => !foreign };
-  const match = store.match(live, options);
-  const found = 'takes' in match ? [match.takes] : (match.ambiguous ?? []);
-  const isOwn = live.call.cassette !== undefined || store.soleCassette !== undefined;
-  const inOneCassette = new Set(found.map(([{ cassette }]) => cassette)).size === 1;
-  // Where replay cannot choose, per-run values may be all that tells two requests apart.
-  const request = keyOf(live) + (found.length > 1 ? live.exactKey : '');
-  const earlier: Earlier = { members: [], request, drifted: false, similar: [] };
-  for (const takes of inOneCassette ? found.filter(([{ head }]) => head.wire) : []) {
+  const rivalOf = (takes: TakeList): Rival[] => {
     const recorded = store.stored.of(takes[0]);
-    const isAlike = (['api', 'model', 'stream'] as const).every(
-      (key) => recorded[key] === live[key] || recorded[key] === live.redactor.text(`${live[key]}`),
-    );
-    const isSame = !compare(recorded, live, { ...options, rules: live.rules, contested: true }).differences.some(
-      matters,
-    );
-    if (!isAlike || failuresIn(recorded) !== failuresIn(live)) continue;
-    if (isSame || isOwn)
-      earlier.members.push({ takes, request: isSame && found.length === 1 ? request : keyOf(recorded) });
-    else earlier.similar.push(...takes);
-    earlier.drifted ||= !isSame && found.length === 1;
-  }
-  return earlier;
+    if (!takes[0].head.wire || !isAlike(recorded, live)) return [];
+    const { differences } = compare(recorded, live, { ...options, rules: live.rules, contested: true });
+    if (differences.some(({ outcome }) => outcome === 'miss')) return [];
+    return [{ takes, recorded, differences: differences.filter(matters) }];
+  };
+  const match = store.match(live, options);
+  const nearest = 'takes' in match ? [match.takes] : (match.ambiguous ?? []);
+  const rivals = nearest.flatMap(rivalOf);
+  // Where several requests have all changed, one recording may be the nearest to each of them.
+  if (nearest.length > 0 && !missing && !rivals.some(isSame))
+    rivals.push(...otherTakes(live, store, nearest).flatMap(rivalOf));
+
+  const mayReplace = ({ takes, differences }: Rival): boolean =>
+    hasOwnCassette(live, store) || differences.every(({ kind }) => kind === 'history' && takes.some(isSuperseded));
+  const allowed = rivals.filter(mayReplace);
+  const replaceable = new Set(allowed.map(({ takes }) => takes[0].cassette)).size === 1 ? allowed : [];
+  // Where replay cannot choose, per-run values may be all that tells two requests apart.
+  const request = keyOf(live) + (nearest.length > 1 ? live.exactKey : '');
+  const toRecorded = (rival: Rival): Recorded => ({
+    takes: rival.takes,
+    request: isSame(rival) && nearest.length === 1 ? request : keyOf(rival.recorded),
+  });
+  return {
+    request,
+    drifted: rivals.length === 1 && !rivals.some(isSame),
+    replaceable: replaceable.map(toRecorded),
+    similar: replaceable.length > 0 ? [] : rivals.map(toRecorded),
+  };
 }
 
-/** A recording's marks, for the new recording that replaces it: each names the value that stands there now. */
-export function carriedMarks(live: LiveRequest, entry: Entry, store: CassetteStore): Mark[] {
+/** A recording's marks, for a new recording at its place: each names the value that stands there now. */
+export function carriedMarks(live: LiveRequest, entry: Entry, store: CassetteStore): Mark[] | undefined {
+  const { varies } = entry.exchange;
+  if (!varies) return undefined;
   const { pairs } = compare(store.stored.of(entry), live, { ...store.optionsFor(live), rules: live.rules });
   const now = (value?: string): string | undefined => pairs.find(({ from }) => from === value)?.to ?? value;
-  return live.redactor.deep((entry.exchange.varies ?? []).map((mark) => ({ ...mark, value: now(mark.value) })));
+  return live.redactor.deep(varies.map((mark) => ({ ...mark, value: now(mark.value) })));
 }

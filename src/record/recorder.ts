@@ -111,6 +111,7 @@ export class Recorder {
   /** Waits until every exchange has been saved. Their connections must have been closed. */
   async close(): Promise<void> {
     await Promise.allSettled(this.#inFlight);
+    await this.updater.finish().catch((error) => this.#report('keep an earlier recording', error));
     await Promise.all([this.#forwarder.close(), this.#saver.close()]);
   }
 

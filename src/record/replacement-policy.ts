@@ -55,6 +55,8 @@ export interface ReplacementOptions {
 export class ReplacementPolicy<Old, New extends NewTake> {
   readonly #options: ReplacementOptions;
   readonly #statuses = new Map<Old, Status<New>>();
+  /** The keys of the requests that replace nothing, and have had a good take. */
+  readonly #added = new Set<string>();
 
   constructor(options: ReplacementOptions) {
     this.#options = options;
@@ -81,6 +83,27 @@ export class ReplacementPolicy<Old, New extends NewTake> {
     status.heldBack = isNeeded ? others : [];
     const remove = isNeeded || state === 'replaced' ? [] : this.#move(chosen, 'open', 'replaced');
     return { chosen, save: [...released, take], remove, restore: [] };
+  }
+
+  /**
+   * Decides what becomes of a take that may replace nothing. Beside a good recording of a similar request, a bad take
+   * is still held back: replay would serve it in that one's place, and pruning would then remove the good one.
+   */
+  offerBeside(take: New, similar: Candidate<Old>[]): Decision<Old, New> {
+    const statusOf = ({ recordings }: Candidate<Old>): Status<New> => this.#statusOf(recordings[0]);
+    if (take.good) this.#added.add(take.request);
+    const mayHoldBack = !this.#options.force && !this.#added.has(take.request);
+    const protector = mayHoldBack && similar.find((one) => one.good && statusOf(one).state === 'open');
+    if (protector) {
+      statusOf(protector).heldBack.push(take);
+      return { save: [], remove: [], restore: [] };
+    }
+    const released: New[] = [];
+    for (const status of similar.map(statusOf)) {
+      released.push(...status.heldBack.filter(({ request }) => request === take.request));
+      status.heldBack = status.heldBack.filter(({ request }) => request !== take.request);
+    }
+    return { save: [...released, take], remove: [], restore: [] };
   }
 
   /**

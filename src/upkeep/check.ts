@@ -34,14 +34,8 @@ export function brokenIn({ file, fault, entries }: Cassette): Finding[] {
   if (fault === undefined)
     return entries.flatMap((entry) => {
       if (lacksFile(entry)) return findingAt(entry, 'broken', `file: ${entry.exchange.file} does not exist`);
-      const isCut = entry.isOrphan && !entry.cassette.links.parentOf(entry);
-      return isCut
-        ? findingAt(
-            entry,
-            'broken',
-            'it continues an exchange that has been removed, so it can never answer; remove it too',
-          )
-        : [];
+      const broken = entry.cassette.links.faultOf(entry);
+      return broken ? findingAt(entry, 'broken', broken) : [];
     });
   const [, line = 1, message = fault] = /^(?::(\d+))?: (.*)/s.exec(fault.slice(file.length)) ?? [];
   return [{ kind: 'broken', file, line: Number(line), message }];

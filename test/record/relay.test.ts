@@ -210,6 +210,7 @@ describe('--missing', () => {
     expect(exchangesIn(dir).map(({ prompt, reply }) => `${prompt} ${reply[0].text}`)).toEqual([
       'Same Old',
       'Unseen New',
+      'Warmer Old',
       'Warmer New',
     ]);
   });

@@ -115,12 +115,12 @@ test('a chance 429 while recording again is saved with the retry that followed',
 test('a system prompt is stored once, and moves on when the exchange that holds it is replaced', async () => {
   const first = [system('You are the first edition of this agent.'), user('Go')];
   const { dir } = await record(echo, async (recorder) => [
-    await ask(recorder, first),
-    await ask(recorder, [...first, ...round('look', 'seen')]),
+    await ask(recorder, first, { cassette: 'c' }),
+    await ask(recorder, [...first, ...round('look', 'seen')], { cassette: 'c' }),
   ]);
   expect(exchangesIn(dir).map(({ request }) => request.system)).toEqual([first[0].content, undefined]);
   const second = [system('You are the second edition of this agent.'), user('Go')];
-  await record(echo, (recorder) => ask(recorder, second), { cassettes: dir });
+  await record(echo, (recorder) => ask(recorder, second, { cassette: 'c' }), { cassettes: dir });
   expect(exchangesIn(dir).map(({ request }) => request.system)).toEqual([second[0].content, first[0].content]);
 });
 
@@ -161,11 +161,11 @@ test.skipIf(process.platform === 'win32')('a disk that fills up fails the run an
 });
 
 /** Records each request with the reply that is given beside it. */
-const recordAll = (steps, options) =>
+const recordAll = (steps, { cassette, ...options } = {}) =>
   record(
     answering((_, { index }) => steps[index][0]),
     async (recorder) => {
-      for (const [, messages, params] of steps) await ask(recorder, messages, params);
+      for (const [, messages, params] of steps) await ask(recorder, messages, { cassette, ...params });
     },
     options,
   );
@@ -185,8 +185,8 @@ test.each([
 });
 
 test('a recording that was put back is replaced after all once its request succeeds', async () => {
-  const { dir } = await recordAll([at(0, 'Old')]);
-  await recordAll([at(1, 'Warm'), at(0, 429), at(0, 'New')], { cassettes: dir });
+  const { dir } = await recordAll([at(0, 'Old')], { cassette: 'c' });
+  await recordAll([at(1, 'Warm'), at(0, 429), at(0, 'New')], { cassettes: dir, cassette: 'c' });
   expect(answers(dir)).toEqual(['Warm', 429, 'New']);
 });
 
@@ -203,9 +203,16 @@ test('under `missing`, a request that replay cannot place is added beside the ot
 });
 
 test('recordings that replay cannot choose between are safe from errors, and replaced one for one', async () => {
-  const { dir } = await recordAll([weather('sun a', 'Sun 1'), weather('rain a', 'Rain 1')]);
-  const again = async (...steps) => answers((await recordAll(steps, { cassettes: dir })).dir);
+  const { dir } = await recordAll([weather('sun a', 'Sun 1'), weather('rain a', 'Rain 1')], { cassette: 'c' });
+  const again = async (...steps) => answers((await recordAll(steps, { cassettes: dir, cassette: 'c' })).dir);
   expect(await again(weather('sun b', 401), weather('rain b', 401), weather('fog', 401))).toEqual(['Sun 1', 'Rain 1']);
   expect(await again(weather('sun c', 'Sun 2'), weather('rain c', 'Rain 2'))).toEqual(['Sun 2', 'Rain 2']);
   expect(await again(weather('sun d', 'Sun 3'), weather('rain d', 401))).toEqual(['Sun 3', 'Rain 2']);
+});
+
+test('in the shared folder, an error is saved beside similar good recordings only with its retry', async () => {
+  const { dir } = await recordAll([weather('sun a', 'Sun'), weather('rain a', 'Rain')]);
+  const again = async (...steps) => answers((await recordAll(steps, { cassettes: dir })).dir);
+  expect(await again(weather('sun b', 401), weather('rain b', 401), weather('fog', 401))).toEqual(['Sun', 'Rain']);
+  expect(await again(weather('fog', 429), weather('hail', 401), weather('fog', 'Fog'))).toEqual(['Sun', 'Rain', 429, 'Fog']);
 });
