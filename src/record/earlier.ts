@@ -1,16 +1,15 @@
 import { digest } from '../base/digest.js';
-import { canonical } from '../base/json.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Mark } from '../cassette/exchange.js';
-import { groupTakes, printOf, type TakeList } from '../match/candidates.js';
+import { groupTakes, type TakeList } from '../match/candidates.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import { compare } from '../match/compare.js';
 import type { Difference } from '../match/differences.js';
 import type { StoredRequest } from '../match/stored-request.js';
 import type { LiveRequest } from '../request/live-request.js';
-import { mask } from '../request/masks.js';
+import { maskWithIds } from '../request/abridge.js';
 import { countFailed, latestResults } from '../request/messages.js';
-import type { ModelInput } from '../request/model-input.js';
+import { type ModelInput, textsOf } from '../request/model-input.js';
 
 /** The takes of a request that an earlier run recorded, and that request's key. */
 export interface Recorded {
@@ -50,10 +49,22 @@ const matters = ({ kind }: Difference): boolean => kind !== 'unnoticed' && kind 
 
 const isSame = ({ differences }: Rival): boolean => differences.length === 0;
 
+const differsOnlyInHistory = ({ differences }: Rival): boolean =>
+  differences.length > 0 && differences.every(({ kind }) => kind === 'history');
+
 function keyOf(input: ModelInput): string {
-  const { sorted, tools, params, previous, run } = input;
-  const withoutContext = { ...input, run, sorted: { ...sorted, context: [] } };
-  return digest(`${printOf(withoutContext)} ${mask(canonical([tools, params, previous]), run)}`);
+  const { sorted, tools, previous, run } = input;
+  const texts = textsOf({ ...input, run, sorted: { ...sorted, context: [] } }, true);
+  return digest(maskWithIds([...texts, ...tools, previous].join('\n'), run));
+}
+
+/** Rivals that differ only in what the model said before are one request of the app's, so they are replaced together. */
+function withHistoriesJoined(rivals: Rival[]): Rival[] {
+  const [first, ...others] = rivals.filter(differsOnlyInHistory);
+  if (!first) return rivals;
+  const takes: TakeList = [...first.takes, ...others.flatMap((other) => other.takes)];
+  takes.sort((a, b) => a.bytes.byteOffset - b.bytes.byteOffset);
+  return [{ ...first, takes }, ...rivals.filter((rival) => !differsOnlyInHistory(rival))];
 }
 
 /** Whether a request has a recorded one's API, model and mode, and as many failed results. */
@@ -97,8 +108,8 @@ export function earlierFor(live: LiveRequest, store: CassetteStore, { missing, i
   if (nearest.length > 0 && !missing && !rivals.some(isSame))
     rivals.push(...otherTakes(live, store, nearest).flatMap(rivalOf));
 
-  const mayReplace = ({ takes, differences }: Rival): boolean =>
-    hasOwnCassette(live, store) || differences.every(({ kind }) => kind === 'history' && takes.some(isSuperseded));
+  const mayReplace = (rival: Rival): boolean =>
+    hasOwnCassette(live, store) || isSame(rival) || (differsOnlyInHistory(rival) && rival.takes.some(isSuperseded));
   const allowed = rivals.filter(mayReplace);
   const replaceable = new Set(allowed.map(({ takes }) => takes[0].cassette)).size === 1 ? allowed : [];
   // Where replay cannot choose, per-run values may be all that tells two requests apart.
@@ -110,7 +121,7 @@ export function earlierFor(live: LiveRequest, store: CassetteStore, { missing, i
   return {
     request,
     drifted: rivals.length === 1 && !rivals.some(isSame),
-    replaceable: replaceable.map(toRecorded),
+    replaceable: withHistoriesJoined(replaceable).map(toRecorded),
     similar: replaceable.length > 0 ? [] : rivals.map(toRecorded),
   };
 }

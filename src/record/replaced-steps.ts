@@ -1,4 +1,5 @@
 import { digest } from '../base/digest.js';
+import { pushTo } from '../base/lists.js';
 import { type Entry, exchangeId } from '../cassette/entry.js';
 import type { Exchange, Message } from '../cassette/exchange.js';
 import { isReply, messagesIn, plainFormOf, transcriptOf } from '../cassette/messages.js';
@@ -29,19 +30,24 @@ export interface Reinstatement {
   edit: Edit;
 }
 
-const repliesIn = (messages: Message[]): string[] => messages.filter(isReply).map(plainFormOf);
+/** What the model said in some messages, without its per-run values. */
+const printOf = (messages: Message[], run: RunValues): string =>
+  digest(maskWithIds(messages.filter(isReply).map(plainFormOf).join('\n'), run));
 
-/** Equal for steps in which the model has said the same so far. */
-const printOf = ({ exchange, run }: NewStep): string =>
-  digest(maskWithIds(repliesIn(transcriptOf(exchange)).join('\n'), run));
-
-const parentOf = (entry: Entry): Entry | undefined => entry.cassette.links.parentOf(entry);
+/** The parts of the model's latest reply in some messages. */
+function latestReplyIn(messages: Message[]): Message[] {
+  const end = messages.findLastIndex(isReply) + 1;
+  return messages.slice(messages.slice(0, end).findLastIndex((message) => !isReply(message)) + 1, end);
+}
 
 /** The steps of conversations that a run has replaced in the shared folder. */
 export class ReplacedSteps {
   readonly #stored: StoredRequests;
   /** By each take that has been removed. */
   readonly #replacements = new Map<Entry, Replacement>();
+
+  /** Those takes, by their file and the print of their reply. */
+  readonly #byReply = new Map<string, Entry[]>();
 
   constructor(stored: StoredRequests) {
     this.#stored = stored;
@@ -51,7 +57,10 @@ export class ReplacedSteps {
   note(old: [Entry, ...Entry[]], removed: Entry[], fresh: NewStep[]): void {
     const replacement = this.#replacements.get(old[0]) ?? { old, fresh: [] };
     replacement.fresh.push(...fresh);
-    for (const entry of removed) this.#replacements.set(entry, replacement);
+    for (const entry of removed) {
+      this.#replacements.set(entry, replacement);
+      pushTo(this.#byReply, this.#replyKey(entry, transcriptOf(entry.exchange)), entry);
+    }
   }
 
   /** Notes that a take is in its cassette again. */
@@ -61,21 +70,22 @@ export class ReplacedSteps {
 
   /** Whether a recording continues a replaced step, and a new exchange continues what took that step's place. */
   supersedes(exchange: Exchange, entry: Entry): boolean {
-    const parent = parentOf(entry);
+    const parent = this.#parentOf(entry);
     // Format 1 has no links, so there any replaced step of the cassette may be the one that it continues.
     const replacements =
       (entry.head.mockllm ?? 1) === 1
         ? [...this.#replacements.values()].filter(({ old }) => old[0]?.cassette === entry.cassette)
         : [parent && this.#replacements.get(parent)];
     const fresh = replacements.flatMap((replacement) => replacement?.fresh ?? []);
-    const latest = repliesIn(messagesIn(exchange)).at(-1);
-    return fresh.some((step) => repliesIn(transcriptOf(step.exchange)).at(-1) === latest);
+    const said = (messages: Message[]): string => latestReplyIn(messages).map(plainFormOf).join('\n');
+    return fresh.some((step) => said(transcriptOf(step.exchange)) === said(messagesIn(exchange)));
   }
 
   /** What to put back once the run has ended, so that every step which it left in place can still be reached. */
   reinstatements(): Reinstatement[] {
     const needed = this.#needed();
-    const superseded = new Set([...this.#replacements.keys()].filter((entry) => !needed.has(entry)).map(parentOf));
+    const gone = [...this.#replacements.keys()].filter((entry) => !needed.has(entry));
+    const superseded = new Set(needed.size > 0 ? gone.map((entry) => this.#parentOf(entry)) : []);
     return [...new Set(this.#replacements.values())].flatMap(({ old, fresh }) => {
       const entries = old.filter((entry) => needed.has(entry));
       if (!entries[0]) return [];
@@ -94,9 +104,10 @@ export class ReplacedSteps {
     const cassettes = new Set([...this.#replacements.keys()].map(({ cassette }) => cassette));
     const remaining = [...cassettes].flatMap(({ entries }) => entries).filter((one) => !this.#replacements.has(one));
     const needed = new Set<Entry>();
-    for (const entry of remaining)
-      for (let step = parentOf(entry); step && !needed.has(step) && this.#isLost(step); step = parentOf(step))
-        needed.add(step);
+    for (const entry of remaining) {
+      let step = this.#parentOf(entry);
+      for (; step && !needed.has(step) && this.#isLost(step); step = this.#parentOf(step)) needed.add(step);
+    }
     return needed;
   }
 
@@ -104,7 +115,19 @@ export class ReplacedSteps {
   #isLost(entry: Entry): boolean {
     const replacement = this.#replacements.get(entry);
     if (!replacement) return false;
-    const print = printOf({ exchange: entry.exchange, run: this.#stored.of(entry).run });
-    return replacement.fresh.every((step) => printOf(step) !== print);
+    const print = printOf(transcriptOf(entry.exchange), this.#stored.of(entry).run);
+    return replacement.fresh.every(({ exchange, run }) => printOf(transcriptOf(exchange), run) !== print);
+  }
+
+  /** The take whose reply a recording goes on from. It has no link to one that was recorded after it. */
+  #parentOf(entry: Entry): Entry | undefined {
+    const linked = entry.cassette.links.parentOf(entry);
+    const messages = messagesIn(entry.soundExchange ?? {});
+    const alike = messages.some(isReply) ? this.#byReply.get(this.#replyKey(entry, messages)) : undefined;
+    return !alike || (linked && alike.includes(linked)) ? linked : alike[0];
+  }
+
+  #replyKey(entry: Entry, messages: Message[]): string {
+    return `${printOf(latestReplyIn(messages), this.#stored.of(entry).run)} ${entry.cassette.file}`;
   }
 }

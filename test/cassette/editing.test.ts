@@ -57,7 +57,7 @@ test.each([
     (text) => text.replace('finish:', 'finsh:'),
     /c\.yaml:\d+: finsh: unknown key \(did you mean "finish"\?\)/,
   ],
-  ['a newer format', (text) => text.replace('mockllm: 1', 'mockllm: 9'), /c\.yaml:2: .*format 9 is newer/],
+  ['a newer format', (text) => text.replace('mockllm: 2', 'mockllm: 9'), /c\.yaml:2: .*format 9 is newer/],
   [
     'a missing shape',
     (text) => text.replace(/order: .*/, 'order: 0 17'),
