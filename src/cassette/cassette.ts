@@ -39,8 +39,13 @@ export class Cassette {
   /** The first thing wrong with it, as `file:line: cause`. Asking finishes the checks that start-up put off. */
   get problem(): string | undefined {
     this.check(this.unchecked.splice(0));
-    const lacking = this.fault === undefined ? this.entries.find(lacksFile) : undefined;
-    return lacking ? `${lacking.place}: file: ${lacking.exchange.file} does not exist` : this.fault;
+    if (this.fault !== undefined) return this.fault;
+    for (const entry of this.entries.filter(({ isLazy }) => !isLazy)) {
+      if (lacksFile(entry)) return `${entry.place}: file: ${entry.document.file} does not exist`;
+      const wrong = this.links.wrongLinkOf(entry);
+      if (wrong) return `${entry.place}: ${wrong}`;
+    }
+    return undefined;
   }
 
   /** Parses some of its entries, and notes the first fault. */

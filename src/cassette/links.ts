@@ -119,18 +119,24 @@ export class Links {
     return { ...document, request: { ...rest, system: withChanges(rest.system, systemChanges) } };
   }
 
-  /** What is wrong with an entry's own links, if anything is. Those that merely continue it are not to blame. */
-  faultOf(entry: Entry): string | undefined {
-    const { continues, request, mockllm = 1 } = entry.exchange;
+  /** Why an entry's own link makes no sense, if it does not. Those that merely continue it are not to blame. */
+  wrongLinkOf(entry: Entry): string | undefined {
     const parent = this.parentOf(entry);
-    if (continues === undefined) {
-      const [lost] = mockllm > 1 ? namedIn(request) : [];
-      return lost && `${lost}Id: the exchange that held its ${lost} has been removed; restore that, or record again`;
+    if (!parent || entry.exchange.continues === undefined) return undefined;
+    if (parent.exchange.continues === undefined) {
+      const { length } = transcriptOf(parent.exchange);
+      return `again: a range does not fit the ${length} messages of the exchange that it continues`;
     }
-    if (!parent) return 'it continues an exchange that has been removed, so it can never answer; remove it too';
-    if (parent.exchange.continues === undefined)
-      return `again: a range does not fit the ${transcriptOf(parent.exchange).length} messages of the exchange that it continues`;
     const [earliest = entry] = this.lineOf(entry, () => false);
     return this.parentOf(earliest) === entry ? 'continues: the links lead back to this exchange' : undefined;
+  }
+
+  /** What an entry has lost with a document that was deleted by hand, if anything. */
+  lossOf(entry: Entry): string | undefined {
+    const { continues, request, mockllm = 1 } = entry.exchange;
+    if (continues !== undefined && !this.parentOf(entry))
+      return 'it continues an exchange that has been removed, so it can never answer; restore that, or remove this too';
+    const [lost] = mockllm > 1 ? namedIn(request) : [];
+    return lost && `${lost}Id: the exchange that held its ${lost} has been removed; restore that, or record again`;
   }
 }

@@ -6,8 +6,8 @@ import type { CassetteStore } from '../match/cassette-store.js';
 import { compare } from '../match/compare.js';
 import type { Difference } from '../match/differences.js';
 import type { StoredRequest } from '../match/stored-request.js';
-import type { LiveRequest } from '../request/live-request.js';
 import { maskWithIds } from '../request/abridge.js';
+import type { LiveRequest } from '../request/live-request.js';
 import { countFailed, latestResults } from '../request/messages.js';
 import { type ModelInput, textsOf } from '../request/model-input.js';
 

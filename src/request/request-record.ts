@@ -29,6 +29,9 @@ export interface Restatement {
   text(text: string, tool?: string): string;
 }
 
+/** How many characters of its start an abridged text keeps. */
+const KEPT_START = 400;
+
 /** Writes a request's parts as a cassette keeps them: redacted, and abridged where they must be. */
 class PartWriter {
   readonly #live: LiveRequest;
@@ -39,12 +42,10 @@ class PartWriter {
     this.#as = as;
   }
 
+  /** `isData` says that ids in the text are per-run, and `tool` whose they are. */
   text(text: string, { isData = true, cap = TEXT_CAP, tool = '' } = {}): string {
-    const redacted = this.#live.redactor.text(text);
-    const clean = this.#as?.text(redacted, tool) ?? redacted;
-    return clean.length > cap && !readAbridged(clean)
-      ? abridge(clean, (this.#as ?? this.#live).run, isData, Math.min(cap, 400))
-      : clean;
+    const clean = this.#clean(text, tool);
+    return clean.length > cap && !readAbridged(clean) ? abridge(clean, this.#run, isData, KEPT_START) : clean;
   }
 
   json<T extends Json>(value: T): T {
@@ -54,11 +55,31 @@ class PartWriter {
 
   message(message: Message): Message {
     if (typeof message === 'string') return this.text(message, { isData: false });
-    const { id, failed, result, ...texts } = message;
+    const { id, failed: _, result, ...texts } = message;
     const tool = message.tool ?? message.of;
     const written = Object.entries(texts).map(([key, text]) => [key, text && this.text(text, { tool })]);
-    const cap = this.#live.rules.results === 'digest' ? 0 : TEXT_CAP;
-    return { ...message, ...Object.fromEntries(written), result: result && this.text(result, { cap, tool }) };
+    return {
+      ...message,
+      ...Object.fromEntries(written),
+      id: id && this.#live.redactor.text(id),
+      result: result && this.#result(result, tool),
+    };
+  }
+
+  #result(result: string, tool?: string): string {
+    if (this.#live.rules.results === 'text') return this.text(result, { tool });
+    const clean = this.#clean(result, tool);
+    // A result that is restated may be the recording's own digests. One that only ends in some is still text.
+    return clean.startsWith('[lines by ') && readAbridged(clean) ? clean : abridge(clean, this.#run, true, 0);
+  }
+
+  #clean(text: string, tool?: string): string {
+    const redacted = this.#live.redactor.text(text);
+    return this.#as?.text(redacted, tool) ?? redacted;
+  }
+
+  get #run(): RunValues {
+    return (this.#as ?? this.#live).run;
   }
 }
 

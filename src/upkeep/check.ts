@@ -30,11 +30,11 @@ export function findingAt({ cassette, line }: Entry, kind: Finding['kind'], mess
 }
 
 /** Why a cassette cannot be served, if it cannot. */
-export function brokenIn({ file, fault, entries }: Cassette): Finding[] {
+export function brokenIn({ file, fault, entries, links }: Cassette): Finding[] {
   if (fault === undefined)
     return entries.flatMap((entry) => {
       if (lacksFile(entry)) return findingAt(entry, 'broken', `file: ${entry.exchange.file} does not exist`);
-      const broken = entry.cassette.links.faultOf(entry);
+      const broken = links.wrongLinkOf(entry) ?? links.lossOf(entry);
       return broken ? findingAt(entry, 'broken', broken) : [];
     });
   const [, line = 1, message = fault] = /^(?::(\d+))?: (.*)/s.exec(fault.slice(file.length)) ?? [];

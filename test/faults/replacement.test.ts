@@ -1,9 +1,9 @@
 import { cpSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import format1 from '../cassette/format-1/expected.json' with { type: 'json' };
 import { answering, ask, assistant, round, system, user } from '../support/chat.js';
 import { cassettesIn, editCassettes, exchangesIn, folder, ROOT, record, send, serve } from '../support/harness.js';
 import { recordRun } from '../support/layouts.js';
-import format1 from '../cassette/format-1/expected.json' with { type: 'json' };
 
 /** A model that looks something up with `query`, and then reports the result under its `edition`. */
 const model = (edition, query = 'orders') =>
@@ -130,10 +130,18 @@ describe.each([
 
   test('carries marks over, with the value that the new recording has', async () => {
     const on = (host) => agent(`served by ${host}`);
-    const { dir } = await record(answering((_, { index }) => (index ? 'Old' : { tool: 'look', args: { query: 'q' } })), on('alpha'));
-    editCassettes(dir, (text) => text.replace('step: 1\n', '$&varies: [{after: by, value: alpha, shape: word}]\n'));
+    const { dir } = await record(
+      answering((_, { index }) => (index ? 'Old' : { tool: 'look', args: { query: 'q' } })),
+      on('alpha'),
+    );
+    editCassettes(dir, (text) =>
+      text.replace('step: 1\n', '$&varies: [{after: served by, value: alpha, shape: word}]\n'),
+    );
     await again(dir, model('New', 'q'), on('beta'));
-    expect(exchangesIn(dir).map(({ varies }) => varies)).toEqual([undefined, [{ after: 'by', value: 'beta', shape: 'word' }]]);
+    expect(exchangesIn(dir).map(({ varies }) => varies)).toEqual([
+      undefined,
+      [{ after: 'served by', value: 'beta', shape: 'word' }],
+    ]);
     expect(await replay(dir, on('gamma'))).toEqual(['New: served by gamma']);
   });
 

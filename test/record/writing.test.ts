@@ -214,5 +214,10 @@ test('in the shared folder, an error is saved beside similar good recordings onl
   const { dir } = await recordAll([weather('sun a', 'Sun'), weather('rain a', 'Rain')]);
   const again = async (...steps) => answers((await recordAll(steps, { cassettes: dir })).dir);
   expect(await again(weather('sun b', 401), weather('rain b', 401), weather('fog', 401))).toEqual(['Sun', 'Rain']);
-  expect(await again(weather('fog', 429), weather('hail', 401), weather('fog', 'Fog'))).toEqual(['Sun', 'Rain', 429, 'Fog']);
+  expect(await again(weather('fog', 429), weather('hail', 401), weather('fog', 'Fog'))).toEqual([
+    'Sun',
+    'Rain',
+    429,
+    'Fog',
+  ]);
 });
