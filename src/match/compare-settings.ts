@@ -148,5 +148,8 @@ export function compareParams(sides: Sides, isSame?: (name: string) => boolean):
   const isGone = requiresFormat(was) && !requiresFormat(is);
   if (isGone)
     note(sides, { kind: 'instructions', outcome: 'miss', part: 'the required output format is gone', summary, whole });
+  // Cohere takes retrieved pages there, which apps of other APIs put in the system prompt.
+  else if (changed.includes('documents') && sides.live.run.markers.length === 0)
+    note(sides, { kind: 'instructions', outcome: 'fails', part: 'documents', summary, whole });
   else note(sides, { kind: 'parameters', outcome: 'drift', part: 'parameters', summary, whole, size: changed.length });
 }

@@ -104,6 +104,8 @@ export function isMeasured(span: string, label: string): boolean {
 /** Whether a label says that its bare number is an elapsed time of seconds or less. */
 export function namesElapsed(label: string): boolean {
   const words = wordsIn(label).join(' ');
+  // Codex gives this beside a command's time. It only measures the output, whose folder may be longer or shorter.
+  if (words === 'original token count') return true;
   if (LIMIT.test(words) || /minute|hour|day|week|month|year/.test(words)) return false;
   const unit = /\b(?:[mnu]s|milli\w*|sec(?:ond)?|s)$/.test(words);
   return (
