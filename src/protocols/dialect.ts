@@ -13,14 +13,25 @@ export interface Route {
 /** A piece of a message in a request. */
 export type Part =
   | { kind: 'text'; text: string }
-  /** `data` identifies the content, however it was sent: base64, a URL or a file id. A document may have `text`. */
-  | { kind: 'attachment'; data: string; image: boolean; text?: string }
+  | Attachment
   /** It is `unchecked` in the APIs whose rules for sending reasoning back mockllm does not check. */
   | { kind: 'reasoning'; text: string; signature?: string; unchecked?: boolean }
   | { kind: 'call'; id: string; name: string; args: Json; signature?: string }
   | Result
   /** Anything else on the model's side: a provider's own tool, or the id of a stored item, which may be reasoning. */
   | { kind: 'other'; value: Json; isReasoning?: boolean };
+
+/** Content that is not plain text. */
+export interface Attachment {
+  kind: 'attachment';
+  /** What identifies it, however it was sent: base64, a URL or a file id. */
+  data: string;
+  /** What identified it in format 1, where that was something else. */
+  dataInFormat1?: string;
+  image: boolean;
+  /** What the model reads of it, if it is a document in words. */
+  text?: string;
+}
 
 /** A tool's result. The attachments in it follow it as parts. */
 export interface Result {

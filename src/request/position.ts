@@ -1,7 +1,7 @@
 import { digest } from '../base/digest.js';
 import { str } from '../base/json.js';
 import type { Message as ShownMessage } from '../cassette/exchange.js';
-import type { Conversation, Message, Part } from '../protocols/dialect.js';
+import type { Attachment, Conversation, Message } from '../protocols/dialect.js';
 import { textOf } from '../protocols/shared/parts.js';
 import { UUID } from './masks.js';
 import type { Piece } from './messages.js';
@@ -92,8 +92,8 @@ function addWords(position: Position, text: string, rules: MatchRules, seen: Set
 const LOOPBACK_PORT = /^(.{0,40}\/\/(?:localhost|127\.0\.0\.1)):\d+/;
 
 /** What stands for an attachment among the user's words. A UUID in its name or address is left readable, to be paired. */
-function describeAttachment({ data, image }: Extract<Part, { kind: 'attachment' }>, rules: MatchRules): string {
-  const content = data.replace(LOOPBACK_PORT, '$1');
+function describeAttachment({ data, dataInFormat1 = data, image }: Attachment, rules: MatchRules): string {
+  const content = (rules.format1 ? dataInFormat1 : data).replace(LOOPBACK_PORT, '$1');
   const uuids = (!rules.format1 && content.includes('-') && content.match(UUID)) || [];
   const name = digest(uuids.length > 0 ? content.replace(UUID, '') : content);
   return [`[${image ? 'image' : 'attachment'} ${name}]`, ...uuids].join(' ');

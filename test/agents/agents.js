@@ -6,9 +6,11 @@ function write(path, text) {
   writeFileSync(path, text);
 }
 
+const inCodex = (cmd) => ({ tool: 'exec', args: `text(await tools.exec_command(${JSON.stringify({ cmd })}))` });
+
 /**
- * How to run each agent. `setUp` writes its settings and gives its variables, `command` is one turn, and `read` is
- * the tool call with which it reads a file.
+ * How to run each agent. `setUp` writes its settings and gives its variables, `command` is one turn, and the rest are
+ * the tool calls with which it reads a file, writes one, searches the project and runs a command.
  */
 export const AGENTS = {
   codex: {
@@ -20,8 +22,17 @@ export const AGENTS = {
       );
       return { CODEX_API_KEY: 'dummy' };
     },
-    command: (prompt, again) => ['exec', '--skip-git-repo-check', ...(again ? ['resume', '--last'] : []), prompt],
-    read: (path) => ({ tool: 'exec', args: `text(await tools.exec_command({ cmd: "cat ${path}" }))` }),
+    command: (prompt, again) => [
+      'exec',
+      '--skip-git-repo-check',
+      '--sandbox=workspace-write',
+      ...(again ? ['resume', '--last'] : []),
+      prompt,
+    ],
+    read: (path) => inCodex(`cat ${path}`),
+    write: (path, text) => inCodex(`echo ${text} > ${path}`),
+    search: (pattern) => inCodex(`grep -r '${pattern}' "$PWD"`),
+    shell: inCodex,
   },
   gemini: {
     package: '@google/gemini-cli@0.72',
@@ -34,8 +45,11 @@ export const AGENTS = {
       write(join(home, '.gemini/settings.json'), JSON.stringify(settings));
       return { GOOGLE_GEMINI_BASE_URL: url, GEMINI_API_KEY: 'dummy', GEMINI_CLI_TRUST_WORKSPACE: 'true' };
     },
-    command: (prompt, again) => ['-p', prompt, ...(again ? ['-r', 'latest'] : [])],
+    command: (prompt, again) => ['--yolo', '-p', prompt, ...(again ? ['-r', 'latest'] : [])],
     read: (path) => ({ tool: 'read_file', args: { file_path: path } }),
+    write: (path, content) => ({ tool: 'write_file', args: { file_path: path, content } }),
+    search: (pattern) => ({ tool: 'grep_search', args: { pattern } }),
+    shell: (command) => ({ tool: 'run_shell_command', args: { command } }),
   },
   opencode: {
     package: 'opencode-ai@1.19',
@@ -51,5 +65,11 @@ export const AGENTS = {
     },
     command: (prompt, again) => ['run', '--pure', ...(again ? ['-c'] : []), prompt],
     read: (path) => ({ tool: 'read', args: { filePath: path } }),
+    write: (path, text) => ({
+      tool: 'apply_patch',
+      args: { patchText: `*** Begin Patch\n*** Add File: ${path}\n+${text}\n*** End Patch` },
+    }),
+    search: (pattern) => ({ tool: 'grep', args: { pattern } }),
+    shell: (command) => ({ tool: 'bash', args: { command, description: 'Runs a command' } }),
   },
 };

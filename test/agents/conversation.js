@@ -13,13 +13,13 @@ if (Object.keys(networkInterfaces()).join() !== 'lo') throw new Error('refusing 
 const { name, bin, cassettes, record, turns } = JSON.parse(process.argv[2]);
 const agent = AGENTS[name];
 
-/** A stand-in model. It reads each of a turn's files, one a step, and then signs off. Side calls get a side answer. */
+/** A stand-in model. It makes the calls of each of a turn's steps, and then signs off. Side calls get a side answer. */
 function model({ tools, step, prompt, body }) {
   if (JSON.stringify(body.generationConfig ?? {}).includes('application/json'))
     return JSON.stringify({ complexity_reasoning: 'Simple.', complexity_score: 1 });
   if (tools.length === 0) return 'A side answer';
-  const { files, answer } = turns.findLast((turn) => prompt.includes(turn.prompt));
-  return step < files.length ? agent.read(join(process.cwd(), files[step])) : answer;
+  const { steps, answer } = turns.findLast((turn) => prompt.includes(turn.prompt));
+  return steps[step]?.map(([action, ...args]) => agent[action](...args)) ?? answer;
 }
 
 const upstream = record ? await startMock() : undefined;

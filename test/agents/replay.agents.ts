@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -7,6 +8,7 @@ import { folder, ROOT } from '../support/harness.js';
 import { AGENTS } from './agents.js';
 
 const run = promisify(execFile);
+const FILES = ['a.txt', 'b.txt', 'c.txt'];
 const INSTALLED = process.env.MOCKLLM_AGENTS ?? join(tmpdir(), 'mockllm-agents');
 
 /** Runs a command with only a loopback network and only these variables. */
@@ -25,16 +27,24 @@ beforeAll(async () => {
 });
 
 /** Two turns in a new folder, with a new home. Each file holds its own name. */
-async function converse(name, { cassettes, record, nonce, marked, zone }) {
-  const cwd = folder(Object.fromEntries(['a.txt', 'b.txt', 'c.txt'].map((file) => [file, `Notes in ${file}\n`])));
+async function converse(name, { cassettes, record, nonce, marked, zone, project }) {
+  const cwd = join(
+    folder(Object.fromEntries(FILES.map((file) => [join(project, file), `Notes in ${file}\n`]))),
+    project,
+  );
+  const read = (file) => ['read', join(cwd, file)];
   const token = (head) => (marked ? `${head}-${nonce} ` : '');
   const turns = [
     {
       prompt: `${token('U1')}Read both notes in ${cwd}`,
-      files: ['a.txt', 'b.txt'],
+      steps: [[read('a.txt'), read('b.txt')], [read('absent.txt')], [['shell', 'pwd; ls -l; date -u; exit 3']]],
       answer: `${token('A1')}Read two in ${cwd}`,
     },
-    { prompt: `${token('U2')}Now read the third`, files: ['c.txt'], answer: `${token('A2')}Read the third` },
+    {
+      prompt: `${token('U2')}Now read the third`,
+      steps: [[read('c.txt'), ['search', 'Notes in c']], [['write', join(cwd, 'new.txt'), 'Written']]],
+      answer: `${token('A2')}Read the third`,
+    },
   ];
   const job = JSON.stringify({ name, bin: join(INSTALLED, 'node_modules/.bin'), cassettes, record, turns });
   const env = { PATH: `${dirname(process.execPath)}:/usr/bin:/bin`, HOME: folder(), TZ: zone };
@@ -46,7 +56,8 @@ async function converse(name, { cassettes, record, nonce, marked, zone }) {
     expect(stdout).toContain(turns[index].answer);
   }
   const last = JSON.stringify(outcome.journal.findLast(({ tools }) => tools.length > 0).request);
-  for (const file of turns.flatMap(({ files }) => files)) expect(last).toContain(`Notes in ${file}`);
+  for (const file of FILES) expect(last).toContain(`Notes in ${file}`);
+  expect(readFileSync(join(cwd, 'new.txt'), 'utf8')).toContain('Written');
   return outcome;
 }
 
@@ -55,7 +66,20 @@ const cases = Object.keys(AGENTS).flatMap((name) => [true, false].map((marked) =
 test.each(cases)('$name replays in another folder on a later date (markers: $marked)', async ({ name, marked }) => {
   const cassettes = folder();
   // These two zones are 26 hours apart, so the second always has a later date.
-  const recorded = await converse(name, { cassettes, marked, record: true, nonce: 'k3j9x2', zone: 'Etc/GMT+12' });
-  const replayed = await converse(name, { cassettes, marked, nonce: 'p7w1zq', zone: 'Etc/GMT-14' });
+  const recorded = await converse(name, {
+    cassettes,
+    marked,
+    record: true,
+    nonce: 'k3j9x2',
+    zone: 'Etc/GMT+12',
+    project: 'app',
+  });
+  const replayed = await converse(name, {
+    cassettes,
+    marked,
+    nonce: 'p7w1zq',
+    zone: 'Etc/GMT-14',
+    project: 'builds/second-checkout',
+  });
   expect(replayed.summary.counts.recording).toBe(recorded.summary.counts.recorded);
 });

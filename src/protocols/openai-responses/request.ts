@@ -65,6 +65,14 @@ export function customTools(body: JsonObject): string[] {
   return flatten(toolsOf(body)).flatMap((tool) => (tool.type === 'custom' ? str(tool.name) : []));
 }
 
+/** What stands for a stored conversation. Its steps differ only in the calls that each answers, in any order. */
+function storedConversation(id: Json, items: JsonObject[]): Part {
+  const first = items[0]?.call_id;
+  if (!first) return attachment(id, false);
+  const [least] = items.flatMap((item) => str(item.call_id) || []).sort();
+  return { kind: 'attachment', data: canonical([id, least]), dataInFormat1: canonical([id, first]), image: false };
+}
+
 /** Reads a Responses request. */
 export function readRequest(body: JsonObject): Conversation {
   const items: JsonObject[] =
@@ -72,12 +80,9 @@ export function readRequest(body: JsonObject): Conversation {
   const tools = toolsOf(body);
   const messages: Message[] = [{ role: 'system', parts: partsOf(body.instructions, readPart) }];
   // A stored conversation or prompt holds messages that the request does not show, so it is matched by its id.
-  // The steps of a stored conversation differ only in the call that each answers.
-  const answered = items[0]?.call_id;
   const conversation = obj(body.conversation).id ?? body.conversation;
-  for (const stored of [conversation && answered ? [conversation, answered] : conversation, body.prompt]) {
-    if (stored) messages.push({ role: 'user', parts: [attachment(stored, false)] });
-  }
+  if (conversation) messages.push({ role: 'user', parts: [storedConversation(conversation, items)] });
+  if (body.prompt) messages.push({ role: 'user', parts: [attachment(body.prompt, false)] });
   return {
     model: str(body.model),
     stream: body.stream === true,
