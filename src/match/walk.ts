@@ -125,6 +125,11 @@ class Walk {
       const starts =
         back <= shared && recorded.startsWith(pair.from, at - back) && live.startsWith(pair.to, liveAt - back);
       if (starts) return { ...pair, back };
+      // A path that is given relative to the root has no slash before it.
+      const [from, to] = [pair.from.slice(1), pair.to.slice(1)];
+      const isFromRoot =
+        from.includes('/') && back > 0 && back - 1 <= shared && recorded.startsWith(from, at - back + 1);
+      if (isFromRoot && live.startsWith(to, liveAt - back + 1)) return { ...pair, from, to, back: back - 1 };
     }
     return undefined;
   }
