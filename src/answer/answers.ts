@@ -12,7 +12,7 @@ import { Embedder } from './embedder.js';
 import { matchHandWritten, matchRule, writtenForms } from './hand-written.js';
 import { TurnQueue } from './queue.js';
 import { completionOf, type Script, Scripts, stepAt, type Written } from './scripts.js';
-import { recordedSignatureDigests, scriptedSignatureDigests } from './served-replies.js';
+import { recordedSignatureDigests, scriptedSignatureDigests, withoutEditedReasoning } from './served-replies.js';
 
 /** What answered a request. `recorded` went upstream and was saved; `refused` broke a rule of the provider's or ours. */
 export type Source =
@@ -160,7 +160,7 @@ export class Answers {
         ? recordedSignatureDigests(entry, () => recordings.withWords(live, live.step - 1)?.entries)
         : undefined,
     );
-    answer.hit = hit;
+    answer.hit = withoutEditedReasoning(hit);
     return answer;
   }
 

@@ -5,6 +5,7 @@ import type { Entry } from '../cassette/entry.js';
 import type { Step } from '../cassette/exchange.js';
 import { replyOf } from '../cassette/recording.js';
 import { isSamePart } from '../match/format-1.js';
+import type { Hit } from '../match/match.js';
 import type { StoredRequests } from '../match/stored-request.js';
 import type { Block, Reply, SentSignatures, Violation } from '../protocols/dialect.js';
 import { sign } from '../protocols/shared/blocks.js';
@@ -32,6 +33,15 @@ export function recordedSignatureDigests(entry: Entry, stepsBefore: () => Entry[
   const [before, ...others] = stepsBefore()?.filter(({ cassette }) => cassette === entry.cassette) ?? [];
   const isEdited = before && others.length === 0 && !isSealed(before.bytes);
   return (isEdited && scriptedSignatureDigests(before.exchange)) || signatures;
+}
+
+/** A hit without its drift in returned reasoning, if an earlier step has been edited and so may send other reasoning. */
+export function withoutEditedReasoning(hit: Hit): Hit {
+  const { entry, comparison } = hit;
+  const differences = comparison.differences.filter(({ kind }) => kind !== 'reasoning');
+  if (differences.length === comparison.differences.length) return hit;
+  const earlier = entry.cassette.links.lineOf(entry, () => false).slice(0, -1);
+  return earlier.every(({ bytes }) => isSealed(bytes)) ? hit : { ...hit, comparison: { ...comparison, differences } };
 }
 
 /** Call ids repeat between conversations, so a reply is known by its first call within its conversation. */

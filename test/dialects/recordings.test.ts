@@ -110,7 +110,12 @@ describe.each(clients())('%s', (_, client) => {
 
   test('each edit to a recording comes out of the SDK', async () => {
     const { dir } = await copyOfTrip();
-    const edited = async (edit) => client.converse(await serveEdited(dir, edit), PROMPT, TOOLS);
+    const edited = async (edit) => {
+      const mock = await serveEdited(dir, edit);
+      const replies = await client.converse(mock, PROMPT, TOOLS);
+      expect(mock.summary().drift).toEqual([]);
+      return replies;
+    };
     for (const text of ['A much longer answer, with "quotes",\na second line and a 🌍 at its end.', 'No', ''])
       expect((await edited((last) => (last.reply[0].text = text))).at(-1).text).toBe(text);
 
@@ -147,6 +152,9 @@ describe.each(clients())('%s', (_, client) => {
       {},
       { text: 'It is warm in Paris.' },
     ]);
+
+    const [reordered] = await edited((_, first) => first.reply.push(...first.reply.splice(-2, 1)));
+    expect(reordered.calls).toMatchObject([{ name: 'clock' }, { name: 'weather' }]);
 
     if (!client.has('reasoning')) return;
     expect((await edited((_, first) => (first.reply[0].reasoning = 'Another thought.')))[0].reasoning).toBe(
