@@ -2,7 +2,7 @@ import { count, oneLine, printable, shellQuote } from '../base/text.js';
 import type { Entry } from '../cassette/entry.js';
 import { formatExchange } from '../cassette/format.js';
 import { PRESETS, providerOf } from '../protocols/providers.js';
-import { abridge } from '../request/abridge.js';
+import { abridge, readAbridged } from '../request/abridge.js';
 import { httpWords } from '../request/http-words.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { promptOf } from '../request/position.js';
@@ -176,6 +176,8 @@ export function explainFailingDrift(live: LiveRequest, folder: string, commandFo
 
 /** Why `--accept` or `--learn` does not settle some differences, where that is known. */
 function whyUnsettled(misses: Difference[], settling?: Settling): string[] {
+  if (settling === 'learn' && misses.some(({ whole }) => whole && readAbridged(whole[0])))
+    return ['--learn cannot mark a value of which only a digest is stored: give a --mask for it, and --accept once.'];
   if (settling === 'learn') return ['--learn cannot mark this: more differs than single values of one shape.'];
   const obstacle = misses.find((one) => !leavesReplyValid(one));
   if (!obstacle)

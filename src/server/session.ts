@@ -59,7 +59,7 @@ async function withRecorder(session: Session): Promise<Session> {
 
 /** Loads the cassettes, and makes the parts of a server. */
 export async function openSession(settings: Settings & Harness): Promise<Session> {
-  if ([settings.record, settings.accept, settings.learn].filter(Boolean).length > 1)
+  if ([settings.record || settings.missing, settings.accept, settings.learn].filter(Boolean).length > 1)
     throw new MockllmError('give only one of --accept, --learn, and --record or --missing');
   const store = new CassetteStore(settings, matchRules(settings), settings.optionalCassettes);
   const journal = new Journal(store.rules.secrets, settings.conformance !== false);
