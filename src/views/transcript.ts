@@ -2,6 +2,7 @@ import type { Exchange, Message as StoredMessage } from '../cassette/exchange.js
 import { messagesIn, wordsOf } from '../cassette/messages.js';
 import { replyOf } from '../cassette/recording.js';
 import type { Block, Message, Part } from '../protocols/dialect.js';
+import { readAbridged } from '../request/abridge.js';
 import { dataText } from '../wire/framing.js';
 
 /** One thing said in a transcript. The functions here neither redact nor shorten it: that is for whoever shows it. */
@@ -46,6 +47,12 @@ export function sayingsOfReply(blocks: Block[]): Saying[] {
   });
 }
 
+/** A stored text as people read it. Of one that is abridged, that is its start and its length, without the digests. */
+export function withoutDigests(text: string): string {
+  if (!readAbridged(text)) return text;
+  return text.replace(/(?:\[lines by \d+: [\da-f. ]*\])?… \[(\d+) characters: [\da-f ]+\]$/, '… [$1 characters, stored as a digest]');
+}
+
 function sayingOfStored(message: StoredMessage): Saying {
   if (typeof message === 'string') return { role: 'user', kind: 'text', text: message };
   const { assistant, tool, args = '', result, of, failed, attachment, context, system, reference } = message;
@@ -62,7 +69,7 @@ export function sayingsOfExchange(exchange: Exchange): { request: Saying[]; repl
   const { request: { system } = {}, http, turn } = exchange;
   const messages = http !== undefined && turn === undefined ? wordsOf(exchange).filter(Boolean) : messagesIn(exchange);
   return {
-    request: [...(system ? [{ system }] : []), ...messages].map(sayingOfStored),
+    request: [...(system ? [{ system }] : []), ...messages].map(sayingOfStored).map((saying) => ({ ...saying, text: withoutDigests(saying.text) })),
     reply: sayingsOfReply(replyOf(exchange).blocks),
   };
 }

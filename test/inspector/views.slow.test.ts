@@ -93,6 +93,20 @@ test('drift marks what changed, and shows a per-run value as rebound and not as 
   await see(page.getByRole('row', { name: /^folder/ })).toContainText('/tmp/job-Ab12Cd→ /tmp/job-Zy98Xw');
 });
 
+test('a changed result is shown beside the recorded one, with the three ways out', async () => {
+  const messages = (total) => [user('What do I owe?'), ...round('get_order', JSON.stringify({ item: 'pen', total }))];
+  const { dir } = await record(answering('You owe $120.'), (recorder) => ask(recorder, messages(120)));
+  const { mock } = await inspected({ cassettes: dir });
+  await ask(mock, messages(75));
+  const page = await open(`${mock.inspectorUrl}#/traffic/1`);
+  const row = page.getByRole('row', { name: /^The result of get_order/ });
+  await see(row.locator('del')).toHaveText(['120']);
+  await see(row.locator('ins')).toHaveText(['75']);
+  await see(page.getByRole('tabpanel')).toContainText(/run --accept.*run --learn.*record --missing/);
+  await page.getByRole('link', { name: /what-do-i-owe.yaml/ }).click();
+  await see(page.getByRole('tabpanel')).toContainText(/tool resultget_order.*"total":120/);
+});
+
 test('the timeline of a dropped stream shows its deltas, its stall and where it was cut', async () => {
   const { mock } = await weather();
   mock.fault({ step: 0 }, { stall: 2, ms: 300 });

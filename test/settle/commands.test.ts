@@ -120,3 +120,8 @@ test('show prints recorded results once each, also as JSON', async () => {
   expect(stdout.match(/result: .*/g)).toEqual(['result:    shelf 14', 'result:    bin 3']);
   expect((await cli(['show', '--json', cassettes])).stdout).toMatch(/"result": ?"bin 3"/);
 });
+
+test('show says of a result that is stored as a digest only how long it was', async () => {
+  const cassettes = await recorded([[lookup('shelf 14'), 'Found it.']], { results: 'digest' });
+  expect((await cli(['show', cassettes])).stdout).toContain('result:    … [8 characters, stored as a digest]\n');
+});

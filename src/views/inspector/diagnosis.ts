@@ -1,3 +1,7 @@
+import { applyEdits, format } from 'jsonc-parser';
+import { parseJson } from '../../base/json.js';
+import type { StoredRequest } from '../../match/stored-request.js';
+import { withoutDigests } from '../transcript.js';
 import type { Entry } from '../../cassette/entry.js';
 import type { Trace } from '../../journal/trace.js';
 import { compare } from '../../match/compare.js';
@@ -10,31 +14,49 @@ import type { Scrubber } from './scrubber.js';
 
 const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** Each part in which two requests differ, whole and masked so that a per-run value is no difference. */
-function aspectsOf({ store }: Inspected, live: LiveRequest, entry: Entry, scrub: Scrubber): Aspect[] {
-  const stored = store.stored.of(entry);
-  const { wire, marker, turn } = entry.head;
+/** A text with its JSON, if that is what it is, spread over lines. Only the spacing changes. */
+const laidOut = (text: string): string =>
+  /^[[{]/.test(text) && text.length < 20_000 && parseJson(text) !== undefined
+    ? applyEdits(text, format(text, undefined, { insertSpaces: true, tabSize: 2 }))
+    : text;
+
+/** Each part in which two requests differ, whole, and masked so that a per-run value is no difference. */
+function partsOf({ store }: Inspected, live: LiveRequest, stored: StoredRequest): Aspect[] {
   const { differences } = compare(stored, live, { ...store.optionsFor(live), rules: live.rules });
-  // A hand-written reply names only some parts of a request.
-  const named = withOutcome(differences, 'miss', 'fails', 'drift').filter(({ whole }) => whole && (wire || whole[0]));
-  const parts = named.map(({ part, whole: [was, is] = ['', ''] }) => {
-    const masked = [stored.mask(was), live.mask(is)];
-    return [
-      capitalized(part.replace(/^wording: /, '').replace('it has another caller', 'system prompt')),
-      ...(masked[0] === masked[1] ? [was, is] : masked),
-    ];
+  return withOutcome(differences, 'miss', 'fails', 'drift').flatMap(({ part, whole }) => {
+    // A hand-written reply names only some parts of a request.
+    if (!whole || !(stored.entry.head.wire || whole[0])) return [];
+    const [was, is] = [live.redactor.text(withoutDigests(whole[0])), live.redactor.text(whole[1])];
+    const isMaskable = stored.mask(was) !== live.mask(is);
+    return {
+      name: capitalized(part.replace(/^wording: /, '').replace('it has another caller', 'system prompt')),
+      recorded: laidOut(isMaskable ? stored.mask(was) : was),
+      live: laidOut(isMaskable ? live.mask(is) : is),
+    };
   });
-  const position = [
-    ['Marker', marker && stored.mask(marker), marker && live.mask(live.marker ?? '')],
-    ['Turn', turn, turn && live.turn],
-    ['Step', stored.step, live.step],
-    ['API', stored.api, stored.api && live.api],
+}
+
+/** What the recording says of its place in a conversation, beside the request's. */
+function positionsOf(live: LiveRequest, stored: StoredRequest): Aspect[] {
+  if (live.http !== undefined) return [];
+  const { marker, turn } = stored.entry.head;
+  const aspect = (name: string, recorded: string | number | undefined, now: string | number = ''): Aspect[] =>
+    recorded === undefined ? [] : [{ name, recorded: `${recorded}`, live: `${now}` }];
+  return [
+    ...aspect('Marker', marker && stored.mask(marker), live.mask(live.marker ?? '')),
+    ...aspect('Turn', turn, live.turn),
+    ...aspect('Step', stored.step, live.step),
+    ...aspect('API', stored.api, live.api),
   ];
-  return [...parts, ...(live.http === undefined ? position : [])].flatMap(([name, recorded, now]) =>
-    recorded === undefined
-      ? []
-      : { name: scrub.line(`${name}`), recorded: scrub.text(`${recorded}`), live: scrub.text(`${now}`) },
-  );
+}
+
+function aspectsOf(session: Inspected, live: LiveRequest, entry: Entry, scrub: Scrubber): Aspect[] {
+  const stored = session.store.stored.of(entry);
+  return [...partsOf(session, live, stored), ...positionsOf(live, stored)].map((aspect) => ({
+    name: scrub.line(aspect.name),
+    recorded: scrub.text(aspect.recorded),
+    live: scrub.text(aspect.live),
+  }));
 }
 
 /** Explains a miss or a drift. Without the `live` request, whose body may be gone, nothing can be compared. */

@@ -52,7 +52,7 @@ function Conversation({ detail: { transcript, reply, delivery } }: { detail: Rec
   return (
     <>
       {transcript.length > 0 && (
-        <Section title="What the cassette keeps of the request">
+        <Section title="What the model was shown">
           <Transcript sayings={transcript} />
         </Section>
       )}
