@@ -50,7 +50,10 @@ export function sayingsOfReply(blocks: Block[]): Saying[] {
 /** A stored text as people read it. Of one that is abridged, that is its start and its length, without the digests. */
 export function withoutDigests(text: string): string {
   if (!readAbridged(text)) return text;
-  return text.replace(/(?:\[lines by \d+: [\da-f. ]*\])?… \[(\d+) characters: [\da-f ]+\]$/, '… [$1 characters, stored as a digest]');
+  return text.replace(
+    /(?:\[lines by \d+: [\da-f. ]*\])?… \[(\d+) characters: [\da-f ]+\]$/,
+    '… [$1 characters, stored as a digest]',
+  );
 }
 
 function sayingOfStored(message: StoredMessage): Saying {
@@ -69,7 +72,9 @@ export function sayingsOfExchange(exchange: Exchange): { request: Saying[]; repl
   const { request: { system } = {}, http, turn } = exchange;
   const messages = http !== undefined && turn === undefined ? wordsOf(exchange).filter(Boolean) : messagesIn(exchange);
   return {
-    request: [...(system ? [{ system }] : []), ...messages].map(sayingOfStored).map((saying) => ({ ...saying, text: withoutDigests(saying.text) })),
+    request: [...(system ? [{ system }] : []), ...messages]
+      .map(sayingOfStored)
+      .map((saying) => ({ ...saying, text: withoutDigests(saying.text) })),
     reply: sayingsOfReply(replyOf(exchange).blocks),
   };
 }

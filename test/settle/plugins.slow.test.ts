@@ -34,9 +34,7 @@ test.each([
   expect(await tests({ MOCKLLM_MODE: 'record', OPENAI_API_KEY: 'test' })).toMatchObject({ code: 0 });
 
   const missed = await tests({ RESULT: 'shelf 15' });
-  expect(missed.output).toMatch(
-    /recorded "shelf 14", now "shelf 15".*MODE=accept.*MODE=learn.*MODE=missing/s,
-  );
+  expect(missed.output).toMatch(/recorded "shelf 14", now "shelf 15".*MODE=accept.*MODE=learn.*MODE=missing/s);
   expect(missed.output).toContain('2 failed');
   const [command] = /MOCKLLM_MODE=learn npx .*a\.test\.mjs/.exec(missed.output);
   const PATH = join(ROOT, 'node_modules/.bin') + delimiter + process.env.PATH;

@@ -1,13 +1,13 @@
 import { applyEdits, format } from 'jsonc-parser';
 import { parseJson } from '../../base/json.js';
-import type { StoredRequest } from '../../match/stored-request.js';
-import { withoutDigests } from '../transcript.js';
 import type { Entry } from '../../cassette/entry.js';
 import type { Trace } from '../../journal/trace.js';
 import { compare } from '../../match/compare.js';
 import { withOutcome } from '../../match/differences.js';
 import { commandsFor, partsOfExplanation } from '../../match/miss.js';
+import type { StoredRequest } from '../../match/stored-request.js';
 import type { LiveRequest } from '../../request/live-request.js';
+import { withoutDigests } from '../transcript.js';
 import type { Inspected } from './inspected.js';
 import type { Aspect, Diagnosis } from './model.js';
 import type { Scrubber } from './scrubber.js';
