@@ -3,7 +3,7 @@ import { bytesOf, conversations, hasCorpus, inParallel, recordCorpus, sendReques
 import { folder } from '../support/harness.js';
 import { replays, settles } from './support.js';
 
-/** A request with one more line in each tool result that is text, and one more parameter. */
+/** A request with one more line in each tool result that is text, and another model. */
 function changed({ request }) {
   if (!/"(messages|contents)"/.test(request.body ?? '') || !request.body.startsWith('{')) return bytesOf(request);
   const json = JSON.parse(request.body, (_, value) =>
@@ -11,7 +11,7 @@ function changed({ request }) {
       ? { ...value, content: `${value.content}\nChecked twice.` }
       : value,
   );
-  return Buffer.from(JSON.stringify(json.model ? { ...json, top_k: 7 } : json));
+  return Buffer.from(JSON.stringify(json.model ? { ...json, model: `${json.model}-next` } : json));
 }
 
 const sendChanged = (mock) =>
@@ -19,9 +19,13 @@ const sendChanged = (mock) =>
     for (const exchange of exchanges) await sendRequest(mock, index, exchange, { body: changed(exchange) });
   });
 
-test.skipIf(!hasCorpus)('changes to real traffic are accepted, and then replay strictly', { timeout: 300_000 }, async () => {
-  const { dir } = await recordCorpus(folder());
-  const { summary } = await settles('accept', dir, sendChanged);
-  expect(summary.notes).toHaveLength(100);
-  await replays(dir, sendChanged);
-});
+test.skipIf(!hasCorpus)(
+  'changes to real traffic are accepted, and then replay strictly',
+  { timeout: 300_000 },
+  async () => {
+    const { dir } = await recordCorpus(folder());
+    const { summary } = await settles('accept', dir, sendChanged);
+    expect(summary.notes).toHaveLength(100);
+    await replays(dir, sendChanged);
+  },
+);
