@@ -2,6 +2,7 @@ import type { Entry } from '../cassette/entry.js';
 import { wordsOf } from '../cassette/messages.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { promptOf } from '../request/position.js';
+import type { Difference } from './differences.js';
 
 // Finds the recording that is most like a request in other words.
 
@@ -37,6 +38,13 @@ export function nearestTo(live: LiveRequest, entries: Entry[]): Entry | undefine
   }
   return best?.entry;
 }
+
+/** How unlike the parts are that keep a recording from answering: from 0 to 1 for each. */
+export const distanceOf = (misses: Difference[]): number =>
+  misses.reduce(
+    (sum, { whole }) => sum + (whole ? 1 - likeness(wordSet(whole[0], 20_000), wordSet(whole[1], 20_000)) : 0),
+    0,
+  );
 
 /** A recording is unmistakably the nearest if it is at least this alike, and this far ahead of any other that is free. */
 const UNMISTAKABLE = { likeness: 0.3, lead: 0.2 };

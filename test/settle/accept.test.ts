@@ -6,7 +6,7 @@ import OpenAI from 'openai';
 import { describe, expect, test } from 'vitest';
 import { recorded, recordedFrom, setClock } from '../match/support.js';
 import { ask, assistant, round, system, tools, user } from '../support/chat.js';
-import { cassettesIn, editCassettes, exchangesIn, folder, ROOT, serve } from '../support/harness.js';
+import { cassettesIn, editCassettes, exchangesIn, folder, ROOT, record, send, serve } from '../support/harness.js';
 import { fails, lookup, passing, replays, settles } from './support.js';
 
 const ACCEPT = { accept: true };
@@ -47,7 +47,7 @@ describe('--accept settles', () => {
       const [uuid, dir] = [randomUUID(), `/tmp/job-${code.slice(0, 6)}`];
       const row = { id: serial, uuid, code, at: new Date().toISOString(), file: `${dir}/a.txt`, ...extra };
       return {
-        messages: lookup(row, { instructions: `Today is ${day}. You work in ${dir}.${extra ? ' Be kind.' : ''}` }),
+        messages: lookup(row, { instructions: `Today is ${day}. You work in ${dir}.${extra ? '\nBe kind.' : ''}` }),
         reply: `Order #${serial} (${uuid}, ${code}) is in ${dir}/a.txt since ${day}.`,
       };
     };
@@ -112,6 +112,28 @@ describe('--accept settles', () => {
     const both = async (mock) => [(await ask(mock, BEFORE)).said, (await ask(mock, AFTER)).said];
     await settles('accept', cassettes, both);
     expect(await replays(cassettes, both)).toEqual(said);
+  });
+
+  test('each of two recordings of one prompt by the request that is most like it', async () => {
+    const [packed, lost] = ['It is packed and waits at the depot', 'Nobody has seen that parcel since May'];
+    const cassettes = await recorded([
+      [lookup(packed), 'Soon.'],
+      [lookup(lost), 'Sorry.'],
+    ]);
+    const both = async (mock) => [
+      (await ask(mock, lookup(`${lost}!`))).said,
+      (await ask(mock, lookup(`${packed}!`))).said,
+    ];
+    await settles('accept', cassettes, both);
+    expect(await replays(cassettes, both)).toEqual(['Sorry.', 'Soon.']);
+  });
+
+  test('the body of a request that is no conversation', async () => {
+    const speak = (speed) => (mock) =>
+      send(`${mock.url}/v1/audio/speech`, { body: { model: 'tts', input: 'Good morning', voice: 'ash', speed } });
+    const { dir } = await record((_, response) => response.end('sound'), speak(1));
+    await settles('accept', dir, speak(2));
+    expect((await replays(dir, speak(2))).text).toBe('sound');
   });
 
   test('a result that is stored as a digest, without storing its text', async () => {
@@ -201,6 +223,15 @@ describe('--accept refuses', () => {
     const cassettes = await recorded([[lookup({ total: 120 }), 'It comes to $120.']]);
     expect(await fails(cassettes, {}, lookup({ total: 75 }))).toContain('--accept will refuse this');
     expect(await fails(cassettes, ACCEPT, lookup({ total: 75 }))).toMatch(/quotes "120".*--accept refuses.*--missing/s);
+  });
+
+  test("to answer with another test's recording, where its own quotes what is gone", async () => {
+    const row = (total) => lookup({ item: 'pen', state: 'packed', total });
+    const cassettes = await recorded([
+      [row(120), 'It comes to $120.'],
+      [lookup('nothing found'), 'You have no order.'],
+    ]);
+    expect(await fails(cassettes, ACCEPT, row(75))).toContain('--accept refuses');
   });
 
   test('a reworded prompt whose old words the reply quotes', async () => {

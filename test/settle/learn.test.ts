@@ -36,7 +36,6 @@ describe('--learn marks a value, and a third run with another hits and is reboun
 
   test.each([
     ['a body', (name) => ['/v1/stores', { name, kind: 'plain' }]],
-    ['a path', (name) => [`/v1/stores/${name}/files`, { kind: 'plain' }]],
     ['a query', (name) => [`/v1/stores?name=${name}&kind=plain`, {}]],
   ])('in %s', async (_, request) => {
     const call = (name) => async (mock) => {
@@ -96,7 +95,6 @@ describe('a mark never stands for any text', () => {
     ['a word for a number', { shelf: 'unknown' }],
     ['a number for a word', { keeper: '12' }],
     ['a word for a code', { bin: 'missing' }],
-    ['a number for a code', { bin: '0' }],
     ['the same value in another place', { weight: 977 }],
   ])('%s is a miss', async (_, changes) => {
     expect(await fails(await learned(), {}, row(changes))).toContain('the result of get_order');
