@@ -1,66 +1,118 @@
 import { digest } from '../base/digest.js';
-import { type Abridged, linesOf, printsOf, valueDigest } from '../request/abridge.js';
-import { labelBefore, nounOf } from '../request/ids.js';
-import { findValues, mask } from '../request/masks.js';
-import type { Aligned } from './align.js';
+import { pushTo } from '../base/lists.js';
+import {
+  type Abridged,
+  type FullPrint,
+  type LinePrint,
+  linesOf,
+  printsOf,
+  unorderedDigest,
+  valueDigest,
+} from '../request/abridge.js';
+import { labelBefore, nounOf, wordsIn } from '../request/labels.js';
+import { findValues, mask, type RunValues } from '../request/masks.js';
+import { type Aligned, paired } from './aligned.js';
 import { type Pair, tokensIn } from './pairing.js';
 import type { Alignment, Surroundings } from './walk.js';
+
+// Aligns an abridged text with a live one. A recorded value is known only by its digest, so it is paired where the rest
+// of the recording spells it out, which is the only place where it would be rebound.
 
 /** What a change shows for a line of which only a digest was kept. */
 export const NOT_STORED = '[not stored]';
 
-/**
- * Aligns an abridged text with a live one. A recorded value is known only by its digest, so it is paired where
- * `replies` holds it, which is the only place where it would be rebound.
- */
+/** After this many changes, a line that differs is given no second look. */
+const MOST_SECOND_LOOKS = 20;
+
+/** Everything in a text that could be a per-run value, by its digest. */
+export function valuesByDigest(text: string, run: RunValues): Map<string, string> {
+  const values = new Set([...findValues(text, run).map(({ value }) => value), ...tokensIn(text)]);
+  return new Map(Array.from(values, (value) => [valueDigest(value), value]));
+}
+
+/** The thing that a number in a line belongs to: by its own key, or by the key of the object that it is in. */
+function nounAt(line: string, at: number, owner?: string): string | undefined {
+  const [, key = ''] = /$(?<=(\w*)"?: ?\[?\{[^{}\n]*)/.exec(line.slice(Math.max(0, at - 300), at)) ?? [];
+  const isNested = key !== '' && line.slice(Math.max(0, at - 300), at).includes(`"${key}":`);
+  return nounOf(labelBefore(line, at)) ?? nounOf(key) ?? (isNested ? wordsIn(key).at(-1) : owner);
+}
+
+/** The pairs of two lines that are the same without their values. */
+function pairsOf(was: LinePrint, is: FullPrint, known: Map<string, string>, { owner, listed }: Surroundings): Pair[] {
+  return is.found.flatMap(({ kind, value: to, start }, nth) => {
+    const from = known.get(was.values[nth] ?? '');
+    if (from === undefined || from === to) return [];
+    return /^\d+$/.test(to) ? { kind, from, to, noun: nounAt(is.text, start, owner), listed } : { kind, from, to };
+  });
+}
+
+/** For each live print, the place of the recorded one with its digest. Where no value is new, with its values too. */
+function matchPrints(recorded: LinePrint[], live: LinePrint[]): Map<number, number> {
+  const matches = new Map<number, number>();
+  const keysOf = (print: LinePrint): string => `${print.digest} ${print.values}`;
+  const hasMoved = new Set([...recorded, ...live].map(keysOf)).size === new Set(recorded.map(keysOf)).size;
+  const keyOf = hasMoved ? keysOf : (print: LinePrint): string => print.digest;
+  const waiting = new Map<string, number[]>();
+  for (const [was, print] of [...recorded.entries()].reverse()) pushTo(waiting, keyOf(print), was);
+  for (const [is, print] of live.entries()) {
+    const was = waiting.get(keyOf(print))?.pop();
+    if (was !== undefined) matches.set(is, was);
+  }
+  return matches;
+}
+
+/** Format 1 kept digests of the whole text alone. */
+function alignWhole({ masked, undated }: Abridged, live: string, run: RunValues): Aligned {
+  const forms = [run, { ...run, moment: undefined }].map((some) => digest(mask(live, some)));
+  return forms.includes(masked) || forms.includes(undated)
+    ? paired()
+    : { pairs: [], changes: [{ recorded: NOT_STORED, live }] };
+}
+
+/** Whether rows that share digests have only moved. Their values cannot be paired, so those in use must still be there. */
+function hasOnlyMoved(recorded: Abridged, prints: FullPrint[], known: Map<string, string>): boolean {
+  if (recorded.unordered !== unorderedDigest(prints)) return false;
+  const present = new Set(prints.flatMap(({ values }) => values));
+  return (recorded.lines ?? []).every(({ values }) => values.every((value) => present.has(value) || !known.has(value)));
+}
+
+/** Aligns an abridged text with a live one. `spelledOut` gives the values that the rest of the recording holds. */
 export function alignAbridged(
   recorded: Abridged,
   live: string,
-  rules: Alignment,
+  { runs: [recordedRun, run], source }: Alignment,
   around: Surroundings,
-  replies: () => string,
+  spelledOut: () => Map<string, string>,
 ): Aligned {
-  const [recordedRun, run] = rules.runs;
-  if (digest(live) === recorded.raw) return { pairs: [], changes: [] };
-  if (!recorded.lines) {
-    const forms = [run, { ...run, moment: undefined }].map((some) => digest(mask(live, some)));
-    const isSame = forms.includes(recorded.masked) || forms.includes(recorded.undated);
-    return { pairs: [], changes: isSame ? [] : [{ recorded: NOT_STORED, live }] };
-  }
-  const said = replies();
-  const spelled = [...findValues(said, recordedRun).map(({ value }) => value), ...tokensIn(said)];
-  const known = new Map([...new Set(spelled)].map((value) => [valueDigest(value), value]));
-  const waiting = new Map<string, number[]>();
-  for (const [line, print] of [...recorded.lines.entries()].reverse())
-    if (!waiting.get(print.digest)?.push(line)) waiting.set(print.digest, [line]);
+  const { lines, linesEach } = recorded;
+  if (digest(live) === recorded.raw) return paired();
+  if (!lines) return alignWhole(recorded, live, run);
+  const withIds = source === 'data';
+  const prints = printsOf(linesOf(live), linesEach, run, withIds);
+  const matches = matchPrints(lines, prints);
+  const unmatched = new Set(lines.keys());
+  for (const was of matches.values()) unmatched.delete(was);
 
-  const aligned: Aligned = { pairs: [], changes: [] };
-  const lines = linesOf(live);
-  const [withIds, { linesEach }] = [rules.source === 'data', recorded];
-  const prints = printsOf(lines, linesEach, run, withIds);
+  const aligned = paired();
+  const within = { ...around, listed: lines.length > 1 && prints.every(({ text }) => text.endsWith('}')) };
+  const lineAt = (group: number): string => `line ${group * linesEach + 1}`;
+  // A fixed date may have looked like today's on one side only.
+  const wasAlike = ({ text }: FullPrint, at: number): boolean =>
+    aligned.changes.length < MOST_SECOND_LOOKS &&
+    printsOf([text], 1, { ...run, moment: recordedRun.moment }, withIds)[0]?.digest === lines[at]?.digest &&
+    unmatched.delete(at);
   let last = -1;
   for (const [at, print] of prints.entries()) {
-    // A fixed date may have looked like today's on one side only.
-    const then = (): string =>
-      printsOf([print.text], 1, { ...run, moment: recordedRun.moment }, withIds)[0]?.digest ?? '';
-    const line = waiting.get(print.digest)?.pop();
-    const match = line ?? waiting.get(then())?.pop();
-    if (match === undefined) {
-      aligned.changes.push({ at: `line ${at * linesEach + 1}`, recorded: NOT_STORED, live: print.text });
-      continue;
-    }
-    aligned.moved ||= match < last;
-    last = match;
-    for (const [nth, { kind, value: to, start }] of line === undefined ? [] : print.found.entries()) {
-      const from = known.get(recorded.lines?.[match]?.values[nth] ?? '');
-      const noun: Partial<Pair> = /^\d+$/.test(to)
-        ? { noun: nounOf(labelBefore(print.text, start)) ?? around.owner }
-        : {};
-      if (from !== undefined && from !== to) aligned.pairs.push({ kind, from, to, ...noun });
-    }
+    const was = matches.get(at);
+    if (was !== undefined) {
+      aligned.moved ||= was < last;
+      last = was;
+      for (const pair of pairsOf(lines[was] as LinePrint, print, spelledOut(), within)) aligned.pairs.push(pair);
+    } else if (!wasAlike(print, at)) aligned.changes.push({ at: lineAt(at), recorded: NOT_STORED, live: print.text });
   }
-  const [gone] = [...waiting.values()].flat();
+  const [gone] = unmatched;
   if (aligned.changes.length === 0 && gone !== undefined)
-    aligned.changes.push({ at: `line ${gone * linesEach + 1}`, recorded: NOT_STORED, live: '' });
-  return aligned;
+    aligned.changes.push({ at: lineAt(gone), recorded: NOT_STORED, live: '' });
+  const isReordered = aligned.changes.length > 0 && linesEach > 1 && hasOnlyMoved(recorded, prints, spelledOut());
+  return isReordered ? { ...paired(), moved: true } : aligned;
 }

@@ -1,16 +1,20 @@
+import { digest } from '../base/digest.js';
 import type { Json } from '../base/json.js';
+import { lazy } from '../base/lazy.js';
+import { escapeRegExp } from '../base/text.js';
 import type { Mark } from '../cassette/exchange.js';
 import { readAbridged } from '../request/abridge.js';
-import { mask, tempFolderOf } from '../request/masks.js';
+import { mask, tempFolderOf, UUID } from '../request/masks.js';
 import { type ModelInput, textsOf } from '../request/model-input.js';
 import { withoutSecretKeys } from '../secrets/credentials.js';
 import type { SecretPolicy } from '../secrets/policy.js';
-import { type Aligned, alignJson, alignText, type Change } from './align.js';
-import { alignAbridged } from './align-abridged.js';
+import { alignJson, alignText } from './align.js';
+import { alignAbridged, valuesByDigest } from './align-abridged.js';
+import { type Aligned, type Change, paired } from './aligned.js';
 import type { Difference } from './differences.js';
-import { type EarlierPairs, isSmall, type Pair, Pairing, tokensIn } from './pairing.js';
+import { type EarlierPairs, isId, type Pair, Pairing, tokensIn } from './pairing.js';
 import { Rebinder } from './rebind.js';
-import { type Alignment, type Source, type Surroundings, walk } from './walk.js';
+import { type Alignment, type Source, type Surroundings, walkWithoutIds } from './walk.js';
 
 /** What one comparison works with, besides the two requests. */
 export interface AlignerOptions {
@@ -38,6 +42,12 @@ export class Aligner {
   readonly #options: AlignerOptions;
   /** The pairs that stand for one thing each, and where each was found. */
   readonly #distinct: [Pair, Part][] = [];
+
+  /** The values that the recording has in full, by which those of an abridged text are known. */
+  readonly #spelledOut = lazy(() => {
+    const whole = textsOf(this.#recorded, true).filter((text) => !readAbridged(text));
+    return valuesByDigest([this.#options.reply(), ...whole].join('\n'), this.#recorded.run);
+  });
 
   constructor(recorded: ModelInput, live: ModelInput, options: AlignerOptions) {
     this.#recorded = recorded;
@@ -69,53 +79,58 @@ export class Aligner {
     const rules = this.#rules(source);
     const { redactor } = this.#options.secrets;
     const abridged = readAbridged(recorded);
-    const said = (): string => [this.#options.reply(), ...textsOf(this.#recorded, true)].join('\n');
-    if (abridged) return alignAbridged(abridged, redactor.text(live), rules, around, said);
-    // Most texts differ by a folder or a date alone, and those need not be searched for secrets first.
-    const pairs = walk(recorded, live, { ...rules, learning: false }, around);
-    if (
-      pairs?.every((pair) => pair.kind !== 'id' && pair.kind !== 'uuid' && pair.kind !== 'secret' && !('noun' in pair))
-    )
-      return { pairs, changes: [] };
-    const [was = '', is = ''] = [recorded, live].map(redactor.text);
+    if (abridged && abridged.raw === digest(live)) return paired();
+    if (abridged) return alignAbridged(abridged, redactor.text(live), rules, around, this.#spelledOut);
+    const pairs = walkWithoutIds(recorded, live, rules, around);
+    if (pairs) return paired(pairs);
+    const [was, is] = [redactor.text(recorded), redactor.text(live)];
     const aligned = alignText(was, is, rules, around);
-    // A reply may spell a value in ways that only rebinding knows.
-    const asServed =
-      source === 'history' &&
-      aligned.changes.length > 0 &&
-      alignText(this.rebinder(was).any(was, around.owner), is, rules, around);
-    return asServed && asServed.changes.length === 0 ? asServed : aligned;
+    if (aligned.changes.length === 0 && !aligned.pairs.some(({ mark }) => mark)) return aligned;
+    if (source === 'history') {
+      // A reply may spell a value in ways that only rebinding knows.
+      const asServed = alignText(this.rebinder(was).any(was, around.owner), is, rules, around);
+      return asServed.changes.length === 0 ? asServed : aligned;
+    }
+    // An id that is known by its key may be repeated without it, as in a link or a message.
+    const ids = aligned.pairs.filter(isId);
+    return ids.length > 0 ? alignText(was, is, { ...rules, known: this.pairing.with(ids) }, around) : aligned;
   }
 
-  /** Compares two texts. Gives their pairs. */
-  text(recorded: string, live: string, part: Part): Pair[] {
-    return recorded === live ? [] : this.#note(this.align(recorded, live, part), part, [recorded, live]);
+  /** Compares two texts. Gives their pairs, and apart those that nothing before them had shown. */
+  text(recorded: string, live: string, part: Part): { pairs: Pair[]; fresh: Pair[] } {
+    if (recorded === live) return { pairs: [], fresh: [] };
+    const aligned = this.align(recorded, live, part);
+    const fresh = aligned.pairs.filter(({ from, to }) => !this.pairing.holds(from, to));
+    this.#notePairs(aligned.pairs, part);
+    this.#noteChanges(aligned, part, [recorded, live]);
+    return { pairs: aligned.pairs, fresh };
   }
 
   /** How two settings differ, once their credentials are left out. */
-  alignJson(recorded: Json, live: Json, key?: string): Aligned {
+  alignJson(recorded: Json, live: Json): Aligned {
     const { secrets } = this.#options;
     const [was, is] = [recorded, live].map(
       (value) => secrets.redactor.deep({ args: withoutSecretKeys(value, secrets) }).args,
     );
-    const aligned = alignJson(was, is, this.#rules('history'), { key });
+    const aligned = alignJson(was, is, this.#rules('history'));
     for (const pair of aligned.pairs) this.pairing.add(pair);
-    for (const change of aligned.changes) this.changes.push(change);
     return aligned;
   }
 
-  #note({ pairs, changes, moved }: Aligned, part: Part, whole: [string, string]): Pair[] {
+  #notePairs(pairs: Pair[], part: Part): void {
     const isWords = part.source === 'words' || part.source === 'body';
+    const isTempFolder = ({ kind, from, to }: Pair): boolean =>
+      kind === 'folder' && tempFolderOf(from) !== '' && tempFolderOf(to) !== '';
     for (const pair of pairs) {
-      const isTempFolder =
-        isWords && pair.kind === 'folder' && tempFolderOf(pair.from) !== '' && tempFolderOf(pair.to) !== '';
-      if (this.pairing.contradicts(pair, isTempFolder)) this.contradiction(pair, part);
-      else if (
-        this.pairing.add(pair) &&
-        (isTempFolder || ((pair.kind === 'id' || pair.kind === 'uuid') && !/^\d+$/.test(pair.from)))
-      )
+      const standsForOneThing = isId(pair) || (isWords && isTempFolder(pair));
+      if (standsForOneThing && this.pairing.contradicts(pair)) this.contradiction(pair, part);
+      else if (this.pairing.add(pair) && standsForOneThing && !/^\d+$/.test(pair.from))
         this.#distinct.push([pair, part]);
     }
+  }
+
+  #noteChanges({ changes, moved }: Aligned, part: Part, whole: [string, string]): void {
+    const isWords = part.source === 'words' || part.source === 'body';
     if (changes.length === 0 && !moved) this.equivalents.set(whole[1], whole[0]);
     if (part.source !== 'history') for (const change of changes) this.changes.push(change);
     if (changes.length > 0 || (moved && isWords)) this.differ(part, whole, changes);
@@ -131,7 +146,6 @@ export class Aligner {
         whole,
       });
     }
-    return pairs;
   }
 
   /** Notes a difference. Short texts are shown whole, and others by their changes. */
@@ -160,28 +174,19 @@ export class Aligner {
   /** Checks that each id which has changed has changed everywhere, and not into another of the recording's. */
   checkConsistency(liveTexts: () => string[]): void {
     if (this.#distinct.length === 0) return;
-    const finder = (texts: string[]): ((value: string) => boolean) => {
-      const tokens = this.#distinct.length > 20 && new Set(texts.flatMap(tokensIn));
-      const isIn = (text: string, value: string): boolean =>
-        text.includes(value) &&
-        text
-          .split(value)
-          .slice(1)
-          .some((rest) => !/^[\w-]/.test(rest));
-      return (value) => (tokens ? tokens.has(value) : texts.some((text) => isIn(text, value)));
-    };
-    const [isLive, isRecorded] = [finder(liveTexts()), finder(textsOf(this.#recorded))];
+    const [isLive, isRecorded] = [finderIn(liveTexts()), finderIn(textsOf(this.#recorded))];
     for (const [pair, part] of this.#distinct) {
-      const stays = isLive(pair.from) && !this.pairing.has('to', pair.from);
-      if (stays || (isRecorded(pair.to) && !this.pairing.has('from', pair.to))) this.contradiction(pair, part);
+      const stays = isLive(pair.from) && !this.pairing.isPassedOn(pair, 'from');
+      const isAnothers = isRecorded(pair.to) && !this.pairing.isPassedOn(pair, 'to');
+      if (stays || isAnothers) this.contradiction(pair, part);
     }
   }
+}
 
-  /** Whether a live text still uses a pair's recorded number as that id. */
-  stillUses(pair: Pair, text: string, owner?: string): boolean {
-    if (pair.kind !== 'id' || pair.listed || !/^\d+$/.test(pair.from) || !text.includes(pair.from)) return false;
-    if (this.pairing.has('to', pair.from) || (owner === undefined && isSmall(pair) && !text.startsWith('{')))
-      return false;
-    return this.rebinder(text, [pair], () => [text]).any(text, owner) !== text;
-  }
+/** Tells whether a text holds a whole id or path. Ids are looked up, so that thousands cost no more each than one. */
+function finderIn(texts: string[]): (value: string) => boolean {
+  const text = texts.join('\n');
+  const tokens = lazy(() => new Set([...tokensIn(text), ...(text.match(UUID) ?? [])]));
+  return (value) =>
+    /^[\w-]+$/.test(value) ? tokens().has(value) : new RegExp(`${escapeRegExp(value)}(?![\\w-])`).test(text);
 }

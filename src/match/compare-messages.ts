@@ -1,14 +1,19 @@
 import { isObject, parseJson } from '../base/json.js';
+import { lazy } from '../base/lazy.js';
 import type { MessageItem } from '../cassette/exchange.js';
 import { withoutDoubtfulKeys } from '../request/http-words.js';
-import { nounOf } from '../request/ids.js';
+import { isCreation, subjectOf } from '../request/labels.js';
 import type { Round } from '../request/messages.js';
 import type { Part } from './aligner.js';
+import { Mentions } from './asked.js';
 import type { Sides } from './compare-settings.js';
+import { isId, type Pair } from './pairing.js';
 
 // Compares the messages of two requests in order, so that a pair found in one holds for those after it.
 
 const REPLY: Part = { kind: 'history', outcome: 'miss', part: "the model's earlier reply", source: 'history' };
+
+const RESULTS = { kind: 'results', outcome: 'miss' } as const;
 
 const describeCall = ({ tool, args }: MessageItem): string => `${tool} ${args}`;
 
@@ -42,74 +47,84 @@ function unwrapped(result: string): string {
   return typeof only[1] === 'string' ? only[1] : JSON.stringify(only[1]);
 }
 
-function compareResult(sides: Sides, was: MessageItem, is: MessageItem, call?: MessageItem): void {
-  const { aligner, recorded, live } = sides;
-  if (was.result === is.result && was.failed === is.failed) return;
+/** The two requests, and what the live user's words mention. */
+type Context = Sides & { userMentions(): Mentions };
+
+/** A call of the live request, with the pairs by which its arguments differ from the recorded ones. */
+type Call = MessageItem & { pairs: Pair[] };
+
+/** The ids by which a result is about something other than what was asked for. `fresh` are those that it has changed. */
+function unaskedIds({ userMentions }: Context, result: string, fresh: Pair[], call?: Call): Pair[] {
+  const { tool, args = '', pairs = [] } = call ?? {};
+  const [owner, created] = [subjectOf(tool, args), isCreation(tool, args)];
+  const [inCall, inResult] = [lazy(() => new Mentions(args)), lazy(() => new Mentions(result))];
+  const wasAskedFor = (pair: Pair): boolean =>
+    inCall().names(pair, owner, created) || (!created && userMentions().names(pair, owner));
+  // The call has the new id, and the result still has the old one.
+  const isIgnored = (pair: Pair): boolean =>
+    !inResult().has(pair.to) && inResult().names({ ...pair, listed: false }, owner, true);
+  return [...fresh.filter(isId).filter(wasAskedFor), ...pairs.filter(isId).filter(isIgnored)];
+}
+
+function compareResult(context: Context, was: MessageItem, is: MessageItem, call?: Call): void {
+  const { aligner, recorded, live } = context;
+  if (was.result === is.result && was.failed === is.failed && !call?.pairs.length) return;
   const sameApi = recorded.api === live.api;
-  const owner = nounOf(was.of ?? '');
-  const part: Part = {
-    kind: 'results',
-    outcome: 'miss',
-    part: `the result of ${was.of ?? 'a tool'}`,
-    source: 'data',
-    owner,
-  };
+  const name = `the result of ${was.of ?? 'a tool'}`;
+  const part: Part = { ...RESULTS, part: name, source: 'data', owner: subjectOf(was.of, call?.args) };
   const [before = '', now = ''] = [was, is].map(({ result = '' }) => (sameApi ? result : unwrapped(result)));
   if (sameApi && was.failed !== is.failed) {
-    aligner.differ({ ...part, part: `${part.part}, ${is.failed ? 'now' : 'no longer'} an error` }, [before, now]);
+    aligner.differ({ ...part, part: `${name}, ${is.failed ? 'now' : 'no longer'} an error` }, [before, now]);
     aligner.changes.push({ recorded: before, live: now });
     return;
   }
-  // An id that was asked for is no new one, so a result with another is about something else.
-  for (const pair of aligner.text(before, now, part)) {
-    const wasAskedFor =
-      aligner.stillUses(pair, call?.args ?? '', owner) || live.words.some((text) => aligner.stillUses(pair, text));
-    if (wasAskedFor) aligner.contradiction(pair, part);
-  }
+  const { fresh } = aligner.text(before, now, part);
+  const [unasked] = unaskedIds(context, now, fresh, call);
+  if (unasked) aligner.contradiction(unasked, part);
 }
 
-function compareRound(sides: Sides, was: Round, is: Round): void {
-  const { aligner, recorded, live } = sides;
+/** Compares the calls of two replies. Gives, in the recorded order, each live call with its place among the live ones. */
+function compareCalls(sides: Sides, was: MessageItem[], is: MessageItem[]): { call: Call; at: number }[] {
+  const { aligner } = sides;
+  const order = pairCalls(sides, was, is);
+  if (!order) {
+    const listOf = (calls: MessageItem[]): string => calls.map(describeCall).join('\n');
+    aligner.differ({ ...REPLY, part: "the model's earlier calls" }, [listOf(was), listOf(is)]);
+    return [];
+  }
+  return order.map((at, nth) => {
+    const [{ tool, id, args = '' } = {}, now = {}] = [was[nth], is[at]];
+    // The ids show which of several recordings gave the reply that this request answers.
+    if (id !== now.id)
+      aligner.differences.push({ kind: 'unnoticed', outcome: 'hit', part: 'call id', recorded: '', live: '' });
+    if (args === now.args) return { call: { ...now, pairs: [] }, at };
+    const part = { ...REPLY, part: `the model's call to ${tool}`, owner: subjectOf(tool, args) };
+    return { call: { ...now, pairs: aligner.text(args, now.args ?? '', part).pairs }, at };
+  });
+}
+
+function compareRound(context: Context, was: Round, is: Round): void {
+  const { aligner, recorded, live } = context;
   // Clients join the parts of a reply in their own ways, and another API has other stored items.
   if (was.text !== is.text && was.text.replace(/\s+/g, '') !== is.text.replace(/\s+/g, ''))
     aligner.text(was.text.trim(), is.text.trim(), REPLY);
   if (recorded.api === live.api) aligner.text(was.references.join(' '), is.references.join(' '), REPLY);
-  const order = pairCalls(sides, was.calls, is.calls);
-  if (!order)
-    aligner.differ(
-      { ...REPLY, part: "the model's earlier calls" },
-      [was, is].map(({ calls }) => calls.map(describeCall).join('\n')) as [string, string],
-    );
-  order?.forEach((at, nth) => {
-    const [before = {}, now = {}] = [was.calls[nth], is.calls[at]];
-    if (before.args !== now.args)
-      aligner.text(before.args ?? '', now.args ?? '', {
-        ...REPLY,
-        part: `the model's call to ${before.tool}`,
-        owner: nounOf(before.tool ?? ''),
-      });
-    // The ids show which of several recordings gave the reply that this request answers.
-    if (before.id !== now.id)
-      aligner.differences.push({ kind: 'unnoticed', outcome: 'hit', part: 'call id', recorded: '', live: '' });
-  });
-  const results: Omit<Part, 'source'> = { kind: 'results', outcome: 'miss', part: 'the tool results' };
-  if (was.results.length !== is.results.length) {
-    const whole = [was, is].map((round) => round.results.map(({ result }) => result).join('\n')) as [string, string];
-    aligner.differ(
-      { ...results, part: `the tool results (${was.results.length} recorded, ${is.results.length} now)` },
-      whole,
-    );
-    aligner.changes.push({ recorded: whole[0], live: whole[1] });
-  } else
-    was.results.forEach((result, nth) => {
-      const at = (order?.length === was.results.length ? order[nth] : nth) ?? nth;
-      compareResult(sides, result, is.results[at] as MessageItem, is.calls[at]);
-    });
-  if (was.attachments !== is.attachments)
-    aligner.differ({ ...results, part: 'the attachments of a reply or its results' }, [
-      `${was.attachments}`,
-      `${is.attachments}`,
-    ]);
+  const calls = compareCalls(context, was.calls, is.calls);
+  if (was.results.length === is.results.length) {
+    for (const [nth, result] of was.results.entries()) {
+      const { call, at = nth } = (calls.length === was.results.length && calls[nth]) || {};
+      compareResult(context, result, is.results[at] ?? {}, call);
+    }
+  } else {
+    const [before = '', now = ''] = [was, is].map(({ results }) => results.map(({ result }) => result).join('\n'));
+    const part = `the tool results (${was.results.length} recorded, ${is.results.length} now)`;
+    aligner.differ({ ...RESULTS, part }, [before, now]);
+    aligner.changes.push({ recorded: before, live: now });
+  }
+  if (was.attachments !== is.attachments) {
+    const part = 'the attachments of a reply or its results';
+    aligner.differ({ ...RESULTS, part }, [`${was.attachments}`, `${is.attachments}`]);
+  }
 }
 
 function compareWords({ aligner, recorded, live }: Sides, at: number): void {
@@ -134,6 +149,7 @@ export function compareMessages(sides: Sides, replies: boolean): void {
         sorted.rounds.filter(({ after }) => !isCompacted || after > promptAt),
       )
     : [];
+  const context = { ...sides, userMentions: lazy(() => new Mentions(live.words.join('\n'))) };
   let compared = 0;
   const compareWordsUpTo = (end: number): void => {
     for (; compared < Math.min(end, count); compared++) compareWords(sides, compared);
@@ -145,7 +161,7 @@ export function compareMessages(sides: Sides, replies: boolean): void {
       aligner.differ(REPLY, ['', describeRound(now[next] as Round)]);
     const counterpart = now[next];
     if (counterpart && (isCompacted || counterpart.after === round.after))
-      compareRound(sides, round, now[next++] as Round);
+      compareRound(context, round, now[next++] as Round);
     else aligner.differ(REPLY, [describeRound(round), '']);
   }
   for (const round of now.slice(next)) aligner.differ(REPLY, ['', describeRound(round)]);

@@ -113,6 +113,7 @@ export function compareDefinitions(sides: Sides, reported: boolean): void {
   const { recorded, live, aligner } = sides;
   if (sameJson(recorded.definitions, live.definitions)) return;
   const { changes } = aligner.alignJson(recorded.definitions, live.definitions);
+  for (const change of changes) aligner.changes.push(change);
   if (!reported || !changes[0]) return;
   const whole = [recorded, live].map(({ definitions }) => JSON.stringify(definitions, null, 1)) as [string, string];
   const summary = `a definition changed: ${firstDifference(changes[0].recorded, changes[0].live)}`;
@@ -137,7 +138,10 @@ export function compareParams(sides: Sides, isSame?: (name: string) => boolean):
   const show = (value: Json): string => oneLine(redactor.text(canonical(value ?? undefined)) || 'unset', 40);
   const changed = [...new Set([...Object.keys(was), ...Object.keys(is)])].filter((name) => {
     if (sameJson(was[name], is[name]) || isSame?.(name)) return false;
-    return aligner.alignJson({ [name]: was[name] }, { [name]: is[name] }).changes.length > 0;
+    const { changes } = aligner.alignJson({ [name]: was[name] }, { [name]: is[name] });
+    // A reply may quote a document that is passed as a parameter, but it has a setting's number or word only by chance.
+    for (const { recorded, live } of changes) if (recorded.includes(' ')) aligner.changes.push({ recorded, live });
+    return changes.length > 0;
   });
   if (changed.length === 0) return;
   const summary = changed.map((name) => `${name} ${show(was[name])} → ${show(is[name])}`).join(', ');

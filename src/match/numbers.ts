@@ -1,4 +1,5 @@
-import { labelBefore, namesId, nounOf } from '../request/ids.js';
+import { isMeasured } from '../request/elapsed.js';
+import { labelBefore, namesId, namesMeasure, nounOf } from '../request/labels.js';
 import type { Pair } from './pairing.js';
 
 // A number that was an id in the recording may be a quantity too. It is rebound only where a reply uses it as that id.
@@ -19,11 +20,23 @@ export interface Use {
 /** Stands for `id` alone among the things that a number is kept under. */
 const BARE_ID = '';
 
-/** The things that some texts have a number under, such as `quantity`. */
-export function thingsNumbered(number: string, texts: string[]): Set<string | undefined> {
-  const pattern = new RegExp(String.raw`(?<![\w.])${number}(?!\w|\.\d)`, 'g');
-  const labels = texts.flatMap((text) => Array.from(text.matchAll(pattern), ({ index }) => labelBefore(text, index)));
-  return new Set(labels.map((label) => nounOf(label) ?? (namesId(label) ? BARE_ID : undefined)));
+/** The things that a request has a number under, such as `quantity`. `undefined` stands for no label. */
+export type Things = Set<string | undefined>;
+
+/** For each of some numbers that these texts hold, the things that they have it under. */
+export function thingsNumbered(numbers: { has(number: string): boolean }, texts: string[]): Map<string, Things> {
+  const things = new Map<string, Things>();
+  for (const text of texts) {
+    for (const { 0: number, index } of text.matchAll(/(?<![\w.])\d+(?!\w|\.\d)/g)) {
+      if (!numbers.has(number)) continue;
+      const label = labelBefore(text, index);
+      things.set(
+        number,
+        (things.get(number) ?? new Set()).add(nounOf(label) ?? (namesId(label) ? BARE_ID : undefined)),
+      );
+    }
+  }
+  return things;
 }
 
 const TIME_UNIT = /^ ?(?:[mnµμu]?s|(?:milli|micro|nano)?sec(?:ond)?s?)\b/;
@@ -36,21 +49,23 @@ function isMeasure({ before, after }: Use): boolean {
 }
 
 /**
- * What a number is where a reply uses it: the value of one of `pairs`, something `else`, or `unsure`. `kept` has the
+ * What a number is where a reply uses it: the value of one of `pairs`, something `else`, or `unsure`. `keptUnder` gives the
  * things that the live request still has that number under.
  */
-export function judgeNumber(use: Use, pairs: Pair[], kept: Set<string | undefined>): Pair | 'else' | 'unsure' {
+export function judgeNumber(use: Use, pairs: Pair[], keptUnder: () => Things): Pair | 'else' | 'unsure' {
   const only = (some: Pair[]): Pair | undefined => (some.every(({ to }) => to === some[0]?.to) ? some[0] : undefined);
   const isId = namesId(use.label) || /#$/.test(use.before);
   const noun = nounOf(use.label) ?? (isId ? use.owner : undefined);
   const times = pairs.filter(({ kind }) => kind === 'elapsed');
   const ids = pairs.filter(({ kind }) => kind !== 'elapsed');
-  if (times.length > 0 && TIME_UNIT.test(use.after)) return only(times) ?? 'else';
+  const isTiming = TIME_UNIT.test(use.after) || isMeasured(use.number, use.label);
+  if (times.length > 0 && isTiming) return only(times) ?? 'else';
   if (ids.length === 0 || /[$€£¥]$/.test(use.before)) return 'else';
 
   const named = ids.filter((pair) => pair.noun === noun && (noun !== undefined || (isId && use.isMember)));
   if (named.length > 0) return only(named) ?? 'unsure';
-  if (noun !== undefined && kept.has(noun)) return 'else';
+  const kept = keptUnder();
+  if (namesMeasure(use.label) || (noun !== undefined && kept.has(noun))) return 'else';
   const isAlone = kept.size === 0;
   const isTelling = use.number.length >= (ids[0]?.kind === 'id' ? 4 : 2);
   if ((isAlone && isTelling) || (isId && (isAlone || (nounOf(use.label) === undefined && !kept.has(BARE_ID)))))

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Mark } from '../cassette/exchange.js';
-import { namesId, nounOf } from '../request/ids.js';
+import { namesId, nounOf } from '../request/labels.js';
 
 /** A recorded value, and the value that a reply gets in its place. */
 export interface Rebinding {
@@ -13,7 +13,7 @@ export interface Rebinding {
 export interface Pair extends Rebinding {
   /** For a number, the thing that it identifies or measures, since other things may have the same number. */
   noun?: string;
-  /** Whether it is the bare `id` of one row among several. */
+  /** Whether it belongs to one row among several. */
   listed?: boolean;
   /** The mark that `--learn` makes of it. */
   mark?: Mark;
@@ -28,7 +28,7 @@ export function isLabelOf({ noun }: Pair, label: string): boolean {
   return named === undefined ? namesId(label) : named === noun;
 }
 
-const isId = ({ kind }: Rebinding): boolean => kind === 'id' || kind === 'uuid';
+export const isId = ({ kind }: Rebinding): boolean => kind === 'id' || kind === 'uuid';
 
 function sharedStart(one: string, other: string): number {
   let length = 0;
@@ -36,13 +36,30 @@ function sharedStart(one: string, other: string): number {
   return length;
 }
 
-/** The pairs of one request. */
-export class Pairing {
-  readonly pairs: Pair[] = [];
+/** The pairs that an alignment may rely on. */
+export interface KnownPairs {
   /** The first few folders, each with how many characters its two paths start alike. */
-  readonly folders: { pair: Pair; back: number }[] = [];
-  readonly #byFrom = new Map<string, Pair[]>();
-  readonly #byTo = new Map<string, Pair[]>();
+  readonly folders: { pair: Pair; back: number }[];
+  /** The pair of these two values. */
+  find(from: string, to: string): Pair | undefined;
+}
+
+const bothOf = (from: string, to: string): string => `${from}\0${to}`;
+
+/** What a pair's values stand for one of. Numbers count only within one kind of thing, so unnamed ones do not. */
+function thingOf(pair: Pair): string | undefined {
+  if (!isId(pair)) return pair.kind;
+  return /^\d+$/.test(pair.from) ? pair.noun : '';
+}
+
+/** The pairs of one request. */
+export class Pairing implements KnownPairs {
+  readonly pairs: Pair[] = [];
+  readonly folders: KnownPairs['folders'] = [];
+  readonly #byBoth = new Map<string, Pair>();
+  readonly #seen = new Set<string>();
+  /** For each thing, what each recorded value has become and what each live value was. */
+  readonly #partners = { from: new Map<string, string>(), to: new Map<string, string>() };
   readonly #earlier?: EarlierPairs;
 
   constructor(earlier?: EarlierPairs) {
@@ -51,35 +68,52 @@ export class Pairing {
 
   /** The pair of these two values, in this request or an earlier one. */
   find(from: string, to: string): Pair | undefined {
-    const isIt = (pair: Pair): boolean => pair.to === to;
-    return this.#byFrom.get(from)?.find(isIt) ?? this.#earlier?.of(from).find(isIt);
+    return this.#byBoth.get(bothOf(from, to)) ?? this.#earlier?.of(from).find((pair) => pair.to === to);
   }
 
-  has(side: 'from' | 'to', value: string): boolean {
-    return (side === 'from' ? this.#byFrom : this.#byTo).has(value);
+  /** Whether this request has paired these two values. */
+  holds(from: string, to: string): boolean {
+    return this.#byBoth.has(bothOf(from, to));
   }
 
-  /** Whether a pair would make two ids of one, or one of two, or change one that a replayed reply handed out. */
-  contradicts(pair: Pair, isDistinct = false): boolean {
-    if (!isId(pair) && !isDistinct) return false;
-    const isSameThing = (other: Pair): boolean =>
-      isId(other) === isId(pair) && (!/^\d+$/.test(pair.from) || (other.noun === pair.noun && !!pair.noun));
-    const rivals = [...(this.#byFrom.get(pair.from) ?? []), ...(this.#byTo.get(pair.to) ?? [])];
-    const wasHandedOut = this.#earlier?.of(pair.from).some(({ from, to }) => from === to) === true;
-    return (
-      wasHandedOut || rivals.some((other) => isSameThing(other) && (other.from !== pair.from || other.to !== pair.to))
-    );
+  /** These pairs and some more, which are not kept. */
+  with(more: Pair[]): KnownPairs {
+    const byBoth = new Map(more.map((pair) => [bothOf(pair.from, pair.to), pair]));
+    return { folders: this.folders, find: (from, to) => byBoth.get(bothOf(from, to)) ?? this.find(from, to) };
+  }
+
+  /** Whether a pair's value on one side is the other side's value of some pair of the same thing. */
+  isPassedOn(pair: Pair, side: 'from' | 'to'): boolean {
+    return this.#partners[side === 'from' ? 'to' : 'from'].has(bothOf(thingOf(pair) ?? '', pair[side]));
+  }
+
+  /** Whether a pair would make two values of one, or one of two, or change an id that a replayed reply handed out. */
+  contradicts(pair: Pair): boolean {
+    const { from, to } = pair;
+    if (this.#earlier?.of(from).some((other) => other.to === from)) return true;
+    const thing = thingOf(pair);
+    if (thing === undefined) return false;
+    const [became = to, was = from] = [
+      this.#partners.from.get(bothOf(thing, from)),
+      this.#partners.to.get(bothOf(thing, to)),
+    ];
+    return became !== to || was !== from;
   }
 
   /** Gives whether it is new. */
   add(pair: Pair): boolean {
     const { kind, from, to, noun } = pair;
-    const alike = this.#byFrom.get(from) ?? [];
     // Elapsed times repeat without end, and a reply can quote only one of those that were alike.
-    if (alike.some((other) => other.noun === noun && (other.to === to || kind === 'elapsed'))) return false;
+    const key = `${noun}\0${bothOf(from, kind === 'elapsed' ? '' : to)}`;
+    if (this.#seen.has(key)) return false;
+    this.#seen.add(key);
     this.pairs.push(pair);
-    this.#byFrom.set(from, [...alike, pair]);
-    this.#byTo.set(to, [...(this.#byTo.get(to) ?? []), pair]);
+    this.#byBoth.set(bothOf(from, to), pair);
+    const thing = thingOf(pair);
+    if (thing !== undefined) {
+      this.#partners.from.set(bothOf(thing, from), to);
+      this.#partners.to.set(bothOf(thing, to), from);
+    }
     if (kind === 'folder' && this.folders.length < 4) this.folders.push({ pair, back: sharedStart(from, to) });
     return true;
   }

@@ -1,7 +1,10 @@
 import { parseJson } from '../base/json.js';
+import { lazy } from '../base/lazy.js';
+import { pushTo } from '../base/lists.js';
 import { escapeRegExp } from '../base/text.js';
 import type { Block } from '../protocols/dialect.js';
-import { labelBefore, nounOf } from '../request/ids.js';
+import { randomPartsOf } from '../request/ids.js';
+import { labelBefore, subjectOf } from '../request/labels.js';
 import { isClock, type RunValues } from '../request/masks.js';
 import { judgeNumber, thingsNumbered, type Use } from './numbers.js';
 import type { Pair } from './pairing.js';
@@ -44,44 +47,54 @@ export class Rebinder {
   readonly #spellings = new Map<string, { pair: Pair; to: string }>();
   readonly #pattern?: RegExp;
   /** Ids are looked up, not searched for, so that thousands cost no more each than one. */
-  readonly #tokens = new Map<string, Pair>();
+  readonly #tokens = new Map<string, { pair: Pair; to: string }>();
   readonly #tokenLengths: number[];
   readonly #numbers = new Map<string, Pair[]>();
-  readonly #kept = new Map<string, Set<string | undefined>>();
+  readonly #kept = lazy(() => thingsNumbered(this.#numbers, this.#context.request()));
   readonly #leaning?: RegExp;
 
   constructor(pairs: Pair[], context: RebindContext, used = new Set<Pair>()) {
     this.#pairs = pairs;
     this.#context = context;
     this.used = used;
-    const { runs, subject } = context;
-    for (const pair of pairs) {
-      const { kind, from } = pair;
-      if (SPELLED.test(kind) || !/^[\w-]+$/.test(from)) continue;
-      if (/^\d+$/.test(from)) this.#numbers.set(from, [...(this.#numbers.get(from) ?? []), pair]);
-      else this.#tokens.set(from, pair);
-    }
+    const isToken = ({ kind, from }: Pair): boolean => !SPELLED.test(kind) && /^[\w-]+$/.test(from);
+    for (const pair of pairs.filter(isToken)) this.#addToken(pair);
     // A value that has become two takes the later, since a reply is to the latest prompt.
-    for (const pair of new Map(pairs.map((one) => [one.from, one])).values()) {
-      const { kind, from, to } = pair;
-      if (!SPELLED.test(kind) && /^[\w-]+$/.test(from)) continue;
-      const targets = spellingsOf(kind, to, runs[1].moment);
-      spellingsOf(kind, from, runs[0].moment).forEach((spelling, index) => {
-        const target = targets[index];
-        const isQuoted = spelling && target && subject.includes(spelling.replace(/.*\\/s, ''));
-        if (isQuoted && !this.#spellings.has(spelling) && isDistinct(kind, spelling, from))
-          this.#spellings.set(spelling, { pair, to: target });
-      });
-    }
+    const latest = new Map(pairs.filter((pair) => !isToken(pair)).map((pair) => [pair.from, pair]));
+    for (const pair of latest.values()) this.#addSpellings(pair);
     const sources = [...this.#spellings]
       .sort(([a], [b]) => b.length - a.length)
-      .map(([spelling, { pair }]) => patternOf(pair.kind, spelling, runs[0].markers));
+      .map(([spelling, { pair }]) => patternOf(pair.kind, spelling, context.runs[0].markers));
     this.#tokenLengths = [...new Set([...this.#tokens.keys()].map(({ length }) => length))];
     this.#pattern = sources.length > 0 ? new RegExp(sources.join('|'), 'g') : undefined;
     this.#leaning = pathsToTurn(pairs);
   }
 
-  /** Whether it could change anything. */
+  #addToken(pair: Pair): void {
+    const { kind, from, to } = pair;
+    if (/^\d+$/.test(from)) {
+      pushTo(this.#numbers, from, pair);
+      return;
+    }
+    this.#tokens.set(from, { pair, to });
+    // A reply may take the id out of a name such as `ticket-<id>`.
+    const [part, livePart = ''] = (kind === 'id' && randomPartsOf(from, to)) || [];
+    if (part && !this.#tokens.has(part)) this.#tokens.set(part, { pair, to: livePart });
+  }
+
+  #addSpellings(pair: Pair): void {
+    const { kind, from, to } = pair;
+    const { runs, subject } = this.#context;
+    const targets = spellingsOf(kind, to, runs[1].moment);
+    spellingsOf(kind, from, runs[0].moment).forEach((spelling, index) => {
+      const target = targets[index];
+      const isQuoted = spelling && target && subject.includes(spelling.slice(spelling.lastIndexOf('\\') + 1));
+      if (isQuoted && !this.#spellings.has(spelling) && isDistinct(kind, spelling, from))
+        this.#spellings.set(spelling, { pair, to: target });
+    });
+  }
+
+  /** Whether it can change nothing. */
   get isIdle(): boolean {
     return this.#spellings.size + this.#tokens.size + this.#numbers.size === 0;
   }
@@ -112,9 +125,9 @@ export class Rebinder {
     const isEdge = (at: number): boolean => at === 0 || at === token.length || /[-_]/.test(token.slice(at - 1, at + 1));
     for (let start = 0; start < Math.min(token.length, 200); start++) {
       for (const length of isEdge(start) ? this.#tokenLengths : []) {
-        const pair =
-          start + length <= token.length && isEdge(start + length) && this.#tokens.get(token.substr(start, length));
-        if (pair) return token.slice(0, start) + this.#use(pair) + this.#token(token.slice(start + length));
+        const end = start + length;
+        const id = end <= token.length && isEdge(end) && this.#tokens.get(token.slice(start, end));
+        if (id) return token.slice(0, start) + this.#use(id.pair, id.to) + this.#token(token.slice(end));
       }
     }
     return token;
@@ -124,9 +137,7 @@ export class Rebinder {
     const { number } = use;
     const pairs = this.#numbers.get(number);
     if (!pairs) return number;
-    const kept = this.#kept.get(number) ?? thingsNumbered(number, this.#context.request());
-    this.#kept.set(number, kept);
-    const verdict = judgeNumber(use, pairs, kept);
+    const verdict = judgeNumber(use, pairs, () => this.#kept().get(number) ?? new Set());
     if (verdict === 'unsure') this.unsure.add(number);
     return typeof verdict === 'string' ? number : this.#use(verdict);
   }
@@ -173,7 +184,7 @@ export class Rebinder {
   json(source: string, owner?: string): string {
     let key = '';
     return source.replace(
-      /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|(?<=[:,[]\s*)\d+(?:\.\d+)?(?=\s*[,}\]])/g,
+      /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|(?=\d)(?<=[:,[]\s*)\d+(?:\.\d+)?(?=\s*[,}\]])/g,
       (token, quoted?: string, colon = '') => {
         if (quoted === undefined) {
           const port = /port$/i.test(key) ? this.#spellings.get(token) : undefined;
@@ -208,8 +219,8 @@ export class Rebinder {
       if (text) rebound.text = this.any(text);
       if (refusal) rebound.refusal = this.text(refusal);
       if (reasoning && !block.signature && !encrypted) rebound.reasoning = this.text(reasoning);
-      if (args)
-        rebound.args = /^\s*[{["]/.test(args) ? this.json(args, nounOf(tool)) : this.text(args, '', nounOf(tool));
+      const owner = subjectOf(tool, args);
+      if (args) rebound.args = /^\s*[{["]/.test(args) ? this.json(args, owner) : this.text(args, '', owner);
       return rebound;
     });
   }

@@ -1,22 +1,16 @@
 import { escapeRegExp } from '../base/text.js';
 import type { Mark } from '../cassette/exchange.js';
-import { isClockTime } from '../request/clock.js';
-import {
-  areGenerated,
-  ELAPSED,
-  isMeasured,
-  labelBefore,
-  mayBeId,
-  namesElapsed,
-  namesId,
-  nounOf,
-} from '../request/ids.js';
-import { type FoundValue, findValues, type RunValues } from '../request/masks.js';
+import { isClockTime, isRecentStamp, STAMP, TIME_SUFFIX } from '../request/clock.js';
+import { isBrief, isMeasured, SPAN } from '../request/elapsed.js';
+import { areGenerated, mayBeIds } from '../request/ids.js';
+import { labelBefore, namesId, nounOf } from '../request/labels.js';
+import { isAssignedPort, type RunValues } from '../request/masks.js';
 import { REDACTED } from '../secrets/redactor.js';
 import { hasKeyShape, looksRandom } from '../secrets/shapes.js';
+import { type Fork, matchAt, Scanner, type Span, tokenPattern, tokensAt } from './forks.js';
 import { isLookalike } from './lookalikes.js';
 import { markFor, VALUE, valueFor } from './marks.js';
-import { isLabelOf, isSmall, type Pair, type Pairing } from './pairing.js';
+import { isId, isLabelOf, isSmall, type KnownPairs, type Pair } from './pairing.js';
 
 // Reads a recorded and a live text side by side. Patterns run only where the two part.
 
@@ -32,7 +26,7 @@ export interface Alignment {
   source: Source;
   runs: [recorded: RunValues, live: RunValues];
   /** The pairs found in earlier parts and requests. */
-  known: Pairing;
+  known: KnownPairs;
   marks: Mark[];
   turn: number;
   /** Whether a value that differs for no known reason becomes a new mark. */
@@ -46,61 +40,52 @@ export interface Surroundings {
   listed?: boolean;
 }
 
-/** The two texts around the place where they part. `shared` characters before it are the same. */
-interface Fork {
-  recorded: string;
-  live: string;
-  at: number;
-  liveAt: number;
-  shared: number;
-}
+/** A pair that spans a fork. */
+type Bridge = Pair & Span;
 
-/** A pair that spans a fork. It starts `back` characters before it. */
-type Bridge = Pair & { back: number };
-
-/** Masks are looked for this far around a fork. */
-const REACH = 400;
-
-/** The masked values near each fork in one text. One search serves all the forks in its stretch. */
-class Scanner {
-  readonly #text: string;
-  readonly #run: RunValues;
-  #values: FoundValue[] = [];
-  #end = -1;
-
-  constructor(text: string, run: RunValues) {
-    this.#text = text;
-    this.#run = run;
-  }
-
-  /** The values that hold or touch a place. */
-  around(at: number): FoundValue[] {
-    if (at > this.#end) {
-      const start = Math.max(0, at - REACH);
-      const stretch = this.#text.slice(start, at + 2 * REACH);
-      const lineEnd = stretch.indexOf('\n', at - start);
-      const lineStart = stretch.lastIndexOf('\n', Math.max(0, at - start - 1)) + 1;
-      this.#values = findValues(stretch.slice(lineStart, lineEnd < 0 ? undefined : lineEnd), this.#run);
-      for (const found of this.#values) found.start += start + lineStart;
-      this.#end = lineEnd < 0 ? at + REACH : start + lineEnd;
-    }
-    return this.#values.filter(({ start, value }) => start <= at && at <= start + value.length);
-  }
-}
-
-const matchAt = (pattern: RegExp, text: string, at: number): string => {
-  pattern.lastIndex = at;
-  return pattern.exec(text)?.[0] ?? '';
+const TOKENS = {
+  name: tokenPattern(/[\w.-]*/, /[\w.-]*\w/),
+  id: tokenPattern(/[\w-]*/, /[\w-]+/),
+  idPart: tokenPattern(/[A-Za-z\d]*/, /[A-Za-z\d]+/),
+  timeOfDay: tokenPattern(/[\d:]*/, /\d\d?:\d\d(?::\d\d)?/),
+  stamp: tokenPattern(/[A-Z][a-z]{0,2}(?: [ \d]?\d?(?: [\d:]*)?)?(?<!\dT)|(?:\d{8}[T_-])?\d*/, STAMP),
+  timeSuffix: tokenPattern(/[.,]\d*| (?:GMT)?(?:[+-]\d*)?|/, TIME_SUFFIX),
+  span: tokenPattern(/(?:\d[\d.]*(?: ?[a-zµμ]+| )?)?/, SPAN),
+  value: tokenPattern(/(?:[\p{L}\p{N}_][-.:/@+]?)*/u, VALUE),
+  slashes: tokenPattern(/\\*/, /\\+|\//),
+  space: tokenPattern(/[ \t]*/, /[ \t]*/),
+  number: tokenPattern(/[\d.]*/, /\d+(?:\.\d+)*/),
 };
-
-/** The two tokens that a fork lies in, given what may come before it in a token, and the pattern of a whole one. */
-function tokensAt({ recorded, live, at, liveAt, shared }: Fork, lead: RegExp, token: RegExp): Omit<Bridge, 'kind'> {
-  const back = lead.exec(recorded.slice(at - Math.min(shared, 100), at))?.[0].length ?? 0;
-  return { back, from: matchAt(token, recorded, at - back), to: matchAt(token, live, liveAt - back) };
-}
 
 const DUMMY = /(?<![a-z])(?:mock|test|dummy|fake)/i;
 const NO_VALUE = /^(?:null|undefined|none|nan)$/i;
+
+/** Whether a number is part of a decimal, a date or a version. */
+function isInFigure({ recorded, at }: Fork, { from, back }: Span): boolean {
+  const [start, end] = [at - back, at - back + from.length];
+  const isJoined =
+    /\d[.,:]$/.test(recorded.slice(Math.max(0, start - 2), start)) || /^[.,:]\d/.test(recorded.slice(end, end + 2));
+  return isJoined && /^\d+$/.test(from);
+}
+
+/** Spacing that pads columns or ends lines. Indentation is content. */
+function padding(fork: Fork): Bridge | undefined {
+  const { recorded, live, at, liveAt } = fork;
+  const space = tokensAt(fork, TOKENS.space);
+  const { from, to, back } = space;
+  const endsLine = [recorded[at - back + from.length], live[liveAt - back + to.length]].every(
+    (char = '\n') => char === '\n',
+  );
+  const isPadding = from && to && at > back && recorded[at - back - 1] !== '\n';
+  return from !== to && (endsLine || isPadding) ? { kind: 'spelling', ...space } : undefined;
+}
+
+/** One whole number, written as `24` and as `24.0`. */
+function trailingZeros(fork: Fork): Bridge | undefined {
+  const number = tokensAt(fork, TOKENS.number);
+  const [was, is] = [number.from, number.to].map((text) => /^(\d+)(?:\.0+)?$/.exec(text)?.[1]);
+  return was && was === is && number.from !== number.to ? { kind: 'spelling', ...number } : undefined;
+}
 
 class Walk {
   readonly #rules: Alignment;
@@ -148,64 +133,69 @@ class Walk {
     const isName = [fork.at, fork.liveAt].some((at, side) =>
       this.#scanners[side]?.around(at).some(({ kind }) => kind === 'name'),
     );
-    const name = isName ? tokensAt(fork, /[\w.-]*$/, /[\w.-]*\w/y) : undefined;
+    const name = isName ? tokensAt(fork, TOKENS.name) : undefined;
     return name && name.from.slice(0, -6) === name.to.slice(0, -6) ? { kind: 'name', ...name } : undefined;
   }
 
-  /** A time of day that needs no word to say that it is the present: in a reply, or in a listing of files. */
+  /** A time that the masks leave alone: a time of day in a reply, or a stamp in a listing or a file's name. */
   #time(fork: Fork): Bridge | undefined {
     const { source, runs } = this.#rules;
-    if (source === 'words' || source === 'body') return undefined;
-    const time =
-      source === 'history'
-        ? tokensAt(fork, /[\d:]*$/, /\d\d?:\d\d(?::\d\d)?/y)
-        : tokensAt(fork, /(?:[A-Z][a-z]{0,2}(?: [ \d]?\d?(?: [\d:]*)?)?)?$/, /[A-Z][a-z]{2} [ \d]\d \d\d:\d\d/y);
-    const isNow = (text: string, { moment }: RunValues): boolean =>
-      moment !== undefined && text !== '' && isClockTime(text.replace(/.* /, ''), moment, false, true);
+    const time = tokensAt(fork, source === 'history' ? TOKENS.timeOfDay : TOKENS.stamp);
+    const isNow = (text: string, { moment }: RunValues): boolean => {
+      if (!text || !moment) return false;
+      return source === 'history' ? isClockTime(text, moment, false, true) : isRecentStamp(text, moment);
+    };
     return isNow(time.from, runs[0]) && isNow(time.to, runs[1]) ? { kind: 'time', ...time } : undefined;
+  }
+
+  /** The fraction or the offset that follows the present time. */
+  #timeSuffix(fork: Fork): Bridge | undefined {
+    const suffix = tokensAt(fork, TOKENS.timeSuffix);
+    const followsTime = (side: 0 | 1, at: number): boolean =>
+      this.#scanners[side].around(at).some(({ kind, start, value }) => kind === 'time' && start + value.length === at);
+    const fits =
+      suffix.from && suffix.to && followsTime(0, fork.at - suffix.back) && followsTime(1, fork.liveAt - suffix.back);
+    return fits ? { kind: 'spelling', ...suffix } : undefined;
+  }
+
+  /** A value that is paired elsewhere. A small number must also be used as that id. */
+  #known(fork: Fork, token: Span): Bridge | undefined {
+    const pair = token.from ? this.#rules.known.find(token.from, token.to) : undefined;
+    if (!pair) return undefined;
+    const isUsedAsId = (): boolean =>
+      fork.recorded[fork.at - token.back - 1] === '#' || isLabelOf(pair, this.#label(fork, token.back));
+    return !isSmall(pair) || this.#rules.source === 'history' || isUsedAsId() ? { ...pair, ...token } : undefined;
   }
 
   /** An id that is known from elsewhere, or by its look, or by its key. It may follow a `-` or `_` in a longer name. */
   #id(fork: Fork): Bridge | undefined {
-    const { source, known } = this.#rules;
-    const whole = tokensAt(fork, /[\w-]*$/, /[\w-]+/y);
-    const tail = tokensAt(fork, /[A-Za-z\d]*$/, /[A-Za-z\d]+/y);
-    for (const token of [whole, tail]) {
-      const pair = token.from && known.find(token.from, token.to);
-      const fits = pair && (!isSmall(pair) || source === 'history' || isLabelOf(pair, this.#label(fork, token.back)));
-      if (fits) return { ...pair, back: token.back };
-    }
+    const { source } = this.#rules;
+    const [whole, part] = [tokensAt(fork, TOKENS.id), tokensAt(fork, TOKENS.idPart)];
+    const known = this.#known(fork, whole) ?? this.#known(fork, part);
     const { from, to, back } = whole;
-    const isNumber = /^\d+$/.test(from + to);
-    // Part of a decimal, a date or a version is no id.
-    const isPart =
-      isNumber &&
-      /\d[.,:]$|^[.,:]\d/m.test(
-        `${fork.recorded.slice(Math.max(0, fork.at - back - 2), fork.at - back)}\n${fork.recorded.substr(fork.at - back + from.length, 2)}`,
-      );
-    if (source === 'words' || !from || !to || (isPart && !this.#around.listed)) return undefined;
-    const isNamed = namesId(this.#label(fork, back)) && mayBeId(from) && mayBeId(to);
-    const isGenerated = areGenerated(from, to);
-    if (source === 'body' ? isGenerated && isNamed : isGenerated || (isNamed && source === 'data'))
+    if (known || source === 'words' || !from || !to || isInFigure(fork, whole)) return known;
+    const label = this.#label(fork, back);
+    if (source === 'body') return namesId(label) && areGenerated(from, to) ? { kind: 'id', ...whole } : undefined;
+    if (source === 'data' && isAssignedPort(from, label) && isAssignedPort(to, label))
+      return { kind: 'port', ...whole };
+    if ((source === 'data' && namesId(label) && mayBeIds(from, to)) || areGenerated(from, to))
       return { kind: 'id', ...whole };
-    return source !== 'body' && tail.from && areGenerated(tail.from, tail.to) ? { kind: 'id', ...tail } : undefined;
+    return part.from !== from && areGenerated(part.from, part.to) ? { kind: 'id', ...part } : undefined;
   }
 
   #elapsed(fork: Fork): Bridge | undefined {
-    if (this.#rules.source !== 'data') return undefined;
-    const span = tokensAt(fork, /(?:\d[\d.]* ?[a-zµμ]*)?$/, ELAPSED);
-    if (span.from && span.to && [span.from, span.to].some((one) => isMeasured(one, this.#label(fork, span.back))))
-      return { kind: 'elapsed', ...span };
-    const number = tokensAt(fork, /[\d.]*$/, /\d+(?:\.\d+)?(?:e-\d+)?/y);
-    return number.from && number.to && namesElapsed(this.#label(fork, number.back))
-      ? { kind: 'elapsed', ...number }
-      : undefined;
+    const span = tokensAt(fork, TOKENS.span);
+    if (this.#rules.source !== 'data' || !span.from || !span.to) return undefined;
+    const label = this.#label(fork, span.back);
+    const both = [span.from, span.to];
+    const fits = /\d$/.test(span.from) === /\d$/.test(span.to) && both.some((one) => isMeasured(one, label));
+    return fits && both.every((one) => isBrief(one, label)) ? { kind: 'elapsed', ...span } : undefined;
   }
 
   /** A value that the cassette marks as per-run, or that is to be marked now. */
   #marked(fork: Fork): Bridge | undefined {
     const { marks, learning, known } = this.#rules;
-    const token = tokensAt(fork, /(?:[\p{L}\p{N}_][-.:/@+]?)*$/u, VALUE);
+    const token = tokensAt(fork, TOKENS.value);
     const { from, to, back } = token;
     if (!from || !to || from === to || NO_VALUE.test(to)) return undefined;
     const after = this.#label(fork, back);
@@ -226,45 +216,47 @@ class Walk {
     return fits ? { kind: 'secret', from: REDACTED, to, back: 0 } : undefined;
   }
 
-  /** Spacing that pads columns or ends lines, and the way that the slashes lean in a path that has moved. */
-  #spacing(fork: Fork): Bridge | undefined {
-    const { recorded, live, at, liveAt } = fork;
-    const slashes = tokensAt(fork, /\\*$/, /\\+|\//y);
-    if (slashes.from && slashes.to && this.pairs.at(-1)?.kind === 'folder') return { kind: 'spelling', ...slashes };
-    if (this.#rules.source === 'words' || this.#rules.source === 'body') return undefined;
-    const space = tokensAt(fork, /[ \t]*$/, /[ \t]*/y);
-    const ends = [recorded[at - space.back + space.from.length], live[liveAt - space.back + space.to.length]];
-    const endsLine = ends.every((char = '\n') => char === '\n');
-    const isPadding = space.from && space.to && at > space.back && recorded[at - space.back - 1] !== '\n';
-    return space.from !== space.to && (endsLine || isPadding) ? { kind: 'spelling', ...space } : undefined;
+  /** The way that the slashes lean in a path that has moved. */
+  #slashes(fork: Fork): Bridge | undefined {
+    const slashes = tokensAt(fork, TOKENS.slashes);
+    const fits = slashes.from && slashes.to && this.pairs.at(-1)?.kind === 'folder';
+    return fits ? { kind: 'spelling', ...slashes } : undefined;
   }
 
   /** The pair that explains a fork, if any does. */
   bridge(fork: Fork): Bridge | undefined {
+    const isUsers = this.#rules.source === 'words' || this.#rules.source === 'body';
     const bridge =
       this.#knownFolder(fork) ??
       this.#masked(fork) ??
-      this.#time(fork) ??
+      (isUsers ? undefined : (this.#time(fork) ?? this.#timeSuffix(fork))) ??
       this.#id(fork) ??
       this.#elapsed(fork) ??
       this.#secret(fork) ??
-      this.#spacing(fork) ??
+      this.#slashes(fork) ??
+      (isUsers ? undefined : (padding(fork) ?? trailingZeros(fork))) ??
       this.#marked(fork);
     if (!bridge || bridge.from === bridge.to) return undefined;
     const { back, ...pair } = bridge;
     if (pair.kind === 'spelling') return bridge;
     if (!('noun' in pair) && /^\d+$/.test(pair.from)) {
       const { owner, listed } = this.#around;
-      const named = nounOf(this.#label(fork, back));
-      Object.assign(pair, { noun: named ?? owner, listed: listed && named === undefined });
+      pair.noun = nounOf(this.#label(fork, back)) ?? owner;
+      pair.listed = listed;
     }
     this.pairs.push(pair);
     return bridge;
   }
 }
 
-/** The pairs of per-run values by which two texts differ, or `undefined` if they differ in more. */
-export function walk(recorded: string, live: string, rules: Alignment, around: Surroundings): Pair[] | undefined {
+/** The pairs of per-run values by which two texts differ, or `undefined` if they differ in more or in one that is `refused`. */
+export function walk(
+  recorded: string,
+  live: string,
+  rules: Alignment,
+  around: Surroundings,
+  refused?: (pair: Pair) => boolean,
+): Pair[] | undefined {
   const state = new Walk(recorded, live, rules, around);
   for (let at = 0, liveAt = 0; ; ) {
     let shared = 0;
@@ -274,9 +266,25 @@ export function walk(recorded: string, live: string, rules: Alignment, around: S
     liveAt += shared;
     if (at === recorded.length && liveAt === live.length) return state.pairs;
     const bridge = state.bridge({ recorded, live, at, liveAt, shared });
-    const [step, liveStep] = bridge ? [bridge.from.length - bridge.back, bridge.to.length - bridge.back] : [0, 0];
+    if (!bridge || refused?.(bridge)) return undefined;
+    const [step, liveStep] = [bridge.from.length - bridge.back, bridge.to.length - bridge.back];
     if (step < 0 || liveStep < 0 || step + liveStep === 0) return undefined;
     at += step;
     liveAt += liveStep;
   }
+}
+
+/**
+ * The same for texts that differ only by folders, dates and the like, as most do. Those need no look at their structure,
+ * which tells what an id or a number belongs to, and no search for secrets.
+ */
+export function walkWithoutIds(
+  recorded: string,
+  live: string,
+  rules: Alignment,
+  around: Surroundings,
+): Pair[] | undefined {
+  const needsMore = (pair: Pair): boolean =>
+    isId(pair) || pair.kind === 'secret' || (pair.kind !== 'spelling' && /^\d+$/.test(pair.from));
+  return walk(recorded, live, { ...rules, learning: false }, around, needsMore);
 }

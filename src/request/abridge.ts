@@ -1,8 +1,12 @@
 import { digest } from '../base/digest.js';
-import { parseExact, writeJson } from '../base/exact-json.js';
-import { canonical } from '../base/json.js';
-import { ELAPSED, isMeasured, labelBefore, looksGenerated, mayBeId, namesElapsed, namesId } from './ids.js';
-import { type FoundValue, findValues, mask, type RunValues } from './masks.js';
+import { writeJson } from '../base/exact-json.js';
+import { canonical, isObject, type Json } from '../base/json.js';
+import { isRecentStamp, STAMP, TIME_SUFFIX } from './clock.js';
+import { isBrief, isMeasured, SPAN } from './elapsed.js';
+import { looksGenerated, mayBeId } from './ids.js';
+import { labelBefore, namesId } from './labels.js';
+import { type FoundValue, findValues, isAssignedPort, mask, type RunValues } from './masks.js';
+import { isEmpty, structureOf, withKeyedRows } from './structure.js';
 
 // A text that is too long to store, or that must not be, is abridged: its start, a digest of each line, and digests of
 // the whole. That still tells whether it has changed, in which line, and what its per-run values have become.
@@ -29,69 +33,111 @@ export interface Abridged {
   /** Absent in format 1. */
   lines?: LinePrint[];
   linesEach: number;
+  /** Where lines share digests, one of all the lines that does not depend on their order. */
+  unordered?: string;
 }
 
 export const valueDigest = (value: string): string => digest(value, 8);
 
-const ELAPSED_OR_TOKEN = new RegExp(`(${ELAPSED.source})|\\d+\\.\\d+|[\\w-]+`, 'g');
+const CANDIDATE = new RegExp(`(${STAMP.source})|(${SPAN.source})(?![\\w-])|[\\w-]+`, 'g');
+
+/** The kind of per-run value that a match of `CANDIDATE` is, if it is one. */
+function kindOf(
+  { 0: value, 1: stamp, 2: span, index }: RegExpExecArray,
+  line: string,
+  { moment }: RunValues,
+): string | undefined {
+  if (stamp && moment && isRecentStamp(stamp, moment)) return 'time';
+  if (!span && value.length < 6 && !/\d/.test(value)) return undefined;
+  const label = labelBefore(line, index);
+  if (span && isMeasured(span, label) && isBrief(span, label)) return 'elapsed';
+  if (isAssignedPort(value, label)) return 'port';
+  const isNamed = namesId(label) && /^[\w-]+$/.test(value) && (mayBeId(value) || /^[^-_]{16}/.test(value));
+  return isNamed || looksGenerated(value) ? 'id' : undefined;
+}
 
 /** The per-run values in a line, as far as they can be told without a second run to compare it with. */
 function valuesIn(line: string, run: RunValues, withIds: boolean): FoundValue[] {
-  const found = findValues(line, run);
-  if (!withIds) return found;
-  const all = [...found];
-  let next = 0;
-  for (const { 0: value, 1: span, index: start } of line.matchAll(ELAPSED_OR_TOKEN)) {
-    while ((found[next]?.start ?? Infinity) + (found[next]?.value.length ?? 0) <= start) next++;
-    if ((found[next]?.start ?? Infinity) < start + value.length || !(mayBeId(value) || value.length >= 10)) continue;
-    const label = labelBefore(line, start);
-    if (span ? isMeasured(span, label) : /^[\d.]+$/.test(value) && namesElapsed(label))
-      all.push({ kind: 'elapsed', value, start });
-    else if (looksGenerated(value) || (namesId(label) && mayBeId(value))) all.push({ kind: 'id', value, start });
+  const masked = findValues(line, run);
+  if (!withIds) return masked;
+  const all: FoundValue[] = [];
+  let end = 0;
+  const addIdsUpTo = (stop: number): void => {
+    CANDIDATE.lastIndex = end;
+    for (let match = CANDIDATE.exec(line); match && CANDIDATE.lastIndex <= stop; match = CANDIDATE.exec(line)) {
+      const kind = kindOf(match, line, run);
+      if (kind) all.push({ kind, value: match[0], start: match.index });
+    }
+  };
+  for (const found of masked) {
+    if (found.start < end) continue;
+    addIdsUpTo(found.start);
+    TIME_SUFFIX.lastIndex = found.start + found.value.length;
+    if (found.kind === 'time') found.value += TIME_SUFFIX.exec(line)?.[0] ?? '';
+    all.push(found);
+    end = found.start + found.value.length;
   }
-  return all.sort((a, b) => a.start - b.start);
+  addIdsUpTo(line.length);
+  return all;
 }
 
 /** A text without its per-run values, ids and elapsed times among them. */
 export const maskWithIds = (text: string, run: RunValues): string => mask(text, run, valuesIn(text, run, true));
 
-/** A text's lines. JSON is laid out first, with its keys in order, so that its spelling plays no part. */
-export function linesOf(text: string): string[] {
-  const json = /^\s*[[{]/.test(text) ? parseExact(text) : undefined;
-  const laidOut =
-    json === undefined
-      ? text
-      : writeJson(JSON.parse(canonical(json))).replace(/(?<=[}\]],)|(?<=(?<!\\)",)(?=")/g, '\n');
-  return laidOut.trim().split(/[ \t]*\r?\n/);
+/** A JSON value as lines that start with their keys: one for each member, and one for each row of a list. */
+function layOut(value: Json, keys: string): string[] {
+  const lineOf = (inner: Json): string => `${keys && `${keys}: `}${writeJson(JSON.parse(canonical(inner)))}`;
+  if (isObject(value) && !isEmpty(value)) {
+    const members = Object.entries(withKeyedRows(value)).filter(([, inner]) => !isEmpty(inner));
+    return members
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .flatMap(([key, inner]) => layOut(inner, `${keys.slice(-100)} ${key}`.trim()));
+  }
+  if (Array.isArray(value) && value.length > 0 && value.every((row) => typeof row !== 'number'))
+    return value.map(lineOf);
+  const isText = typeof value === 'string' && /\n|^[[{]/.test(value);
+  return isText ? linesOf(value).map((line) => `${keys}: ${line}`) : [lineOf(value)];
 }
 
-/** The print of each group of lines, with its text and its values. */
-export function printsOf(
-  lines: string[],
-  each: number,
-  run: RunValues,
-  withIds: boolean,
-): (LinePrint & { text: string; found: FoundValue[] })[] {
+/** A text's lines. Its JSON and its tables are laid out first, so that their spelling plays no part. */
+export function linesOf(text: string): string[] {
+  const { prose, data } = structureOf(text.replace(/\r\n?/g, '\n'));
+  const lines = prose.flatMap((part, at) => [
+    ...part.split('\n').map((line) => line.trimEnd()),
+    ...(at < data.length ? layOut(data[at], '') : []),
+  ]);
+  return lines.some(Boolean) ? lines.filter(Boolean) : [''];
+}
+
+/** A print, with the lines that it stands for: as they are, their values, and without those. */
+export type FullPrint = LinePrint & { text: string; found: FoundValue[]; masked: string };
+
+/** The print of each group of lines. */
+export function printsOf(lines: string[], each: number, run: RunValues, withIds: boolean): FullPrint[] {
   return Array.from({ length: Math.ceil(lines.length / each) }, (_, group) => {
     const text = lines.slice(group * each, (group + 1) * each).join('\n');
     const found = valuesIn(text, run, withIds);
-    return {
-      digest: digest(mask(text, run, found), 6),
-      values: found.map(({ value }) => valueDigest(value)),
-      text,
-      found,
-    };
+    const masked = mask(text, run, found);
+    return { digest: digest(masked, 6), values: found.map(({ value }) => valueDigest(value)), text, found, masked };
   });
+}
+
+/** A digest of all the lines of some prints, in any order. */
+export function unorderedDigest(prints: FullPrint[]): string {
+  const lines = prints.flatMap(({ masked }) => masked.replace(/(?<=‹uuid)\d+/g, '').split('\n'));
+  return digest(lines.sort().join('\n'));
 }
 
 /** Abridges a text that is already redacted, keeping `kept` characters of its start. `withIds` says that ids in it are per-run. */
 export function abridge(text: string, run: RunValues, withIds: boolean, kept = 400): string {
   const lines = linesOf(text);
   const each = Math.ceil(lines.length / MOST_LINES);
-  const prints = printsOf(lines, each, run, withIds).map((print) => [print.digest, ...print.values].join('.'));
+  const prints = printsOf(lines, each, run, withIds);
+  const list = prints.map((print) => [print.digest, ...print.values].join('.')).join(' ');
+  const unordered = each > 1 ? `; ${unorderedDigest(prints)}` : '';
   const whole = new Set([mask(text, run), mask(text, { ...run, moment: undefined })].map((form) => digest(form)));
   const start = text.slice(0, kept).toWellFormed();
-  return `${start}[lines by ${each}: ${prints.join(' ')}]… [${text.length} characters: ${digest(text)} ${[...whole].join(' ')}]`;
+  return `${start}[lines by ${each}: ${list}${unordered}]… [${text.length} characters: ${digest(text)} ${[...whole].join(' ')}]`;
 }
 
 const WHOLE = /… \[\d+ characters: ([\da-f]{12}) ([\da-f]{12})(?: ([\da-f]{12}))?\]$/;
@@ -100,8 +146,9 @@ const WHOLE = /… \[\d+ characters: ([\da-f]{12}) ([\da-f]{12})(?: ([\da-f]{12}
 export function readAbridged(text: string): Abridged | undefined {
   const [end, raw, masked, undated = masked] = (text.endsWith(']') && WHOLE.exec(text.slice(-75))) || [];
   if (!end || !raw || !masked || !undated) return undefined;
-  const [, each = 1, prints] =
-    /^\[lines by (\d+): ([\da-f. ]*)\]$/.exec(text.slice(text.lastIndexOf('[lines by '), -end.length)) ?? [];
+  const [, each = 1, prints, unordered] =
+    /^\[lines by (\d+): ([\da-f. ]*)(?:; (\w+))?\]$/.exec(text.slice(text.lastIndexOf('[lines by '), -end.length)) ??
+    [];
   const lines = prints?.split(' ').map((print) => ({ digest: print.slice(0, 6), values: print.split('.').slice(1) }));
-  return { raw, masked, undated, lines, linesEach: Math.max(1, Number(each)) };
+  return { raw, masked, undated, lines, unordered, linesEach: Math.max(1, Number(each)) };
 }

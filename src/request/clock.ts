@@ -25,6 +25,12 @@ export const DATE = String.raw`(?<![A-Za-z\d])(?:${WEEKDAY},? )?(?:\d{4}[-/]\d\d
 /** Anything that may be a time of day, or a Unix time in seconds or milliseconds. */
 export const TIME = String.raw`(?<![\d:]|[\dTC][+-])\d{1,2}:\d\d(?::\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d(?!:))?)?(?:[ \u202f]?[AaPp][Mm]\b)?(?!\d)|\b[12]\d{9}(?:\d{3})?\b`;
 
+/** What may follow a time that `TIME` matches: the fraction of a Unix time or of a log's, or an offset. */
+export const TIME_SUFFIX = /\.\d+|,\d{3}(?=[ \]])| (?:GMT)?[+-]\d{4}\b(?: \([A-Za-z ]+ Time\))?/y;
+
+/** Times as `ls` and syslog print them, as file names have them, and Unix times finer than milliseconds. */
+export const STAMP = /[A-Z][a-z]{2} [ \d]\d \d\d:\d\d(?::\d\d)?|(?:\d{8}[T_-]?\d{6}|\d{16}|\d{19})(?!\d)/y;
+
 /** The present moment, or another by this machine's clock. */
 export function now(at = Date.now()): Moment {
   const date = new Date(at);
@@ -82,10 +88,11 @@ export function spellDay(day: number): string[] {
 /** The day that some text spells, if that day is today at the moment. */
 export function todayIn(text: string, moment: Moment): number | undefined {
   const numbers = text.match(/\d+/g)?.map(Number) ?? [];
+  const isIso = /^\d{4}-\d\d-\d\d$/.test(text);
   // Spelling a day out is slow, and most dates fail a look at the day of the month.
   const mayBe = (day: number): boolean => numbers.includes(new Date(day * DAY).getUTCDate());
   return [...new Set(daysOf(moment))].find(
-    (day) => mayBe(day) && (text === spellIso(day) || spellDay(day).includes(text)),
+    (day) => mayBe(day) && (isIso ? text === spellIso(day) : spellDay(day).includes(text)),
   );
 }
 
@@ -110,6 +117,15 @@ export function isClockTime(text: string, moment: Moment, besideToday: boolean, 
     const age = (moment.at + offset * MINUTE - (hour * 60 + minutes) * MINUTE + MINUTE) % DAY;
     return age < RECENT + MINUTE;
   });
+}
+
+/** Whether text that matches `STAMP` was read off the clock. */
+export function isRecentStamp(text: string, moment: Moment): boolean {
+  if (text.includes(':')) return isClockTime(text.slice(text.lastIndexOf(' ') + 1), moment, false, true);
+  const [, year, month, day, hours, minutes] = /^(\d{4})(\d\d)(\d\d)\D?(\d\d)(\d\d)\d\d$/.exec(text) ?? [];
+  if (!year) return isClockTime(text.slice(0, 13), moment, false, true);
+  const isToday = todayIn(`${year}-${month}-${day}`, moment) !== undefined;
+  return isToday && isClockTime(`${hours}:${minutes}`, moment, true, true);
 }
 
 /** A date or a time that was read off the clock at one moment, as it would have been spelled at another. */

@@ -44,6 +44,11 @@ export const PATH_START = String.raw`(?<![\w.~@})-](?<!\\[nrt]))`;
 /** What comes before the port of a server on this machine. */
 export const LOOPBACK = String.raw`localhost:|127\.0\.0\.1:|\[::1\]:|0\.0\.0\.0:`;
 
+/** Whether a number after some label is a port from the range that systems hand out, and so not one that was set. */
+export function isAssignedPort(value: string, label: string): boolean {
+  return /^\d{5}$/.test(value) && Number(value) >= 32_768 && /(?:^|[ _-])port$|Port$|PORT$/.test(label);
+}
+
 const BELOW = `(?=(${SLASH}\\.?${NAME}(?:${SLASH}${NAME}){0,7}))`;
 
 /** Whether a path is one of the usual temp roots, which need no var to be found. */
