@@ -9,7 +9,8 @@ import {
   unorderedDigest,
   valueDigest,
 } from '../request/abridge.js';
-import { labelBefore, nounOf, wordsIn } from '../request/labels.js';
+import { SPAN } from '../request/elapsed.js';
+import { labelBefore, nounOf } from '../request/labels.js';
 import { findValues, mask, type RunValues } from '../request/masks.js';
 import { type Aligned, paired } from './aligned.js';
 import { type Pair, tokensIn } from './pairing.js';
@@ -26,15 +27,16 @@ const MOST_SECOND_LOOKS = 20;
 
 /** Everything in a text that could be a per-run value, by its digest. */
 export function valuesByDigest(text: string, run: RunValues): Map<string, string> {
-  const values = new Set([...findValues(text, run).map(({ value }) => value), ...tokensIn(text)]);
+  const spans = text.match(new RegExp(SPAN, 'g')) ?? [];
+  const values = new Set([...findValues(text, run).map(({ value }) => value), ...tokensIn(text), ...spans]);
   return new Map(Array.from(values, (value) => [valueDigest(value), value]));
 }
 
 /** The thing that a number in a line belongs to: by its own key, or by the key of the object that it is in. */
 function nounAt(line: string, at: number, owner?: string): string | undefined {
-  const [, key = ''] = /$(?<=(\w*)"?: ?\[?\{[^{}\n]*)/.exec(line.slice(Math.max(0, at - 300), at)) ?? [];
-  const isNested = key !== '' && line.slice(Math.max(0, at - 300), at).includes(`"${key}":`);
-  return nounOf(labelBefore(line, at)) ?? nounOf(key) ?? (isNested ? wordsIn(key).at(-1) : owner);
+  const before = line.slice(Math.max(0, at - 300), at);
+  const [, key = ''] = /$(?<=(\w*)"?: ?\[?\{[^{}\n]*)/.exec(before) ?? [];
+  return nounOf(labelBefore(line, at)) ?? nounOf(`${key} id`) ?? owner;
 }
 
 /** The pairs of two lines that are the same without their values. */

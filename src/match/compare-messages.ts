@@ -20,6 +20,10 @@ const describeCall = ({ tool, args }: MessageItem): string => `${tool} ${args}`;
 const describeRound = ({ text, calls, references }: Round): string =>
   [text, ...calls.map(describeCall), ...references].filter(Boolean).join('\n');
 
+/** The stored items of a reply and the calls that the provider ran, without the ids of those calls. */
+const referencesOf = ({ references }: Round): string =>
+  references.join(' ').replace(/(?<="(?:id|tool_use_id|call_id)":")[^"\\]*/g, '');
+
 /** For each recorded call, the live call that it is, or nothing if the two replies call other tools. */
 function pairCalls({ aligner, redactor }: Sides, was: MessageItem[], is: MessageItem[]): number[] | undefined {
   const open = [...is.keys()];
@@ -108,7 +112,7 @@ function compareRound(context: Context, was: Round, is: Round): void {
   // Clients join the parts of a reply in their own ways, and another API has other stored items.
   if (was.text !== is.text && was.text.replace(/\s+/g, '') !== is.text.replace(/\s+/g, ''))
     aligner.text(was.text.trim(), is.text.trim(), REPLY);
-  if (recorded.api === live.api) aligner.text(was.references.join(' '), is.references.join(' '), REPLY);
+  if (recorded.api === live.api) aligner.text(referencesOf(was), referencesOf(is), REPLY);
   const calls = compareCalls(context, was.calls, is.calls);
   if (was.results.length === is.results.length) {
     for (const [nth, result] of was.results.entries()) {

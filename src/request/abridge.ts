@@ -39,7 +39,7 @@ export interface Abridged {
 
 export const valueDigest = (value: string): string => digest(value, 8);
 
-const CANDIDATE = new RegExp(`(${STAMP.source})|(${SPAN.source})(?![\\w-])|[\\w-]+`, 'g');
+const CANDIDATE = new RegExp(`(${STAMP.source})|(${SPAN.source})(?![\\w-])|0m(?=\\d+\\.)|[\\w-]+`, 'g');
 
 /** The kind of per-run value that a match of `CANDIDATE` is, if it is one. */
 function kindOf(
@@ -52,7 +52,10 @@ function kindOf(
   const label = labelBefore(line, index);
   if (span && isMeasured(span, label) && isBrief(span, label)) return 'elapsed';
   if (isAssignedPort(value, label)) return 'port';
-  const isNamed = namesId(label) && /^[\w-]+$/.test(value) && (mayBeId(value) || /^[^-_]{16}/.test(value));
+  const isNamed =
+    namesId(label) &&
+    /^[\w-]+$/.test(value) &&
+    (mayBeId(value) || (value.length >= 16 && /[a-z].*[A-Z]|[A-Z].*[a-z]/.test(value.slice(1, 64))));
   return isNamed || looksGenerated(value) ? 'id' : undefined;
 }
 

@@ -32,6 +32,8 @@ export function isBrief(span: string, label: string): boolean {
 /** Whether a span that matches `SPAN` was measured, as its unit, its precision or its label shows. */
 export function isMeasured(span: string, label: string): boolean {
   const words = wordsIn(label).join(' ');
+  // Codex gives this beside a command's time. It only measures the output, whose folder may be longer or shorter.
+  if (words === 'original token count') return true;
   if (SETTING.test(words)) return false;
   const [ownUnit, labelUnit] = [perSecondOf(span), perSecondOf(words)];
   if (ownUnit) return ownUnit > 1 || span.includes('.') || DURATION.test(words) || /\b(?:in|after)$/.test(words);

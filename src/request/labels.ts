@@ -42,6 +42,8 @@ const FILLER = new Set(
 /** The thing that a key or a tool's name is about: `order` for `order_id` and `get_orders_by_user`; nothing for `id`. */
 export function nounOf(label: string): string | undefined {
   const words = wordsIn(label);
+  // `items` may be a list of anything, but `item_id` is an item's.
+  if (words.join(' ').endsWith('item id')) return 'item';
   const end = words.findIndex((word, at) => at > 0 && /^(?:by|for|from|to)$/.test(word));
   return words.slice(0, end < 0 ? undefined : end).findLast((word) => !FILLER.has(word));
 }

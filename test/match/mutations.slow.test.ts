@@ -31,11 +31,6 @@ async function replayChanged(mock, mutators) {
 function expectNearlyAll(title, cases, isRight) {
   const wrong = cases.filter((one) => !isRight(one));
   console.info(`${title}: ${cases.length - wrong.length} of ${cases.length}`);
-  if (process.env.DUMP)
-    require('node:fs').appendFileSync(
-      process.env.DUMP,
-      `${title}: ${cases.length - wrong.length} of ${cases.length}\n${JSON.stringify(cases.reduce((a, c) => ({ ...a, [c.change]: (a[c.change] ?? 0) + 1 }), {}))}\n${wrong.map((w) => JSON.stringify(w)).join('\n')}\n`,
-    );
   expect(cases.length).toBeGreaterThan(300);
   expect(wrong.length / cases.length, JSON.stringify(wrong, null, 1)).toBeLessThanOrEqual(0.01);
 }

@@ -100,7 +100,7 @@ const CALL_ID = /^(?:tool_call_id|call_id|tool_use_id|toolUseId)$/;
 
 function callIdsOf(value, key = '') {
   if (!isObject(value)) return [];
-  const isCall = /^(?:tool_calls|functionCall|functionResponse)$/.test(key) || value.type === 'tool_use';
+  const isCall = /^(?:tool_calls|functionCall|functionResponse)$/.test(key) || /tool_use$/.test(value.type);
   return Object.keys(value).flatMap((name) => {
     const isId = typeof value[name] === 'string' && (CALL_ID.test(name) || (isCall && name === 'id'));
     return isId ? slot(value, name) : callIdsOf(value[name], Array.isArray(value) ? key : name);
