@@ -6,7 +6,7 @@ import { abridge, readAbridged } from '../request/abridge.js';
 import { httpWords } from '../request/http-words.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { promptOf } from '../request/position.js';
-import { REDACTED } from '../secrets/redactor.js';
+import { REDACTED, type Redactor } from '../secrets/redactor.js';
 import type { TakeList } from './candidates.js';
 import { compare } from './compare.js';
 import { type Difference, describeDifference, withOutcome } from './differences.js';
@@ -30,7 +30,7 @@ export type WayOut = keyof typeof LEADS;
 export type Commands = Partial<Record<WayOut, string>>;
 
 /** Gives the command that runs the same tests in a mode. `upstream` is the provider that the request seems meant for. */
-export type CommandFor = (mode: WayOut, upstream: string) => string;
+export type CommandFor = (mode: WayOut, upstream: string, redactor: Redactor) => string;
 
 /** Why a request was not answered, and what to do about it. */
 export interface Miss {
@@ -141,11 +141,15 @@ function describeAmbiguity(entries: TakeList[]): string[] {
 }
 
 /** The commands that settle a difference in each way. */
-export function commandsFor({ call }: LiveRequest, folder: string, commandFor?: CommandFor): Required<Commands> {
+export function commandsFor(
+  { call, redactor }: LiveRequest,
+  folder: string,
+  commandFor?: CommandFor,
+): Required<Commands> {
   const provider = providerOf(call.path, call.headers, call.dialect);
   const upstream = provider in PRESETS ? provider : '<url>';
   const command = (mode: WayOut): string =>
-    commandFor?.(mode, upstream) ??
+    commandFor?.(mode, upstream, redactor) ??
     (mode === 'missing'
       ? `mockllm record --missing --upstream ${upstream} ${shellQuote(folder)}`
       : `mockllm run --${mode} --cassettes ${shellQuote(folder)} -- <your test command>`);

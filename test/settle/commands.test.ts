@@ -62,6 +62,13 @@ describe('mockllm run', () => {
     },
   );
 
+  test('suggests no command that holds a secret, or that would run without its pattern', async () => {
+    const { run } = await recordedProject();
+    const { stderr } = await run(['--redact', 'open\\.sesame', '--redact', 'acct_\\d+'], [], { RESULT: 'open.sesame' });
+    expect(stderr).toContain("mockllm run --accept --redact <as before> --redact 'acct_\\d+' --");
+    expect(stderr).not.toContain('sesame');
+  });
+
   test('serves a changed system prompt without a marker, and fails until it is allowed or accepted', async () => {
     const { run } = await recordedProject();
     const env = { SYSTEM: 'Be brief. Be kind.' };

@@ -1,5 +1,6 @@
+import OpenAI from 'openai';
 import { describe, expect, test } from 'vitest';
-import { recorded } from '../match/support.js';
+import { recorded, recordedFrom } from '../match/support.js';
 import { ask, user } from '../support/chat.js';
 import { cassettesIn, editCassettes, exchangesIn, record, send, serve } from '../support/harness.js';
 import { fails, lookup, passing, replays, settles } from './support.js';
@@ -47,6 +48,35 @@ describe('--learn marks a value, and a third run with another hits and is reboun
     const { dir } = await record(upstream, call('otter'));
     await settles('learn', dir, call('heron'));
     expect(await replays(dir, call('lynx'))).toBe('{"name":"lynx"}');
+  });
+
+  test('in each take, and prunes the rest', async () => {
+    const row = (shelf) => lookup({ shelf });
+    const cassettes = await recorded([
+      [row(4821), 'First: 4821.'],
+      [row(5310), 'Second: 5310.'],
+      ['Tell a joke', 'No.'],
+    ]);
+    const twice = (one, other) => async (mock) => [
+      (await ask(mock, row(one))).said,
+      (await ask(mock, row(other))).said,
+    ];
+    const mock = await serve({ cassettes, learn: true });
+    await twice(977, 6502)(mock);
+    expect((await mock.close({ passed: true, prune: true })).problems).toEqual([]);
+    expect(await replays(cassettes, twice(1999, 8086))).toEqual(['First: 1999.', 'Second: 8086.']);
+  });
+
+  test('in a chain by previous_response_id', async () => {
+    const converse = (shelf) => async (mock) => {
+      const { responses } = new OpenAI({ baseURL: `${mock.url}/v1`, apiKey: 'test' });
+      const first = await responses.create({ model: 'm', input: `What is on shelf ${shelf} today?` });
+      const second = await responses.create({ model: 'm', previous_response_id: first.id, input: 'Where?' });
+      return [first.output_text, second.output_text];
+    };
+    const cassettes = await recordedFrom(({ turn }) => `${turn}: shelf otter`, converse('otter'));
+    await settles('learn', cassettes, converse('heron'));
+    expect(await replays(cassettes, converse('lynx'))).toEqual(['1: shelf lynx', '2: shelf lynx']);
   });
 
   test('through the later turns that repeat it', async () => {
