@@ -4,7 +4,7 @@ import type { Pair } from '../match/pairing.js';
 import { Rebinder } from '../match/rebind.js';
 import type { StoredRequest } from '../match/stored-request.js';
 import { respell } from '../request/clock.js';
-import { nounOf } from '../request/ids.js';
+import { nounOf } from '../request/labels.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { FOLDER_VARS, findValues, isClock } from '../request/masks.js';
 import { textsOf } from '../request/model-input.js';
