@@ -81,5 +81,6 @@ test('a 200 KB request is folded, compared, and stored once in a report that rep
   await see(page.getByRole('tabpanel')).toContainText('File 199');
   await page.getByRole('button', { name: /Show earlier messages/ }).click();
   await see(page.getByRole('tabpanel')).toContainText('File 160');
-  expect(report().html.split('File 77 text')).toHaveLength(2);
+  // Once for all the transcripts, and once in the cassette's YAML.
+  expect(report().html.match(/File 77 text/g)).toHaveLength(2);
 });
