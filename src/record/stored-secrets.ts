@@ -22,8 +22,8 @@ const OPAQUE =
 const DIGEST =
   /(\[lines by \d+: [\da-f. ]*\]|\[(?:\d+ characters: (?:\w{12} ){1,2}|\d+ bytes |image |attachment )?[0-9a-f]{12}\])/;
 
-/** Fields that hold the user's JSON, where a key or a number may be a secret too. */
-const USERS_JSON = ['args', 'raw', 'body', 'params', 'definitions'];
+/** Fields that hold the user's JSON or words, where a key or a number may be a secret too. */
+const USERS_JSON = ['args', 'raw', 'body', 'params', 'definitions', 'systemChanges'];
 
 /** Fields in which a list is one text, cut into deltas. */
 const CHUNKED = /^(reply\.\d+\.)?(text|reasoning|refusal|args)$/;
@@ -100,11 +100,11 @@ export function withoutSecrets(stored: Exchange, policy: SecretPolicy): { exchan
 /** Rewrites the documents of a cassette that hold secrets, and gives how many there were. */
 export async function redactCassette(file: string, policy: SecretPolicy): Promise<number> {
   const entries = loadCassettes([{ name: '', file }]).flatMap((cassette) => cassette.entries);
-  const tainted = new Set<Entry>();
+  const tainted = new Set<Entry | undefined>();
   const edits = entries.flatMap((entry) => {
     // What a document takes from another is searched there, but all of it is written again.
     const isTainted =
-      tainted.has(entry.cassette.links.parentOf(entry) as Entry) ||
+      tainted.has(entry.cassette.links.parentOf(entry)) ||
       withoutSecrets(entry.cassette.links.withShared(entry.document), policy).fields.length > 0;
     if (isTainted) tainted.add(entry);
     return isTainted ? { add: [withoutSecrets(entry.exchange, policy).exchange], remove: [entry.id] } : [];

@@ -5,9 +5,9 @@ import { ESCAPE_BEFORE, isAlphanumeric, looksRandom } from './shapes.js';
 
 const PASSWORD_NAME = /pass(?:word|wd|phrase)$|_(?:pass|pwd)$/i;
 const SECRET_NAME =
-  /(?:api|secret|private|access|account|subscription)[-_]?key$|.secret$|authorization$|(?:access|api|auth|authorization|bearer|bot|refresh|security|session|(?<![a-z])id)[-_]?token$/i;
+  /(?:api|secret|private|access|account|subscription)[-_]?key$|secret_key_base$|.secret$|authorization$|(?:access|api|auth|authorization|bearer|bot|refresh|security|session|(?<![a-z])id)[-_]?token$/i;
 /** Names that are often used for harmless values too, so the value must also look like a secret. */
-const AMBIGUOUS_NAME = /^(?:[Tt]oken|TOKEN|[Ss]ecret|SECRET)$|_(?:KEY|TOKEN)$/;
+const AMBIGUOUS_NAME = /^(?:[Tt]oken|TOKEN|[Ss]ecret|SECRET|[Cc]redentials?|Pwd)$|_(?:KEY|TOKEN)$|(?:signing|encryption|master)(?:_k|K)ey$|(?:git[hl][ua]b|slack|npm|private|jwt)(?:_t|T)oken$/;
 const PUBLIC_NAME = /PAGE|NEXT|CURSOR|CONTINUATION|CACHE|IDEMPOTENCY|PUBLI|PARTITION|PRIMARY|SORT|OBJECT|S3_KEY/;
 
 /** A placeholder such as `<key>` or `$KEY`, or a value that is already masked. */
@@ -40,7 +40,9 @@ function isSecretValue(name: string, value: string, literal: boolean): boolean {
 
 const PROSE = /\b(?:password|must|is|be|the|to|not|too)\b/;
 const SCHEME = /^(?:Bearer|Basic|Token) +/i;
-const NAME_END = '(?:key|token|secret|pass(?:word|wd|phrase)?|pwd|authorization)';
+const NAME_END = '(?:key(?:_base)?|token|secret|credentials?|pass(?:word|wd|phrase)?|pwd|authorization)';
+/** Lists of variables give each as a `name` and then a `value`, in JSON or in YAML. */
+const THEN_VALUE = String.raw`(?:(?:\\*["'])?(?:,|\r?\n|\\+n)(?:\s|\\+n){0,40}\\*["']?value)?`;
 const ENDS_LIKE_NAME = new RegExp(`${NAME_END}$`, 'i');
 
 /** Whether a member of a JSON object is a secret. */
@@ -49,10 +51,10 @@ export function isSecretMember(name: string, value: string): boolean {
 }
 
 /** A quick test: where it fails, `findNamed` finds nothing, even once the text's JSON escapes are decoded. */
-export const MAY_NAME_SECRET = new RegExp(String.raw`${NAME_END}\\*["']?[ \t]{0,20}[:=]|:\\*/\\*/[^\s/@]{1,600}@`, 'i');
+export const MAY_NAME_SECRET = new RegExp(String.raw`${NAME_END}${THEN_VALUE}\\*["']?[ \t]{0,20}[:=]|:\\*/\\*/[^\s/@]{1,600}@`, 'i');
 
 const ASSIGNMENT = new RegExp(
-  String.raw`${NAME_END}(["']?)([ \t]{0,20}[:=][ \t]{0,20})(["'\x60]?)((?:Bearer|Basic|Token) +)?`,
+  String.raw`(${NAME_END})${THEN_VALUE}(["']?)([ \t]{0,20}[:=][ \t]{0,20})(["'\x60]?)((?:Bearer|Basic|Token) +)?`,
   'gi',
 );
 const NAME_BEFORE = new RegExp(String.raw`(?<=^|[^\w-]|${ESCAPE_BEFORE})[\w-]*$`);
@@ -75,9 +77,9 @@ function matchAt(pattern: RegExp, text: string, at: number): string {
 
 function assigned(
   text: string,
-  { 0: lead, 1: closing = '', 2: sign = '', 3: quote = '', index }: RegExpExecArray,
+  { 0: lead, 1: ending = '', 2: closing = '', 3: sign = '', 4: quote = '', index }: RegExpExecArray,
 ): SecretSpan[] {
-  const nameEnd = index + lead.search(/[^a-z]/i);
+  const nameEnd = index + ending.length;
   const name = NAME_BEFORE.exec(text.slice(Math.max(0, nameEnd - 80), nameEnd))?.[0] ?? '';
   if (!isSecretName(name)) return [];
   const start = index + lead.length;
