@@ -38,9 +38,10 @@ test('no formatter or hook changes what a document says', async () => {
   });
   const property = fc.asyncProperty(text, fc.array(options, { minLength: 1, maxLength: 3 }), async (said, styles) => {
     const exchange = {
-      earlier: [said],
+      earlier: [said, { assistant: said }, { context: said }],
       prompt: said,
-      request: { params: { [said]: said }, system: said },
+      later: [{ tool: 'look', args: said }, { result: said }],
+      request: { params: { [said]: said }, definitions: [{ [said]: said }], system: said },
       reply: [{ text: said }],
       wire: { spelled: { [said]: said }, shapes: [said] },
     };

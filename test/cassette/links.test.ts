@@ -103,7 +103,7 @@ function meaningOf({ mockllm, turn, step, earlier, prompt, later, request, reply
   return JSON.parse(JSON.stringify({ mockllm, turn, step, messages, prompt, system, definitions, params, reply }));
 }
 
-const load = (file) => loadCassettes([{ name: 'c', file, absent: !existsSync(file) }], Infinity)[0];
+const load = (file, parses = Infinity) => loadCassettes([{ name: 'c', file, absent: !existsSync(file) }], parses)[0];
 const read = (file) => (existsSync(file) ? readFileSync(file, 'utf8') : '');
 const notesIn = (file) => read(file).split('# Note').length;
 
@@ -176,7 +176,7 @@ function check({ file, model }) {
   for (const { exchange } of cassette.entries)
     expect(exchange.varies ?? []).toEqual(expect.arrayContaining(model.exchanges.get(exchange.id).varies ?? []));
   // Start-up reads less of each document, and must find the same words.
-  for (const { prompt, isOrphan, head, document } of load(file).entries)
+  for (const { prompt, isOrphan, head, document } of load(file, 0).entries)
     expect([prompt, head.prompt, isOrphan]).toEqual([...Array(2).fill(model.exchanges.get(document.id).prompt), false]);
 }
 
