@@ -2,7 +2,7 @@ import { entriesOf } from './cassette.js';
 import { CONFLICT_MARKER, isBlank, soundExchange, splitDocuments } from './documents.js';
 import { applyEdits } from './edit.js';
 import type { Entry } from './entry.js';
-import { wordsOf } from './messages.js';
+import { isWords, messagesIn, wordsOf } from './messages.js';
 import { mayHaveKey } from './peek.js';
 
 // Resolves git's conflicts in a cassette.
@@ -35,8 +35,10 @@ function salvage(text: string): Buffer {
 
 /** A key that is equal for both sides' versions of a document: the request of a recording, or else the id. */
 function subjectOf({ exchange, id }: Entry): string {
-  const { step, request, wire } = exchange;
-  return wire ? JSON.stringify([wordsOf(exchange), step, request?.api, request?.model, request?.stream]) : id;
+  const { step, request: { api, model, stream } = {}, wire } = exchange;
+  // Steps that were shown other results may be different tests'.
+  const results = messagesIn(exchange).flatMap((message) => (isWords(message) ? [] : (message.result ?? [])));
+  return wire ? JSON.stringify([wordsOf(exchange), results, step, api, model, stream]) : id;
 }
 
 /** A file without its merge conflicts. It has both sides, but only ours where both have recorded one request. */

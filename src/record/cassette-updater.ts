@@ -57,8 +57,8 @@ export class CassetteUpdater {
   readonly #replaced: ReplacedSteps;
   /** Earlier recordings that resemble one of this run's, and that it did not replace. */
   readonly #similar = new Set<Entry>();
-  /** The cassettes that are named after the opening words of one of this run's conversations. */
-  readonly #namesakes = new Set<Cassette>();
+  /** The masked opening words of this run's conversations in the shared folder, by the cassette named after them. */
+  readonly #openings = new Map<Cassette, Set<string>>();
   /** Takes that were replaced, and put back since other steps continue them. */
   readonly #reinstated = new Set<Entry>();
   readonly #savedErrors: string[] = [];
@@ -142,8 +142,12 @@ export class CassetteUpdater {
 
   /** For each recording that a new one stands beside and no request has used, a sentence that says so. */
   get leftOverNotes(): string[] {
-    const namesakes = [...this.#namesakes].flatMap(({ entries }) => entries.filter(({ head }) => head.wire));
-    const left = [...new Set([...namesakes, ...this.#similar])].filter((entry) => !this.#store.used.has(entry));
+    const { stored, used } = this.#store;
+    const openingOf = (entry: Entry): string => stored.of(entry).mask(stored.of(entry).words[0] ?? '');
+    const alike = [...this.#openings].flatMap(([{ entries }, openings]) =>
+      entries.filter((entry) => !used.has(entry) && entry.soundExchange?.wire && openings.has(openingOf(entry))),
+    );
+    const left = [...new Set([...alike, ...this.#similar])].filter((entry) => !used.has(entry));
     return left.slice(0, MOST_NOTES).map((entry) => {
       const why = this.#reinstated.has(entry)
         ? 'answers in turn with its new recording, since it leads to steps that'
@@ -164,7 +168,11 @@ export class CassetteUpdater {
   #noteShared(live: LiveRequest, { chosen, remove, save }: Decision<Entry, Take>): void {
     if (chosen) this.#replaced.note(chosen, remove, save);
     if (!live.conversation) return;
-    for (const cassette of this.#store.set.named(defaultNameOf(live))) this.#namesakes.add(cassette);
+    for (const cassette of this.#store.set.named(defaultNameOf(live)))
+      this.#openings.set(
+        cassette,
+        (this.#openings.get(cassette) ?? new Set<string>()).add(live.mask(live.words[0] ?? '')),
+      );
   }
 
   /** Where a recording that replaces none goes. */

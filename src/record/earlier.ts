@@ -94,19 +94,24 @@ function otherTakes(live: LiveRequest, store: CassetteStore, known: TakeList[]):
  */
 export function earlierFor(live: LiveRequest, store: CassetteStore, { missing, isSuperseded }: Circumstances): Earlier {
   const options = { ...store.optionsFor(live), next: undefined, waives: ({ foreign }: Difference) => !foreign };
+  const match = store.match(live, options);
   const rivalOf = (takes: TakeList): Rival[] => {
     const recorded = store.stored.of(takes[0]);
     if (!takes[0].head.wire || !isAlike(recorded, live)) return [];
-    const { differences } = compare(recorded, live, { ...options, rules: live.rules, contested: true });
+    // Format 1's digests are compared only when asked for.
+    const isCompared = 'takes' in match && match.entry === takes[0] && !recorded.isFormat1;
+    const { differences } = isCompared
+      ? match.comparison
+      : compare(recorded, live, { ...options, rules: live.rules, contested: true });
     if (differences.some(({ outcome }) => outcome === 'miss')) return [];
     return [{ takes, recorded, differences: differences.filter(matters) }];
   };
-  const match = store.match(live, options);
   const nearest = 'takes' in match ? [match.takes] : (match.ambiguous ?? []);
   const rivals = nearest.flatMap(rivalOf);
   // Where several requests have all changed, one recording may be the nearest to each of them.
   if (nearest.length > 0 && !missing && !rivals.some(isSame))
     rivals.push(...otherTakes(live, store, nearest).flatMap(rivalOf));
+  if (rivals.length === 0) return { request: live.digest, drifted: false, replaceable: [], similar: [] };
 
   const mayReplace = (rival: Rival): boolean =>
     hasOwnCassette(live, store) || isSame(rival) || (differsOnlyInHistory(rival) && rival.takes.some(isSuperseded));

@@ -7,7 +7,8 @@ const PASSWORD_NAME = /pass(?:word|wd|phrase)$|_(?:pass|pwd)$/i;
 const SECRET_NAME =
   /(?:api|secret|private|access|account|subscription)[-_]?key$|secret_key_base$|.secret$|authorization$|(?:access|api|auth|authorization|bearer|bot|refresh|security|session|(?<![a-z])id)[-_]?token$/i;
 /** Names that are often used for harmless values too, so the value must also look like a secret. */
-const AMBIGUOUS_NAME = /^(?:[Tt]oken|TOKEN|[Ss]ecret|SECRET|[Cc]redentials?|Pwd)$|_(?:KEY|TOKEN)$|(?:signing|encryption|master)(?:_k|K)ey$|(?:git[hl][ua]b|slack|npm|private|jwt)(?:_t|T)oken$/;
+const AMBIGUOUS_NAME =
+  /^(?:[Tt]oken|TOKEN|[Ss]ecret|SECRET|[Cc]redentials?|Pwd)$|_(?:KEY|TOKEN)$|(?:signing|encryption|master)(?:_k|K)ey$|(?:git[hl][ua]b|slack|npm|private|jwt)(?:_t|T)oken$/;
 const PUBLIC_NAME = /PAGE|NEXT|CURSOR|CONTINUATION|CACHE|IDEMPOTENCY|PUBLI|PARTITION|PRIMARY|SORT|OBJECT|S3_KEY/;
 
 /** A placeholder such as `<key>` or `$KEY`, or a value that is already masked. */
@@ -51,7 +52,10 @@ export function isSecretMember(name: string, value: string): boolean {
 }
 
 /** A quick test: where it fails, `findNamed` finds nothing, even once the text's JSON escapes are decoded. */
-export const MAY_NAME_SECRET = new RegExp(String.raw`${NAME_END}${THEN_VALUE}\\*["']?[ \t]{0,20}[:=]|:\\*/\\*/[^\s/@]{1,600}@`, 'i');
+export const MAY_NAME_SECRET = new RegExp(
+  String.raw`${NAME_END}${THEN_VALUE}\\*["']?[ \t]{0,20}[:=]|:\\*/\\*/[^\s/@]{1,600}@`,
+  'i',
+);
 
 const ASSIGNMENT = new RegExp(
   String.raw`(${NAME_END})${THEN_VALUE}(["']?)([ \t]{0,20}[:=][ \t]{0,20})(["'\x60]?)((?:Bearer|Basic|Token) +)?`,

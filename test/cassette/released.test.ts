@@ -63,7 +63,9 @@ describe('a cassette of format 2', () => {
     const messages = exchanges.flatMap(({ earlier = [], later = [] }) => [...earlier, ...later]);
     const ofFormat1 = ['broke', 'digests', 'failed', 'proof', 'values'];
     expect(Object.keys(properties)).toEqual(expect.arrayContaining(keysIn(exchanges)));
-    expect([...keysIn(exchanges.map(({ request }) => request)), ...ofFormat1].sort()).toEqual(keysOf(properties.request));
+    expect([...keysIn(exchanges.map(({ request }) => request)), ...ofFormat1].sort()).toEqual(
+      keysOf(properties.request),
+    );
     expect(keysIn(messages.filter((one) => typeof one === 'object'))).toEqual(keysOf(properties.later.items.anyOf[1]));
     expect(keysIn(exchanges.flatMap(({ varies = [] }) => varies))).toEqual(keysOf(properties.varies.items));
   });

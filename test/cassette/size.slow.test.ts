@@ -22,33 +22,29 @@ async function measure(name, length, systemAt) {
     }
     return history.map((message) => message.text ?? message).join('');
   };
-  const t0 = Date.now();
   const { dir, result } = await record(upstream.url, chat);
-  const t1 = Date.now();
   const mock = await serve({ cassettes: dir });
   expect(await chat(mock)).toBe(result);
   expect(mock.summary()).toMatchObject({ drift: [], unused: [] });
-  const stored = Object.values(cassettesIn(dir)).join('').replace(/^wire:\n(?: .*\n)*/gm, '');
-  require('node:fs').appendFileSync('/tmp/store.size', `${name} ${length} ${systemAt(0) !== systemAt(1)} ratio ${(stored.length / (result.length + INSTRUCTIONS.length)).toFixed(2)} per-turn ${Math.round((stored.length - result.length - INSTRUCTIONS.length) / TURNS)} file ${Object.values(cassettesIn(dir)).join('').length} rec ${t1 - t0} replay ${Date.now() - t1}\n`);
+  const stored = Object.values(cassettesIn(dir))
+    .join('')
+    .replace(/^wire:\n(?: .*\n)*/gm, '');
   return { said: result.length + INSTRUCTIONS.length, stored: stored.length };
 }
 
-const fixed = () => INSTRUCTIONS;
 const started = Date.now();
 const timed = (turn) => `${INSTRUCTIONS}\nIt is ${new Date(started + turn * 1000).toISOString()}.`;
 
-test.each([
-  ['OpenAI Chat', 'the same', fixed],
-  ['OpenAI Chat', 'the time in its', timed],
-  ['OpenAI Responses', 'the time in its', timed],
-  ['Anthropic', 'the time in its', timed],
-  ['Gemini', 'the time in its', timed],
-])('a long chat in %s, with %s system prompt, takes at most twice what was said', async (name, _, systemAt) => {
-  const { said, stored } = await measure(name, 1000, systemAt);
-  expect(stored).toBeLessThan(2 * said);
-}, 120_000);
+test.each(['OpenAI Chat', 'OpenAI Responses', 'Anthropic', 'Gemini'])(
+  'a long chat in %s takes at most twice what was said, though its system prompt holds the time',
+  async (name) => {
+    const { said, stored } = await measure(name, 1000, timed);
+    expect(stored).toBeLessThan(2 * said);
+  },
+  120_000,
+);
 
 test('with short messages, each turn adds little more than its keys', async () => {
-  const { said, stored } = await measure('OpenAI Chat', 100, fixed);
+  const { said, stored } = await measure('OpenAI Chat', 100, () => INSTRUCTIONS);
   expect((stored - said) / TURNS).toBeLessThan(400);
 }, 120_000);

@@ -292,6 +292,15 @@ describe('a broken cassette', () => {
     expect(exchangesIn(dir)[1].request.system).toContain('third');
   });
 
+  test('that Git has merged keeps both steps where each side was shown another result', async () => {
+    const shown = (result) => [user('A'), ...round('look', result)];
+    const side = async (said, ...requests) => join((await record(answering(said), asking(...requests))).dir, 'c.yaml');
+    const sides = [await side('Ours', shown('sun')), await side('Base', 'B'), await side('Theirs', shown('rain'))];
+    const dir = folder({ 'c.yaml': spawnSync('git', ['merge-file', '-p', ...sides]).stdout });
+    await record(answering('New'), asking('C'), { cassettes: dir });
+    expect(await replay(dir, shown('sun'), shown('rain'))).toEqual(['Ours', 'Theirs']);
+  });
+
   test('of any other kind fails a run, which still saves what it recorded', async () => {
     const { dir } = await record(answering('Old'), asking('A'));
     const broken = '---\nprompt: [oops\n';

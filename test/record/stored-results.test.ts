@@ -8,7 +8,7 @@ import { cassettesIn, cli, folder, record, serve } from '../support/harness.js';
 import { recordRun } from '../support/layouts.js';
 
 const textIn = (dir) => Object.values(cassettesIn(dir)).join('');
-const after = (result) => [user('Look'), ...round('look', result)];
+const shown = (result) => [user('Look'), ...round('look', result)];
 const [SECRET, OTHER] = ['q7Lm2Xc9Vb4Nz8Kd', 'Zr5Tw1Hy6Jp3Gs0F'];
 
 const SPELLINGS = [
@@ -37,14 +37,17 @@ const SPELLINGS = [
 ];
 
 describe.each(['text', 'digest'])('a secret in a result that is stored as %s', (results) => {
-  test.each(SPELLINGS.map((spell) => [spell('…'), spell]))('is left out, and any other replays: %j', async (_, spell) => {
-    const { dir } = await record(answering('Seen'), (server) => ask(server, after(spell(SECRET))), { results });
-    expect(textIn(dir)).not.toContain(SECRET);
-    for (const secret of results === 'text' ? [OTHER, 'test'] : [OTHER]) {
-      const { said, error } = await ask(await serve({ cassettes: dir }), after(spell(secret)));
-      expect(error ?? said).toBe('Seen');
-    }
-  });
+  test.each(SPELLINGS.map((spell) => [spell('…'), spell]))(
+    'is left out, and any other replays: %j',
+    async (_, spell) => {
+      const { dir } = await record(answering('Seen'), (server) => ask(server, shown(spell(SECRET))), { results });
+      expect(textIn(dir)).not.toContain(SECRET);
+      for (const secret of results === 'text' ? [OTHER, 'test'] : [OTHER]) {
+        const { said, error } = await ask(await serve({ cassettes: dir }), shown(spell(secret)));
+        expect(error ?? said).toBe('Seen');
+      }
+    },
+  );
 });
 
 /** A conversation that has a text in every field that a cassette keeps of a request. */
@@ -106,20 +109,20 @@ describe('results: digest', () => {
 
   test('stores no text, says which line has changed, and rebinds per-run values', async () => {
     const use = async (server) => {
-      await ask(server, after(ticket(was, 'Broken printer')));
-      await ask(server, [...after(ticket(was, 'Broken printer')), assistant(`Opened ${was}.`), user('Thanks')]);
+      await ask(server, shown(ticket(was, 'Broken printer')));
+      await ask(server, [...shown(ticket(was, 'Broken printer')), assistant(`Opened ${was}.`), user('Thanks')]);
     };
     const { dir } = await record(answering(`Opened ${was}.`), use, { results: 'digest' });
     expect(textIn(dir)).not.toMatch(/printer|Ticket/);
     const mock = await serve({ cassettes: dir });
-    expect((await ask(mock, after(ticket(is, 'Broken printer')))).said).toBe(`Opened ${is}.`);
-    expect((await ask(mock, after(ticket(is, 'Broken screen')))).error).toMatch(/line 3: title: Broken screen/);
-    expect((await ask(mock, after(''))).status).toBe(400);
+    expect((await ask(mock, shown(ticket(is, 'Broken printer')))).said).toBe(`Opened ${is}.`);
+    expect((await ask(mock, shown(ticket(is, 'Broken screen')))).error).toMatch(/line 3: title: Broken screen/);
+    expect((await ask(mock, shown(''))).status).toBe(400);
   });
 
   test('stores none of a result that ends as digests do', async () => {
     const result = 'private… [9 characters: 0123456789ab 0123456789ab]';
-    const { dir } = await record(answering('Seen'), (server) => ask(server, after(result)), { results: 'digest' });
+    const { dir } = await record(answering('Seen'), (server) => ask(server, shown(result)), { results: 'digest' });
     expect(textIn(dir)).not.toContain('private');
   });
 
@@ -127,7 +130,7 @@ describe('results: digest', () => {
     ['flag', ['--results', 'digest'], {}],
     ['config', [], { 'mockllm.yaml': 'results: digest\n' }],
   ])('holds for import, as a %s', async (_, flags, files) => {
-    const body = JSON.stringify({ model: 'gpt-test', stream: true, messages: after('Broken printer') });
+    const body = JSON.stringify({ model: 'gpt-test', stream: true, messages: shown('Broken printer') });
     const request = { method: 'POST', uri: 'https://llm.test/v1/chat/completions', headers: {}, body };
     const response = {
       status: { code: 200 },
@@ -137,26 +140,29 @@ describe('results: digest', () => {
     const cwd = folder({ 'vcr.yml': JSON.stringify({ interactions: [{ request, response }], version: 1 }), ...files });
     expect(await cli(['import', 'vcr.yml', '--out', 'out', ...flags], { cwd })).toMatchObject({ code: 0 });
     expect(textIn(join(cwd, 'out'))).not.toContain('printer');
-    expect((await ask(await serve({ cassettes: join(cwd, 'out') }), after('Broken printer'))).said).toBe('Seen');
+    expect((await ask(await serve({ cassettes: join(cwd, 'out') }), shown('Broken printer'))).said).toBe('Seen');
   });
 });
 
 test('past the size cap, a miss says which line differs', async () => {
   const rows = (changed) =>
-    Array.from({ length: 1500 }, (_, row) => `row ${row === changed ? 'changed' : row} ${'of the table '.repeat(8)}`).join('\n');
-  const { dir } = await record(answering('Seen'), (server) => ask(server, after(rows())));
+    Array.from(
+      { length: 1500 },
+      (_, row) => `row ${row === changed ? 'changed' : row} ${'of the table '.repeat(8)}`,
+    ).join('\n');
+  const { dir } = await record(answering('Seen'), (server) => ask(server, shown(rows())));
   expect(textIn(dir).length).toBeLessThan(20_000);
   const mock = await serve({ cassettes: dir });
-  expect((await ask(mock, after(rows()))).said).toBe('Seen');
-  expect((await ask(mock, after(rows(1200)))).error).toContain('line 1201: row changed');
+  expect((await ask(mock, shown(rows()))).said).toBe('Seen');
+  expect((await ask(mock, shown(rows(1200)))).error).toContain('line 1201: row changed');
 });
 
 test('an attachment is stored as a digest, and in a tool round only as being there', async () => {
   const image = (data) => ({ type: 'image_url', image_url: { url: `data:image/png;base64,${data.repeat(20)}` } });
-  const shown = (first, second) => [user([image(first)]), ...round('shoot', 'Taken'), user([image(second)])];
-  const { dir } = await record(answering('Seen'), (server) => ask(server, shown('QUFB', 'QkJC')));
+  const pictured = (first, second) => [user([image(first)]), ...round('shoot', 'Taken'), user([image(second)])];
+  const { dir } = await record(answering('Seen'), (server) => ask(server, pictured('QUFB', 'QkJC')));
   expect(textIn(dir)).not.toMatch(/QUFB|QkJC/);
   const mock = await serve({ cassettes: dir });
-  expect((await ask(mock, shown('QUFB', 'Q0ND'))).said).toBe('Seen');
-  expect((await ask(mock, shown('Q0ND', 'QkJC'))).status).toBe(400);
+  expect((await ask(mock, pictured('QUFB', 'Q0ND'))).said).toBe('Seen');
+  expect((await ask(mock, pictured('Q0ND', 'QkJC'))).status).toBe(400);
 });

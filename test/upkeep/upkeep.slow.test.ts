@@ -20,7 +20,9 @@ function weather() {
     async (mock) => {
       const start = [system('Be brief.'), user('Is it warm?')];
       await ask(mock, start, { tools: tools('get_weather') });
-      await ask(mock, [...start, ...round('get_weather', '21')], { tools: tools('get_weather') });
+      await ask(mock, [...start, ...round('get_weather', '21', 'call_1', { city: 'Paris' })], {
+        tools: tools('get_weather'),
+      });
     },
   );
 }
@@ -45,6 +47,7 @@ describe('ls and show', () => {
       'system: Be brief.',
       'user: Is it warm?',
       'tool: get_weather {"city":"Paris"}',
+      'result: 21',
       'assistant: Warm.\uFFFD[2J',
     ]);
     expect((await json(['show', dir]))[0].exchanges[0].reply[0].tool).toBe('get_weather');
