@@ -1,3 +1,5 @@
+# Recorded from a stand-in provider, and marked by --learn. Never record or edit this file again.
+# biome-ignore-all format: it is as mockllm wrote it
 ---
 mockllm: 2
 ref: fdc41b8c
