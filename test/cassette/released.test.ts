@@ -52,7 +52,8 @@ describe('a cassette of format 2', () => {
   });
 
   test('is read by the quick reader as by the parser', () => {
-    expect(text.split(/^(?=---$)/m).map(quickRead)).toEqual(exchangesOf(text));
+    const [_heading, ...documents] = text.split(/^(?=---$)/m);
+    expect(documents.map(quickRead)).toEqual(exchangesOf(text));
   });
 
   test("uses the keys of a request that the editors' schema has, but for those of format 1", () => {
