@@ -11,9 +11,11 @@ import { type Alignment, type Surroundings, walk, walkWithoutIds } from './walk.
 
 const spelled = (value: Json): string => (value === undefined ? '' : writeJson(value));
 
+const has = (object: JsonObject, key: string): boolean => Object.hasOwn(object, key) && object[key] !== undefined;
+
 /** The keys that only the first object has a value under. */
 const keysOnlyIn = (these: JsonObject, those: JsonObject): string[] =>
-  Object.keys(these).filter((key) => !Object.hasOwn(those, key) && !isEmpty(these[key]));
+  Object.keys(these).filter((key) => !has(those, key) && !isEmpty(these[key]));
 
 /** The thing that an object or a list under some key is about. Inside a thing with an id, it is another thing. */
 function ownerUnder(key: string, parent: JsonObject, owner?: string): string | undefined {
@@ -27,7 +29,7 @@ function alignMembers(recorded: JsonObject, live: JsonObject, rules: Alignment, 
     const owner = typeof was === 'object' ? ownerUnder(key, recorded, around.owner) : around.owner;
     return alignJson(was, is, rules, { ...around, key, owner });
   };
-  const shared = Object.keys(recorded).flatMap((key) => (Object.hasOwn(live, key) ? member(key) : []));
+  const shared = Object.keys(recorded).flatMap((key) => (has(recorded, key) && has(live, key) ? member(key) : []));
   const [removed, added] = [keysOnlyIn(recorded, live), keysOnlyIn(live, recorded)];
   // A key may itself be a per-run value, as in a table by id or by path.
   const renamed: Aligned[] = [];

@@ -1,5 +1,5 @@
 import { pushTo } from '../base/lists.js';
-import { labelBefore, namesId, namesMeasure, nounOf } from '../request/labels.js';
+import { labelBefore, leadsToCount, namesId, namesMeasure, nounOf } from '../request/labels.js';
 import type { Pair } from './pairing.js';
 
 // An id that was asked for is no new one. A result that has another in its place is about something else.
@@ -26,6 +26,7 @@ export class Mentions {
   names({ from, noun, listed }: Pair, owner?: string, created = false): boolean {
     if (!/^\d+$/.test(from)) return this.has(from);
     return (this.#places.get(from) ?? []).some((at) => {
+      if (leadsToCount(this.#text.slice(Math.max(0, at - 12), at))) return false;
       const label = labelBefore(this.#text, at);
       const [named, isId] = [nounOf(label), namesId(label)];
       const isSameThing = named === undefined ? isId && !listed && owner === noun : named === noun;

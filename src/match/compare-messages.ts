@@ -142,12 +142,23 @@ function compareWords({ aligner, recorded, live }: Sides, at: number): void {
   aligner.text(was, is, { kind: 'words', outcome: 'miss', part, source: isBody ? 'body' : 'words' });
 }
 
+/** Whether earlier turns have been dropped, or replaced by a summary. */
+function hasOtherHistory({ aligner, recorded, live }: Sides): boolean {
+  if (recorded.words.length !== live.words.length) return true;
+  const isRewritten = (text: string, at: number): boolean =>
+    aligner.align(text, live.words[at] ?? '', { source: 'words' }).changes.length > 0;
+  return (
+    live.sorted.rounds.length < recorded.sorted.rounds.length &&
+    recorded.words.slice(0, Math.max(0, recorded.promptAt)).some(isRewritten)
+  );
+}
+
 /** Compares the user's words, and with `replies` also the model's earlier replies and the tools' results. */
 export function compareMessages(sides: Sides, replies: boolean): void {
   const { aligner, recorded, live } = sides;
   const count = Math.max(recorded.words.length, live.words.length);
   // Where the history has been compacted, only the latest turn can be set against the recording.
-  const isCompacted = recorded.words.length !== live.words.length;
+  const isCompacted = hasOtherHistory(sides);
   const [before = [], now = []] = replies
     ? [recorded, live].map(({ sorted, promptAt }) =>
         sorted.rounds.filter(({ after }) => !isCompacted || after > promptAt),

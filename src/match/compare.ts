@@ -100,95 +100,137 @@ function recalledPairs(stored: StoredRequest, live: ModelInput, pairs: Pair[], e
   });
 }
 
+/** The two requests of `compare`. `asFormat1` is the live one, where it is to be set against the digests of format 1. */
+interface Compared extends Sides {
+  recorded: StoredRequest;
+  asFormat1?: LiveRequest;
+  sameApi: boolean;
+}
+
+/** Whether a request has arrived, and is not read from a cassette. */
+const hasArrived = (input: ModelInput): input is LiveRequest => 'call' in input;
+
+function compareApis({ recorded, live, aligner, sameApi }: Compared): void {
+  if (sameApi) return;
+  const isMarked = recorded.marker !== undefined && live.marker !== undefined && live.api;
+  const refusal = `it was recorded in ${recorded.api}, and another API's recording is used only through a marker`;
+  aligner.differences.push(
+    isMarked
+      ? remark('api', 'hit', 'API', `${recorded.api} → ${live.api}`)
+      : { ...remark('api', 'miss', 'API', refusal), foreign: true },
+  );
+}
+
+/** Compares the system prompts, unless a digest shows them to be the same. Gives whether they differ. */
+function compareInstructions(sides: Compared): boolean {
+  const { recorded, live, aligner, asFormat1 } = sides;
+  const isVouched = asFormat1
+    ? isSameSystem(recorded, asFormat1)
+    : recorded.system === undefined && recorded.hasSystem(live.system);
+  // A request that continues this one by id will not show the system prompt's values again.
+  if (isVouched && asFormat1?.conversation?.stored)
+    aligner.text(recorded.system ?? '', asFormat1.system, { ...UNNOTICED, part: 'system prompt', source: 'words' });
+  return !isVouched && compareSystem(sides, !recorded.isFormat1);
+}
+
+/** Compares the tools, the model and the parameters. Gives whether the tools have the same names. */
+function compareSettings(sides: Compared): boolean {
+  const { recorded, asFormat1, sameApi } = sides;
+  const sameNames = compareToolNames(sides, () => recorded.calledTools);
+  compareModel(sides);
+  // Two APIs spell tools and parameters differently.
+  if (sameApi && !recorded.isFormat1) compareDefinitions(sides, sameNames);
+  if (sameApi) compareParams(sides, asFormat1 && ((name) => isSameParameter(recorded, asFormat1, name)));
+  return sameNames;
+}
+
+/** What an agent injects is no difference, but it gives pairs and tells recordings apart. */
+function compareContext({ recorded, live, aligner }: Sides): void {
+  const [was = '', is = ''] = [recorded, live].map(({ sorted }) => sorted.context.join('\n'));
+  aligner.text(was, is, { ...UNNOTICED, part: 'injected context', source: 'data' });
+}
+
+function compareReasoning({ recorded, live, aligner, sameApi }: Compared): void {
+  if (!sameApi || recorded.reasoning === live.reasoning) return;
+  const summary = `what is sent back of it has ${live.reasoning ? 'changed' : 'been left out'}`;
+  aligner.differences.push(remark('reasoning', 'drift', 'reasoning', summary));
+}
+
+function checkQuotes({ recorded, live, aligner }: Compared): void {
+  const quote =
+    aligner.changes.length > 0 && goneQuote(aligner.changes, recorded.said, () => textsOf(live, true).join('\n'));
+  if (!quote) return;
+  const summary = `it quotes "${quote}", which the request no longer holds`;
+  aligner.differences.push({ ...remark('quotes', 'miss', 'the recorded reply', summary), recorded: quote });
+}
+
+function checkDates({ recorded, live, aligner }: Compared): void {
+  const then = recorded.mayNameDate ? recorded.run.moment : undefined;
+  const date = then && live.run.moment && dayOf(then) !== dayOf(live.run.moment) && staleDate(recorded, live, then);
+  if (date) aligner.differences.push(remark('values', 'drift', 'date', date));
+}
+
+/** The live request's texts. What was recalled from a cassette holds the recorded run's values, so it has none. */
+const currentTextsOf = (live: ModelInput): string[] =>
+  hasArrived(live) && live.position.recalled ? [] : textsOf(live);
+
+/** What puts the live values into the reply, if it holds any. Notes each number that it must leave as it was. */
+function rebinderFor({ recorded, live, aligner }: Compared, earlier?: EarlierPairs): Rebinder | undefined {
+  const own = aligner.pairing.pairs;
+  const pairs = [...own, ...recalledPairs(recorded, live, own, earlier)];
+  if (pairs.length === 0) return undefined;
+  const rebinder = aligner.rebinder(recorded.replyAndFrames, pairs, () => currentTextsOf(live));
+  if (pairs.some((pair) => 'noun' in pair)) rebinder.blocks(recorded.reply.blocks);
+  for (const number of rebinder.unsure) {
+    const summary = `cannot tell whether the reply's "${number}" is the id that has changed, so it is left as it was`;
+    aligner.differences.push(remark('values', 'drift', 'per-run value', summary));
+  }
+  return rebinder.isIdle ? undefined : rebinder;
+}
+
+/** Makes drift of the differences that are allowed or waived. */
+function relax(differences: Difference[], { rules, waives }: CompareOptions): void {
+  for (const difference of differences) {
+    const isAllowed = rules.allow.some((kind) => kind === difference.kind);
+    if (difference.outcome !== 'hit' && (isAllowed || waives?.(difference)))
+      Object.assign(difference, { outcome: 'drift', foreign: false });
+  }
+}
+
 /** Compares what the model was shown when a recording was made with what it is shown now. Equal texts are only compared. */
-export function compare(stored: StoredRequest, live: ModelInput, options: CompareOptions): Comparison {
-  const { rules, earlier, learning, contested } = options;
-  const { secrets } = rules;
-  const aligner = new Aligner(stored, live, {
+export function compare(recorded: StoredRequest, live: ModelInput, options: CompareOptions): Comparison {
+  const { earlier, learning, contested, inherited = [] } = options;
+  const { secrets } = options.rules;
+  const { marks, isFormat1 } = recorded;
+  const aligner = new Aligner(recorded, live, {
     secrets,
-    marks: stored.marks,
-    reply: () => stored.replyAndFrames,
+    marks,
+    reply: () => recorded.replyAndFrames,
     earlier,
     learning,
   });
-  const { differences } = aligner;
-  const sides = { recorded: stored, live, aligner, redactor: secrets.redactor };
-  const sameApi = stored.api === live.api || stored.api === undefined;
-  // Only a request that has arrived can be set against the digests of format 1.
-  const asFormat1 = stored.isFormat1 && 'call' in live ? (live as LiveRequest) : undefined;
-  for (const pair of options.inherited ?? []) aligner.pairing.add(pair);
+  const { differences, pairing } = aligner;
+  const sameApi = recorded.api === live.api || recorded.api === undefined;
+  const asFormat1 = isFormat1 && hasArrived(live) ? live : undefined;
+  const sides = { recorded, live, aligner, redactor: secrets.redactor, sameApi, asFormat1 };
+  for (const pair of inherited) pairing.add(pair);
 
-  if (!sameApi && (stored.marker === undefined || live.marker === undefined || !live.api)) {
-    const summary = `it was recorded in ${stored.api}, and another API's recording is used only through a marker`;
-    differences.push({ ...remark('api', 'miss', 'API', summary), foreign: true });
-  } else if (!sameApi) differences.push(remark('api', 'hit', 'API', `${stored.api} → ${live.api}`));
-
-  const isVouched = asFormat1
-    ? isSameSystem(stored, asFormat1)
-    : stored.system === undefined && stored.hasSystem(live.system);
-  const systemDiffers = !isVouched && compareSystem(sides, !stored.isFormat1);
-  // A request that continues this one by id will not show the system prompt's values again.
-  if (isVouched && asFormat1?.conversation?.stored)
-    aligner.text(stored.system ?? '', asFormat1.system, { ...UNNOTICED, part: 'system prompt', source: 'words' });
-  const sameNames = compareToolNames(sides, () => stored.calledTools);
-  compareModel(sides);
-  // Two APIs spell tools and parameters differently.
-  if (sameApi && !stored.isFormat1) compareDefinitions(sides, sameNames);
-  if (sameApi) compareParams(sides, asFormat1 && ((name) => isSameParameter(stored, asFormat1, name)));
-  if (!stored.isFormat1) {
-    const [was = '', is = ''] = [stored, live].map(({ sorted }) => sorted.context.join('\n'));
-    aligner.text(was, is, { ...UNNOTICED, part: 'injected context', source: 'data' });
-  }
-  compareMessages(sides, !stored.isFormat1);
-  // What was recalled from a cassette holds the recorded run's values.
-  const liveTexts = (): string[] => ((live as Partial<LiveRequest>).position?.recalled ? [] : textsOf(live));
-  aligner.checkConsistency(liveTexts);
+  compareApis(sides);
+  const systemDiffers = compareInstructions(sides);
+  const sameNames = compareSettings(sides);
+  if (!isFormat1) compareContext(sides);
+  compareMessages(sides, !isFormat1);
+  aligner.checkConsistency(() => currentTextsOf(live));
   judgeWords(sides, systemDiffers);
-  if (sameApi && !stored.isFormat1 && stored.reasoning !== live.reasoning)
-    differences.push(
-      remark(
-        'reasoning',
-        'drift',
-        'reasoning',
-        `what is sent back of it has ${live.reasoning ? 'changed' : 'been left out'}`,
-      ),
-    );
   for (const key of ['stream', 'turn', 'previous'] as const)
-    if (contested && stored[key] !== live[key]) differences.push(remark('unnoticed', 'hit', key, ''));
-  if (asFormat1) compareFormat1(stored, asFormat1, aligner, { sameNames, contested });
-
-  const quote =
-    !stored.isFormat1 &&
-    aligner.changes.length > 0 &&
-    goneQuote(aligner.changes, stored.said, () => textsOf(live, true).join('\n'));
-  if (quote)
-    differences.push({
-      ...remark('quotes', 'miss', 'the recorded reply', `it quotes "${quote}", which the request no longer holds`),
-      recorded: quote,
-    });
-
-  const { pairs } = aligner.pairing;
-  const all = [...pairs, ...recalledPairs(stored, live, pairs, earlier)];
-  const rebinder = all.length > 0 ? aligner.rebinder(stored.replyAndFrames, all, liveTexts) : undefined;
-  if (rebinder && all.some((pair) => 'noun' in pair)) rebinder.blocks(stored.reply.blocks);
-  for (const number of rebinder?.unsure ?? [])
-    differences.push(
-      remark(
-        'values',
-        'drift',
-        'per-run value',
-        `cannot tell whether the reply's "${number}" is the id that has changed, so it is left as it was`,
-      ),
-    );
-  const then = !stored.isFormat1 && stored.mayNameDate ? stored.run.moment : undefined;
-  const date = then && live.run.moment && dayOf(then) !== dayOf(live.run.moment) && staleDate(stored, live, then);
-  if (date) differences.push(remark('values', 'drift', 'date', date));
-
-  for (const difference of differences)
-    if (
-      difference.outcome !== 'hit' &&
-      (rules.allow.includes(difference.kind as never) || options.waives?.(difference))
-    )
-      Object.assign(difference, { outcome: 'drift', foreign: false });
-  return { differences, pairs, rebinder: rebinder?.isIdle ? undefined : rebinder, aligner };
+    if (contested && recorded[key] !== live[key]) differences.push(remark('unnoticed', 'hit', key, ''));
+  if (asFormat1) compareFormat1(recorded, asFormat1, aligner, { sameNames, contested });
+  if (!isFormat1) {
+    compareReasoning(sides);
+    checkQuotes(sides);
+    checkDates(sides);
+  }
+  const rebinder = rebinderFor(sides, earlier);
+  relax(differences, options);
+  return { differences, pairs: pairing.pairs, rebinder, aligner };
 }

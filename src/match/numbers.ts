@@ -1,5 +1,5 @@
 import { isMeasured } from '../request/elapsed.js';
-import { labelBefore, namesId, namesMeasure, nounOf } from '../request/labels.js';
+import { labelBefore, leadsToCount, namesId, namesMeasure, nounOf } from '../request/labels.js';
 import type { Pair } from './pairing.js';
 
 // A number that was an id in the recording may be a quantity too. It is rebound only where a reply uses it as that id.
@@ -61,6 +61,10 @@ export function judgeNumber(use: Use, pairs: Pair[], keptUnder: () => Things): P
   const isTiming = TIME_UNIT.test(use.after) || isMeasured(use.number, use.label);
   if (times.length > 0 && isTiming) return only(times) ?? 'else';
   if (ids.length === 0 || /[$€£¥]$/.test(use.before)) return 'else';
+
+  // "The ticket is 1 day old" and "Open tickets: 1" name the thing, and do not identify it.
+  if (!isId && !use.isMember && /(?: is| of|:) $/.test(use.before) && isMeasure(use)) return 'else';
+  if (!isId && leadsToCount(use.before)) return 'unsure';
 
   const named = ids.filter((pair) => pair.noun === noun && (noun !== undefined || (isId && use.isMember)));
   if (named.length > 0) return only(named) ?? 'unsure';

@@ -185,17 +185,19 @@ export class Rebinder {
     let key = '';
     return source.replace(
       /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|(?=\d)(?<=[:,[]\s*)\d+(?:\.\d+)?(?=\s*[,}\]])/g,
-      (token, quoted?: string, colon = '') => {
+      (token, quoted: string | undefined, colon: string | undefined, at: number) => {
+        // What does not follow a colon is in a list.
+        const lead = `"${key}": ${/:\s*$/.test(source.slice(Math.max(0, at - 8), at)) ? '' : '['}`;
         if (quoted === undefined) {
           const port = /port$/i.test(key) ? this.#spellings.get(token) : undefined;
-          const number = port ? this.#use(port.pair) : this.text(token, `"${key}": `, owner);
+          const number = port ? this.#use(port.pair) : this.text(token, lead, owner);
           return /^\d+(?:\.\d+)?$/.test(number) ? number : token;
         }
         const before = quoted.includes('\\') ? parseJson(quoted) : quoted.slice(1, -1);
         if (typeof before !== 'string') return token;
-        const after = this.text(before, colon ? '' : `"${key}": `, owner);
+        const after = this.text(before, colon ? '' : lead, owner);
         if (colon) key = before;
-        return after === before ? token : JSON.stringify(after) + colon;
+        return after === before ? token : JSON.stringify(after) + (colon ?? '');
       },
     );
   }

@@ -3,7 +3,7 @@ import type { Mark } from '../cassette/exchange.js';
 import { isClockTime, isRecentStamp, STAMP, TIME_SUFFIX } from '../request/clock.js';
 import { isBrief, isMeasured, SPAN } from '../request/elapsed.js';
 import { areGenerated, mayBeIds } from '../request/ids.js';
-import { labelBefore, namesId, nounOf } from '../request/labels.js';
+import { labelBefore, namesCode, namesId, nounOf } from '../request/labels.js';
 import { isAssignedPort, type RunValues } from '../request/masks.js';
 import { REDACTED } from '../secrets/redactor.js';
 import { hasKeyShape, looksRandom } from '../secrets/shapes.js';
@@ -175,6 +175,7 @@ class Walk {
     const { from, to, back } = whole;
     if (known || source === 'words' || !from || !to || isInFigure(fork, whole)) return known;
     const label = this.#label(fork, back);
+    if (namesCode(label) || /^sku[-_]/i.test(from)) return undefined;
     if (source === 'body') return namesId(label) && areGenerated(from, to) ? { kind: 'id', ...whole } : undefined;
     if (source === 'data' && isAssignedPort(from, label) && isAssignedPort(to, label))
       return { kind: 'port', ...whole };

@@ -4,7 +4,7 @@ import { canonical, isObject, type Json } from '../base/json.js';
 import { isRecentStamp, STAMP, TIME_SUFFIX } from './clock.js';
 import { isBrief, isMeasured, SPAN } from './elapsed.js';
 import { looksGenerated, mayBeId } from './ids.js';
-import { labelBefore, namesId } from './labels.js';
+import { labelBefore, namesCode, namesId } from './labels.js';
 import { type FoundValue, findValues, isAssignedPort, mask, type RunValues } from './masks.js';
 import { isEmpty, structureOf, withKeyedRows } from './structure.js';
 
@@ -51,6 +51,7 @@ function kindOf(
   if (!span && value.length < 6 && !/\d/.test(value)) return undefined;
   const label = labelBefore(line, index);
   if (span && isMeasured(span, label) && isBrief(span, label)) return 'elapsed';
+  if (namesCode(label)) return undefined;
   if (isAssignedPort(value, label)) return 'port';
   const isNamed =
     namesId(label) &&

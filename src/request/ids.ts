@@ -1,7 +1,5 @@
 // How to recognise a generated id by its look. Two ids side by side show more than one does alone.
 
-export { nounOf } from './labels.js';
-
 /** An ObjectId or a hash, a ULID, a cuid. Two of these may share most of their characters, since they start with the time. */
 const LONG_ID = /^(?:[\da-f]{24,128}|[0-7][\dA-HJKMNP-TV-Z]{25}|c(?=.*\d)[\da-z]{24})$/;
 

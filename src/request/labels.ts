@@ -30,6 +30,14 @@ const MEASURE_WORD =
 /** Whether a label says that its value is an amount of something, which no id is. */
 export const namesMeasure = (label: string): boolean => MEASURE_WORD.test(wordsIn(label).at(-1) ?? '');
 
+/** Whether a label says that its value is a code that people read, however random it looks. */
+export const namesCode = (label: string): boolean =>
+  /^(?:sku|model|flight|version|isbn)$/.test(wordsIn(label).at(-1) ?? '');
+
+/** Whether the text before a number makes it a count of things, as `Open tickets: ` does. */
+export const leadsToCount = (before: string): boolean =>
+  /(?<![iI][dD]|[su])s["'*]* ?[:=][ *]*$/.test(before.slice(-12));
+
 /** Words of keys and tools' names that name no thing of their own. */
 const FILLER = new Set(
   `id uid uuid guid rowid lastrowid oid pk number num no the a it its has with where and or new last data result item row

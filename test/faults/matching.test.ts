@@ -111,9 +111,9 @@ describe('a new id', () => {
     const upstream = (_request, response) =>
       response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(answer(was)));
     const lastAnswer = async (server, id) => {
-      let response;
-      for (const [path, request] of requestsFor(id)) response = await send(`${server.url}/@job${path}`, request);
-      return response.text;
+      const responses = [];
+      for (const [path, request] of requestsFor(id)) responses.push(await send(`${server.url}/@job${path}`, request));
+      return responses.at(-1).text;
     };
     const { dir } = await record(upstream, (recorder) => lastAnswer(recorder, was));
     expect(await lastAnswer(await serve({ cassettes: dir }), is)).toBe(JSON.stringify(answer(is)));

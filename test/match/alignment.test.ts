@@ -79,6 +79,7 @@ const CONTENT = [
   ['a version that ends in a zero', 'lib %', '1.10', '1.1'],
   ['a SKU', '{"sku":"%"}', 'TSH-RED-XL-042', 'MUG-BLU-SM-917'],
   ['a SKU in lower case', '{"sku":"%"}', 'tshirt-red-xl', 'hoodie-blu-sm'],
+  ['a SKU that looks random', '{"sku":"%"}', 'ab12cd34ef', '9f3e71b0c2'],
   ['a catalogue number', '{"asin":"%"}', 'B08N5WRWNW', 'B07XJ8C8F5'],
   ['a flight', 'Booked %', 'BA2490-LHR', 'AF1681-CDG'],
   ['an order code', 'Order % shipped', 'ORD-2031-00417', 'ORD-2031-00982'],
@@ -175,6 +176,9 @@ describe('a small id', () => {
     ['Order 1 has 1 item and costs $1.', 'Order 7 has 1 item and costs $1.'],
     ['1. See #1', '1. See #7'],
     ['See /orders/1', 'See /orders/7'],
+    ['The order is 1 day old.', 'The order is 1 day old.'],
+    ['Open orders: 1', 'Open orders: 1 (drift)'],
+    ['{"orders":[1]}', '{"orders":[7]}'],
     ['It is 1.', 'It is 1. (drift)'],
   ])('in "%s" becomes "%s"', async (reply, expected) => {
     expect(await created(reply)).toBe(expected);
