@@ -10,7 +10,8 @@ const sentence = (who, turn, length) =>
 
 /** Records a chat and replays it. Gives the length of what was said, and of the cassette without its `wire`. */
 async function measure(name, length, systemAt) {
-  const client = clientNamed(name);
+  // Gemini's SDK sends each delta back as a part of its own, which is slow and changes nothing here.
+  const client = clientNamed(name, name !== 'Gemini');
   const replies = Array.from({ length: TURNS }, (_, turn) => sentence('Bot', turn, length));
   const queue = replies.map((reply) => `---\nqueue: true\nreply: ${reply}\n`).join('');
   const upstream = await serve({ cassettes: folder({ 'queue.yaml': queue }) });
