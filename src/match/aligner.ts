@@ -12,6 +12,7 @@ import { alignJson, alignText } from './align.js';
 import { alignAbridged, valuesByDigest } from './align-abridged.js';
 import { type Aligned, type Change, paired } from './aligned.js';
 import type { Difference } from './differences.js';
+import { likelyPairs, Mentions } from './mentions.js';
 import { type EarlierPairs, isId, type Pair, Pairing, tokensIn } from './pairing.js';
 import { Rebinder } from './rebind.js';
 import { type Alignment, type Source, type Surroundings, walkWithoutIds } from './walk.js';
@@ -92,7 +93,8 @@ export class Aligner {
       return asServed.changes.length === 0 ? asServed : aligned;
     }
     // An id that is known by its key may be repeated without it, as in a link or a message.
-    const ids = aligned.pairs.filter(isId);
+    const likely = source === 'data' ? aligned.changes.flatMap((change) => likelyPairs(change, around.owner)) : [];
+    const ids = [...likely, ...aligned.pairs.filter(isId)];
     return ids.length > 0 ? alignText(was, is, { ...rules, known: this.pairing.with(ids) }, around) : aligned;
   }
 
@@ -124,8 +126,7 @@ export class Aligner {
     for (const pair of pairs) {
       const standsForOneThing = isId(pair) || (isWords && isTempFolder(pair));
       if (standsForOneThing && this.pairing.contradicts(pair)) this.contradiction(pair, part);
-      else if (this.pairing.add(pair) && standsForOneThing && !/^\d+$/.test(pair.from))
-        this.#distinct.push([pair, part]);
+      else if (this.pairing.add(pair) && standsForOneThing) this.#distinct.push([pair, part]);
     }
   }
 
@@ -174,19 +175,32 @@ export class Aligner {
   /** Checks that each id which has changed has changed everywhere, and not into another of the recording's. */
   checkConsistency(liveTexts: () => string[]): void {
     if (this.#distinct.length === 0) return;
-    const [isLive, isRecorded] = [finderIn(liveTexts()), finderIn(textsOf(this.#recorded))];
+    const [now, before] = [liveTexts(), textsOf(this.#recorded)];
+    // Only some of the numbers in an abridged result are paired, so the others cannot be accounted for.
+    const hasAllNumbers = now.length > 0 && !before.some(readAbridged);
+    const isLive = finderIn(now, hasAllNumbers ? resultsOf(this.#live) : []);
+    const isRecorded = finderIn(before, hasAllNumbers ? resultsOf(this.#recorded) : []);
     for (const [pair, part] of this.#distinct) {
-      const stays = isLive(pair.from) && !this.pairing.isPassedOn(pair, 'from');
-      const isAnothers = isRecorded(pair.to) && !this.pairing.isPassedOn(pair, 'to');
+      const stays = !this.pairing.isPassedOn(pair, 'from') && isLive(pair.from, pair.noun);
+      const isAnothers = !this.pairing.isPassedOn(pair, 'to') && isRecorded(pair.to, pair.noun);
       if (stays || isAnothers) this.contradiction(pair, part);
     }
   }
 }
 
-/** Tells whether a text holds a whole id or path. Ids are looked up, so that thousands cost no more each than one. */
-function finderIn(texts: string[]): (value: string) => boolean {
-  const text = texts.join('\n');
-  const tokens = lazy(() => new Set([...tokensIn(text), ...(text.match(UUID) ?? [])]));
-  return (value) =>
-    /^[\w-]+$/.test(value) ? tokens().has(value) : new RegExp(`${escapeRegExp(value)}(?![\\w-])`).test(text);
+const resultsOf = ({ sorted }: ModelInput): string[] =>
+  sorted.rounds.flatMap(({ results }) => results.map(({ result = '' }) => result));
+
+/**
+ * Tells whether some texts hold a whole id or path, or the results hold a number as the id of some thing. Ids are looked
+ * up, so that thousands cost no more each than one.
+ */
+function finderIn(texts: string[], results: string[]): (value: string, noun?: string) => boolean {
+  const text = lazy(() => texts.join('\n'));
+  const tokens = lazy(() => new Set([...tokensIn(text()), ...(text().match(UUID) ?? [])]));
+  const numbers = lazy(() => new Mentions(results.join('\n')));
+  return (value, noun) => {
+    if (/^\d+$/.test(value)) return noun !== undefined && numbers().hasId(value, noun);
+    return /^[\w-]+$/.test(value) ? tokens().has(value) : new RegExp(`${escapeRegExp(value)}(?![\\w-])`).test(text());
+  };
 }

@@ -5,8 +5,8 @@ import { withoutDoubtfulKeys } from '../request/http-words.js';
 import { isCreation, subjectOf } from '../request/labels.js';
 import type { Round } from '../request/messages.js';
 import type { Part } from './aligner.js';
-import { Mentions } from './asked.js';
 import type { Sides } from './compare-settings.js';
+import { Mentions } from './mentions.js';
 import { isId, type Pair } from './pairing.js';
 
 // Compares the messages of two requests in order, so that a pair found in one holds for those after it.

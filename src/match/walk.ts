@@ -57,6 +57,9 @@ const TOKENS = {
   number: tokenPattern(/[\d.]*/, /\d+(?:\.\d+)*/),
 };
 
+/** Node's warnings and syslog's lines give a pid without saying so. */
+const UNNAMED_PID = /^\(node:\d+\)|^.{0,4}\w\[\d{3,}\]: /;
+
 const DUMMY = /(?<![a-z])(?:mock|test|dummy|fake)/i;
 const NO_VALUE = /^(?:null|undefined|none|nan)$/i;
 
@@ -84,7 +87,8 @@ function padding(fork: Fork): Bridge | undefined {
 function trailingZeros(fork: Fork): Bridge | undefined {
   const number = tokensAt(fork, TOKENS.number);
   const [was, is] = [number.from, number.to].map((text) => /^(\d+)(?:\.0+)?$/.exec(text)?.[1]);
-  return was && was === is && number.from !== number.to ? { kind: 'spelling', ...number } : undefined;
+  const isVersion = /[A-Za-z]/.test(fork.recorded[fork.at - number.back - 1] ?? '');
+  return was && was === is && !isVersion && number.from !== number.to ? { kind: 'spelling', ...number } : undefined;
 }
 
 class Walk {
@@ -100,7 +104,9 @@ class Walk {
   }
 
   #label({ recorded, at }: Fork, back: number): string {
-    return labelBefore(recorded, at - back) || (this.#around.key ?? '');
+    const start = at - back;
+    if (UNNAMED_PID.test(recorded.slice(Math.max(0, start - 6), start + 10))) return 'pid';
+    return labelBefore(recorded, start) || (this.#around.key ?? '');
   }
 
   /** A folder that is already paired. Most forks are one, so this spares most searches. */
@@ -151,10 +157,11 @@ class Walk {
   /** The fraction or the offset that follows the present time. */
   #timeSuffix(fork: Fork): Bridge | undefined {
     const suffix = tokensAt(fork, TOKENS.timeSuffix);
+    // A fraction of zero may be left out.
+    const isOnBoth = (suffix.from !== '' && suffix.to !== '') || (suffix.from + suffix.to).startsWith('.');
     const followsTime = (side: 0 | 1, at: number): boolean =>
       this.#scanners[side].around(at).some(({ kind, start, value }) => kind === 'time' && start + value.length === at);
-    const fits =
-      suffix.from && suffix.to && followsTime(0, fork.at - suffix.back) && followsTime(1, fork.liveAt - suffix.back);
+    const fits = isOnBoth && followsTime(0, fork.at - suffix.back) && followsTime(1, fork.liveAt - suffix.back);
     return fits ? { kind: 'spelling', ...suffix } : undefined;
   }
 

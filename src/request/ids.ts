@@ -63,7 +63,9 @@ function areRandom(one: string, other: string, shortest: number): boolean {
   if (one.length !== other.length || differing < 0.5) return false;
   // One of two ids may read as a number or a name by chance. Without capitals both may, but their digits are scattered.
   const hasScatteredDigits = /^[\da-z]+$/.test(one + other) && /\d[a-z]/.test(`${one} ${other}`) && differing >= 0.7;
-  return (random === 1 && !areNames) || (hasScatteredDigits && one.length >= shortest);
+  return (
+    (random === 1 && !areNames) || (hasScatteredDigits && one.length >= shortest && shareInWords(one, other) < 0.8)
+  );
 }
 
 /** Whether two tokens look like ids from one generator. */

@@ -56,7 +56,9 @@ const CELLS = [
 ];
 const RULE = /^[\s|+:=\u2500-\u257f-]+$/;
 
-const cellsOf = (line: string, cell: RegExp): string[] => (line.trim().match(cell) ?? []).map((text) => text.trim());
+/** Space before the first bar or after the last is no cell, but a tab there parts an empty one. */
+const cellsOf = (line: string, cell: RegExp): string[] =>
+  ((line.includes('\t') ? line : line.trim()).match(cell) ?? []).map((text) => text.trim());
 
 /** How to read the rows below a line, if it is the header of a table with a per-run column. */
 function headerOf(line: string): { cell: RegExp; keys: string[] } | undefined {
@@ -65,7 +67,9 @@ function headerOf(line: string): { cell: RegExp; keys: string[] } | undefined {
   // Single spaces part the words of a sentence too, so they count only between capitals, as `ps` prints them.
   for (const cell of /[a-z]/.test(line) ? CELLS.slice(0, -1) : CELLS.toSpliced(-2, 1)) {
     const names = cellsOf(line, cell).map((name) => name.replace(/^"|"$/g, ''));
-    const areNames = names.length > 1 && names.every((name) => /^[\p{L}_%#(][\p{L}\w %().-]{0,40}$/u.test(name));
+    const areNames =
+      (names.length > 1 || /^\s*\w+\s*$/.test(line)) &&
+      names.every((name) => /^[\p{L}_%#(][\p{L}\w %().-]{0,40}$/u.test(name));
     if (areNames && names.some((name) => namesId(name) || isMeasured('1', name)))
       return { cell, keys: names.map((name, at) => (names.indexOf(name) < at ? `${name} ${at}` : name)) };
   }

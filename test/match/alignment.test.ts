@@ -37,6 +37,10 @@ const PER_RUN = [
   ['a counted key', '{"ticket_id":"%"}', 'TCK-99', 'TCK-100'],
   ['a serial id in JSON in text', 'HTTP 201\n\n{"data":{"id":%}}\nDone', '1041', '1187'],
   ['a serial id that a link repeats', '{"url":"/tickets/%","id":%}', '1041', '1187'],
+  ['a serial id that a link repeats on its line', 'Created ticket % (id: %)', '1041', '1187'],
+  ['a serial id in tabs, with an empty cell', 'id\tname\tnote\n%\tAnn\t', '1041', '1187'],
+  ['a serial id in a column of its own', 'id\n%', '1041', '1187'],
+  ["a pid in syslog's brackets", 'sshd[%]: ready', '48213', '977'],
   ['a serial id in CSV', 'total,id,name\n12,%,"Lee, Ann"', '1041', '1187'],
   ['a serial id in Markdown', 'Found:\n| ID | Name |\n|---|---|\n| % | Ann |', '1041', '987'],
   ['a serial id from psql', '  id  | name\n------+------\n % | Ann\n(1 row)', '1041', '987'],
@@ -80,6 +84,7 @@ const CONTENT = [
   ['a SKU', '{"sku":"%"}', 'TSH-RED-XL-042', 'MUG-BLU-SM-917'],
   ['a SKU in lower case', '{"sku":"%"}', 'tshirt-red-xl', 'hoodie-blu-sm'],
   ['a SKU that looks random', '{"sku":"%"}', 'ab12cd34ef', '9f3e71b0c2'],
+  ['words with figures in them', 'Saved %.pdf', 'report2023q4final', 'summary2024q1note'],
   ['a catalogue number', '{"asin":"%"}', 'B08N5WRWNW', 'B07XJ8C8F5'],
   ['a flight', 'Booked %', 'BA2490-LHR', 'AF1681-CDG'],
   ['an order code', 'Order % shipped', 'ORD-2031-00417', 'ORD-2031-00982'],
@@ -215,6 +220,14 @@ test.each([
   ['it in 12ms', 'it in 7ms'],
 ])('in the words of the user, "%s" is not "%s"', async (was, is) => {
   expect((await ask(await replaying([[`Find ${was}`, 'Ok']]), `Find ${is}`)).status).toBe(400);
+});
+
+test.each([
+  ['is no longer shared', [1, 1], [1, 2]],
+  ['is now shared', [1, 2], [1, 1]],
+])('an id that %s between two rows is a miss', async (_, before, after) => {
+  const rows = (ids) => ids.map((id, at) => ({ title: 'ab'[at], user_id: id }));
+  expect(await replayed(rows(before), rows(after))).toBe('miss');
 });
 
 test('lines of JSON in another order are drift', async () => {

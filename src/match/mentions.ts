@@ -1,8 +1,9 @@
 import { pushTo } from '../base/lists.js';
 import { labelBefore, leadsToCount, namesId, namesMeasure, nounOf } from '../request/labels.js';
+import type { Change } from './aligned.js';
 import type { Pair } from './pairing.js';
 
-// An id that was asked for is no new one. A result that has another in its place is about something else.
+// Where a text mentions ids. One that was asked for is no new one: a result with another is about something else.
 
 /** The tokens of some text that could be ids, each with the labels that it has there. */
 export class Mentions {
@@ -17,6 +18,14 @@ export class Mentions {
 
   has(token: string): boolean {
     return this.#places.has(token);
+  }
+
+  /** Whether the text has a number under a key such as `order_id`, for that thing. */
+  hasId(number: string, noun: string): boolean {
+    return (this.#places.get(number) ?? []).some((at) => {
+      const label = labelBefore(this.#text, at);
+      return namesId(label) && nounOf(label) === noun;
+    });
   }
 
   /**
@@ -34,4 +43,19 @@ export class Mentions {
       return isSameThing || isUnlikelyByChance;
     });
   }
+}
+
+/** The numbers that a text has under an id's key, each with the thing that the key names. */
+function keyedIdsIn(text: string): { value: string; noun?: string }[] {
+  return Array.from(text.matchAll(/(?<=id\W{1,4})\d+\b/gi)).flatMap(({ 0: value, index }) => {
+    const label = labelBefore(text, index);
+    return namesId(label) ? { value, noun: nounOf(label) } : [];
+  });
+}
+
+/** The ids that two lines which differ in more seem to pair, since they have as many under such keys. */
+export function likelyPairs({ recorded, live }: Change, owner?: string): Pair[] {
+  const [was, is] = [keyedIdsIn(recorded), keyedIdsIn(live)];
+  if (was.length !== is.length) return [];
+  return was.map(({ value, noun = owner }, at) => ({ kind: 'id', from: value, to: is[at]?.value ?? value, noun }));
 }
