@@ -1,11 +1,12 @@
 import { Lexer, parseDocument } from 'yaml';
 import { canonical, type Json, sameJson } from '../base/json.js';
+import { lazy } from '../base/lazy.js';
 import { pushTo } from '../base/lists.js';
 import { entriesOf } from './cassette.js';
 import { Compactor, sharedIdOf } from './compact.js';
 import { isBlank, isSealed, soundExchange } from './documents.js';
 import { type Entry, exchangeId, requestDigestOf } from './entry.js';
-import type { Exchange } from './exchange.js';
+import type { Exchange, Mark } from './exchange.js';
 import { formatDocument, formatExchange, OWN_COMMENT, toYaml } from './format.js';
 import { type Shared, sharedIn } from './links.js';
 import { wordsOf } from './messages.js';
@@ -18,6 +19,8 @@ export interface Edit {
   remove?: string[];
   /** The ids are those of the file once its merge conflicts are resolved, so resolve them first. */
   resolve?: boolean;
+  /** Another shard may have made the same edit: add nothing twice, and keep the marks that it has added. */
+  merge?: boolean;
 }
 
 /** A document of the file being edited, and what becomes of it. It is parsed only if an edit may concern it. */
@@ -142,6 +145,23 @@ function successorOf(id: string, add: Exchange[], slots: Slot[]): Slot | undefin
   return left.find((slot) => isSealed(slot.bytes) && words.has(subjectOf(slot.entry.soundExchange)));
 }
 
+/** An edit without what is already done, given the file's entries by id. An id does not depend on marks. */
+function merged({ add, remove = [] }: Edit, present: Map<string, Entry>): Edit {
+  const fresh = add.flatMap((exchange) => {
+    const id = exchangeId(exchange);
+    const saved = present.get(id);
+    if (!saved) return exchange;
+    const varies = distinctMarks([...(saved.exchange.varies ?? []), ...(exchange.varies ?? [])]);
+    return remove.includes(id) ? { ...exchange, varies } : [];
+  });
+  return { add: fresh, remove: remove.filter((id) => fresh.length > 0 || present.has(id)) };
+}
+
+/** Some marks, each once. */
+export const distinctMarks = (marks: Mark[]): Mark[] => [
+  ...new Map(marks.map((mark) => [canonical({ ...mark }), mark])).values(),
+];
+
 /** A file after some edits. */
 export interface Edited {
   /** Its parts in order, or none if no exchange is left. */
@@ -153,8 +173,10 @@ export interface Edited {
 }
 
 /** Applies edits to the documents of a file. Those that no edit concerns keep their bytes. */
-export function applyEdits(before: Buffer[], edits: Edit[]): Edited {
+export function applyEdits(before: Buffer[], asked: Edit[]): Edited {
   const slots = entriesOf(before).map((entry) => new Slot(entry));
+  const present = lazy(() => new Map(slots.map(({ entry }) => [entry.id, entry])));
+  const edits = asked.map((edit) => (edit.merge ? merged(edit, present()) : edit));
   const ids = edits.flatMap(({ remove = [] }) => remove);
   const found = findSlots(slots, ids);
   const removed: Entry[] = [];

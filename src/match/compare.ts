@@ -157,8 +157,10 @@ function compareReasoning({ recorded, live, aligner, sameApi }: Compared): void 
 }
 
 function checkQuotes({ recorded, live, aligner }: Compared): void {
-  const quote =
-    aligner.changes.length > 0 && goneQuote(aligner.changes, recorded.said, () => textsOf(live, true).join('\n'));
+  if (aligner.changes.length === 0) return;
+  // A per-run value in a changed line is rebound, so the reply that is served does not quote it.
+  const served = aligner.rebinder(recorded.said).any(recorded.said);
+  const quote = goneQuote(aligner.changes, served, () => textsOf(live, true).join('\n'));
   if (!quote) return;
   const summary = `it quotes "${quote}", which the request no longer holds`;
   aligner.differences.push({ ...remark('quotes', 'miss', 'the recorded reply', summary), recorded: quote });

@@ -51,7 +51,7 @@ const TOKENS = {
   stamp: tokenPattern(/[A-Z][a-z]{0,2}(?: [ \d]?\d?(?: [\d:]*)?)?(?<!\dT)|(?:\d{8}[T_-])?\d*/, STAMP),
   timeSuffix: tokenPattern(/[.,]\d*| (?:GMT)?(?:[+-]\d*)?|/, TIME_SUFFIX),
   span: tokenPattern(/(?:\d[\d.]*(?: ?[mnµμu]?s[a-z]*| )?)?/, SPAN),
-  value: tokenPattern(/(?:[\p{L}\p{N}_][-.:/@+]?)*/u, VALUE),
+  value: tokenPattern(/(?:[\p{L}\p{N}_][-.:@+]?)*/u, VALUE),
   slashes: tokenPattern(/\\*/, /\\+|\//),
   space: tokenPattern(/[ \t]*/, /[ \t]*/),
   number: tokenPattern(/[\d.]*/, /\d+(?:\.\d+)*/),

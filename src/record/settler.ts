@@ -1,11 +1,9 @@
 import { MockllmError } from '../base/errors.js';
-import { canonical } from '../base/json.js';
 import { groupBy } from '../base/lists.js';
 import { count, oneLine } from '../base/text.js';
-import { Entry, exchangeId } from '../cassette/entry.js';
+import { distinctMarks, type Edit } from '../cassette/edit.js';
+import { Entry } from '../cassette/entry.js';
 import type { Exchange, Mark } from '../cassette/exchange.js';
-import { findCassettes, loadCassettes } from '../cassette/load.js';
-import type { Edit } from '../cassette/write.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import { type Comparison, compare } from '../match/compare.js';
 import { type Difference, describeDifference, withOutcome } from '../match/differences.js';
@@ -37,17 +35,9 @@ const isAcceptable = ({ kind, outcome }: Difference): boolean => outcome !== 'hi
 const describeMark = ({ after, value, shape }: Mark): string =>
   oneLine(`the ${shape} "${value}"${after ? ` after "${after}"` : ''} varies`, 200);
 
-const distinct = (marks: Mark[]): Mark[] => [...new Map(marks.map((mark) => [canonical({ ...mark }), mark])).values()];
-
-/** The edit that makes a change, given what its cassette holds now by id. Another shard may have made some of it. */
-function editFor({ entry, versions, marks, isNeeded }: Change, present: Map<string, Entry>): Edit[] {
-  if (marks.length > 0) {
-    const { exchange } = present.get(entry.id) ?? entry;
-    return [{ add: [{ ...exchange, varies: distinct([...(exchange.varies ?? []), ...marks]) }], remove: [entry.id] }];
-  }
-  const add = versions.filter((version) => !present.has(exchangeId(version)));
-  const remove = isNeeded || (add.length === 0 && !present.has(entry.id)) ? [] : [entry.id];
-  return add.length + remove.length > 0 ? [{ add, remove }] : [];
+function editFor({ entry, versions, marks, isNeeded }: Change): Edit {
+  if (marks.length > 0) return { add: [{ ...entry.exchange, varies: marks }], remove: [entry.id], merge: true };
+  return { add: versions, remove: isNeeded ? [] : [entry.id], merge: true };
 }
 
 const MOST_NOTES = 100;
@@ -101,7 +91,7 @@ export class Settler {
 
   #learn(change: Change, { pairs, differences }: Comparison): Difference[] {
     const marks = pairs.flatMap(({ mark }) => mark ?? []);
-    change.marks = distinct([...change.marks, ...marks]);
+    change.marks = distinctMarks([...change.marks, ...marks]);
     change.isNeeded ||= marks.length === 0;
     for (const mark of marks) this.#tell(`learned in ${change.entry.cassette.file}: ${describeMark(mark)}`);
     return differences;
@@ -145,15 +135,10 @@ export class Settler {
     return [...all.values()].filter(({ versions, marks }) => versions.length + marks.length > 0);
   }
 
-  /** The edits for each file as it is now, except to entries that are about to be removed. */
+  /** The edits for each file, except to entries that are about to be removed. */
   edits(removed: Entry[]): Map<string, Edit[]> {
     const files = groupBy(this.#changes(removed), ({ entry }) => entry.cassette.file);
-    const edits = Array.from(files, ([file, changes]): [string, Edit[]] => {
-      const entries = loadCassettes(findCassettes([file], true)).flatMap((cassette) => cassette.entries);
-      const present = new Map(entries.map((entry) => [entry.id, entry]));
-      return [file, changes.flatMap((change) => editFor(change, present))];
-    });
-    return new Map(edits.filter(([, list]) => list.length > 0));
+    return new Map(Array.from(files, ([file, changes]) => [file, changes.map(editFor)]));
   }
 
   /** What the changes are, for the summary. */

@@ -47,7 +47,7 @@ describe('--accept settles', () => {
       const [uuid, dir] = [randomUUID(), `/tmp/job-${code.slice(0, 6)}`];
       const row = { id: serial, uuid, code, at: new Date().toISOString(), file: `${dir}/a.txt`, ...extra };
       return {
-        messages: lookup(row, { instructions: `Today is ${day}. You work in ${dir}.${extra ? '\nBe kind.' : ''}` }),
+        messages: lookup(row, { instructions: `Today is ${day}. You work in ${dir}.${extra ? ' Be kind.' : ''}` }),
         reply: `Order #${serial} (${uuid}, ${code}) is in ${dir}/a.txt since ${day}.`,
       };
     };

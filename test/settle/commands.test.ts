@@ -79,6 +79,14 @@ describe('mockllm run', () => {
       expect(await run(flags, [], env)).toMatchObject({ code: 0 });
   });
 
+  test('lets shards accept side by side', async () => {
+    const { run } = await recordedProject();
+    const env = { RESULT: 'shelf 15' };
+    const shards = await Promise.all([1, 2, 3].map((nth) => run(['--accept', '--shard', `${nth}/3`], [], env)));
+    expect(shards.map(({ code }) => code)).toEqual([0, 0, 0]);
+    expect(await run(['--strict'], [], env)).toMatchObject({ code: 0 });
+  });
+
   test.each([
     ['--accept', '--learn'],
     ['--accept', '--record'],

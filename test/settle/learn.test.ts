@@ -37,6 +37,7 @@ describe('--learn marks a value, and a third run with another hits and is reboun
 
   test.each([
     ['a body', (name) => ['/v1/stores', { name, kind: 'plain' }]],
+    ['a path', (name) => [`/v1/stores/${name}/files`, { kind: 'plain' }]],
     ['a query', (name) => [`/v1/stores?name=${name}&kind=plain`, {}]],
   ])('in %s', async (_, request) => {
     const call = (name) => async (mock) => {
@@ -124,7 +125,9 @@ describe('a mark never stands for any text', () => {
     ['an object', { keeper: { name: 'lynx' } }],
     ['a word for a number', { shelf: 'unknown' }],
     ['a number for a word', { keeper: '12' }],
+    ['a name for a code', { bin: 'not_found' }],
     ['a word for a code', { bin: 'missing' }],
+    ['a number for a code', { bin: '0' }],
     ['the same value in another place', { weight: 977 }],
   ])('%s is a miss', async (_, changes) => {
     expect(await fails(await learned(), {}, row(changes))).toContain('the result of get_order');
@@ -166,6 +169,12 @@ describe('marks', () => {
       await fails(cassettes, {}, row(977, 'heron'));
     },
   );
+
+  test('can name just the last word before a value in prose', async () => {
+    const cassettes = await recorded([[lookup('It is on shelf 4821'), 'Found it.']]);
+    editCassettes(cassettes, (text) => text.replace('\nreply:', '\nvaries: [{ after: shelf, shape: number }]\nreply:'));
+    await replays(cassettes, lookup('It is on shelf 977'));
+  });
 
   test('can be edited', async () => {
     const cassettes = await shelved();
