@@ -12,6 +12,8 @@ import {
 import { SPAN } from '../request/elapsed.js';
 import { labelBefore, nounOf } from '../request/labels.js';
 import { findValues, mask, type RunValues } from '../request/masks.js';
+import { withNamedMarked } from '../secrets/named.js';
+import { REDACTED } from '../secrets/redactor.js';
 import { type Aligned, paired } from './aligned.js';
 import { type Pair, tokensIn } from './pairing.js';
 import type { Alignment, Surroundings } from './walk.js';
@@ -78,8 +80,16 @@ function hasOnlyMoved(recorded: Abridged, prints: FullPrint[], known: Map<string
   return (recorded.lines ?? []).every(({ values }) => values.every((value) => present.has(value) || !known.has(value)));
 }
 
-/** Aligns an abridged text with a live one. `spelledOut` gives the values that the rest of the recording holds. */
-export function alignAbridged(
+/** Aligns an abridged text with a live one, in which a dummy may stand where the recording has lost a secret. */
+export function alignAbridged(...[recorded, live, ...rest]: Parameters<typeof alignPrints>): Aligned {
+  const aligned = alignPrints(recorded, live, ...rest);
+  const marked = aligned.changes.length > 0 ? withNamedMarked(live, REDACTED) : live;
+  const retried = marked === live ? aligned : alignPrints(recorded, marked, ...rest);
+  return retried.changes.length < aligned.changes.length ? retried : aligned;
+}
+
+/** Aligns the prints of an abridged text with a live text. `spelledOut` gives the values that the rest of the recording holds. */
+function alignPrints(
   recorded: Abridged,
   live: string,
   { runs: [recordedRun, run], source }: Alignment,

@@ -28,7 +28,8 @@ export function nearestTo(live: LiveRequest, entries: Entry[]): Entry | undefine
     if ((http === undefined) !== (live.http === undefined) || when || queue) continue;
     const before = wordsOf(entry.head);
     const ofPrompt = likeness(wordSet(http === undefined ? prompt : before.join(' ')), livePrompt);
-    const ofFirst = before.length + words.length > 2 ? likeness(wordSet(before[0]), liveFirst) : ofPrompt;
+    const ofFirst =
+      before.length + words.length > 2 && !entry.isOrphan ? likeness(wordSet(before[0]), liveFirst) : ofPrompt;
     const score =
       (marker !== undefined && marker === live.marker ? 300 : 0) +
       100 * (ofPrompt + ofFirst) +

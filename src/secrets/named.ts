@@ -79,12 +79,15 @@ function matchAt(pattern: RegExp, text: string, at: number): string {
   return pattern.exec(text)?.[0] ?? '';
 }
 
+const nameEndingAt = (text: string, end: number): string =>
+  NAME_BEFORE.exec(text.slice(Math.max(0, end - 80), end))?.[0] ?? '';
+
 function assigned(
   text: string,
   { 0: lead, 1: ending = '', 2: closing = '', 3: sign = '', 4: quote = '', index }: RegExpExecArray,
 ): SecretSpan[] {
   const nameEnd = index + ending.length;
-  const name = NAME_BEFORE.exec(text.slice(Math.max(0, nameEnd - 80), nameEnd))?.[0] ?? '';
+  const name = nameEndingAt(text, nameEnd);
   if (!isSecretName(name)) return [];
   const start = index + lead.length;
   const startsLine = sign === '=' && !quote && (text[nameEnd - name.length - 1] ?? '\n') === '\n';
@@ -94,6 +97,22 @@ function assigned(
   // In JSON, a bare value that is no number is `null` or the like, and in code a quoted name's is an expression.
   if (closing && !quote && !/^\d+$/.test(value)) return [];
   return isSecretValue(name, value, quote !== '' || isSetting) ? [[start, start + value.length]] : [];
+}
+
+const ANY_VALUE = new RegExp(
+  String.raw`(${NAME_END})${THEN_VALUE}\\*["']?[ \t]{0,20}[:=][ \t]{0,20}\\*["']?(?:Bearer +)?(?!(?:null|undefined|None)\b)([^\s"'\\,;&{}[\]]+)`,
+  'gi',
+);
+
+/** A text with `mark` for each value under a secret's name, even a dummy that would not be redacted. */
+export function withNamedMarked(text: string, mark: string): string {
+  let [marked, at] = ['', 0];
+  for (const { 0: all, 1: ending = '', 2: value = '', index } of text.matchAll(ANY_VALUE)) {
+    if (!isSecretName(nameEndingAt(text, index + ending.length))) continue;
+    marked += text.slice(at, index + all.length - value.length) + mark;
+    at = index + all.length;
+  }
+  return marked + text.slice(at);
 }
 
 /** Where a text gives a secret under a name that says so, or as the password in a URL. Code and placeholders stay. */

@@ -233,7 +233,7 @@ describe('a link that was broken by hand', () => {
     ],
     ['a range that runs backwards', (text) => text.replace('prompt: B', 'earlier: [{again: 2-1}]\n$&'), /not fit/],
     ['a range with no link', (text) => text.replace('prompt: A', 'earlier: [{again: 1-2}]\n$&'), /needs continues/],
-  ])('is named by check, and never answers: %s', async (name, edit, message) => {
+  ])('is named by check, and never answers: %s', async (_, edit, message) => {
     const { dir } = await record(answering('Said'), async (recorder) => {
       for (const messages of turns) await ask(recorder, messages, { cassette: 'c' });
     });
@@ -241,6 +241,6 @@ describe('a link that was broken by hand', () => {
     expect(brokenIn(load(join(dir, 'c.yaml')))[0].message).toMatch(message);
     const { status, error } = await ask(await serve({ cassettes: dir }), turns[1]);
     expect(status).toBe(400);
-    if (name !== 'a missing parent') expect(error).toMatch(message);
+    expect(error).toMatch(message);
   });
 });

@@ -42,7 +42,7 @@ describe.each(['text', 'digest'])('a secret in a result that is stored as %s', (
     async (_, spell) => {
       const { dir } = await record(answering('Seen'), (server) => ask(server, shown(spell(SECRET))), { results });
       expect(textIn(dir)).not.toContain(SECRET);
-      for (const secret of results === 'text' ? [OTHER, 'test'] : [OTHER]) {
+      for (const secret of [OTHER, 'test']) {
         const { said, error } = await ask(await serve({ cassettes: dir }), shown(spell(secret)));
         expect(error ?? said).toBe('Seen');
       }
