@@ -107,8 +107,27 @@ function compareCalls(sides: Sides, was: MessageItem[], is: MessageItem[]): { ca
   });
 }
 
+const isSameItem = (was: MessageItem, is: MessageItem = {}): boolean =>
+  was.tool === is.tool &&
+  was.id === is.id &&
+  was.args === is.args &&
+  was.result === is.result &&
+  was.failed === is.failed;
+
+const areSame = (was: MessageItem[], is: MessageItem[]): boolean =>
+  was.length === is.length && was.every((item, at) => isSameItem(item, is[at]));
+
+/** Whether two rounds are the very same, as most are. */
+const isSameRound = (was: Round, is: Round): boolean =>
+  was.text === is.text &&
+  was.attachments === is.attachments &&
+  was.references.length + is.references.length === 0 &&
+  areSame(was.calls, is.calls) &&
+  areSame(was.results, is.results);
+
 function compareRound(context: Context, was: Round, is: Round): void {
   const { aligner, recorded, live } = context;
+  if (isSameRound(was, is)) return;
   // Clients join the parts of a reply in their own ways, and another API has other stored items.
   if (was.text !== is.text && was.text.replace(/\s+/g, '') !== is.text.replace(/\s+/g, ''))
     aligner.text(was.text.trim(), is.text.trim(), REPLY);
@@ -164,7 +183,8 @@ export function compareMessages(sides: Sides, replies: boolean): void {
         sorted.rounds.filter(({ after }) => !isCompacted || after > promptAt),
       )
     : [];
-  const context = { ...sides, userMentions: lazy(() => new Mentions(live.words.join('\n'))) };
+  const userMentions = lazy(() => new Mentions(live.words.join('\n')));
+  const context = { recorded, live, aligner, redactor: sides.redactor, userMentions };
   let compared = 0;
   const compareWordsUpTo = (end: number): void => {
     for (; compared < Math.min(end, count); compared++) compareWords(sides, compared);

@@ -48,6 +48,7 @@ export interface CompareOptions {
 }
 
 const UNNOTICED = { kind: 'unnoticed', outcome: 'hit' } as const;
+const CONTEXT = { ...UNNOTICED, part: 'injected context', source: 'data' } as const;
 
 const remark = (
   kind: Difference['kind'],
@@ -146,8 +147,7 @@ function compareSettings(sides: Compared): boolean {
 
 /** What an agent injects is no difference, but it gives pairs and tells recordings apart. */
 function compareContext({ recorded, live, aligner }: Sides): void {
-  const [was = '', is = ''] = [recorded, live].map(({ sorted }) => sorted.context.join('\n'));
-  aligner.text(was, is, { ...UNNOTICED, part: 'injected context', source: 'data' });
+  aligner.text(recorded.sorted.context.join('\n'), live.sorted.context.join('\n'), CONTEXT);
 }
 
 function compareReasoning({ recorded, live, aligner, sameApi }: Compared): void {

@@ -106,6 +106,55 @@ function breakTie(tied: Tried[], stored: StoredRequests): Takes | NoHit {
   return new Set(tied.map(driftOf)).size > 1 ? { ambiguous: lists } : agreedAnswer(lists, stored);
 }
 
+/** Compares a request with some takes, by one of them. */
+function tryTakes(live: LiveRequest, takes: TakeList, entry: Entry, options: MatchOptions, contested: boolean): Tried {
+  // Spreading the options would cost more than comparing a short request does.
+  const { stored, earlier, inherited, learning, waives } = options;
+  const comparison = compare(stored.of(entry), live, {
+    rules: live.rules,
+    earlier,
+    inherited,
+    learning,
+    waives,
+    contested,
+  });
+  return { entry, takes, comparison };
+}
+
+/** Compares a request with ever more recordings, until one is as near as any could be. */
+function search(
+  live: LiveRequest,
+  found: Iterable<Candidates | undefined>,
+  options: MatchOptions,
+  usable?: (entry: Entry) => boolean,
+): Tried[] {
+  const tried = new Map<Entry, Tried>();
+  for (const candidates of found) {
+    if (!candidates) continue;
+    for (const selection of candidates.selections(live, options.stored)) {
+      const contested = tried.size > 0 || candidates.entries.length > (selection[0]?.length ?? 0);
+      const fresh = selection
+        .filter(([first]) => !tried.has(first) && usable?.(first) !== false)
+        .map((takes) => tryTakes(live, takes, takes[0], options, contested));
+      for (const one of fresh) tried.set(one.entry, one);
+      if (fresh.some(isClean)) return [...tried.values()];
+    }
+  }
+  return [...tried.values()];
+}
+
+/**
+ * A recording of format 1 cannot tell a changed result from a per-run value, so it answers either. Where one of format 2
+ * has found the conversation to differ, only the very results of the older one let it answer.
+ */
+function withoutBlind(all: Tried[]): Tried[] {
+  const isBlind = ({ comparison }: Tried): boolean =>
+    comparison.differences.some(({ kind, outcome }) => kind === 'results' && outcome === 'hit');
+  const hasFoundFault = (one: Tried): boolean =>
+    misses(one) && one.comparison.differences.every(({ foreign }) => !foreign);
+  return all.length > 1 && all.some(hasFoundFault) ? all.filter((one) => !isBlind(one) || misses(one)) : all;
+}
+
 /** Chooses among some recordings: the one with the fewest differences answers, and a tie is a miss. */
 export function choose(
   live: LiveRequest,
@@ -113,32 +162,16 @@ export function choose(
   options: MatchOptions,
   usable?: (entry: Entry) => boolean,
 ): Hit | NoHit {
-  const { stored, next } = options;
-  const compared = (entry: Entry, contested: boolean): Compared => ({
-    entry,
-    comparison: compare(stored.of(entry), live, { ...options, rules: live.rules, contested }),
-  });
-  const tried = new Map<Entry, Tried>();
-  search: for (const candidates of found) {
-    for (const selection of candidates?.selections(live, stored) ?? []) {
-      const contested = tried.size > 0 || (candidates as Candidates).entries.length > (selection[0]?.length ?? 0);
-      const fresh = selection.filter(([first]) => !tried.has(first) && usable?.(first) !== false);
-      for (const takes of fresh) {
-        tried.set(takes[0], { ...compared(takes[0], contested), takes });
-      }
-      if (fresh.some(([first]) => isClean(tried.get(first) as Tried))) break search;
-    }
-  }
-  const [best, ...tied] = nearestOf([...tried.values()]);
+  const nearest = nearestOf(withoutBlind(search(live, found, options, usable)));
+  const [best] = nearest;
   if (!best || misses(best)) return { refused: best };
-  const answer = tied.length > 0 ? breakTie([best, ...tied], stored) : { takes: best.takes, twins: [] };
+  const answer = nearest.length > 1 ? breakTie(nearest, options.stored) : { takes: best.takes, twins: [] };
   if (!('takes' in answer)) return answer;
   // A take's own reply decides what is rebound, what it quotes, and which tools it needs.
-  const entry = answer.takes[next?.(answer.takes) ?? 0] as Entry;
-  const due = tried.get(entry) ?? compared(entry, false);
-  return misses(due)
-    ? { refused: due }
-    : { takes: answer.takes, twins: answer.twins, entry, comparison: due.comparison };
+  const { takes, twins } = answer;
+  const entry = takes[options.next?.(takes) ?? 0] as Entry;
+  const due = nearest.find((one) => one.entry === entry) ?? tryTakes(live, takes, entry, options, false);
+  return misses(due) ? { refused: due } : { takes, twins, entry, comparison: due.comparison };
 }
 
 /** Finds the recording that answers a request. It changes nothing, so a miss consumes nothing. */

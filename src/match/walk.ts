@@ -49,7 +49,7 @@ const TOKENS = {
   idPart: tokenPattern(/[A-Za-z\d]*/, /[A-Za-z\d]+/),
   timeOfDay: tokenPattern(/[\d:]*/, /\d\d?:\d\d(?::\d\d)?/),
   stamp: tokenPattern(/[A-Z][a-z]{0,2}(?: [ \d]?\d?(?: [\d:]*)?)?(?<!\dT)|(?:\d{8}[T_-])?\d*/, STAMP),
-  timeSuffix: tokenPattern(/[.,]\d*| (?:GMT)?(?:[+-]\d*)?|/, TIME_SUFFIX),
+  timeSuffix: tokenPattern(/[.,]\d*| [A-Z]{0,4}(?:[+-]\d*)?|/, TIME_SUFFIX),
   span: tokenPattern(/(?:\d[\d.]*(?: ?[mnµμu]?s[a-z]*| )?)?/, SPAN),
   value: tokenPattern(/(?:[\p{L}\p{N}_][-.:@+]?)*/u, VALUE),
   slashes: tokenPattern(/\\*/, /\\+|\//),

@@ -25,8 +25,9 @@ export const DATE = String.raw`(?<![A-Za-z\d])(?:${WEEKDAY},? )?(?:\d{4}[-/]\d\d
 /** Anything that may be a time of day, or a Unix time in seconds or milliseconds. */
 export const TIME = String.raw`(?<![\d:]|[\dTC][+-])\d{1,2}:\d\d(?::\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d(?!:))?)?(?:[ \u202f]?[AaPp][Mm]\b)?(?!\d)|\b[12]\d{9}(?:\d{3})?\b`;
 
-/** What may follow a time that `TIME` matches: the fraction of a Unix time or of a log's, or an offset. */
-export const TIME_SUFFIX = /\.\d+|,\d{3}(?=[ \]])| (?:GMT)?[+-]\d{4}\b(?: \([A-Za-z ]+ Time\))?/y;
+/** What may follow a time that `TIME` matches: the fraction of a Unix time or of a log's, an offset, or the zone in `date`'s output. */
+export const TIME_SUFFIX =
+  /\.\d+|,\d{3}(?=[ \]])| (?:GMT)?[+-]\d{4}\b(?: \([A-Za-z ]+ Time\))?| (?:[A-Z]{3,4}|[+-]\d\d)(?= \d{4}\b)/y;
 
 /** Times as `ls` and syslog print them, as file names have them, and Unix times finer than milliseconds. */
 export const STAMP = /[A-Z][a-z]{2} [ \d]\d \d\d:\d\d(?::\d\d)?|(?:\d{8}[T_-]?\d{6}|\d{16}|\d{19})(?!\d)/y;

@@ -37,6 +37,12 @@ function resultMessage({ id, text, documents = [], failed }: Result, call?: Mess
 
 /** Results in the order of their calls, since tools that run at once finish in any order. Those calls leave `open`. */
 function inCallOrder(results: Result[], open: Set<MessageItem>): MessageItem[] {
+  const calls = [...open];
+  // As a rule they are in order already.
+  if (results.length === calls.length && results.every(({ id }, at) => id === calls[at]?.id)) {
+    open.clear();
+    return results.map((result, at) => resultMessage(result, calls[at]));
+  }
   const unpaired = new Set(results);
   const answers = new Map<MessageItem, MessageItem[]>(Array.from(open, (call) => [call, []]));
   for (const namesCall of NAMES_CALL)

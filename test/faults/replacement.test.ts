@@ -162,6 +162,25 @@ describe.each([
   });
 });
 
+test('a leftover of format 1 does not answer a result that the new recording finds changed', async () => {
+  const dir = folder();
+  cpSync(`${ROOT}/test/cassette/format-1/all.yaml`, `${dir}/all.yaml`);
+  const { path, body } = format1[1];
+  const request = JSON.parse(body);
+  const post = (server, content = request.messages.at(-1).content) =>
+    send(server.url + path, {
+      body: JSON.stringify({
+        ...request,
+        messages: request.messages.with(-1, { ...request.messages.at(-1), content }),
+      }),
+    });
+  await record(model('New'), (server) => post(server, 'fixed'), { cassettes: dir });
+  const server = await serve({ cassettes: dir });
+  const statuses = [];
+  for (const content of ['fixed', undefined, 'broken']) statuses.push((await post(server, content)).status);
+  expect(statuses).toEqual([200, 200, 400]);
+});
+
 test('recording with `prune` leaves only the new conversation', async () => {
   const { dir } = await record(model('Old'), apples);
   const prune = async (recorder) => [await pears(recorder), await recorder.close({ passed: true, prune: true })];

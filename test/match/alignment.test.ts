@@ -67,6 +67,7 @@ const UNQUOTED = [
   ["a log's time", '% INFO ready', '2031-03-04 10:15:29,870', '2031-04-19 16:42:07,002'],
   ["syslog's time", '% host ready', 'Mar  4 10:15:29', 'Apr 19 16:42:07'],
   ['a time in another zone', 'Date: %', 'Tue, 04 Mar 2031 11:15:29 +0100', 'Sat, 19 Apr 2031 16:42:07 +0000'],
+  ["`date`'s output in another zone", '%', 'Tue Mar  4 10:15:29 UTC 2031', 'Sat Apr 19 19:42:07 +03 2031'],
   ['a timing in another unit', 'Duration  % (tests 3)', '980ms', '1.21s'],
   ["the shell's timing", 'real\t0m%s', '0.123', '1.870'],
   ['a timing under a key', '{"duration_ms":%}', '12', '340.5'],
