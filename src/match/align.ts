@@ -79,11 +79,35 @@ function alignLine(recorded: string, live: string, rules: Alignment, around: Sur
   return pairs && !isRewrite(pairs) ? paired(pairs) : changed(recorded, live, rules, around.key);
 }
 
+const linesOf = (text: string): string[] => text.split('\n').filter((line) => line.trim());
+
+/**
+ * A text's lines, with those of each record of `label: value` lines joined. A value that has moved to another record is
+ * no mere change of order.
+ */
+function recordsOf(text: string): string[] {
+  const lines = linesOf(text);
+  const labels = lines.map((line) => /^\W*([\p{L}][\p{L} _-]{0,30})[:=]/u.exec(line)?.[1]);
+  const first = labels.findIndex((label, at) => label !== undefined && at < 20 && labels.includes(label, at + 2));
+  const opens = (at: number): boolean => at <= first || labels[at] === labels[first];
+  if (first < 0 || labels[first + 1] === undefined || opens(first + 1)) return lines;
+  const records: string[][] = [];
+  for (const [at, line] of lines.entries()) {
+    if (opens(at) || labels[at] === undefined) records.push([]);
+    records.at(-1)?.push(line);
+  }
+  return records.map((record) => record.sort().join('\n'));
+}
+
 function alignLines(recorded: string, live: string, rules: Alignment, around: Surroundings): Aligned {
   if (recorded === live) return paired();
-  const [before = [], now = []] = [recorded, live].map((text) => text.split('\n').filter((line) => line.trim()));
-  const align: Rows['align'] = (was, is, some) => alignLine(before[was] ?? '', now[is] ?? '', some, around);
-  return alignRows({ counts: [before.length, now.length], texts: () => [before, now], align }, rules);
+  const by = (split: (text: string) => string[]): Aligned => {
+    const [before, now] = [split(recorded), split(live)];
+    const align: Rows['align'] = (was, is, some) => alignLine(before[was] ?? '', now[is] ?? '', some, around);
+    return alignRows({ counts: [before.length, now.length], texts: () => [before, now], align }, rules);
+  };
+  const byLine = by(linesOf);
+  return byLine.moved && byLine.changes.length === 0 ? { ...by(recordsOf), moved: true } : byLine;
 }
 
 /** Aligns two texts by the JSON or the tables in them, if they have as many. */

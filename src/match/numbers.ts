@@ -23,8 +23,12 @@ const BARE_ID = '';
 /** The things that a request has a number under, such as `quantity`. `undefined` stands for no label. */
 export type Things = Set<string | undefined>;
 
-/** For each of some numbers that these texts hold, the things that they have it under. */
-export function thingsNumbered(numbers: { has(number: string): boolean }, texts: string[]): Map<string, Things> {
+/** For each of some numbers that these texts hold, the things that they have it under. An id that is new in `pairs` is not one. */
+export function thingsNumbered(
+  numbers: { has(number: string): boolean },
+  texts: string[],
+  pairs: Pair[],
+): Map<string, Things> {
   const things = new Map<string, Things>();
   for (const text of texts) {
     for (const { 0: number, index } of text.matchAll(/(?<![\w.])\d+(?!\w|\.\d)/g)) {
@@ -36,6 +40,7 @@ export function thingsNumbered(numbers: { has(number: string): boolean }, texts:
       );
     }
   }
+  for (const { kind, to } of pairs) if (kind === 'id') things.get(to)?.delete(BARE_ID);
   return things;
 }
 

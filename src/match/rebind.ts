@@ -22,7 +22,8 @@ export interface RebindContext {
 /** Kinds whose values are found by a pattern of their own, though they may be numbers or single tokens. */
 const SPELLED = /^(?:folder|slug|port|marker|date|time)$/;
 
-const NUMBER = /(?<![\w.,:]|\d-)\d+(?![\w]|[.,:-]\d)|(?<=[A-Za-z]:)\d+(?![\w]|[.,:-]\d)|(?<![\w.])\d+(?=[mnµμu]?s\b)/g;
+const NUMBER =
+  /(?<![\w.,:]|\d-)\d+(?![\w]|[.,:-]\d)|(?<=[A-Za-z"']:)\d+(?![\w]|[.,:-]\d)|(?<![\w.])\d+(?=[mnµμu]?s\b)/g;
 
 /** Finds paths that were recorded on Windows and now lie elsewhere, so that the rest of their slashes must turn. */
 function pathsToTurn(rebindings: Pair[]): RegExp | undefined {
@@ -50,7 +51,7 @@ export class Rebinder {
   readonly #tokens = new Map<string, { pair: Pair; to: string }>();
   readonly #tokenLengths: number[];
   readonly #numbers = new Map<string, Pair[]>();
-  readonly #kept = lazy(() => thingsNumbered(this.#numbers, this.#context.request()));
+  readonly #kept = lazy(() => thingsNumbered(this.#numbers, this.#context.request(), this.#pairs));
   readonly #leaning?: RegExp;
 
   constructor(pairs: Pair[], context: RebindContext, used = new Set<Pair>()) {

@@ -55,6 +55,8 @@ function shareDiffering(one: string, other: string): number {
 function areRandom(one: string, other: string, shortest: number): boolean {
   if (/^\d+$/.test(one + other) || Math.abs(one.length - other.length) > 2 || one.length > LENGTH.most) return false;
   if (LONG_ID.test(one) && LONG_ID.test(other)) return true;
+  // Names of one family end alike, as `m5a2xlarge` and `c6g4xlarge` do.
+  if (/[a-z]{5}$/.test(one) && other.endsWith(one.slice(-5))) return false;
   const differing = shareDiffering(one, other);
   if (differing * one.length < 3) return false;
   const random = [one, other].filter((token) => looksRandom(token, shortest)).length;

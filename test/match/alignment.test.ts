@@ -236,6 +236,23 @@ test('lines of JSON in another order are drift', async () => {
   expect(await replayed(lines.join('\n'), lines.toReversed().join('\n'))).toBe('Ok (drift)');
 });
 
+test.each([
+  ['records in another order are drift', 'name: Bob\nowes: 9\nname: Ann\nowes: 5', 'Ok (drift)'],
+  ['the lines of each record in another order are drift', 'owes: 5\nname: Ann\nowes: 9\nname: Bob', 'Ok (drift)'],
+  ['values that have changed records are a miss', 'name: Ann\nowes: 9\nname: Bob\nowes: 5', 'miss'],
+])('%s', async (_, after, expected) => {
+  expect(await replayed('name: Ann\nowes: 5\nname: Bob\nowes: 9', after)).toBe(expected);
+});
+
+test('names that end alike are no generated ids', async () => {
+  expect(await replayed({ type: 'm5a2xlarge' }, { type: 'c6g4xlarge' })).toBe('miss');
+});
+
+test('an id that the next row now has is still rebound', async () => {
+  const rows = (first) => ['a', 'b'].map((title, at) => ({ id: first + at, title }));
+  expect(await replayed(rows(1), rows(2), { tool: 'query', reply: '{"id":2} or #1' })).toBe('{"id":3} or #2');
+});
+
 describe('a result past the size cap', () => {
   const rows = (first) =>
     Array.from({ length: 4000 }, (_, at) => ({ id: first + at, name: `Customer ${at}`, n: at % 7 }));
