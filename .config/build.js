@@ -44,7 +44,11 @@ const results = await Promise.all([
   buildCli(common),
   build({
     ...common,
-    entryPoints: { 'request-shapes': 'src/protocols/request-shapes/index.ts' },
+    entryPoints: {
+      'request-shapes': 'src/protocols/request-shapes/index.ts',
+      certificates: 'src/transport/certificates.ts',
+      preload: 'src/transport/preload.ts',
+    },
     format: 'cjs',
     outExtension: { '.js': '.cjs' },
     minify: true,

@@ -3,7 +3,9 @@ import type { Entry } from '../cassette/entry.js';
 import type { Fault, Step, When } from '../cassette/exchange.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import type { Hit, NoHit, Takes } from '../match/match.js';
+import { providerAt } from '../protocols/hosts.js';
 import { modelList, providerOf } from '../protocols/providers.js';
+import { senderOf } from '../protocols/senders.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { promptOf } from '../request/position.js';
 import type { Take } from '../wire/take.js';
@@ -230,7 +232,8 @@ export class Answers {
   #builtIn({ call }: LiveRequest): Answer | undefined {
     const { method, path, headers } = call;
     const provider = providerOf(path, headers);
-    if (method !== 'GET' || modelList(provider, path, []) === undefined) return undefined;
+    const isOtherService = call.intercepted && !providerAt(call.origin) && senderOf('', headers) === undefined;
+    if (method !== 'GET' || isOtherService || modelList(provider, path, []) === undefined) return undefined;
     return {
       source: 'built-in',
       written: { raw: modelList(provider, path, [...new Set([...this.#models, ...this.#store.set.models()])]) },

@@ -3,7 +3,7 @@ import { MockllmError } from '../base/errors.js';
 import { canonical, isObject, type Json } from '../base/json.js';
 import type { Cassette } from './cassette.js';
 import { isSealed } from './documents.js';
-import { type Exchange, FORMAT_VERSION, type Head } from './exchange.js';
+import { type Exchange, FORMAT_VERSION, type Head, type Wire } from './exchange.js';
 import { continued } from './links.js';
 import { isRange, messagesIn, plainFormOf } from './messages.js';
 import { parseExchange } from './parse.js';
@@ -178,6 +178,18 @@ export class Entry {
     }
     const { wire, request } = this.document;
     return { at: wire?.clock ?? wire?.at, vars: request?.vars ?? {} };
+  }
+
+  /** Where it was recorded from. A hand-written reply has an origin if its request line does. */
+  get source(): Pick<Wire, 'origin' | 'upstream'> {
+    if (!this.#document && isSealed(this.bytes)) {
+      const origin = peekNested(this.bytes, 'wire', 'origin', '');
+      const upstream = origin && peekNested(this.bytes, 'wire', 'upstream', '');
+      if (typeof origin === 'string' && typeof upstream === 'string')
+        return { origin: origin || undefined, upstream: upstream || undefined };
+    }
+    const { wire, http = '' } = this.soundDocument ?? {};
+    return { origin: wire?.origin ?? /^\w+ (https?:\/\/[^/?\s]+)/.exec(http)?.[1], upstream: wire?.upstream };
   }
 
   /** Whether it is a turn of the queue. */

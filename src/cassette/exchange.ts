@@ -176,6 +176,8 @@ export interface Wire {
   at?: string;
   clock?: string;
   digest?: string;
+  origin?: string;
+  upstream?: string;
   status?: number;
   headers?: Record<string, string>;
   framing?: string;

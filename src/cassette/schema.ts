@@ -153,6 +153,8 @@ const wireSchema = only({
   at: text,
   clock: text,
   digest: text,
+  origin: text,
+  upstream: text,
   status: v.optional(numeric(200, 999)),
   headers,
   framing: text,

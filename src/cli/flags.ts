@@ -34,6 +34,8 @@ export function withServerFlags(command: Command, defaultPort: number): Command 
     new Option('--speed <factor>', 'how much faster than recorded to play, or max (default: 1)'),
     new Option('--strict', 'fail on drift, unused exchanges and request warnings'),
     repeated('--allow <kind>', 'treat changed results, history, quotes or instructions as drift'),
+    repeated('--intercept <host[=url]>', 'catch calls to this host too; =url says where to forward them'),
+    new Option('--offline', 'refuse hosts that are not intercepted, and fail the run'),
     new Option('--no-conformance', 'accept requests that the provider would refuse'),
     new Option('--fallback <text>', 'answer whatever nothing else does'),
     repeated('--model <name>', 'add a model to the model list'),
@@ -53,7 +55,10 @@ export function withServerFlags(command: Command, defaultPort: number): Command 
 /** Adds the flags of a command that can record. */
 export function withRecordingFlags(command: Command): Command {
   return group(command, 'Recording:', [
-    repeated('--upstream <name|url>', 'a provider (openai, anthropic, gemini, …), a URL, or api=url'),
+    repeated(
+      '--upstream <name|url>',
+      'a provider (openai, anthropic, …), a URL, or api=url (default: where the client aimed)',
+    ),
     new Option('--missing', 'serve what is recorded without drift, and record the rest'),
     new Option('--force', 'let an error replace a good recording'),
     repeated('--passthrough <path>', 'forward this path unrecorded, WebSockets included'),
@@ -61,7 +66,18 @@ export function withRecordingFlags(command: Command): Command {
 }
 
 /** Lists that flags add to. Any other flag replaces the config's value. */
-const ADDED = ['allow', 'mask', 'redact', 'context', 'model', 'blind', 'rejectKey', 'cors', 'passthrough'] as const;
+const ADDED = [
+  'allow',
+  'intercept',
+  'mask',
+  'redact',
+  'context',
+  'model',
+  'blind',
+  'rejectKey',
+  'cors',
+  'passthrough',
+] as const;
 
 /** The flags given that are also config keys, checked; and the config with those flags laid over it. */
 export function optionsOf(command: Command, paths: string[] = []): { flags: Config; config: Config; merged: Config } {

@@ -76,7 +76,8 @@ function program(exit: (code: number) => void): Command {
       'after',
       examples(
         'mockllm run -- npm test',
-        'mockllm run --record --upstream openai -- npm test',
+        'mockllm run --record -- npm test',
+        'mockllm run --record --intercept api.tavily.com -- npm test',
         'mockllm run --speed max --strict --cassettes tests/cassettes -- pytest',
         'mockllm run --report shard-1.json -- npx playwright test --shard 1/3',
       ),

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { shellQuote } from '../base/text.js';
-import type { CommandFor } from '../match/miss.js';
+import type { CommandFor } from '../match/commands.js';
 import type { Redactor } from '../secrets/redactor.js';
 
 /** The flags that a suggested command leaves out: those that change cassettes, and the one that is a secret. */
@@ -29,10 +29,12 @@ function flagsOf(command: Command, redactor: Redactor): string[] {
 /** Gives the command that repeats a `run` in another mode, with the same flags. */
 export function rerun(command: Command, words: string[], hasUpstream: boolean): CommandFor {
   const whole = words.map(shellQuote).join(' ');
-  return (mode, upstream, redactor) =>
+  return (mode, upstreams, redactor) =>
     [
       `mockllm run --${mode}`,
-      ...(mode === 'missing' && !hasUpstream ? ['--upstream', upstream] : []),
+      ...(mode === 'missing' && !hasUpstream
+        ? upstreams.flatMap((upstream) => ['--upstream', shellQuote(upstream)])
+        : []),
       ...flagsOf(command, redactor),
       '--',
       whole.length > LONGEST_COMMAND || whole.includes('\n') ? '<command>' : whole,

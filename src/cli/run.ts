@@ -5,8 +5,8 @@ import spawn from 'cross-spawn';
 import { messageOf } from '../base/errors.js';
 import { describeSummary } from '../journal/describe.js';
 import { verdictOf } from '../journal/verdict.js';
-import { baseUrlChanges, dummyCredentials } from '../protocols/environment.js';
 import { modeOf, serverOptions } from '../server/config.js';
+import { baseUrlsAndKeys } from '../server/environment.js';
 import { startSession } from '../server/start.js';
 import { filterIn, parseShard, shardIn, tooFewUsed } from '../upkeep/coverage.js';
 import { optionsOf } from './flags.js';
@@ -18,6 +18,10 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 
 /** How long a command has to end by itself on a signal that it may already have had from the terminal. */
 const CLEAN_UP_MS = 1500;
+
+const NO_REQUESTS = `there are cassettes, but the command made no request, so nothing was checked. Either it ran no test that calls a
+model, or its client went past mockllm: it may run in a container or a server that was started earlier, have a cleaned
+environment, or call a host that needs --intercept. See docs/interception.md`;
 
 /** Runs a command on this terminal, passing signals on. Its code is what a shell would report. */
 function execute([file = '', ...args]: string[], env: NodeJS.ProcessEnv): Promise<{ code: number; whole: boolean }> {
@@ -50,21 +54,20 @@ export async function run(command: Command, words: string[]): Promise<number> {
   const options = { ...merged, ...modeOf(flags, config), watch: false };
   const shard = given.shard === undefined ? shardIn(words) : parseShard(given.shard);
   const filter = given.unfiltered ? undefined : filterIn(words);
-  const { mock, session } = await startSession(serverOptions(options), {
+  const { mock, session, interception } = await startSession(serverOptions(options), {
     staged: true,
+    tunnels: true,
     commandFor: rerun(command, words, Boolean(options.upstream?.length)),
   });
   const writeReports = await startReports(options.report, mock, session);
   const flush = logExchanges(mock, options.quiet);
-  const { env } = process;
-  const { code, whole } = await execute(words, {
-    ...env,
-    ...baseUrlChanges(mock.url, env),
-    ...(!options.record && dummyCredentials(env)),
-  });
+  const env = { ...process.env, ...baseUrlsAndKeys(session, mock.url), ...interception?.trust, ...interception?.proxy };
+  const { code, whole } = await execute(words, env);
 
   const partial =
     shard && shard.total > 1 ? 'it is one shard of several; give `mockllm prune` the report of each' : filter;
+  const isSilent = Object.keys(mock.summary().counts).length === 0 && session.store.set.entries.length > 0;
+  if (isSilent && whole && !partial) session.journal.problem(NO_REQUESTS);
   const used = session.store.set.entries.length - session.store.unused().length + (mock.summary().counts.recorded ?? 0);
   const doubt = partial ?? (given.unfiltered ? undefined : tooFewUsed(used, session.store.unused().length));
   const summary = await mock.close({ passed: whole, prune: options.prune && !doubt });

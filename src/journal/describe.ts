@@ -63,7 +63,7 @@ function explained(title: string, messages: string[]): string[] {
 
 /** A run's summary as text. Unused exchanges are listed only where they fail the run. */
 export function describeSummary(
-  { counts, misses, refusals, drift, failingDrift, warnings, notes, problems, unused }: Summary,
+  { counts, misses, refusals, drift, failingDrift, warnings, notes, problems, unused, tunnelled }: Summary,
   strict = false,
 ): string {
   const totals = COUNTED.flatMap(([sources, one, many]) => {
@@ -79,6 +79,7 @@ export function describeSummary(
     ...explained('Drift that fails the run', failingDrift),
     ...section('Warnings', warnings),
     ...section('Unused', strict ? unused : []),
+    ...section('Reached without mockllm (--intercept records a host, --offline refuses it)', tunnelled),
     ...section('Notes', notes),
     ...section('Problems', problems),
   ].join('\n');

@@ -99,4 +99,6 @@ export interface Summary {
   problems: string[];
   /** The exchanges that answered nothing, as `file:line`. */
   unused: string[];
+  /** The hosts that were reached without being intercepted, as `host:port`. */
+  tunnelled: string[];
 }

@@ -120,10 +120,10 @@ export class Journal implements TraceOwner {
   }
 
   /** The run so far, without secrets, even those that were learned after its lines were written. */
-  summary(problems: string[], notes: string[], unused: Entry[]): Summary {
+  summary(problems: string[], notes: string[], unused: Entry[], tunnelled: string[] = []): Summary {
     const places = unused.map(({ place }) => place);
     const { counts, ...lists } = this.tally.summary(problems, notes, places);
-    return { counts, ...this.secrets.redactor.deep(lists) };
+    return { counts, ...this.secrets.redactor.deep({ ...lists, tunnelled }) };
   }
 
   /** Tells listeners that a trace has started or ended. */

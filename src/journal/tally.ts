@@ -41,7 +41,7 @@ export class Tally {
       for (const drift of outline.drift) this.note(list, `${trace.entry?.place} (${describePlace(outline)}): ${drift}`);
   }
 
-  summary(problems: string[], notes: string[] = [], unused: string[] = []): Summary {
+  summary(problems: string[], notes: string[] = [], unused: string[] = []): Omit<Summary, 'tunnelled'> {
     const { misses, refusals, drift, failingDrift, warnings } = this.#lists;
     return {
       counts: { ...this.#counts },

@@ -76,6 +76,14 @@ export class CassetteSet {
     return this.cassettes.flatMap(({ problem }) => problem ?? []);
   }
 
+  /** Each place that a recording was made from. */
+  readonly sources = lazy(() => {
+    const sources = new Map(this.entries.map(({ source }) => [`${source.origin} ${source.upstream}`, source]));
+    return [...sources.values()].flatMap(({ origin = '', upstream }) =>
+      URL.canParse(origin) ? { origin, upstream } : [],
+    );
+  });
+
   /** The models that recordings name. */
   readonly models = lazy(() =>
     [...new Set(this.entries.flatMap(({ document }) => document.request?.model || []))].sort(),

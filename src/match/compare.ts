@@ -155,6 +155,8 @@ export function compare(stored: StoredRequest, live: ModelInput, options: Compar
     );
   for (const key of ['stream', 'turn', 'previous'] as const)
     if (contested && stored[key] !== live[key]) differences.push(remark('unnoticed', 'hit', key, ''));
+  if (contested && live.origin !== undefined && stored.origin !== live.origin)
+    differences.push(remark('unnoticed', 'hit', 'origin', ''));
   if (asFormat1) compareFormat1(stored, asFormat1, aligner, { sameNames, contested });
 
   const quote =

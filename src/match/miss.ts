@@ -1,13 +1,13 @@
-import { count, oneLine, printable, shellQuote } from '../base/text.js';
+import { count, oneLine, printable } from '../base/text.js';
 import type { Entry } from '../cassette/entry.js';
 import { formatExchange } from '../cassette/format.js';
-import { PRESETS, providerOf } from '../protocols/providers.js';
 import { abridge, readAbridged } from '../request/abridge.js';
 import { httpWords } from '../request/http-words.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { promptOf } from '../request/position.js';
-import { REDACTED, type Redactor } from '../secrets/redactor.js';
+import { REDACTED } from '../secrets/redactor.js';
 import type { TakeList } from './candidates.js';
+import { type Commands, commandsFor, type Rerun, type WayOut } from './commands.js';
 import { compare } from './compare.js';
 import { type Difference, describeDifference, withOutcome } from './differences.js';
 import { isProse } from './lookalikes.js';
@@ -23,15 +23,6 @@ const LEADS = {
   missing: 'To record it: ',
 };
 
-/** A way out of a difference, named as its flag is. */
-export type WayOut = keyof typeof LEADS;
-
-/** The command for each way out that applies. */
-export type Commands = Partial<Record<WayOut, string>>;
-
-/** Gives the command that runs the same tests in a mode. `upstream` is the provider that the request seems meant for. */
-export type CommandFor = (mode: WayOut, upstream: string, redactor: Redactor) => string;
-
 /** Why a request was not answered, and what to do about it. */
 export interface Miss {
   /** All of the below, as the client and the log show it. */
@@ -46,13 +37,10 @@ export interface Miss {
 }
 
 /** What a miss is explained from. */
-export interface MissContext extends NoHit {
+export interface MissContext extends NoHit, Rerun {
   stored: StoredRequests;
   entries: Entry[];
-  /** Where recordings would go. */
-  folder: string;
   settling?: Settling;
-  commandFor?: CommandFor;
   /** Lines to add, such as the cassettes that could not be read. */
   notes: string[];
 }
@@ -140,22 +128,6 @@ function describeAmbiguity(entries: TakeList[]): string[] {
   ];
 }
 
-/** The commands that settle a difference in each way. */
-export function commandsFor(
-  { call, redactor }: LiveRequest,
-  folder: string,
-  commandFor?: CommandFor,
-): Required<Commands> {
-  const provider = providerOf(call.path, call.headers, call.dialect);
-  const upstream = provider in PRESETS ? provider : '<url>';
-  const command = (mode: WayOut): string =>
-    commandFor?.(mode, upstream, redactor) ??
-    (mode === 'missing'
-      ? `mockllm record --missing --upstream ${upstream} ${shellQuote(folder)}`
-      : `mockllm run --${mode} --cassettes ${shellQuote(folder)} -- <your test command>`);
-  return { accept: command('accept'), learn: command('learn'), missing: command('missing') };
-}
-
 const describeCommands = (commands: Commands): string[] =>
   Object.entries(commands).map(([way, command]) => LEADS[way as WayOut] + command);
 
@@ -170,10 +142,10 @@ export function partsOfExplanation(message: string): { why: string[]; waysOut: s
 }
 
 /** Explains why a changed system prompt fails the run although it was answered, and the ways out. */
-export function explainFailingDrift(live: LiveRequest, folder: string, commandFor?: CommandFor): string {
+export function explainFailingDrift(live: LiveRequest, rerun: Rerun, entry?: Entry): string {
   return [
     'This fails the run: a system prompt may hold data, and the conversation has no marker to say that position is enough.',
-    ...describeCommands(commandsFor(live, folder, commandFor)),
+    ...describeCommands(commandsFor(live, rerun, entry)),
     'To let system prompts change: --allow instructions',
   ].join('\n');
 }
@@ -222,7 +194,7 @@ function suggestedYaml(live: LiveRequest, { ambiguous, refused }: NoHit): string
 
 /** Explains a miss: the position, the nearest recording, how the request differs from it, and the ways out. */
 export function explainMiss(live: LiveRequest, context: MissContext): Miss {
-  const { stored, entries, folder, settling, commandFor, notes, ambiguous, refused } = context;
+  const { stored, entries, folder, settling, notes, ambiguous, refused } = context;
   const nearest = ambiguous ? undefined : (refused?.entry ?? nearestTo(live, entries));
   const comparison = nearest && (refused?.comparison ?? compare(stored.of(nearest), live, live));
   const differences = comparison?.differences ?? [];
@@ -235,7 +207,7 @@ export function explainMiss(live: LiveRequest, context: MissContext): Miss {
 
   const isSameStep = nearest?.head.wire && (nearest.head.step ?? 0) === live.step;
   const isSettleable = isSameStep && misses.length > 0 && !misses.some(({ kind }) => kind === 'api');
-  const all = commandsFor(live, folder, commandFor);
+  const all = commandsFor(live, context, nearest);
   const commands = isSettleable ? all : { missing: all.missing };
   const why = ambiguous
     ? describeAmbiguity(ambiguous)

@@ -100,6 +100,10 @@ export class StoredRequest implements ModelInput {
     return digest(this.#rules.secrets.redactor.text(text)) === this.entry.exchange.request?.systemId;
   }
 
+  get origin(): string | undefined {
+    return this.entry.document.wire?.origin;
+  }
+
   get calledTools(): string[] {
     return this.reply.blocks.flatMap(({ tool }) => tool ?? []);
   }
@@ -130,7 +134,10 @@ export class StoredRequest implements ModelInput {
     const { exchange } = this.entry;
     const { request = {}, http, body, marker, turn } = exchange;
     const settings = { ...request, system: request.systemId ?? request.system, definitions: request.definitionsId };
-    return digest(JSON.stringify([http, body, marker, turn, messagesIn(exchange), settings, this.marks]), 24);
+    return digest(
+      JSON.stringify([this.origin, http, body, marker, turn, messagesIn(exchange), settings, this.marks]),
+      24,
+    );
   });
 
   /** The ids of things that its reply creates or lists, such as a file or a batch. The provider gave those. */

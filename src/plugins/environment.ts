@@ -22,3 +22,6 @@ export function borrowEnvironment(changes: Changes): () => void {
     for (const name of Object.keys(originals)) delete originals[name];
   };
 }
+
+/** The user's environment, without what tests have borrowed. */
+export const ownEnvironment = (): NodeJS.ProcessEnv => ({ ...process.env, ...originals });

@@ -13,7 +13,7 @@ export const test = base.extend<MockFixtures>({
       restoreKeys();
       const place = { file: info.file, titles: info.titlePath.slice(1), project: info.project.name };
       const command = commandToRun('playwright test', info.file);
-      const { mock, finish } = await startTestMock({ ...place, command }, mockOptions);
+      const { mock, finish } = await startTestMock({ ...place, command, hasBrowser: true }, mockOptions);
       await use(mock);
       // Repeats run side by side, and each would add its own copy to the cassette.
       await finish(info.status === 'passed' && info.expectedStatus === 'passed' && info.repeatEachIndex === 0);

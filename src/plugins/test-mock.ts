@@ -1,16 +1,18 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { MockllmError } from '../base/errors.js';
-import { printable } from '../base/text.js';
+import { printable, shellQuote } from '../base/text.js';
 import { CONFIG_FILE } from '../cassette/load.js';
 import { verdictOf } from '../journal/verdict.js';
-import { baseUrlChanges, dummyCredentials } from '../protocols/environment.js';
+import { dummyCredentials } from '../protocols/environment.js';
 import { type Config, loadConfig, modeOf, serverOptions } from '../server/config.js';
+import { baseUrlsAndKeys } from '../server/environment.js';
 import type { Mock } from '../server/mock.js';
 import type { MockOptions } from '../server/options.js';
 import { startSession } from '../server/start.js';
 import { cassettePath, type TestPlace } from './cassette-path.js';
-import { borrowEnvironment } from './environment.js';
+import { redirectTo, refuseStrayCalls, sharedAuthority } from './connections.js';
+import { borrowEnvironment, ownEnvironment } from './environment.js';
 
 export type { TestPlace };
 
@@ -30,45 +32,57 @@ function configFor(folder: string): Config {
   return existsSync(file) ? loadConfig(file) : parent === folder ? loadConfig() : configFor(parent);
 }
 
-/** Unless recording is asked for, replaces the keys until the function returned is called. */
+/** Unless recording is asked for, refuses calls outside any test, and replaces the keys until the function returned is called. */
 export function withholdKeys(): () => void {
-  return borrowEnvironment(modeOf({}, configFor(process.cwd())).record ? {} : dummyCredentials(process.env));
+  if (modeOf({}, configFor(process.cwd())).record) return borrowEnvironment({});
+  refuseStrayCalls();
+  return borrowEnvironment(dummyCredentials(process.env));
 }
 
 /**
- * Starts a server with a test's own cassette, and points `process.env` at it until `finish`. Tests that are
+ * Starts a server with a test's own cassette, and points `process.env` and the process's connections at it until `finish`. Tests that are
  * `concurrent` share one environment, so for them only the keys are replaced. A miss suggests `command` to run it again.
  */
 export async function startTestMock(
-  place: TestPlace & { concurrent?: boolean; command?: string },
+  place: TestPlace & { concurrent?: boolean; hasBrowser?: boolean; command?: string },
   options: TestOptions = {},
 ): Promise<TestMock> {
   const { port: _, ...config } = configFor(dirname(resolve(place.file)));
   const merged = { ...config, ...options, redact: [config.redact ?? [], options.redact ?? []].flat() };
   const mode = { ...modeOf({}, merged), ...(options.record === false && { record: false, missing: false }) };
-  if (mode.record && !mode.upstream?.length)
-    throw new MockllmError(`recording needs an upstream: set MOCKLLM_UPSTREAM, or "upstream" in ${CONFIG_FILE}`);
   const path = cassettePath(place);
   // Messages are easier to read with a short path, but writing must not follow a test that changes folder.
   const cassettes = mode.record || mode.accept || mode.learn ? resolve(path) : relative('', path);
-  const { mock, session } = await startSession(serverOptions({ ...merged, ...mode, cassettes, watch: false }), {
-    staged: true,
-    optionalCassettes: true,
-    commandFor: (name, upstream) =>
-      [
-        `MOCKLLM_MODE=${name}`,
-        ...(name === 'missing' && !mode.upstream?.length ? [`MOCKLLM_UPSTREAM=${upstream}`] : []),
-        place.command ?? '<your test command>',
-      ].join(' '),
-  });
-  const restore = borrowEnvironment({
-    ...(!place.concurrent && baseUrlChanges(mock.url, process.env)),
-    ...(!mode.record && dummyCredentials(process.env)),
-  });
+  const { mock, session, interception } = await startSession(
+    serverOptions({ ...merged, ...mode, cassettes, watch: false }),
+    {
+      staged: true,
+      optionalCassettes: true,
+      tunnels: !place.concurrent,
+      createAuthority: sharedAuthority,
+      env: ownEnvironment(),
+      commandFor: (name, upstreams) =>
+        [
+          `MOCKLLM_MODE=${name}`,
+          ...(name === 'missing' && !mode.upstream?.length && upstreams.length > 0
+            ? [`MOCKLLM_UPSTREAM=${shellQuote(upstreams.join())}`]
+            : []),
+          place.command ?? '<your test command>',
+        ].join(' '),
+    },
+  );
+  const own = place.concurrent ? undefined : interception;
+  const keys = mode.record ? {} : dummyCredentials(session.env);
+  // A browser outlives the test that starts it, and would keep that test's server as its proxy.
+  const restore = borrowEnvironment(
+    own ? { ...baseUrlsAndKeys(session, mock.url), ...own.trust, ...(!place.hasBrowser && own.proxy) } : keys,
+  );
+  const endRedirection = own && redirectTo(own.redirection);
   return {
     mock,
     async finish(passed) {
       restore();
+      endRedirection?.();
       const summary = await mock.close({ passed, prune: mode.record && 'recordings' });
       const uncompared = mode.accept || mode.record ? [] : session.store.format1Notes;
       for (const note of session.recorder?.updater.heldBackNotes ?? []) process.emitWarning(note, 'MockllmWarning');

@@ -110,37 +110,6 @@ export function keysIn(headers: IncomingHttpHeaders): string[] {
 /** Headers that carry a credential. */
 export const KEY_HEADERS = ['authorization', 'x-api-key', 'api-key', 'x-goog-api-key', 'x-amz-security-token'];
 
-/** The variables that point the official clients at a server. Azure's replaces OpenAI's, since its client refuses both. */
-export function baseUrlVariables(url: string, env: NodeJS.ProcessEnv): Record<string, string> {
-  return {
-    ...(env.AZURE_OPENAI_ENDPOINT ? { AZURE_OPENAI_ENDPOINT: url } : { OPENAI_BASE_URL: `${url}/v1` }),
-    ANTHROPIC_BASE_URL: url,
-    GOOGLE_GEMINI_BASE_URL: url,
-    GOOGLE_VERTEX_BASE_URL: url,
-    AWS_ENDPOINT_URL_BEDROCK_RUNTIME: url,
-    OLLAMA_HOST: url,
-    CO_API_URL: url,
-    MOCKLLM_URL: url,
-  };
-}
-
-/** Variables that clients refuse to start without. */
-const NEEDED_KEYS = [
-  'OPENAI_API_KEY',
-  'ANTHROPIC_API_KEY',
-  'GEMINI_API_KEY',
-  'GOOGLE_GENERATIVE_AI_API_KEY',
-  'CO_API_KEY',
-];
-const OTHER_KEYS =
-  /^(ANTHROPIC_AUTH_TOKEN|AWS_BEARER_TOKEN_BEDROCK|AZURE_OPENAI_AD_TOKEN|(AZURE|AZURE_OPENAI|CODEX|GOOGLE|GOOGLE_VERTEX|COHERE|OLLAMA|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|XAI|TOGETHER|TOGETHER_AI|FIREWORKS|CEREBRAS|PERPLEXITY|AI_GATEWAY)_API_KEY)$/;
-
-/** Dummies for the keys that clients need, and for every other provider key that is set. */
-export function dummyKeys(env: NodeJS.ProcessEnv): Record<string, string> {
-  const names = [...NEEDED_KEYS, ...Object.keys(env).filter((name) => OTHER_KEYS.test(name))];
-  return Object.fromEntries(names.map((name) => [name, 'mockllm']));
-}
-
 /** The one error body whose message every client shows. Ollama's wants a string. */
 export function universalError(status: number, message: string, provider: string): ReturnType<Dialect['error']> {
   const error = { type: 'invalid_request_error', message, code: status, status: 'FAILED_PRECONDITION', param: null };

@@ -67,13 +67,18 @@ function withHistoriesJoined(rivals: Rival[]): Rival[] {
   return [{ ...first, takes }, ...rivals.filter((rival) => !differsOnlyInHistory(rival))];
 }
 
-/** Whether a request has a recorded one's API, model and mode, and as many failed results. */
+/** Whether a request has a recorded one's host, API, model and mode, and as many failed results. */
 function isAlike(recorded: StoredRequest, live: LiveRequest): boolean {
   const failures = ({ sorted, promptAt }: ModelInput): number => countFailed(latestResults(sorted, promptAt));
   const agrees = (key: 'api' | 'model' | 'stream'): boolean =>
     recorded[key] === live[key] || recorded[key] === live.redactor.text(`${live[key]}`);
   const failed = recorded.entry.exchange.request?.failed ?? failures(recorded);
-  return agrees('api') && agrees('model') && agrees('stream') && failed === failures(live);
+  const isElsewhere =
+    live.origin !== undefined &&
+    recorded.origin !== live.origin &&
+    recorded.entry.source.upstream === undefined &&
+    recorded.origin !== undefined;
+  return !isElsewhere && agrees('api') && agrees('model') && agrees('stream') && failed === failures(live);
 }
 
 /** Whether a request goes to a cassette that was selected by name, which makes that cassette one test's own. */

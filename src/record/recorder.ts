@@ -10,8 +10,9 @@ import type { Call } from '../request/call.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { Forwarder } from '../transport/forwarder.js';
 import type { Output } from '../transport/output.js';
+import { rebased } from '../transport/rebase.js';
 import type { Capture } from '../transport/relay.js';
-import type { Upstreams } from '../transport/upstreams.js';
+import type { Router } from '../transport/router.js';
 import { CassetteUpdater, type UpdateOptions } from './cassette-updater.js';
 import { LateSecrets } from './late-secrets.js';
 import { Saver } from './saver.js';
@@ -20,7 +21,9 @@ import { Saver } from './saver.js';
 export interface RecorderOptions extends UpdateOptions {
   store: CassetteStore;
   journal: Journal;
-  upstreams: Upstreams;
+  router: Router;
+  /** The user's environment, before any of it was pointed at mockllm. */
+  env: NodeJS.ProcessEnv;
   dropDelay: number;
 }
 
@@ -38,9 +41,9 @@ export class Recorder {
 
   constructor(options: RecorderOptions) {
     this.#options = options;
-    const { store, upstreams } = options;
+    const { store, env } = options;
     const { secrets } = store.rules;
-    this.#forwarder = new Forwarder(upstreams, secrets);
+    this.#forwarder = new Forwarder(secrets, env);
     this.#saver = new Saver(secrets);
     this.updater = new CassetteUpdater(store, this.#saver, options);
     this.#lateSecrets = new LateSecrets(secrets, store.set.cassettes);
@@ -50,8 +53,10 @@ export class Recorder {
    * Records a call. `sent` is its body as the client encoded it. `place` is called once the request is on its way,
    * since working out its position must not delay it.
    */
-  record(call: Call, sent: Buffer, output: Output, trace: Trace, place: () => LiveRequest): Promise<void> {
-    const captured = this.#forwarder.forward(call, sent, output);
+  record(call: Call, sent: Buffer, client: Output, trace: Trace, place: () => LiveRequest): Promise<void> {
+    const target = this.#options.router.targetOf(call);
+    const output = call.reading ? client : rebased(client, call, target.origin);
+    const captured = this.#forwarder.forward(call, target, sent, output);
     // A client may continue a reply as soon as it has the terminal event, which is before that reply is saved.
     const continues = call.reading?.conversation.previous !== undefined;
     const ready = continues ? setTimeout(5).then(() => Promise.allSettled(this.#saving)) : setImmediate();

@@ -16,7 +16,7 @@ import { wireTexts } from './wire-texts.js';
 
 /** Fields that hold ciphertext, digests or the format's own words, which can look like a key only by chance. */
 const OPAQUE =
-  /^(end|ref|continues|reply\.\d+\.(signature|encrypted)|request\.(api|digests|reasoning|signatures|\w+Id)|wire\.(?!headers)\w+)$/;
+  /^(end|ref|continues|reply\.\d+\.(signature|encrypted)|request\.(api|digests|reasoning|signatures|\w+Id)|wire\.(?!headers|origin|upstream)\w+)$/;
 
 /** The digests that stand in a text for a long message, a parameter or an attachment. */
 const DIGEST =
@@ -84,7 +84,15 @@ function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy): Excha
     ...exchange,
     reply: fresh.reply,
     id: fresh.id,
-    wire: { at: wire.at, clock: wire.clock, digest: wire.digest, ...fresh.wire, headers: wire.headers },
+    wire: {
+      at: wire.at,
+      clock: wire.clock,
+      digest: wire.digest,
+      origin: wire.origin,
+      upstream: wire.upstream,
+      ...fresh.wire,
+      headers: wire.headers,
+    },
   };
 }
 

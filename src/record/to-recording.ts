@@ -30,6 +30,8 @@ export function toRecording(live: LiveRequest, capture: Capture, real?: Moment):
       at: formatMoment(isFaked ? real : moment),
       clock: isFaked ? formatMoment(moment) : undefined,
       digest: live.digest,
+      origin: capture.origin && live.redactor.text(capture.origin),
+      upstream: capture.upstream && live.redactor.text(capture.upstream),
       ...response.wire,
     },
   };

@@ -8,6 +8,12 @@ import { dialectFor } from '../protocols/index.js';
 export interface Incoming extends Route {
   /** The scheme, host and port at which the client aimed it. */
   origin: string;
+  /** Whether that is another host's, and it was intercepted on its way. If not, it came by a base URL. */
+  intercepted?: boolean;
+  /** What that base URL has before the API's own path: a cassette's name, a variable's, or both. */
+  prefix?: string;
+  /** The variable that held that base URL, where its path says so. */
+  variable?: string;
   method: string;
   headers: IncomingHttpHeaders;
   /** The cassette that it names, if any. */
@@ -26,7 +32,7 @@ export interface Call extends Incoming {
 
 /** Reads a request in whichever API it speaks. */
 export function readCall(incoming: Incoming): Call {
-  const { origin, method, path, query, headers, cassette, bytes } = incoming;
+  const { origin, intercepted, prefix, variable, method, path, query, headers, cassette, bytes } = incoming;
   const text = headers['content-type']?.startsWith('multipart/') ? '' : bytes.toString();
   const json = text ? parseJson(text) : undefined;
   const broken = json === undefined && /json$|json;/.test(headers['content-type'] ?? '') && limitBrokenBy(text);
@@ -34,5 +40,19 @@ export function readCall(incoming: Incoming): Call {
   const dialect = method === 'POST' && isObject(json) ? dialectFor(path, json) : undefined;
   const reading =
     dialect && isObject(json) ? { path, query, body: json, conversation: dialect.read(json, incoming) } : undefined;
-  return { origin, method, path, query, headers, cassette, bytes, json, dialect, reading };
+  return {
+    origin,
+    intercepted,
+    prefix,
+    variable,
+    method,
+    path,
+    query,
+    headers,
+    cassette,
+    bytes,
+    json,
+    dialect,
+    reading,
+  };
 }

@@ -3,6 +3,7 @@ import { getMultipartBoundary, type MultipartPart, parseMultipart } from '@remix
 import { digest } from '../base/digest.js';
 import { parseExact, writeJson } from '../base/exact-json.js';
 import { canonical, parseJson } from '../base/json.js';
+import { providerAt } from '../protocols/hosts.js';
 import { providerOf } from '../protocols/providers.js';
 import { cleanQuery, isSecretKey, withoutSecretKeys, withPlainMarks } from '../secrets/credentials.js';
 import { REDACTED } from '../secrets/redactor.js';
@@ -87,7 +88,9 @@ function isProvidersOwn({ path, headers }: Call): boolean {
 /** The method, path and query, with the headers that choose the answer. Credentials are learned, and left out. */
 export function requestLineOf(call: Call, { secrets, format1 }: MatchRules): string {
   const query = call.query && cleanQuery(call.query, secrets, isProvidersOwn(call));
-  const line = `${call.method} ${withPlainMarks(call.path)}${query && `?${query}`}`;
+  // Providers are told apart by their paths, and their clients may come by a base URL in one run and not in the next.
+  const origin = call.intercepted && !providerAt(call.origin) ? call.origin : '';
+  const line = `${call.method} ${origin}${withPlainMarks(call.path)}${query && `?${query}`}`;
   return format1 ? withoutParameters(line, /^(key|token)=/i) : line + selectorsOf(call).join('');
 }
 

@@ -84,6 +84,10 @@ export class LiveRequest implements ModelInput {
     if (conversation) rules.secrets.learnSettings([this.params, ...this.definitions.filter(isHosted)]);
   }
 
+  get origin(): string | undefined {
+    return this.call.intercepted ? this.call.origin : undefined;
+  }
+
   get redactor(): Redactor {
     return this.rules.secrets.redactor;
   }

@@ -6,6 +6,8 @@ import type { Sorted } from './messages.js';
 export interface ModelInput {
   /** The request line, where it is no call to a model. It is then the first of the `words`. */
   readonly http?: string;
+  /** The origin that it is for, where that is known. */
+  readonly origin?: string;
   readonly api?: string;
   readonly model?: string;
   readonly stream?: boolean;

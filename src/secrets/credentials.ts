@@ -2,7 +2,8 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { unescape as percentDecoded } from 'node:querystring';
 import { digest } from '../base/digest.js';
 import type { Json } from '../base/json.js';
-import { dummyKeys, keysIn } from '../protocols/providers.js';
+import { credentialVariables } from '../protocols/environment.js';
+import { keysIn } from '../protocols/providers.js';
 import { REDACTED, REDACTED_REALTIME } from './redactor.js';
 import { hasKeyShape, isReal, looksRandom } from './shapes.js';
 import { type Field, walk } from './walk.js';
@@ -173,7 +174,7 @@ export function credentialsInEnvironment(env: NodeJS.ProcessEnv): string[] {
   const others = Object.keys(env).filter((name) =>
     /_API_KEY$|^AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)$/.test(name),
   );
-  return [...Object.keys(dummyKeys(env)), ...others].flatMap((name) => env[name]?.trim() ?? []);
+  return [...credentialVariables(env), ...others].flatMap((name) => env[name]?.trim() ?? []);
 }
 
 /** The keys that a request was sent with, dummies included. */

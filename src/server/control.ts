@@ -87,6 +87,8 @@ function apiRoutes(mock: Mock, session: Session): ControlRoutes {
     'GET /info': () => mock.info(),
     'GET /summary': () => mock.summary(),
     'GET /recorded-at': ({ query }) => ({ recordedAt: mock.recordedAt(query) ?? null }),
+    'GET /ca.pem': async () =>
+      new Content('application/x-pem-file', (await session.interceptor.decrypter.authority()).certificate),
     'GET /journal': ({ query }) => mock.journal(toFilter(query)),
     'GET /journal/:id': ({ id }) =>
       session.journal.entry(found(session.journal.get(Number(id)), `there is no exchange ${id}`)),

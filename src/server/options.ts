@@ -16,10 +16,14 @@ export interface MockOptions {
   host?: string;
   /** How much faster than recorded to play; `max` drops the recorded waits. Default: 1. */
   speed?: number | 'max';
-  /** Forward requests to `upstream`, and save them. */
+  /** Forward requests, and save them. */
   record?: boolean;
-  /** Provider names, URLs, or either after `api=`. */
+  /** Where requests that come by a base URL go: provider names, URLs, or either after `api=`. */
   upstream?: OneOrMany<string>;
+  /** More hosts to intercept, each as `host` or `host=url`. With any, `env` holds the proxy's variables too. */
+  intercept?: OneOrMany<string>;
+  /** Refuse the hosts that are not intercepted, and fail the run. */
+  offline?: boolean;
   /** While recording, serve what is already recorded without drift. */
   missing?: boolean;
   /** Serve what has changed, and write it into the recordings once `close` is told that the tests passed. */
@@ -123,6 +127,8 @@ export const OPTION_ENTRIES = {
   speed: v.optional(speed),
   record: yesNo,
   upstream: listOf(text),
+  intercept: listOf(text),
+  offline: yesNo,
   missing: yesNo,
   accept: yesNo,
   learn: yesNo,

@@ -15,6 +15,7 @@ import { type Call, readCall } from '../request/call.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { keysOf } from '../secrets/credentials.js';
 import type { Output } from '../transport/output.js';
+import { rebased } from '../transport/rebase.js';
 import type { Take } from '../wire/take.js';
 import type { Session } from './session.js';
 
@@ -80,7 +81,12 @@ export class Responder {
     if (!answer) return this.#miss(live, found as Unanswered);
     const unsettled = answer.hit && settler?.note(live, answer.hit);
     trace.answeredBy(answer, unsettled ? withOutcome(unsettled, 'drift', 'fails') : drift);
-    if (trace.failingDrift) trace.message = explainFailingDrift(live, store.folder, settings.commandFor);
+    if (trace.failingDrift)
+      trace.message = explainFailingDrift(
+        live,
+        { set: store.set, folder: store.folder, commandFor: settings.commandFor },
+        answer.entry,
+      );
     if (typeof answer.written !== 'function') return this.#serve(live, answer, answer.written);
     const write = answer.written;
     journal.decide(trace, answer.source);
@@ -118,6 +124,7 @@ export class Responder {
       ...why,
       stored,
       entries: cassetteSet.recordings(cassette).entries,
+      set: cassetteSet,
       folder,
       settling,
       commandFor: this.#session.settings.commandFor,
@@ -157,8 +164,15 @@ export class Responder {
     const trace = this.#trace;
     journal.attach(trace, take);
     journal.decide(trace, source);
+    const origin = trace.dialect ? undefined : trace.entry?.document.wire?.origin;
     if (this.#output.closed) trace.end('aborted');
-    else player.play(take, this.#output, trace, gates.holdsFor(trace, take, trace.dialect));
+    else
+      player.play(
+        take,
+        origin ? rebased(this.#output, trace.incoming, origin) : this.#output,
+        trace,
+        gates.holdsFor(trace, take, trace.dialect),
+      );
   }
 
   /** Answers with the cause of a failure. Anything but a refusal of this one request also fails the run. */

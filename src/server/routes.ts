@@ -2,11 +2,13 @@ import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http
 import { refusalTake } from '../answer/render.js';
 import { Refusal } from '../base/errors.js';
 import { LIMITS } from '../base/limits.js';
+import { TELEMETRY } from '../protocols/hosts.js';
 import type { Incoming } from '../request/call.js';
 import { allowOrigin, mayCall } from '../transport/access.js';
 import { incomingOf, readBody, selectCassette } from '../transport/incoming.js';
 import type { UpgradeListener } from '../transport/listener.js';
 import { HttpOutput } from '../transport/output.js';
+import type { Passthrough } from '../transport/passthrough.js';
 import { decompress } from '../wire/compression.js';
 import { bodyTake, type Take } from '../wire/take.js';
 import { Responder } from './respond.js';
@@ -20,17 +22,21 @@ const NO_WEBSOCKETS = 'mockllm: WebSockets are not recorded or replayed; use HTT
 const isWebSocket = ({ headers }: Pick<Incoming, 'headers'>): boolean => headers.upgrade?.toLowerCase() === 'websocket';
 
 function passesThrough({ settings }: Session, { path }: Incoming): boolean {
-  return settings.passthrough?.some((prefix) => `${path}/`.startsWith(prefix.replace(/\/?\*?$/, '/'))) === true;
+  return (
+    TELEMETRY.test(path) ||
+    settings.passthrough?.some((prefix) => `${path}/`.startsWith(prefix.replace(/\/?\*?$/, '/'))) === true
+  );
 }
 
-/** Answers that need no cassette and are no miss: browsers, health checks and WebSocket attempts get them. */
+/** Answers that need no cassette and are no miss: browsers, health checks, telemetry and WebSocket attempts get them. */
 function localAnswer(incoming: Incoming): Take | undefined {
   const { method, path, headers } = incoming;
   // A 426 makes a client fall back to HTTP at once.
   if (isWebSocket(incoming)) return refusalTake(incoming, 426, NO_WEBSOCKETS);
-  if (method === 'POST') return undefined;
-  if (path === '/favicon.ico' || (method === 'OPTIONS' && headers['access-control-request-method']))
-    return bodyTake(204, '');
+  if (method === 'POST') return TELEMETRY.test(path) ? bodyTake(204, '') : undefined;
+  if (method === 'OPTIONS' && headers['access-control-request-method']) return bodyTake(204, '');
+  if (incoming.intercepted) return undefined;
+  if (path === '/favicon.ico') return bodyTake(204, '');
   return path === '/' ? bodyTake(200, { mockllm: 'ready', inspector: `${CONTROL_PATH}/` }) : undefined;
 }
 
@@ -41,8 +47,10 @@ export function route(
   request: IncomingMessage,
   response: ServerResponse,
 ): void {
-  const incoming = incomingOf(request);
-  if (incoming.path.startsWith(CONTROL_PATH)) return void control(request, response);
+  const aim = session.interceptor.aimOf(request);
+  if (aim && !session.interceptor.takes(request, response, aim)) return;
+  const incoming = incomingOf(request, aim);
+  if (!aim && incoming.path.startsWith(CONTROL_PATH)) return void control(request, response);
   const responder = (bytes = incoming.bytes): Responder => {
     incoming.bytes = bytes;
     return new Responder(session, session.journal.open(incoming), new HttpOutput(response));
@@ -57,13 +65,16 @@ export function route(
   if (session.passthrough && passesThrough(session, incoming)) {
     const trace = session.journal.open(incoming);
     session.journal.decide(trace, 'passthrough');
-    session.passthrough.web(request, response, incoming).then(
-      (outcome) => {
-        trace.status = response.statusCode;
-        trace.end(outcome);
-      },
-      (error) => response.destroyed || new Responder(session, trace, new HttpOutput(response)).fail(error),
-    );
+    session
+      .passthrough()
+      .then((passthrough) => passthrough.web(request, response, incoming))
+      .then(
+        (outcome) => {
+          trace.status = response.statusCode;
+          trace.end(outcome);
+        },
+        (error) => response.destroyed || new Responder(session, trace, new HttpOutput(response)).fail(error),
+      );
     return;
   }
   const local = localAnswer(incoming);
@@ -84,14 +95,16 @@ export function route(
 }
 
 /** Passes WebSockets through on the paths that ask for it. */
-export function upgradeListener(session: Session): UpgradeListener {
+export function upgradeListener(session: Session, passthrough: Passthrough): UpgradeListener {
   return (request, socket, head) => {
-    const incoming = incomingOf(request);
+    const aim = session.interceptor.aimOf(request);
+    const incoming = incomingOf(request, aim);
+    if (aim && !session.interceptor.mayTake(request, aim)) return false;
     try {
       selectCassette(incoming, undefined);
       const isAllowed = mayCall(incoming.headers.origin, session.settings.cors);
       if (!isAllowed || !isWebSocket(incoming) || !passesThrough(session, incoming)) return false;
-      session.passthrough?.webSocket(request, socket, head, incoming);
+      passthrough.webSocket(request, socket, head, incoming);
     } catch {
       // It is then handled as an ordinary request, and refused with the cause.
       return false;

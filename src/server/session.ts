@@ -2,15 +2,18 @@ import { Answers } from '../answer/answers.js';
 import { Gates } from '../answer/gates.js';
 import { Preparer } from '../answer/preparer.js';
 import { MockllmError } from '../base/errors.js';
+import { lazy } from '../base/lazy.js';
 import { Journal } from '../journal/journal.js';
 import { Waits } from '../journal/waits.js';
 import { CassetteStore } from '../match/cassette-store.js';
-import type { CommandFor } from '../match/miss.js';
+import type { CommandFor } from '../match/commands.js';
 import type { Recorder } from '../record/recorder.js';
 import type { Settler } from '../record/settler.js';
 import { matchRules } from '../request/rules.js';
+import { Interceptor, type InterceptorOptions } from '../transport/interceptor.js';
 import type { Passthrough } from '../transport/passthrough.js';
 import { Player } from '../transport/player.js';
+import { interceptedHosts } from './environment.js';
 import type { Settings } from './options.js';
 
 /** How `run` and the plugins use a server for one test or command. */
@@ -21,11 +24,20 @@ export interface Harness {
   optionalCassettes?: boolean;
   /** The commands that a miss suggests. */
   commandFor?: CommandFor;
+  /** Let the command reach the hosts that are not intercepted, unless the options say `offline`. */
+  tunnels?: boolean;
+  /** Gives the authority for some names, where several servers share one. */
+  createAuthority?: InterceptorOptions['createAuthority'];
+  /** The user's environment, where `process.env` has been changed. */
+  env?: NodeJS.ProcessEnv;
 }
 
 /** The parts of one server, in the order in which a request meets them. Each owns its own state. */
 export interface Session {
   settings: Settings & Harness;
+  /** The user's environment, before any of it was pointed at mockllm. */
+  env: NodeJS.ProcessEnv;
+  interceptor: Interceptor;
   journal: Journal;
   store: CassetteStore;
   answers: Answers;
@@ -35,25 +47,22 @@ export interface Session {
   waits: Waits;
   recorder?: Recorder;
   settler?: Settler;
-  passthrough?: Passthrough;
+  /** It is loaded when it is first needed. */
+  passthrough?: () => Promise<Passthrough>;
 }
 
-/** Loads what recording needs. Replay never does, so it has no way to open a connection. */
+/** Loads what recording needs. Replay never does, so it has no way to reach a provider. */
 async function withRecorder(session: Session): Promise<Session> {
-  const { settings, store, journal, player } = session;
-  if (!settings.upstream?.length)
-    throw new MockllmError('recording needs an upstream: pass --upstream with a provider, such as openai, or a URL');
-  const [{ Recorder }, { parseUpstreams }] = await Promise.all([
+  const { settings, env, interceptor, store, journal, player } = session;
+  const [{ Recorder }, { Router }] = await Promise.all([
     import('../record/recorder.js'),
-    import('../transport/upstreams.js'),
+    import('../transport/router.js'),
   ]);
-  const upstreams = parseUpstreams(settings.upstream);
-  const recorder = new Recorder({ ...settings, ...player.pacing, store, journal, upstreams });
-  if (!settings.passthrough?.length) return { ...session, recorder };
+  const router = new Router(settings.upstream ?? [], interceptor.hosts, env);
   return {
     ...session,
-    recorder,
-    passthrough: new (await import('../transport/passthrough.js')).Passthrough(upstreams),
+    recorder: new Recorder({ ...settings, ...player.pacing, store, journal, router, env }),
+    passthrough: lazy(async () => new (await import('../transport/passthrough.js')).Passthrough(router, env)),
   };
 }
 
@@ -64,8 +73,21 @@ export async function openSession(settings: Settings & Harness): Promise<Session
   const store = new CassetteStore(settings, matchRules(settings), settings.optionalCassettes);
   const journal = new Journal(store.rules.secrets, settings.conformance !== false);
   const waits = new Waits(journal);
+  const { env = { ...process.env }, token, offline, tunnels, record, createAuthority } = settings;
+  const interceptor = new Interceptor({
+    hosts: () => interceptedHosts({ settings, store, env }),
+    others: offline ? 'offline' : tunnels || record ? 'tunnelled' : 'replay',
+    refuse: (message) => journal.tally.note('refusals', message),
+    token,
+    env,
+    createAuthority,
+  });
+  // A mistake in --intercept is reported at once.
+  if (settings.intercept) interceptor.hosts();
   const session: Session = {
     settings,
+    env,
+    interceptor,
     journal,
     store,
     answers: new Answers(store, settings),

@@ -10,8 +10,8 @@ import type { Outline, Summary } from '../journal/entry.js';
 import { startLog } from '../journal/log-file.js';
 import { verdictOf } from '../journal/verdict.js';
 import { watchCassettes } from '../match/watch.js';
-import { baseUrlChanges, dummyCredentials } from '../protocols/environment.js';
 import { listen } from '../transport/listener.js';
+import { baseUrlsAndKeys, type Interception, intercept } from './environment.js';
 import type { CloseOptions, Mock } from './mock.js';
 import { type MockOptions, toFilter, toSettings } from './options.js';
 import { CONTROL_PATH, route, upgradeListener } from './routes.js';
@@ -26,30 +26,43 @@ function urlOf(host: string, port: number): string {
 export async function startSession(
   options: MockOptions,
   harness: Harness = {},
-): Promise<{ mock: Mock; session: Session }> {
+): Promise<{ mock: Mock; session: Session; interception?: Interception }> {
   const settings = toSettings(options);
   const { host = '127.0.0.1', record, missing, strict, log } = settings;
-  const session = await openSession({ ...settings, ...harness });
-  const { journal, store, answers, preparer, gates, waits, recorder, settler } = session;
+  const token = settings.token ?? (isLoopback(host) ? undefined : crypto.randomUUID());
+  const session = await openSession({ ...settings, ...harness, token });
+  const { interceptor, journal, store, answers, preparer, gates, waits, recorder, settler } = session;
   const { scripts } = answers;
   const loadControl = lazy(async () => (await import('./control.js')).controlHandler(mock, session));
   const control: RequestListener = (request, response) => void loadControl().then((on) => on(request, response));
   const onRequest: RequestListener = (request, response) => route(session, control, request, response);
   const closeLog = log === undefined ? undefined : startLog(journal, log);
-  const listener = await listen(host, settings.port ?? 0, onRequest, session.passthrough && upgradeListener(session));
+  const passthrough = settings.passthrough?.length ? await session.passthrough?.() : undefined;
+  const listener = await listen(
+    host,
+    settings.port ?? 0,
+    onRequest,
+    interceptor,
+    passthrough && upgradeListener(session, passthrough),
+  );
   const stopWatching = settings.watch && !record ? watchCassettes(store) : undefined;
   const url = urlOf(host, listener.port);
-  const token = settings.token ?? (isLoopback(host) ? undefined : crypto.randomUUID());
+  const interception = harness.tunnels || settings.intercept ? await intercept(session, url) : undefined;
 
   const summary = (notes?: string[], unused = store.unused()): Summary => {
     const { notes: saved = [], leftOverNotes = [] } = recorder?.updater ?? {};
     const uncompared = settings.accept && notes ? [] : store.format1Notes;
-    return journal.summary(store.set.problems, [...(notes ?? [...saved, ...leftOverNotes]), ...uncompared], unused);
+    const trouble = interceptor.certificateTrouble;
+    for (const refusal of trouble.refusals) journal.tally.note('refusals', refusal);
+    const all = [...(notes ?? [...saved, ...leftOverNotes]), ...uncompared, ...trouble.notes];
+    return journal.summary(store.set.problems, all, unused, [...interceptor.tunnelled]);
   };
 
   let closing: Promise<Summary> | undefined;
   async function close({ passed = false, prune }: CloseOptions): Promise<Summary> {
     await listener.close();
+    interception?.end();
+    for (const refusal of interceptor.certificateTrouble.refusals) journal.tally.note('refusals', refusal);
     await recorder?.close();
     waits.close();
     stopWatching?.();
@@ -76,7 +89,10 @@ export async function startSession(
     token,
     inspectorUrl: `${url}${CONTROL_PATH}/${token === undefined ? '' : `?token=${encodeURIComponent(token)}`}`,
     get env() {
-      const changes = { ...baseUrlChanges(url, process.env), ...(!record && dummyCredentials(process.env)) };
+      const changes = {
+        ...baseUrlsAndKeys(session, url),
+        ...(settings.intercept && { ...interception?.trust, ...interception?.proxy }),
+      };
       return Object.fromEntries(
         Object.entries(changes).filter((change): change is [string, string] => change[1] !== undefined),
       );
@@ -120,7 +136,7 @@ export async function startSession(
       await mock.close();
     },
   };
-  return { mock, session };
+  return { mock, session, interception };
 }
 
 /** Starts a server, on a free port unless one is given. */

@@ -1,10 +1,12 @@
 import type { Socket } from 'node:net';
+import { createSecureContext } from 'node:tls';
 import { callbackify, promisify } from 'node:util';
 import { buildConnector, Client, type Dispatcher } from 'undici';
 import { messageOf } from '../base/errors.js';
 import { lazyRequire } from '../base/lazy-require.js';
-import { basicAuthorization, hostOf, loginOf, portOf, readProxies } from './proxies.js';
+import { basicAuthorization, DIRECT, hostOf, loginOf, portOf, readProxies } from './proxies.js';
 import type { Outgoing } from './sigv4.js';
+import { upstreamRoots } from './trust.js';
 
 const socks = lazyRequire<typeof import('socks')>('socks');
 
@@ -43,25 +45,45 @@ function clientOn(url: URL, open: () => Promise<Socket>, options?: Client.Option
  * request again could have it done twice.
  */
 export class UpstreamDispatcher {
-  readonly #proxyFor = readProxies(process.env);
+  /** The user's own proxy for a URL, if there is one. */
+  readonly proxyFor: (url: URL) => URL | undefined;
   /** It keeps TLS sessions, which shortens later handshakes. */
-  readonly #connector = promisify(buildConnector({})) as (options: buildConnector.Options) => Promise<Socket>;
+  readonly #connector: (options: buildConnector.Options) => Promise<Socket>;
   readonly #clients = new Set<Client>();
 
-  /** Opens a connection to a URL's host, through the environment's proxy if it has one. */
-  async connect(url: URL): Promise<Socket> {
-    const proxy = this.#proxyFor(url);
-    if (!proxy) return this.#open(url);
-    const opening = proxy.protocol.startsWith('socks')
-      ? socksTunnel(proxy, url)
-      : httpTunnel(proxy, url, () => this.#open(proxy));
-    const tunnel = await opening.catch((error) => {
-      throw new Error(`the proxy ${proxy.host} failed: ${messageOf(error)}`);
-    });
-    return url.protocol === 'https:' ? this.#open(url, tunnel) : tunnel;
+  /** `env` is the user's environment, before any of it was pointed at mockllm. */
+  constructor(env: NodeJS.ProcessEnv) {
+    const roots = upstreamRoots(env);
+    const options = {
+      [DIRECT]: true,
+      rejectUnauthorized: true,
+      secureContext: roots && createSecureContext({ ca: roots }),
+    };
+    this.proxyFor = readProxies(env);
+    this.#connector = promisify(buildConnector(options)) as (options: buildConnector.Options) => Promise<Socket>;
   }
 
-  #open(url: URL, tunnel?: Socket): Promise<Socket> {
+  /** Opens a connection to a URL's host, with TLS if the URL asks for it. */
+  async connect(url: URL): Promise<Socket> {
+    if (!this.proxyFor(url)) return this.open(url);
+    const tunnel = await this.tunnel(url);
+    return url.protocol === 'https:' ? this.open(url, tunnel) : tunnel;
+  }
+
+  /** Opens a connection without TLS to a URL's host and port, through the user's proxy if there is one. */
+  async tunnel(url: URL): Promise<Socket> {
+    const proxy = this.proxyFor(url);
+    if (!proxy) return this.open(new URL(`http://${url.hostname}:${portOf(url)}`));
+    const opening = proxy.protocol.startsWith('socks')
+      ? socksTunnel(proxy, url)
+      : httpTunnel(proxy, url, () => this.open(proxy));
+    return opening.catch((error) => {
+      throw new Error(`the proxy ${proxy.host} failed: ${messageOf(error)}`);
+    });
+  }
+
+  /** Opens a connection that uses no proxy. */
+  open(url: URL, tunnel?: Socket): Promise<Socket> {
     const { protocol, host, port } = url;
     return this.#connector({ protocol, host, hostname: hostOf(url), port, httpSocket: tunnel });
   }

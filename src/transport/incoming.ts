@@ -6,11 +6,20 @@ import type { Incoming } from '../request/call.js';
 
 const EMPTY = Buffer.alloc(0);
 
-/** A request's method, path, query and headers. Its body is yet to be read. */
-export function incomingOf({ method = 'GET', url = '/', headers }: IncomingMessage): Incoming {
+/** The path and query of a request, also where it is in absolute form. */
+export const pathOf = ({ url = '/' }: IncomingMessage): string =>
+  url[0] === '/' ? url : url.replace(/^\w+:\/\/[^/?]*\/?/, '/');
+
+/** A request's method, path, query and headers. Its body is yet to be read. `aim` is the intercepted host that it is for. */
+export function incomingOf(request: IncomingMessage, aim?: URL): Incoming {
+  const { method = 'GET', headers } = request;
+  const url = pathOf(request);
   const mark = url.indexOf('?');
   return {
-    origin: `http://${headers.host ?? headers[':authority']}`,
+    origin: aim?.origin ?? `http://${headers.host ?? headers[':authority']}`,
+    intercepted: aim !== undefined,
+    prefix: '',
+    variable: undefined,
     method,
     path: mark < 0 ? url : url.slice(0, mark),
     query: mark < 0 ? '' : url.slice(mark + 1),
@@ -28,12 +37,16 @@ function decodeName(name: string): string {
   }
 }
 
-/** Moves the cassette's name out of the path or header, and makes a doubled `/v1` single. */
+/** What a base URL may have before the API's own path: `/@cassette`, then `/~VARIABLE`. */
+const PREFIX = /^(?:\/(?:@|%40)([^/]*))?(?:\/(?:~|%7[Ee])([A-Z_]+)(?=\/|$))?/;
+
+/** Moves a base URL's prefix out of the path, makes a doubled `/v1` single, and notes which cassette is asked for. */
 export function selectCassette(incoming: Incoming, otherwise: string | undefined): void {
-  const header = incoming.headers['x-mockllm-cassette'];
-  const [, name, rest] = (incoming.path[1] !== 'v' && /^\/(?:@|%40)([^/]*)(.*)$/.exec(incoming.path)) || [];
-  if (name !== undefined) incoming.path = rest || '/';
-  if (incoming.path.startsWith('/v1/v1/')) incoming.path = incoming.path.slice('/v1'.length);
+  const { path, intercepted, headers } = incoming;
+  const header = headers['x-mockllm-cassette'];
+  const [prefix, name, variable] = (!intercepted && path[1] !== 'v' && PREFIX.exec(path)) || [];
+  if (prefix) Object.assign(incoming, { prefix, variable, path: path.slice(prefix.length) || '/' });
+  if (!intercepted && incoming.path.startsWith('/v1/v1/')) incoming.path = incoming.path.slice('/v1'.length);
   const named = name === undefined ? header : decodeName(name);
   incoming.cassette = named === undefined ? otherwise : checkName(String(named));
 }

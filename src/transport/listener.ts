@@ -5,11 +5,16 @@ import type { Duplex } from 'node:stream';
 import { MockllmError, messageOf } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { lazyRequire } from '../base/lazy-require.js';
+import { isLoopback } from '../base/loopback.js';
+import type { Interceptor } from './interceptor.js';
 
 const http2 = lazyRequire<typeof import('node:http2')>('node:http2');
 
 /** How an HTTP/2 client that assumes the protocol, as the AWS SDK does, begins. */
 const PREFACE = 'PRI ';
+
+/** How TLS begins. */
+const HANDSHAKE = 0x16;
 
 const PORT_IN_USE = 'the port is in use; stop what has it, or pass --port 0 for a free one';
 
@@ -31,11 +36,12 @@ function withoutUpgrade({ method, url, rawHeaders }: IncomingMessage, head: Buff
   return Buffer.concat([Buffer.from(`${method} ${url} HTTP/1.1\r\n${lines.join('')}\r\n`, 'latin1'), head]);
 }
 
-/** Serves HTTP/1.1 and HTTP/2 on one port. */
+/** Serves HTTP/1.1 and HTTP/2 on one port, to clients that call it and to those that use it as a proxy. */
 export async function listen(
   host: string,
   port: number,
   onRequest: RequestListener,
+  interceptor: Interceptor,
   onUpgrade?: UpgradeListener,
 ): Promise<Listener> {
   // An idle connection is the client's to close: closing it here could race with its next request.
@@ -48,15 +54,26 @@ export async function listen(
       http1.emit('connection', socket);
     });
   }
-  const sockets = new Set<Socket>();
-  const server = createServer({ noDelay: true }, (socket) => {
-    sockets.add(socket);
-    socket.once('close', () => sockets.delete(socket)).on('error', () => socket.destroy());
-    socket.once('data', (first: Buffer) => {
+  /** Serves a connection in the protocol that its first bytes show. `aimedAt` is the host that a `CONNECT` named. */
+  function serve(socket: Socket, aimedAt?: string): void {
+    socket.on('error', () => socket.destroy());
+    socket.resume().once('data', (first: Buffer) => {
       socket.pause().unshift(first);
-      if (first.toString('latin1', 0, PREFACE.length) === PREFACE) http2Server().emit('connection', socket);
+      const mayDecrypt = aimedAt !== undefined || isLoopback(socket.remoteAddress);
+      if (first[0] === HANDSHAKE && mayDecrypt)
+        interceptor.decrypter.decrypt(socket, aimedAt, serve).catch(() => socket.destroy());
+      else if (first.toString('latin1', 0, PREFACE.length) === PREFACE) http2Server().emit('connection', socket);
       else http1.emit('connection', socket.resume());
     });
+  }
+  http1.on('connect', (request, socket: Socket, head) => {
+    socket.unshift(head);
+    void interceptor.connect(request, socket, (aimedAt) => serve(socket, aimedAt));
+  });
+  const sockets = new Set<Socket>();
+  const server = createServer({ noDelay: true }, (socket) => {
+    sockets.add(socket.once('close', () => sockets.delete(socket)));
+    serve(socket);
   });
   await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch((error: NodeJS.ErrnoException) => {
     const cause = error.code === 'EADDRINUSE' ? PORT_IN_USE : messageOf(error);

@@ -10,7 +10,7 @@ import type { Incoming } from '../request/call.js';
 import { UpstreamDispatcher } from './dispatcher.js';
 import { HttpOutput, sendable } from './output.js';
 import { basicAuthorization } from './proxies.js';
-import { targetOf, type Upstreams } from './upstreams.js';
+import type { Router } from './router.js';
 
 const httpProxy = lazyRequire<typeof import('http-proxy')>('http-proxy');
 
@@ -39,11 +39,12 @@ function adapt(answer: IncomingMessage, request: IncomingMessage): void {
 /** Carries requests to the upstream and back without recording them, WebSockets included. */
 export class Passthrough {
   readonly #proxy = loadHttpProxy().createProxyServer({ changeOrigin: true, ignorePath: true, toProxy: true });
-  readonly #dispatcher = new UpstreamDispatcher();
-  readonly #upstreams: Upstreams;
+  readonly #dispatcher: UpstreamDispatcher;
+  readonly #router: Router;
 
-  constructor(upstreams: Upstreams) {
-    this.#upstreams = upstreams;
+  constructor(router: Router, env: NodeJS.ProcessEnv) {
+    this.#dispatcher = new UpstreamDispatcher(env);
+    this.#router = router;
     // By itself http-proxy ignores a client's abort, and hangs when the upstream closes mid-body.
     this.#proxy.on('proxyReq', (outgoing, _request, response) => response.once('close', () => outgoing.destroy()));
     this.#proxy.on('proxyRes', (answer, request, response) => {
@@ -53,12 +54,13 @@ export class Passthrough {
   }
 
   #proxyOptions(request: IncomingMessage, incoming: Omit<Incoming, 'bytes'>): ServerOptions {
-    const { url, path } = targetOf(this.#upstreams, incoming);
+    const { url, path } = this.#router.targetOf(incoming);
     const { protocol, host, hostname, port } = url;
     const authorization = basicAuthorization(url);
     const agent = new (protocol === 'https:' ? https : http).Agent();
     agent.createConnection = (_, done) => void util.callbackify(() => this.#dispatcher.connect(url))(done as never);
-    for (const name of Object.keys(request.headers)) if (/^(x-mockllm-|:)/.test(name)) delete request.headers[name];
+    for (const name of Object.keys(request.headers))
+      if (/^(x-mockllm-|proxy-|:)/.test(name)) delete request.headers[name];
     return {
       target: { protocol, host, hostname, port, path },
       method: incoming.method,

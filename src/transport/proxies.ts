@@ -1,6 +1,15 @@
 import { unescape as percentDecode } from 'node:querystring';
 import { MockllmError } from '../base/errors.js';
 
+/** Marks the options of mockllm's own connections, which the redirection of a Node program leaves alone. */
+export const DIRECT = 'mockllmDirect';
+
+/** The header of a `CONNECT` that asks for no tunnel, and only says that a program has connected by itself. */
+export const REPORT_HEADER = 'x-mockllm-direct';
+
+/** A proxy's answer to a `CONNECT` that it accepts. */
+export const ESTABLISHED = 'HTTP/1.1 200 Connection established\r\n\r\n';
+
 const SCHEMES = ['http:', 'https:', 'socks:', 'socks5:', 'socks5h:'];
 
 /** A URL's host as a socket wants it, with no brackets around an IPv6 address. */
@@ -30,18 +39,26 @@ function proxyIn(env: NodeJS.ProcessEnv, names: string[]): URL | undefined {
   );
 }
 
-/** Whether an entry of `NO_PROXY` names a URL's host, or a domain above it. */
-function exempts(entry: string, url: URL): boolean {
+/** Whether an entry of `NO_PROXY` names a host, or a domain above it. */
+export function exempts(entry: string, host: string, port: number): boolean {
   const name = entry.toLowerCase().replace(/^\*?\./, '');
-  return [hostOf(url), url.hostname, `${url.hostname}:${portOf(url)}`].some((host) => `.${host}`.endsWith(`.${name}`));
+  return [host, host.replace(/^\[|\]$/g, ''), `${host}:${port}`].some((one) => `.${one}`.endsWith(`.${name}`));
 }
+
+/** The entries of `NO_PROXY`. */
+export const directHostsIn = (env: NodeJS.ProcessEnv): string[] =>
+  (env.no_proxy || env.NO_PROXY)?.match(/[^\s,]+/g) ?? [];
 
 /** Reads the proxy variables, and gives the function that says which proxy leads to a URL. */
 export function readProxies(env: NodeJS.ProcessEnv): (url: URL) => URL | undefined {
-  const direct: string[] = (env.no_proxy || env.NO_PROXY)?.match(/[^\s,]+/g) ?? [];
+  const direct = directHostsIn(env);
   if (direct.includes('*')) return () => undefined;
   const plain = proxyIn(env, ['http_proxy', 'all_proxy']);
   const secure = proxyIn(env, ['https_proxy', 'all_proxy', 'http_proxy']);
   return (url) =>
-    direct.some((entry) => exempts(entry, url)) ? undefined : url.protocol === 'https:' ? secure : plain;
+    direct.some((entry) => exempts(entry, url.hostname, portOf(url)))
+      ? undefined
+      : url.protocol === 'https:'
+        ? secure
+        : plain;
 }

@@ -20,6 +20,9 @@ export interface Capture {
   chunks: { end: number; at: number }[];
   stop: 'end' | 'drop' | 'abort';
   stoppedAt: number;
+  /** The origin that the request was for, and the value of `--upstream` that would send it there again. */
+  origin?: string;
+  upstream?: string;
 }
 
 const TOO_LARGE = `went past ${LIMITS.replyBytes / MB} MB or ${LIMITS.frames} chunks, and was not saved`;

@@ -15,6 +15,8 @@ export interface Upstreams {
   compatible: Map<string, URL>;
   /** For every request that `named` does not cover. */
   rest?: URL;
+  /** How each was given. */
+  values: Map<URL, string>;
 }
 
 /** What decides where a request goes. */
@@ -33,7 +35,7 @@ function urlOf(target: string, env: NodeJS.ProcessEnv): URL {
 
 /** Reads the values of `--upstream`: a name, a URL, or either after `api=`. */
 export function parseUpstreams(values: string[], env: NodeJS.ProcessEnv = process.env): Upstreams {
-  const upstreams: Upstreams = { named: new Map(), compatible: new Map() };
+  const upstreams: Upstreams = { named: new Map(), compatible: new Map(), values: new Map() };
   for (const value of values) {
     const [, api, target = value] = /^([\w-]+)=(.*)$/.exec(value) ?? [];
     if (api && !KEYS.includes(api))
@@ -41,6 +43,7 @@ export function parseUpstreams(values: string[], env: NodeJS.ProcessEnv = proces
         `--upstream: "${api}" is no API or provider${didYouMean(api, KEYS)}; use one of ${KEYS.join(', ')}`,
       );
     const url = urlOf(target, env);
+    upstreams.values.set(url, value);
     const preset = api ? undefined : PRESETS[target];
     const key = api ?? preset?.speaks;
     if (key ? upstreams.named.has(key) : upstreams.rest) {
@@ -64,7 +67,7 @@ const VERSION = /\/(v\d+([a-z]+\d*)?|beta)(\/|$)/;
  * once. OpenAI's clients take the version from their base URL, so an upstream's own replaces mockllm's `/v1`.
  * Anthropic's API is always under a version, which `@ai-sdk/anthropic` leaves to its base URL.
  */
-function joinPaths(base: string, path: string, sender = 'openai'): string {
+export function joinPaths(base: string, path: string, sender = 'openai'): string {
   const head = base.replace(/\/+$/, '');
   for (let at = 0; at >= 0 && at < head.length; at = head.indexOf('/', at + 1)) {
     if (`${path}/`.startsWith(`${head.slice(at)}/`)) return head.slice(0, at) + path;
@@ -103,7 +106,7 @@ function candidatesFor({ named, compatible, rest }: Upstreams, call: Routed, sen
 }
 
 /** The preset whose key a request carries, where the key's shape shows it. */
-function issuerOf({ headers, query }: Routed): string | undefined {
+export function issuerOf({ headers, query }: Routed): string | undefined {
   const keys = [...keysIn(headers), ...new URLSearchParams(query).getAll('key')];
   return Object.keys(PRESETS).find((name) => keys.some((key) => PRESETS[name]?.key?.test(key)));
 }

@@ -2,9 +2,10 @@ import { applyEdits, format } from 'jsonc-parser';
 import { parseJson } from '../../base/json.js';
 import type { Entry } from '../../cassette/entry.js';
 import type { Trace } from '../../journal/trace.js';
+import { commandsFor } from '../../match/commands.js';
 import { compare } from '../../match/compare.js';
 import { withOutcome } from '../../match/differences.js';
-import { commandsFor, partsOfExplanation } from '../../match/miss.js';
+import { partsOfExplanation } from '../../match/miss.js';
 import type { StoredRequest } from '../../match/stored-request.js';
 import type { LiveRequest } from '../../request/live-request.js';
 import { withoutDigests } from '../transcript.js';
@@ -69,7 +70,9 @@ export function diagnose(
   const { miss, drift } = trace;
   if (!miss && drift.length === 0) return undefined;
   const entry = miss ? miss.nearest : trace.entry;
-  const commands = miss?.commands ?? (live ? commandsFor(live, session.store.folder, session.settings.commandFor) : {});
+  const { set, folder } = session.store;
+  const commands =
+    miss?.commands ?? (live ? commandsFor(live, { set, folder, commandFor: session.settings.commandFor }, entry) : {});
   const failing = trace.failingDrift ? partsOfExplanation(trace.message ?? '').why : [];
   return {
     reasons: (miss?.reasons ?? [...drift, ...failing]).map(scrub.text),

@@ -2,7 +2,7 @@ import { performance } from 'node:perf_hooks';
 import { VERSION } from '../../base/version.js';
 import type { Trace } from '../../journal/trace.js';
 import type { CassetteSet } from '../../match/cassette-set.js';
-import { baseUrlVariables } from '../../protocols/providers.js';
+import { baseUrlVariables } from '../../protocols/environment.js';
 import { Catalogue } from './catalogue.js';
 import { exchangeDetail } from './exchange.js';
 import type { Inspected } from './inspected.js';

@@ -1,7 +1,7 @@
 // What the server tells the page. None of it holds a secret.
 import type { Json } from '../../base/json.js';
 import type { Outline, State } from '../../journal/entry.js';
-import type { Commands } from '../../match/miss.js';
+import type { Commands } from '../../match/commands.js';
 import type { Rebinding } from '../../match/pairing.js';
 import type { Usage } from '../../protocols/dialect.js';
 import type { Saying } from '../transcript.js';
