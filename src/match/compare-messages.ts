@@ -5,8 +5,8 @@ import { withoutDoubtfulKeys } from '../request/http-words.js';
 import { isCreation, subjectOf } from '../request/labels.js';
 import type { Round } from '../request/messages.js';
 import type { Part } from './aligner.js';
-import { Mentions } from './asked.js';
 import type { Sides } from './compare-settings.js';
+import { Mentions } from './mentions.js';
 import { isId, type Pair } from './pairing.js';
 
 // Compares the messages of two requests in order, so that a pair found in one holds for those after it.
@@ -107,8 +107,27 @@ function compareCalls(sides: Sides, was: MessageItem[], is: MessageItem[]): { ca
   });
 }
 
+const isSameItem = (was: MessageItem, is: MessageItem = {}): boolean =>
+  was.tool === is.tool &&
+  was.id === is.id &&
+  was.args === is.args &&
+  was.result === is.result &&
+  was.failed === is.failed;
+
+const areSame = (was: MessageItem[], is: MessageItem[]): boolean =>
+  was.length === is.length && was.every((item, at) => isSameItem(item, is[at]));
+
+/** Whether two rounds are the very same, as most are. */
+const isSameRound = (was: Round, is: Round): boolean =>
+  was.text === is.text &&
+  was.attachments === is.attachments &&
+  was.references.length + is.references.length === 0 &&
+  areSame(was.calls, is.calls) &&
+  areSame(was.results, is.results);
+
 function compareRound(context: Context, was: Round, is: Round): void {
   const { aligner, recorded, live } = context;
+  if (isSameRound(was, is)) return;
   // Clients join the parts of a reply in their own ways, and another API has other stored items.
   if (was.text !== is.text && was.text.replace(/\s+/g, '') !== is.text.replace(/\s+/g, ''))
     aligner.text(was.text.trim(), is.text.trim(), REPLY);
@@ -142,18 +161,30 @@ function compareWords({ aligner, recorded, live }: Sides, at: number): void {
   aligner.text(was, is, { kind: 'words', outcome: 'miss', part, source: isBody ? 'body' : 'words' });
 }
 
+/** Whether earlier turns have been dropped, or replaced by a summary. */
+function hasOtherHistory({ aligner, recorded, live }: Sides): boolean {
+  if (recorded.words.length !== live.words.length) return true;
+  const isRewritten = (text: string, at: number): boolean =>
+    aligner.align(text, live.words[at] ?? '', { source: 'words' }).changes.length > 0;
+  return (
+    live.sorted.rounds.length < recorded.sorted.rounds.length &&
+    recorded.words.slice(0, Math.max(0, recorded.promptAt)).some(isRewritten)
+  );
+}
+
 /** Compares the user's words, and with `replies` also the model's earlier replies and the tools' results. */
 export function compareMessages(sides: Sides, replies: boolean): void {
   const { aligner, recorded, live } = sides;
   const count = Math.max(recorded.words.length, live.words.length);
   // Where the history has been compacted, only the latest turn can be set against the recording.
-  const isCompacted = recorded.words.length !== live.words.length;
+  const isCompacted = hasOtherHistory(sides);
   const [before = [], now = []] = replies
     ? [recorded, live].map(({ sorted, promptAt }) =>
         sorted.rounds.filter(({ after }) => !isCompacted || after > promptAt),
       )
     : [];
-  const context = { ...sides, userMentions: lazy(() => new Mentions(live.words.join('\n'))) };
+  const userMentions = lazy(() => new Mentions(live.words.join('\n')));
+  const context = { recorded, live, aligner, redactor: sides.redactor, userMentions };
   let compared = 0;
   const compareWordsUpTo = (end: number): void => {
     for (; compared < Math.min(end, count); compared++) compareWords(sides, compared);

@@ -37,6 +37,10 @@ const PER_RUN = [
   ['a counted key', '{"ticket_id":"%"}', 'TCK-99', 'TCK-100'],
   ['a serial id in JSON in text', 'HTTP 201\n\n{"data":{"id":%}}\nDone', '1041', '1187'],
   ['a serial id that a link repeats', '{"url":"/tickets/%","id":%}', '1041', '1187'],
+  ['a serial id that a link repeats on its line', 'Created ticket % (id: %)', '1041', '1187'],
+  ['a serial id in tabs, with an empty cell', 'id\tname\tnote\n%\tAnn\t', '1041', '1187'],
+  ['a serial id in a column of its own', 'id\n%', '1041', '1187'],
+  ["a pid in syslog's brackets", 'sshd[%]: ready', '48213', '977'],
   ['a serial id in CSV', 'total,id,name\n12,%,"Lee, Ann"', '1041', '1187'],
   ['a serial id in Markdown', 'Found:\n| ID | Name |\n|---|---|\n| % | Ann |', '1041', '987'],
   ['a serial id from psql', '  id  | name\n------+------\n % | Ann\n(1 row)', '1041', '987'],
@@ -63,6 +67,7 @@ const UNQUOTED = [
   ["a log's time", '% INFO ready', '2031-03-04 10:15:29,870', '2031-04-19 16:42:07,002'],
   ["syslog's time", '% host ready', 'Mar  4 10:15:29', 'Apr 19 16:42:07'],
   ['a time in another zone', 'Date: %', 'Tue, 04 Mar 2031 11:15:29 +0100', 'Sat, 19 Apr 2031 16:42:07 +0000'],
+  ["`date`'s output in another zone", '%', 'Tue Mar  4 10:15:29 UTC 2031', 'Sat Apr 19 19:42:07 +03 2031'],
   ['a timing in another unit', 'Duration  % (tests 3)', '980ms', '1.21s'],
   ["the shell's timing", 'real\t0m%s', '0.123', '1.870'],
   ['a timing under a key', '{"duration_ms":%}', '12', '340.5'],
@@ -79,6 +84,8 @@ const CONTENT = [
   ['a version that ends in a zero', 'lib %', '1.10', '1.1'],
   ['a SKU', '{"sku":"%"}', 'TSH-RED-XL-042', 'MUG-BLU-SM-917'],
   ['a SKU in lower case', '{"sku":"%"}', 'tshirt-red-xl', 'hoodie-blu-sm'],
+  ['a SKU that looks random', '{"sku":"%"}', 'ab12cd34ef', '9f3e71b0c2'],
+  ['words with figures in them', 'Saved %.pdf', 'report2023q4final', 'summary2024q1note'],
   ['a catalogue number', '{"asin":"%"}', 'B08N5WRWNW', 'B07XJ8C8F5'],
   ['a flight', 'Booked %', 'BA2490-LHR', 'AF1681-CDG'],
   ['an order code', 'Order % shipped', 'ORD-2031-00417', 'ORD-2031-00982'],
@@ -175,6 +182,9 @@ describe('a small id', () => {
     ['Order 1 has 1 item and costs $1.', 'Order 7 has 1 item and costs $1.'],
     ['1. See #1', '1. See #7'],
     ['See /orders/1', 'See /orders/7'],
+    ['The order is 1 day old.', 'The order is 1 day old.'],
+    ['Open orders: 1', 'Open orders: 1 (drift)'],
+    ['{"orders":[1]}', '{"orders":[7]}'],
     ['It is 1.', 'It is 1. (drift)'],
   ])('in "%s" becomes "%s"', async (reply, expected) => {
     expect(await created(reply)).toBe(expected);
@@ -211,6 +221,14 @@ test.each([
   ['it in 12ms', 'it in 7ms'],
 ])('in the words of the user, "%s" is not "%s"', async (was, is) => {
   expect((await ask(await replaying([[`Find ${was}`, 'Ok']]), `Find ${is}`)).status).toBe(400);
+});
+
+test.each([
+  ['is no longer shared', [1, 1], [1, 2]],
+  ['is now shared', [1, 2], [1, 1]],
+])('an id that %s between two rows is a miss', async (_, before, after) => {
+  const rows = (ids) => ids.map((id, at) => ({ title: 'ab'[at], user_id: id }));
+  expect(await replayed(rows(before), rows(after))).toBe('miss');
 });
 
 test('lines of JSON in another order are drift', async () => {
