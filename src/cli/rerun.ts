@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { shellQuote } from '../base/text.js';
-import type { CommandFor } from '../match/commands.js';
+import { type CommandFor, safeUpstreams } from '../match/commands.js';
 import type { Redactor } from '../secrets/redactor.js';
 
 /** The flags that a suggested command leaves out: those that change cassettes, and the one that is a secret. */
@@ -33,7 +33,7 @@ export function rerun(command: Command, words: string[], hasUpstream: boolean): 
     [
       `mockllm run --${mode}`,
       ...(mode === 'missing' && !hasUpstream
-        ? upstreams.flatMap((upstream) => ['--upstream', shellQuote(upstream)])
+        ? safeUpstreams(upstreams, process.env).flatMap((upstream) => ['--upstream', shellQuote(upstream)])
         : []),
       ...flagsOf(command, redactor),
       '--',

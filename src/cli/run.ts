@@ -19,9 +19,12 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 /** How long a command has to end by itself on a signal that it may already have had from the terminal. */
 const CLEAN_UP_MS = 1500;
 
-const NO_REQUESTS = `there are cassettes, but the command made no request, so nothing was checked. Either it ran no test that calls a
-model, or its client went past mockllm: it may run in a container or a server that was started earlier, have a cleaned
-environment, or call a host that needs --intercept. See docs/interception.md`;
+const NO_REQUESTS = [
+  'there are cassettes, but the command made no request, so nothing was checked.',
+  'Either it ran no test that calls a model, or its tests have servers of their own from a plugin,',
+  'or its client went past mockllm: it may run in a container or in a server that was started earlier,',
+  'have a cleaned environment, or call a host that needs --intercept. See docs/interception.md',
+].join('\n');
 
 /** Runs a command on this terminal, passing signals on. Its code is what a shell would report. */
 function execute([file = '', ...args]: string[], env: NodeJS.ProcessEnv): Promise<{ code: number; whole: boolean }> {

@@ -2,9 +2,10 @@ import { count, oneLine, printable } from '../base/text.js';
 import { partsOfExplanation } from '../match/miss.js';
 import type { Outline, Source, Summary } from './entry.js';
 
-/** Where an exchange stands: its position, or its request line if it is no conversation. */
-export function describePlace({ api, marker, turn, step, method, path }: Outline): string {
-  return oneLine(api ? `${marker ? `${marker} ` : ''}turn ${turn} step ${step}` : `${method} ${path}`, 160);
+/** Where an exchange stands: its position, or its request line if it is no conversation. Either has an intercepted host. */
+export function describePlace({ api, marker, turn, step, method, origin = '', path }: Outline): string {
+  const position = [marker, `turn ${turn} step ${step}`, origin && `at ${origin.replace(/^\w+:\/\//, '')}`];
+  return oneLine(api ? position.filter(Boolean).join(' ') : `${method} ${origin}${path}`, 160);
 }
 
 /** An exchange on one line: what answered, the cassette, the position, the status and the time. */

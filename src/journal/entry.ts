@@ -23,6 +23,8 @@ export interface Outline {
   /** When it arrived, in milliseconds since 1970. */
   time: number;
   method: string;
+  /** The scheme and host at which an intercepted request was aimed. Absent for one that came by a base URL. */
+  origin?: string;
   /** Without its query, which may hold a key. */
   path: string;
   /** The cassette that the request named. */

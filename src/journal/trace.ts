@@ -156,6 +156,7 @@ export class Trace {
       id,
       time,
       method: this.incoming.method,
+      origin: this.incoming.intercepted ? clean(this.incoming.origin) : undefined,
       path: redactor.text(this.incoming.path),
       cassette: clean(cassette),
       api: this.dialect?.api,

@@ -1,6 +1,7 @@
 import { groupBy } from '../base/lists.js';
 import { shellQuote } from '../base/text.js';
 import type { Entry } from '../cassette/entry.js';
+import { URL_VARIABLES, variablesSetFor } from '../protocols/environment.js';
 import { PRESETS, providerOf } from '../protocols/providers.js';
 import type { LiveRequest } from '../request/live-request.js';
 import type { Redactor } from '../secrets/redactor.js';
@@ -31,8 +32,19 @@ const takenBy = (upstream: string): string => /^([\w-]+)=/.exec(upstream)?.[1] ?
 
 /** The upstreams that the cassettes came from. That of the `nearest` recording comes before any rival. */
 function upstreamsOf(set: CassetteSet, nearest?: Entry): string[] {
-  const all = [nearest?.source ?? {}, ...set.sources()].flatMap(({ upstream }) => upstream ?? []);
+  const all = [nearest?.source ?? {}, ...set.sources()].flatMap(({ upstream }) =>
+    upstream === undefined || Object.hasOwn(URL_VARIABLES, upstream) ? [] : upstream,
+  );
   return [...groupBy(all, takenBy).values()].map(([first]) => first as string);
+}
+
+/**
+ * The upstreams for a command that `run` or a plugin suggests. Where the user has a gateway and the cassettes came from
+ * the provider itself there are none, so that each request goes where its client aims it, and no key goes elsewhere.
+ */
+export function safeUpstreams(upstreams: string[], env: NodeJS.ProcessEnv): string[] {
+  const bypassesGateway = (upstream: string): boolean => variablesSetFor(PRESETS[upstream]?.speaks, env).length > 0;
+  return upstreams.some(bypassesGateway) ? [] : upstreams;
 }
 
 /** The commands that settle a difference in each way. */

@@ -226,8 +226,7 @@ export function compare(recorded: StoredRequest, live: ModelInput, options: Comp
   judgeWords(sides, systemDiffers);
   for (const key of ['stream', 'turn', 'previous'] as const)
     if (contested && recorded[key] !== live[key]) differences.push(remark('unnoticed', 'hit', key, ''));
-  if (contested && live.origin !== undefined && recorded.origin !== live.origin)
-    differences.push(remark('unnoticed', 'hit', 'origin', ''));
+  if (contested && recorded.origin !== live.origin) differences.push(remark('unnoticed', 'hit', 'origin', ''));
   if (asFormat1) compareFormat1(recorded, asFormat1, aligner, { sameNames, contested });
   if (!isFormat1) {
     compareReasoning(sides);

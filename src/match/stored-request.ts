@@ -101,7 +101,8 @@ export class StoredRequest implements ModelInput {
   }
 
   get origin(): string | undefined {
-    return this.entry.document.wire?.origin;
+    const { origin, upstream } = this.entry.document.wire ?? {};
+    return upstream === undefined ? origin : undefined;
   }
 
   get calledTools(): string[] {

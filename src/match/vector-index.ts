@@ -4,6 +4,7 @@ import { Entry } from '../cassette/entry.js';
 import { openRecording, renderRecording } from '../cassette/recording.js';
 import { type EmbeddingInput, type EmbeddingRequest, readEmbedding } from '../protocols/embeddings.js';
 import { parseVectors } from '../protocols/vectors.js';
+import { serviceOf } from '../request/http-words.js';
 import { LiveRequest } from '../request/live-request.js';
 import { type MatchOptions, matchRecording } from './match.js';
 import { RecordingIndex } from './recording-index.js';
@@ -11,6 +12,8 @@ import { RecordingIndex } from './recording-index.js';
 /** A recorded request for embeddings. */
 export interface Batch {
   entry: Entry;
+  /** The origin in its request line, if that has one. */
+  service: string;
   request: EmbeddingRequest;
   /** Its reply, and the vector of each input. There are none if it failed, or was cut short. */
   answer(): { reply: JsonObject; vectors: Json[] } | undefined;
@@ -31,9 +34,9 @@ function answerOf({ soundExchange: exchange }: Entry, request: EmbeddingRequest)
 function batchOf(entry: Entry): Batch | undefined {
   if (entry.prompt !== undefined) return undefined;
   const { http = '', body = '', wire } = entry.head;
-  const path = /^POST ([^?\s]*embed[^?\s]*)/i.exec(http)?.[1];
+  const [, service = '', path] = /^POST (https?:\/\/[^/]+)?(\/[^?\s]*embed[^?\s]*)/i.exec(http) ?? [];
   const request = path && wire ? readEmbedding(path, parseJson(body)) : undefined;
-  return request && { entry, request, answer: lazy(() => answerOf(entry, request)) };
+  return request && { entry, service, request, answer: lazy(() => answerOf(entry, request)) };
 }
 
 /** The body of a request for one input alone. */
@@ -57,7 +60,11 @@ class Inputs {
     if (exact) return exact;
     this.#alone ??= new RecordingIndex(this.#entries(), options.stored);
     const request = { path: '/', query: '', headers: {}, bytes: Buffer.from(body), json: { input: input.content } };
-    const match = matchRecording(new LiveRequest({ ...call, ...request }, rules), this.#alone, options);
+    const match = matchRecording(
+      new LiveRequest({ ...call, ...request, intercepted: false }, rules),
+      this.#alone,
+      options,
+    );
     // Inputs that are equally near differ only by per-run values, so the vector of any will do.
     const entry = 'takes' in match ? match.entry : match.ambiguous?.[0]?.[0];
     return this.#byBody.get(entry?.head.body ?? '');
@@ -88,13 +95,13 @@ export class VectorIndex {
   constructor(recordings: Entry[]) {
     for (const batch of recordings.flatMap((entry) => batchOf(entry) ?? []))
       for (const [at, input] of batch.request.inputs.entries()) {
-        const inputs = this.#bySettings.get(input.settings) ?? new Inputs();
-        this.#bySettings.set(input.settings, inputs);
+        const inputs = this.#bySettings.get(batch.service + input.settings) ?? new Inputs();
+        this.#bySettings.set(batch.service + input.settings, inputs);
         inputs.add(input, batch, at);
       }
   }
 
   placesOf(input: EmbeddingInput, live: LiveRequest, options: MatchOptions): Places | undefined {
-    return this.#bySettings.get(input.settings)?.placesOf(input, live, options);
+    return this.#bySettings.get(serviceOf(live.call) + input.settings)?.placesOf(input, live, options);
   }
 }

@@ -4,6 +4,7 @@ import { MockllmError } from '../base/errors.js';
 import { printable, shellQuote } from '../base/text.js';
 import { CONFIG_FILE } from '../cassette/load.js';
 import { verdictOf } from '../journal/verdict.js';
+import { type CommandFor, safeUpstreams } from '../match/commands.js';
 import { dummyCredentials } from '../protocols/environment.js';
 import { type Config, loadConfig, modeOf, serverOptions } from '../server/config.js';
 import { baseUrlsAndKeys } from '../server/environment.js';
@@ -39,9 +40,18 @@ export function withholdKeys(): () => void {
   return borrowEnvironment(dummyCredentials(process.env));
 }
 
+/** Gives the command that runs a test again in another mode. */
+function rerun(command: string | undefined, hasUpstream: boolean, env: NodeJS.ProcessEnv): CommandFor {
+  return (mode, recorded) => {
+    const upstreams = mode === 'missing' && !hasUpstream ? safeUpstreams(recorded, env).join() : '';
+    const words = [`MOCKLLM_MODE=${mode}`, upstreams && `MOCKLLM_UPSTREAM=${shellQuote(upstreams)}`];
+    return [...words, command ?? '<your test command>'].filter(Boolean).join(' ');
+  };
+}
+
 /**
- * Starts a server with a test's own cassette, and points `process.env` and the process's connections at it until `finish`. Tests that are
- * `concurrent` share one environment, so for them only the keys are replaced. A miss suggests `command` to run it again.
+ * Starts a server with a test's own cassette, and points `process.env` and the process's connections at it until
+ * `finish`. Tests that are `concurrent` share those, so for them only the keys are replaced. A miss suggests `command`.
  */
 export async function startTestMock(
   place: TestPlace & { concurrent?: boolean; hasBrowser?: boolean; command?: string },
@@ -53,6 +63,7 @@ export async function startTestMock(
   const path = cassettePath(place);
   // Messages are easier to read with a short path, but writing must not follow a test that changes folder.
   const cassettes = mode.record || mode.accept || mode.learn ? resolve(path) : relative('', path);
+  const env = ownEnvironment();
   const { mock, session, interception } = await startSession(
     serverOptions({ ...merged, ...mode, cassettes, watch: false }),
     {
@@ -60,19 +71,12 @@ export async function startTestMock(
       optionalCassettes: true,
       tunnels: !place.concurrent,
       createAuthority: sharedAuthority,
-      env: ownEnvironment(),
-      commandFor: (name, upstreams) =>
-        [
-          `MOCKLLM_MODE=${name}`,
-          ...(name === 'missing' && !mode.upstream?.length && upstreams.length > 0
-            ? [`MOCKLLM_UPSTREAM=${shellQuote(upstreams.join())}`]
-            : []),
-          place.command ?? '<your test command>',
-        ].join(' '),
+      env,
+      commandFor: rerun(place.command, Boolean(mode.upstream?.length), env),
     },
   );
   const own = place.concurrent ? undefined : interception;
-  const keys = mode.record ? {} : dummyCredentials(session.env);
+  const keys = mode.record ? {} : dummyCredentials(env, session.store.set.sources());
   // A browser outlives the test that starts it, and would keep that test's server as its proxy.
   const restore = borrowEnvironment(
     own ? { ...baseUrlsAndKeys(session, mock.url), ...own.trust, ...(!place.hasBrowser && own.proxy) } : keys,

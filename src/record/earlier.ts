@@ -6,6 +6,7 @@ import type { CassetteStore } from '../match/cassette-store.js';
 import { compare } from '../match/compare.js';
 import type { Difference } from '../match/differences.js';
 import type { StoredRequest } from '../match/stored-request.js';
+import { OPENAI_ORIGIN } from '../protocols/hosts.js';
 import { maskWithIds } from '../request/abridge.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { countFailed, latestResults } from '../request/messages.js';
@@ -67,18 +68,22 @@ function withHistoriesJoined(rivals: Rival[]): Rival[] {
   return [{ ...first, takes }, ...rivals.filter((rival) => !differsOnlyInHistory(rival))];
 }
 
+/** Whether a request is for a recording's host. An old recording names none, and a base URL may lead anywhere. */
+function isSameHost(recorded: StoredRequest, { origin }: LiveRequest): boolean {
+  if (recorded.origin !== undefined) return recorded.origin === origin;
+  // `--upstream` may route an intercepted call to OpenAI, where its variable had to stay unset.
+  return origin === undefined || origin === OPENAI_ORIGIN || origin === (recorded.entry.source.origin ?? origin);
+}
+
 /** Whether a request has a recorded one's host, API, model and mode, and as many failed results. */
 function isAlike(recorded: StoredRequest, live: LiveRequest): boolean {
   const failures = ({ sorted, promptAt }: ModelInput): number => countFailed(latestResults(sorted, promptAt));
   const agrees = (key: 'api' | 'model' | 'stream'): boolean =>
     recorded[key] === live[key] || recorded[key] === live.redactor.text(`${live[key]}`);
   const failed = recorded.entry.exchange.request?.failed ?? failures(recorded);
-  const isElsewhere =
-    live.origin !== undefined &&
-    recorded.origin !== live.origin &&
-    recorded.entry.source.upstream === undefined &&
-    recorded.origin !== undefined;
-  return !isElsewhere && agrees('api') && agrees('model') && agrees('stream') && failed === failures(live);
+  return (
+    isSameHost(recorded, live) && agrees('api') && agrees('model') && agrees('stream') && failed === failures(live)
+  );
 }
 
 /** Whether a request goes to a cassette that was selected by name, which makes that cassette one test's own. */

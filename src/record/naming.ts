@@ -11,6 +11,12 @@ export const nameFrom = (text: string): string => slug(text.replace(PLACEHOLDERS
 export function defaultNameOf(live: LiveRequest): string {
   // Redaction comes first, since a secret that has been cut or made into a name can no longer be recognised.
   const first = live.redactor.text(live.words[0] ?? '');
-  const text = live.call.reading ? first.slice(0, 2000) : first.replace(/\?.*/, '').replace(/\/[^/]*\d{3}[^/]*/g, '');
+  // A request line keeps its host, and loses its scheme, its port, its query and whatever looks like an id.
+  const text = live.call.reading
+    ? first.slice(0, 2000)
+    : first
+        .replace(/https?:\/\/([^/:]*)(:\d+)?/, '$1')
+        .replace(/\?.*/, '')
+        .replace(/\/[^/]*\d{3}[^/]*/g, '');
   return nameFrom(live.mask(text));
 }

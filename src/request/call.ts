@@ -30,6 +30,9 @@ export interface Call extends Incoming {
   reading?: Reading;
 }
 
+/** A request's path, after its origin if it was intercepted. */
+export const addressOf = ({ intercepted, origin, path }: Incoming): string => (intercepted ? origin + path : path);
+
 /** Reads a request in whichever API it speaks. */
 export function readCall(incoming: Incoming): Call {
   const { origin, intercepted, prefix, variable, method, path, query, headers, cassette, bytes } = incoming;

@@ -85,12 +85,16 @@ function isProvidersOwn({ path, headers }: Call): boolean {
   return /^\/v1\/(models|files|embeddings)\b/.test(path) || /^(gemini|vertex)$/.test(providerOf(path, headers));
 }
 
+/**
+ * The origin that is part of a request's match: that of an intercepted host that is no provider's. A provider's clients
+ * may come by a base URL in one run and not in the next.
+ */
+export const serviceOf = ({ intercepted, origin }: Call): string => (intercepted && !providerAt(origin) ? origin : '');
+
 /** The method, path and query, with the headers that choose the answer. Credentials are learned, and left out. */
 export function requestLineOf(call: Call, { secrets, format1 }: MatchRules): string {
   const query = call.query && cleanQuery(call.query, secrets, isProvidersOwn(call));
-  // Providers are told apart by their paths, and their clients may come by a base URL in one run and not in the next.
-  const origin = call.intercepted && !providerAt(call.origin) ? call.origin : '';
-  const line = `${call.method} ${origin}${withPlainMarks(call.path)}${query && `?${query}`}`;
+  const line = `${call.method} ${serviceOf(call)}${withPlainMarks(call.path)}${query && `?${query}`}`;
   return format1 ? withoutParameters(line, /^(key|token)=/i) : line + selectorsOf(call).join('');
 }
 

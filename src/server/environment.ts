@@ -1,6 +1,13 @@
 import { createRequire } from 'node:module';
 import { isLoopback } from '../base/loopback.js';
-import { baseUrlChanges, type Changes, dummyCredentials, URL_VARIABLES, urlIn } from '../protocols/environment.js';
+import {
+  baseUrlChanges,
+  type Changes,
+  dummyCredentials,
+  neededEndpoint,
+  URL_VARIABLES,
+  urlIn,
+} from '../protocols/environment.js';
 import { HostList } from '../transport/host-list.js';
 import { directHostsIn, exempts, hostOf, portOf } from '../transport/proxies.js';
 import type { Redirection } from '../transport/redirect.js';
@@ -33,15 +40,8 @@ export function interceptedHosts({ settings, store, env }: Pick<Session, 'settin
 export function baseUrlsAndKeys({ settings: { record, upstream }, store, env }: Session, url: string): Changes {
   // Without an upstream for it, a request goes where its variable led before.
   const baseUrls = baseUrlChanges(url, env, ({ provider }) => record === true && (!upstream?.length || !provider));
-  return record
-    ? baseUrls
-    : {
-        ...baseUrls,
-        ...dummyCredentials(
-          env,
-          store.set.sources().map(({ origin }) => origin),
-        ),
-      };
+  if (record) return baseUrls;
+  return { ...baseUrls, ...neededEndpoint(url, store.set.sources()), ...dummyCredentials(env, store.set.sources()) };
 }
 
 /** What makes a command's clients use a server for the hosts that it intercepts. */

@@ -6,6 +6,12 @@ import type { Output } from './output.js';
 // A reply may link to the upstream, as a batch does to its results. A client that came by a base URL would follow such a
 // link past the server, so the link is made to lead back. The cassette keeps it as the upstream sent it.
 
+/** Ends a variable's name in the path of such a link. What follows is then the upstream's whole path. */
+export const LINK_SUFFIX = '_LINK';
+
+/** The URI of a file at Gemini is its name. A client sends it back in a prompt, where only the original will do. */
+const FILE_NAME = String.raw`(?<="uri":\s?"[^"]{1,300})(?:\/[\w-]+)*\/files\/[\w-]+"`;
+
 /** An output that replaces an origin in the headers, and in a JSON body, which it therefore holds until it is whole. */
 class RebasedOutput implements Output {
   readonly #output: Output;
@@ -14,10 +20,8 @@ class RebasedOutput implements Output {
 
   constructor(output: Output, from: string, to: string) {
     // Some servers escape the slashes in JSON.
-    const origin = new RegExp(
-      `${escapeRegExp(from).replace(/\\?\//g, '\\\\?/')}(?::(?:80|443))?(?![\\w:@-]|\\.\\w)`,
-      'g',
-    );
+    const spelled = escapeRegExp(from).replace(/\\?\//g, '\\\\?/');
+    const origin = new RegExp(String.raw`${spelled}(?::(?:80|443))?(?![\w:@-]|\.\w|${FILE_NAME})`, 'g');
     this.#output = output;
     this.#rebase = (text) => text.replace(origin, () => to);
   }
@@ -89,11 +93,9 @@ class RebasedOutput implements Output {
 }
 
 /** The output for a reply from an `origin` that is no model's. An intercepted client follows its links to the server anyway. */
-export function rebased(
-  output: Output,
-  { intercepted, origin: server, prefix = '' }: Incoming,
-  origin: string,
-): Output {
+export function rebased(output: Output, incoming: Incoming, origin: string): Output {
+  const { intercepted, origin: server, prefix = '', variable } = incoming;
   const isUrl = /^http:\/\/[\w.:[\]-]+$/.test(server) && !/["\\]/.test(prefix);
-  return isUrl && !intercepted ? new RebasedOutput(output, origin, server + prefix) : output;
+  const suffix = variable === undefined || variable.endsWith(LINK_SUFFIX) ? '' : LINK_SUFFIX;
+  return isUrl && !intercepted ? new RebasedOutput(output, origin, server + prefix + suffix) : output;
 }

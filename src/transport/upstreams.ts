@@ -19,6 +19,19 @@ export interface Upstreams {
   values: Map<URL, string>;
 }
 
+/** Where a request is meant to go. */
+export interface Aim {
+  url: URL;
+  /** With its query. */
+  path: string;
+  /** If it came by a base URL: the value of `--upstream` that would send it there again, or else its variable's name. */
+  upstream?: string;
+}
+
+/** A path with those of some queries that are not empty. */
+export const withQuery = (path: string, ...queries: string[]): string =>
+  [path, queries.filter(Boolean).join('&')].filter(Boolean).join('?');
+
 /** What decides where a request goes. */
 type Routed = Pick<Call, 'path' | 'query' | 'headers' | 'dialect' | 'json'>;
 
@@ -137,12 +150,11 @@ function whyRefused({ dialect, path }: Routed, sender?: string, issuer?: string)
 }
 
 /** Where a request goes. One that no upstream takes is refused, so that a provider's key never reaches another. */
-export function targetOf(upstreams: Upstreams, call: Routed): { url: URL; path: string } {
+export function targetOf(upstreams: Upstreams, call: Routed): Aim {
   const sender = senderOf(call.path, call.headers, call.dialect);
   const issuer = issuerOf(call);
   const candidates = candidatesFor(upstreams, call, sender);
   const url = issuer ? upstreamForKey(upstreams, candidates, issuer, sender) : candidates[0];
   if (!url) throw new Refusal(400, whyRefused(call, sender, candidates[0] || !sender ? issuer : undefined));
-  const query = [url.search.slice(1), call.query].filter(Boolean).join('&');
-  return { url, path: joinPaths(url.pathname, call.path, sender) + (query && `?${query}`) };
+  return { url, path: withQuery(joinPaths(url.pathname, call.path, sender), url.search.slice(1), call.query) };
 }

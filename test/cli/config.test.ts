@@ -17,6 +17,8 @@ host: 127.0.0.1
 speed: max
 record: false
 upstream: [openai, anthropic]
+intercept: [search.test]
+offline: false
 missing: false
 force: false
 passthrough: /v1/realtime

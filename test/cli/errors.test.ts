@@ -17,7 +17,7 @@ describe('a mistake on the command line', () => {
     ['replay --port 70000', '--port: expected a whole number from 0 to 65535'],
     ['replay --mask (', '--mask: not a regular expression'],
     ['replay --config none.yaml', 'cannot read the config file none.yaml'],
-    ['record', 'recording needs an upstream'],
+    ['record --intercept a/b', '--intercept: "a/b" is not a host'],
     ['run', "missing required argument 'command'"],
     ['run --shard 4/3 true', '--shard: expected a part such as 2/3'],
     ['run --report cassettes true', 'cannot write the report cassettes'],

@@ -26,7 +26,7 @@ describe('mockllm run', () => {
   it('fails on a miss that the app swallowed, and gives the command that records it', async () => {
     const { code, stdout, stderr } = await (await project()).run([], ['new']);
     expect([code, stdout]).toEqual([1, '400\n']);
-    expect(stderr).toMatch(/mockllm run --missing --upstream openai -- \S+ app\.mjs new/);
+    expect(stderr).toMatch(/mockllm run --missing -- \S+ app\.mjs new/);
   });
 
   it('passes on stdin, the exit code and a fatal signal', async () => {
@@ -66,12 +66,12 @@ describe('mockllm run', () => {
     expect(env.AZURE_OPENAI_ENDPOINT).toBeUndefined();
   });
 
-  it("sets Azure's variable in place of OpenAI's, and keeps keys while recording", async () => {
+  it("sets Azure's variable beside the user's own for OpenAI, and keeps keys while recording", async () => {
     const { url } = await provider(answering('unused'));
     const inherited = { AZURE_OPENAI_ENDPOINT: url, OPENAI_BASE_URL: url, OPENAI_API_KEY: 'REAL' };
     const env = await environmentOf(['--record', '--upstream', url], inherited);
     expect(env).toMatchObject({ AZURE_OPENAI_ENDPOINT: env.MOCKLLM_URL, OPENAI_API_KEY: 'REAL' });
-    expect(env.OPENAI_BASE_URL).toBeUndefined();
+    expect(env.OPENAI_BASE_URL).toBe(`${env.MOCKLLM_URL}/v1`);
   });
 
   it('takes its mode from MOCKLLM_MODE, and in CI records only for a flag', async () => {

@@ -29,7 +29,9 @@ describe('a miss', () => {
     for (const text of [error.message, (await server.stop()).stderr]) {
       expect(text).toContain('no recording answers turn 1 step 0');
       expect(text).toContain('user message 1: recorded "Is it warm in Paris?", now "Is it warm in Rome?"');
-      expect(text).toContain(`mockllm record --missing --upstream openai ${cassettes}`);
+      expect(text.replace(/:\d+ /g, ' ')).toContain(
+        `mockllm record --missing --upstream http://127.0.0.1 ${cassettes}`,
+      );
     }
     const [, file, line] = /Nearest: (.*):(\d+)/.exec(error.message);
     const [document] = readFileSync(file, 'utf8')

@@ -33,7 +33,7 @@ describe('the API', () => {
     [{ sped: 2 }, 'sped: unknown key (did you mean "speed"?)'],
     [{ speed: 0 }, 'speed: expected a number above 0, or max'],
     [{ mask: '(' }, /mask: not a regular expression/],
-    [{ record: true }, 'recording needs an upstream'],
+    [{ record: true, upstream: 'nowhere' }, 'neither an http(s) URL nor one of'],
     [{ cassettes: 'no/such/folder' }, 'no/such/folder does not exist'],
   ])('refuses the options %j', async (options, message) => {
     await expect(startMock(options)).rejects.toThrow(message);

@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import type { Trace } from '../../journal/trace.js';
 import { Chains } from '../../match/chains.js';
-import { readCall } from '../../request/call.js';
+import { addressOf, readCall } from '../../request/call.js';
 import { httpWords } from '../../request/http-words.js';
 import type { LiveRequest } from '../../request/live-request.js';
 import { cleanQuery } from '../../secrets/credentials.js';
@@ -26,10 +26,10 @@ function requestOf(
   scrub: Scrubber,
 ): ExchangeDetail['request'] {
   if (evicted) return undefined;
-  const { method, path, headers } = incoming;
+  const { method, headers } = incoming;
   const call = live?.call;
   return {
-    line: scrub.text(`${method} ${path}?${cleanQuery(incoming.query)}`.replace(/\?$/, '')),
+    line: scrub.text(`${method} ${addressOf(incoming)}?${cleanQuery(incoming.query)}`.replace(/\?$/, '')),
     headers: scrub.headers(headers),
     body: scrub.json(live && (live.call.json ?? httpWords(live.call, live.rules)[1])),
     transcript: sayingsOfMessages(call?.reading?.conversation.messages ?? []).map(scrub.saying),

@@ -2,6 +2,7 @@ import { digest } from '../../base/digest.js';
 import type { Journal } from '../../journal/journal.js';
 import type { Trace } from '../../journal/trace.js';
 import type { Block } from '../../protocols/dialect.js';
+import { addressOf } from '../../request/call.js';
 import type { Row } from './model.js';
 import type { Scrubber } from './scrubber.js';
 
@@ -24,7 +25,7 @@ function gistOf(trace: Trace, journal: Journal, scrub: Scrubber): string {
 /** An exchange as the list shows it. */
 export function rowOf(trace: Trace, journal: Journal, scrub: Scrubber): Row {
   const { id, time, turn, step, prompt, thread, source, state, status, take, dialect, incoming, latency } = trace;
-  const title = scrub.line(dialect ? (prompt ?? '') : `${incoming.method} ${incoming.path}`);
+  const title = scrub.line(dialect ? (prompt ?? '') : `${incoming.method} ${addressOf(incoming)}`);
   const short = (text?: string): string | undefined => text && scrub.line(text);
   const ended = state !== 'started';
   return {
