@@ -7,9 +7,9 @@ import { verdictOf } from '../journal/verdict.js';
 import { type CommandFor, safeUpstreams } from '../match/commands.js';
 import { dummyCredentials } from '../protocols/environment.js';
 import { type Config, loadConfig, modeOf, serverOptions } from '../server/config.js';
-import { baseUrlsAndKeys } from '../server/environment.js';
+import { baseUrlsAndKeys, interceptedHosts } from '../server/environment.js';
 import type { Mock } from '../server/mock.js';
-import type { MockOptions } from '../server/options.js';
+import { type MockOptions, toSettings } from '../server/options.js';
 import { startSession } from '../server/start.js';
 import { cassettePath, type TestPlace } from './cassette-path.js';
 import { redirectTo, refuseStrayCalls, sharedAuthority } from './connections.js';
@@ -35,8 +35,9 @@ function configFor(folder: string): Config {
 
 /** Unless recording is asked for, refuses calls outside any test, and replaces the keys until the function returned is called. */
 export function withholdKeys(): () => void {
-  if (modeOf({}, configFor(process.cwd())).record) return borrowEnvironment({});
-  refuseStrayCalls();
+  const config = configFor(process.cwd());
+  if (modeOf({}, config).record) return borrowEnvironment({});
+  refuseStrayCalls(interceptedHosts({ settings: toSettings(serverOptions(config)), env: process.env }));
   return borrowEnvironment(dummyCredentials(process.env));
 }
 
@@ -75,6 +76,7 @@ export async function startTestMock(
       commandFor: rerun(place.command, Boolean(mode.upstream?.length), env),
     },
   );
+  if (!mode.record && !modeOf({}, config).record) refuseStrayCalls(session.interceptor.hosts());
   const own = place.concurrent ? undefined : interception;
   const keys = mode.record ? {} : dummyCredentials(env, session.store.set.sources());
   // A browser outlives the test that starts it, and would keep that test's server as its proxy.

@@ -20,11 +20,16 @@ import type { Session } from './session.js';
  * The hosts that a server intercepts besides the providers': those of `--intercept` and of its cassettes, and the
  * gateways that the user has named. A gateway on this machine is reached by a base URL, and its port is not kept for it.
  */
-export function interceptedHosts({ settings, store, env }: Pick<Session, 'settings' | 'store' | 'env'>): HostList {
+export function interceptedHosts({
+  settings,
+  store,
+  env,
+}: Pick<Session, 'settings' | 'env'> & Partial<Pick<Session, 'store'>>): HostList {
   const { intercept, upstream: upstreams = [] } = settings;
-  const recorded = store.set
-    .sources()
-    .map(({ origin, upstream }) => ({ url: new URL(origin), isGateway: upstream !== undefined }));
+  const recorded = (store?.set.sources() ?? []).map(({ origin, upstream }) => ({
+    url: new URL(origin),
+    isGateway: upstream !== undefined,
+  }));
   const gateways = [
     ...Object.keys(URL_VARIABLES).flatMap((name) => urlIn(name, env) ?? []),
     ...upstreams.flatMap((value) => urlIn('value', { value: value.replace(/^[\w-]+=/, '') }) ?? []),
