@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import { isIP } from 'node:net';
 import { isLoopback } from '../base/loopback.js';
 import {
   baseUrlChanges,
@@ -9,7 +10,7 @@ import {
   urlIn,
 } from '../protocols/environment.js';
 import { HostList } from '../transport/host-list.js';
-import { directHostsIn, exempts, hostOf, portOf } from '../transport/proxies.js';
+import { directHostsIn, hostOf, isInRange, portOf } from '../transport/proxies.js';
 import type { Redirection } from '../transport/redirect.js';
 import { TrustFiles } from '../transport/trust.js';
 import type { Session } from './session.js';
@@ -61,54 +62,70 @@ export interface Interception {
   end(): void;
 }
 
+/** Whether some client would take an entry of `NO_PROXY` to cover one of these names, or a name below one. */
+function letsPast(entry: string, names: string[]): boolean {
+  const text = entry.toLowerCase().replace(/^\w+:\/\//, '');
+  const host = (isIP(text) ? text : text.replace(/:\d+$/, '')).replace(/^[*.[]+|[\].]$/g, '');
+  // Some clients compare only the end of a name, with no regard for its dots.
+  return names.some((name) => name.endsWith(host) || host.endsWith(`.${name}`) || isInRange(text, name));
+}
+
+/** The variables that make a server the proxy for all hosts but some. Clients differ in which case they read. */
+function proxyVariables(url: string, direct: string[], { settings, env }: Session): Changes {
+  const login = isLoopback(new URL(url).hostname) ? '' : `mockllm:${encodeURIComponent(settings.token ?? '')}@`;
+  const proxy = url.replace('//', `//${login}`);
+  const values = {
+    HTTPS_PROXY: proxy,
+    HTTP_PROXY: proxy,
+    WSS_PROXY: proxy,
+    // A few clients prefer this to the others.
+    ...((env.ALL_PROXY || env.all_proxy) && { ALL_PROXY: proxy }),
+    NO_PROXY: direct.join(),
+  };
+  return {
+    ...values,
+    ...Object.fromEntries(Object.entries(values).map(([name, value]) => [name.toLowerCase(), value])),
+  };
+}
+
+/** The variables that load a redirection into Node programs, after those of any runs around this one. */
+function preloadVariables(
+  redirection: Redirection,
+  { NODE_OPTIONS: options = '', MOCKLLM_REDIRECT: outer }: NodeJS.ProcessEnv,
+): Changes {
+  // Node reads a backslash in NODE_OPTIONS as an escape.
+  const preload = `--require ${JSON.stringify(createRequire(import.meta.url).resolve('#preload'))}`;
+  return {
+    NODE_OPTIONS: options.includes(preload) ? options : `${preload} ${options}`.trim(),
+    MOCKLLM_REDIRECT: JSON.stringify([...JSON.parse(outer || '[]'), redirection]),
+  };
+}
+
 /** Makes the run's authority, and the files that hold its certificate. */
-export async function intercept({ interceptor, settings, env }: Session, url: string): Promise<Interception> {
+export async function intercept(session: Session, url: string): Promise<Interception> {
+  const { interceptor, settings, env } = session;
   const hosts = interceptor.hosts();
+  const names = hosts.names(env);
   const server = new URL(url);
   const files = new TrustFiles((await interceptor.decrypter.authority()).certificate, env);
-  const names = hosts.names(env);
-  // The user's own exemptions stay, but for any that would let a call past the server.
-  const letsPast = (entry: string): boolean =>
-    entry === '*' ||
-    names.some(
-      (name) => exempts(entry.replace(/:\d+$/, ''), name, 0) || entry.replace(/:\d+$/, '').endsWith(`.${name}`),
-    );
-  const exempt = directHostsIn(env).filter((entry) => !letsPast(entry) && !isLoopback(entry));
-  const direct = [
-    ...exempt,
-    ...(hosts.namesLoopback ? [server.host] : new Set(['localhost', '127.0.0.1', '::1', hostOf(server)])),
-  ].join();
+  const exempt = directHostsIn(env).filter((entry) => !letsPast(entry, names) && !isLoopback(entry));
+  const local = hosts.namesLoopback ? [server.host] : new Set(['localhost', '127.0.0.1', '::1', hostOf(server)]);
   const redirection: Redirection = {
     hosts: hosts.pattern.source,
     server: { host: hostOf(server), port: portOf(server), authority: files.authority },
     others: settings.offline ? 'refused' : 'reported',
     exempt,
   };
-  // Node reads a backslash in NODE_OPTIONS as an escape.
-  const preload = `--require ${JSON.stringify(createRequire(import.meta.url).resolve('#preload'))}`;
-  const proxyUrl = isLoopback(server.hostname)
-    ? url
-    : url.replace('//', `//mockllm:${encodeURIComponent(settings.token ?? '')}@`);
-  const inBothCases = (changes: Changes): Changes =>
-    Object.fromEntries(
-      Object.entries(changes).flatMap(([name, value]) => [
-        [name, value],
-        [name.toLowerCase(), value],
-      ]),
-    );
   return {
     redirection,
     trust: {
       ...files.variables,
-      NODE_OPTIONS: env.NODE_OPTIONS?.includes(preload)
-        ? env.NODE_OPTIONS
-        : [preload, env.NODE_OPTIONS].filter(Boolean).join(' '),
-      MOCKLLM_REDIRECT: JSON.stringify(redirection),
+      ...preloadVariables(redirection, env),
       MOCKLLM_CA: files.authority,
       // npm's look for a newer version of itself would fail the run.
       ...(settings.offline && { npm_config_update_notifier: 'false' }),
     },
-    proxy: inBothCases({ HTTPS_PROXY: proxyUrl, HTTP_PROXY: proxyUrl, WSS_PROXY: proxyUrl, NO_PROXY: direct }),
-    end: () => files.remove(),
+    proxy: proxyVariables(url, [...exempt, ...local], session),
+    end: files.remove,
   };
 }

@@ -5,7 +5,7 @@ import { LIMITS } from '../base/limits.js';
 import { TELEMETRY } from '../protocols/hosts.js';
 import type { Incoming } from '../request/call.js';
 import { allowOrigin, mayCall } from '../transport/access.js';
-import { incomingOf, readBody, selectCassette } from '../transport/incoming.js';
+import { incomingOf, isWebSocket, readBody, selectCassette } from '../transport/incoming.js';
 import type { UpgradeListener } from '../transport/listener.js';
 import { HttpOutput } from '../transport/output.js';
 import type { Passthrough } from '../transport/passthrough.js';
@@ -18,8 +18,6 @@ import type { Session } from './session.js';
 export const CONTROL_PATH = '/__mockllm';
 
 const NO_WEBSOCKETS = 'mockllm: WebSockets are not recorded or replayed; use HTTP, or record with --passthrough';
-
-const isWebSocket = ({ headers }: Pick<Incoming, 'headers'>): boolean => headers.upgrade?.toLowerCase() === 'websocket';
 
 function passesThrough({ settings }: Session, { path }: Incoming): boolean {
   return (

@@ -78,6 +78,7 @@ export async function openSession(settings: Settings & Harness): Promise<Session
     hosts: () => interceptedHosts({ settings, store, env }),
     others: offline ? 'offline' : tunnels || record ? 'tunnelled' : 'replay',
     refuse: (message) => journal.tally.note('refusals', message),
+    warn: (message) => process.stderr.write(`mockllm: ${message}\n`),
     token,
     env,
     createAuthority,

@@ -45,16 +45,18 @@ export async function startSession(
     interceptor,
     passthrough && upgradeListener(session, passthrough),
   );
-  const stopWatching = settings.watch && !record ? watchCassettes(store) : undefined;
   const url = urlOf(host, listener.port);
-  const interception = harness.tunnels || settings.intercept ? await intercept(session, url) : undefined;
+  const intercepting = harness.tunnels || settings.intercept ? intercept(session, url) : undefined;
+  const interception = await intercepting?.catch(async (error) => {
+    await listener.close();
+    throw error;
+  });
+  const stopWatching = settings.watch && !record ? watchCassettes(store) : undefined;
 
   const summary = (notes?: string[], unused = store.unused()): Summary => {
     const { notes: saved = [], leftOverNotes = [] } = recorder?.updater ?? {};
     const uncompared = settings.accept && notes ? [] : store.format1Notes;
-    const trouble = interceptor.certificateTrouble;
-    for (const refusal of trouble.refusals) journal.tally.note('refusals', refusal);
-    const all = [...(notes ?? [...saved, ...leftOverNotes]), ...uncompared, ...trouble.notes];
+    const all = [...(notes ?? [...saved, ...leftOverNotes]), ...uncompared, ...interceptor.notes];
     return journal.summary(store.set.problems, all, unused, [...interceptor.tunnelled]);
   };
 
@@ -62,7 +64,6 @@ export async function startSession(
   async function close({ passed = false, prune }: CloseOptions): Promise<Summary> {
     await listener.close();
     interception?.end();
-    for (const refusal of interceptor.certificateTrouble.refusals) journal.tally.note('refusals', refusal);
     await recorder?.close();
     waits.close();
     stopWatching?.();
@@ -125,7 +126,7 @@ export async function startSession(
     },
     reset() {
       gates.openAll();
-      for (const part of [answers, preparer, store]) part.reset();
+      for (const part of [answers, preparer, store, interceptor]) part.reset();
       journal.clear();
     },
     close(closeOptions = {}) {

@@ -11,28 +11,32 @@ const certificates = lazyRequire<typeof import('./certificates.js')>('#certifica
 export const createAuthority = (names: string[]): Promise<Authority> => certificates().createAuthority(names);
 
 /** The alerts by which a client says that it does not trust a certificate. */
-const DISTRUST = /unknown.ca|certificate|decrypt.error/i;
+const DISTRUST = /alert (unknown ca|decrypt error|\w+ certificate|certificate \w+)/;
+
+/** What a decrypter works with. */
+export interface DecrypterOptions {
+  /** What its authority may vouch for. */
+  names: string[];
+  createAuthority?: typeof createAuthority;
+  /** Hears that a client refused a host's certificate, or left without a word on seeing it, as Node does to refuse. */
+  onDistrust(host: string, how: 'refused' | 'left'): void;
+}
 
 /** Ends the TLS of intercepted connections, with certificates from an authority of its own. */
 export class Decrypter {
   readonly authority: () => Promise<Authority>;
-  /** The hosts whose certificate a client has refused. */
-  readonly refused = new Set<string>();
-  /** The hosts with which a client began a handshake and left, unless one has since been completed. */
-  readonly abandoned = new Set<string>();
-  readonly #completed = new Set<string>();
-  readonly #names: string[];
+  readonly #options: DecrypterOptions;
   readonly #servers = new Map<string | undefined, Promise<Server>>();
   readonly #contexts = new Map<string, Promise<SecureContext>>();
 
-  constructor(names: string[], create = createAuthority) {
-    this.#names = names;
-    this.authority = lazy(() => create(names));
+  constructor(options: DecrypterOptions) {
+    this.#options = options;
+    this.authority = lazy(() => (options.createAuthority ?? createAuthority)(options.names));
   }
 
   /** Whether the authority can vouch for a host. */
   covers(host: string): boolean {
-    return this.#names.some((name) => host === name || host.endsWith(`.${name}`));
+    return this.#options.names.some((name) => host === name || host.endsWith(`.${name}`));
   }
 
   /**
@@ -40,40 +44,36 @@ export class Decrypter {
    * one it is for the name in the client's greeting, which is absent where the client has only an address.
    */
   async decrypt(socket: Socket, host: string | undefined, serve: (socket: Socket) => void): Promise<void> {
-    const server = this.#servers.get(host) ?? this.#serverFor(host, serve);
-    this.#servers.set(host, server);
-    (await server).emit('connection', socket);
+    const starting = this.#servers.get(host) ?? this.#serverFor(host, serve);
+    this.#servers.set(host, starting);
+    const server = await starting;
+    if (!socket.destroyed) server.emit('connection', socket);
   }
 
   async #serverFor(host: string | undefined, serve: (socket: Socket) => void): Promise<Server> {
-    const names = host === undefined ? this.#names.filter(isIP) : [host];
-    const hostOf = (socket: TLSSocket): string =>
-      host ?? ((socket as { servername?: string }).servername || names.join(' or '));
-    const server = tls().createServer({
+    const names = host === undefined ? this.#options.names.filter(isIP) : [host];
+    const greeted = new WeakMap<object, string>();
+    const contextFor = this.#contextFor.bind(this);
+    function SNICallback(this: TLSSocket, name: string, done: (error: Error | null, context?: SecureContext) => void) {
+      greeted.set(this, name);
+      contextFor(name).then((context) => done(null, context), done);
+    }
+    const options = {
       ...(names.length > 0 && (await (await this.authority()).issue(names))),
+      ...(host === undefined && { SNICallback }),
       ALPNProtocols: ['h2', 'http/1.1'],
-      SNICallback:
-        host === undefined
-          ? (name, done) => void this.#contextFor(name).then((context) => done(null, context), done)
-          : undefined,
-    });
-    server.on('secureConnection', (socket) => {
-      this.#completed.add(hostOf(socket));
-      this.abandoned.delete(hostOf(socket));
-      serve(socket);
-    });
-    return server.on('tlsClientError', ({ message }, socket) => {
-      const name = hostOf(socket);
-      if (DISTRUST.test(message)) this.refused.add(name);
-      else if (name && !this.#completed.has(name)) this.abandoned.add(name);
-    });
+    };
+    return tls()
+      .createServer(options, serve)
+      .on('tlsClientError', ({ message, code }: NodeJS.ErrnoException, socket) => {
+        const how = DISTRUST.test(message) ? 'refused' : code === 'ECONNRESET' ? 'left' : undefined;
+        const name = greeted.get(socket) ?? (names.length === 1 ? names[0] : undefined);
+        if (how && name) this.#options.onDistrust(name, how);
+      });
   }
 
+  /** A client refuses a certificate for a name that the authority does not cover. */
   #contextFor(name: string): Promise<SecureContext> {
-    if (!this.covers(name)) {
-      this.refused.add(name);
-      return Promise.reject(new Error(`no certificate for ${name}`));
-    }
     const context =
       this.#contexts.get(name) ??
       this.authority().then(async ({ issue }) => tls().createSecureContext(await issue([name])));

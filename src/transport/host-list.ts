@@ -1,6 +1,8 @@
+import { isIP } from 'node:net';
 import { MockllmError } from '../base/errors.js';
 import { isLoopback } from '../base/loopback.js';
 import { authorityOf, hostsPattern, inEachRegion, PROVIDER_HOSTS } from '../protocols/hosts.js';
+import { hostOf } from './proxies.js';
 
 const PROVIDERS = Object.values(PROVIDER_HOSTS).flatMap(({ hosts }) => hosts);
 
@@ -13,11 +15,11 @@ function parseIntercept(value: string): { host: string; forward?: URL } {
   const url = /^[^/?#@*\s]+$/.test(name) && URL.canParse(scheme + name) ? new URL(scheme + name) : undefined;
   const refuse = (text: string, expected: string): Error =>
     new MockllmError(`--intercept: "${text.replace(/\/\/.*@|\?.*/s, '…')}" is not ${expected}`);
-  if (!url || !/^[\w.:[\]-]+$/.test(url.hostname))
+  if (!url || (isIP(hostOf(url)) ? wildcard : !/^[\w-]+(\.[\w-]+)*\.?$/.test(url.hostname)))
     throw refuse(given, 'a host, such as api.example.com, *.example.com or localhost:6333');
   if (target !== undefined && !(/^https?:\/\//i.test(target) && URL.canParse(target)))
     throw refuse(target, 'an http(s) URL');
-  const port = /:\d+$/.exec(name)?.[0] ?? '';
+  const port = /:\d+$/.exec(name)?.[0].replace(/^:0+\B/, ':') ?? '';
   if (isLoopback(url.hostname) && !port && !url.hostname.endsWith('.localhost'))
     throw refuse(given, 'enough: give a host on this machine with its port');
   return {
@@ -37,13 +39,12 @@ export class HostList {
 
   constructor(intercept: string[] = [], others: URL[] = []) {
     const given = intercept.map(parseIntercept);
-    const added = [...given.map(({ host }) => host), ...others.map(authorityOf)].filter(
-      (host) => !PROVIDERS.includes(host),
-    );
+    const added = [...given.map(({ host }) => host), ...others.map(authorityOf)];
     this.#hosts = [...new Set([...added, ...PROVIDERS])];
-    this.#forwards = given.flatMap(({ host, forward }) =>
-      forward ? { pattern: new RegExp(hostsPattern([host])), forward } : [],
-    );
+    // Of several that match, the narrowest decides: one with no wildcard, and then the longest.
+    this.#forwards = given
+      .sort((a, b) => Number(a.host[0] === '*') - Number(b.host[0] === '*') || b.host.length - a.host.length)
+      .flatMap(({ host, forward }) => (forward ? { pattern: new RegExp(hostsPattern([host])), forward } : []));
     this.pattern = new RegExp(hostsPattern(this.#hosts));
     this.namesLoopback = added.some((host) => isLoopback(withoutPort(host)));
   }

@@ -10,6 +10,16 @@ const EMPTY = Buffer.alloc(0);
 export const pathOf = ({ url = '/' }: IncomingMessage): string =>
   url[0] === '/' ? url : url.replace(/^\w+:\/\/[^/?]*\/?/, '/');
 
+/** The bytes with which an HTTP/1.1 request begins. `headers` has names and values by turns. */
+export function headOf(method: string | undefined, path: string | undefined, headers: string[]): Buffer {
+  const lines = headers.map((text, at) => (at % 2 ? `${text}\r\n` : `${text}: `));
+  return Buffer.from(`${method} ${path} HTTP/1.1\r\n${lines.join('')}\r\n`, 'latin1');
+}
+
+/** Whether a request asks to become a WebSocket. */
+export const isWebSocket = ({ headers }: Pick<Incoming, 'headers'>): boolean =>
+  headers.upgrade?.toLowerCase() === 'websocket';
+
 /** A request's method, path, query and headers. Its body is yet to be read. `aim` is the intercepted host that it is for. */
 export function incomingOf(request: IncomingMessage, aim?: URL): Incoming {
   const { method = 'GET', headers } = request;

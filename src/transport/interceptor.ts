@@ -10,6 +10,7 @@ import { authorityOf } from '../protocols/hosts.js';
 import type { Authority } from './certificates.js';
 import { Decrypter } from './decrypter.js';
 import type { HostList } from './host-list.js';
+import { isWebSocket } from './incoming.js';
 import { ESTABLISHED, hostOf, REPORT_HEADER } from './proxies.js';
 
 /** What becomes of traffic with a host that is not intercepted: it is `tunnelled`, or refused for one of two reasons. */
@@ -27,6 +28,8 @@ export interface InterceptorOptions {
   createAuthority?(names: string[]): Promise<Authority>;
   /** Hears of what fails the run. */
   refuse(message: string): void;
+  /** Hears of what the user must be told at once, since the client's own error does not explain it. */
+  warn(message: string): void;
 }
 
 const REASONS = { offline: '--offline refused', replay: 'replay opens no connection, so it refused' };
@@ -35,8 +38,29 @@ const NOT_ADMITTED = 'the proxy serves only this machine, or a client with the t
 
 const MOST_LISTED = 100;
 
+const HOW_TO_TRUST =
+  'have it trust the file in SSL_CERT_FILE (NODE_EXTRA_CA_CERTS for Node, REQUESTS_CA_BUNDLE for requests), or give it MOCKLLM_URL as its base URL';
+
 const urlOf = (text: string): URL | undefined =>
-  /^https?:\/\//i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+  /^(http|ws)s?:\/\//i.test(text) && URL.canParse(text) ? new URL(text.replace(/^ws/i, 'http')) : undefined;
+
+/** The proxy's answer to a request that it refuses or cannot pass on. */
+function failure(error: unknown): { status: number; headers: Record<string, string | number>; text: string } {
+  const status = error instanceof Refusal ? error.status : 502;
+  const text = `mockllm: ${oneLine(messageOf(error), 300)}\n`;
+  const challenge = status === 407 && { 'proxy-authenticate': 'Basic realm="mockllm"' };
+  const headers = { ...challenge, 'content-type': 'text/plain', 'content-length': Buffer.byteLength(text) };
+  return { status, headers, text };
+}
+
+/** Runs what takes over a request's connection, and answers on that connection if it fails. */
+function takeOver(socket: Socket, work: () => Promise<void>): void {
+  work().catch((error) => {
+    const { status, headers, text } = failure(error);
+    const lines = Object.entries({ ...headers, connection: 'close' }).map(([name, value]) => `${name}: ${value}\r\n`);
+    socket.resume().end(`HTTP/1.1 ${status} Refused by mockllm\r\n${lines.join('')}\r\n${text}`);
+  });
+}
 
 const isDecrypted = ({ socket }: IncomingMessage): boolean => (socket as Partial<TLSSocket>).encrypted === true;
 
@@ -44,9 +68,14 @@ const isDecrypted = ({ socket }: IncomingMessage): boolean => (socket as Partial
 export class Interceptor {
   /** The other hosts that were reached, as `host:port`. */
   readonly tunnelled = new Set<string>();
+  /** What may have gone wrong with certificates, and does not fail the run. */
+  readonly notes = new Set<string>();
   readonly hosts: () => HostList;
   readonly #options: InterceptorOptions;
   readonly #tunnels = lazy(async () => new (await import('./tunnels.js')).Tunnels(this.#options.env));
+  /** The connections on which a `CONNECT` to an intercepted host was accepted. */
+  readonly #accepted = new WeakSet<Socket>();
+  readonly #warned = new Set<string>();
   #decrypter?: Decrypter;
 
   constructor(options: InterceptorOptions) {
@@ -55,38 +84,49 @@ export class Interceptor {
   }
 
   get decrypter(): Decrypter {
-    this.#decrypter ??= new Decrypter(this.hosts().names(this.#options.env), this.#options.createAuthority);
+    this.#decrypter ??= new Decrypter({
+      names: this.hosts().names(this.#options.env),
+      createAuthority: this.#options.createAuthority,
+      onDistrust: (host, how) => this.#onDistrust(host, how),
+    });
     return this.#decrypter;
   }
 
-  /** What went wrong with certificates: what a client said, which fails the run, and what it only seemed to say. */
-  get certificateTrouble(): { refusals: string[]; notes: string[] } {
-    const { refused = [], abandoned = [] } = this.#decrypter ?? {};
-    const advice = (host: string): string =>
-      this.decrypter.covers(host)
-        ? 'have it trust the file in SSL_CERT_FILE (NODE_EXTRA_CA_CERTS for Node, REQUESTS_CA_BUNDLE for requests), or give it MOCKLLM_URL as its base URL'
-        : `add --intercept ${host}, since its region is not known`;
-    return {
-      refusals: [...refused].map((host) => `a client refused the certificate for ${oneLine(host)}; ${advice(host)}`),
-      notes: [...abandoned].map(
-        (host) =>
-          `a client left before it accepted the certificate for ${oneLine(host)}; if its call failed, ${advice(host)}`,
-      ),
-    };
+  /** Forgets what clients have done so far. */
+  reset(): void {
+    for (const list of [this.tunnelled, this.notes, this.#warned]) list.clear();
+  }
+
+  #onDistrust(host: string, how: 'refused' | 'left'): void {
+    const isCovered = this.decrypter.covers(host);
+    const url = urlOf(`https://${host}`);
+    if (!url || !(isCovered || this.hosts().has(url))) return;
+    const advice = isCovered ? HOW_TO_TRUST : `add --intercept ${host}, since its region is not known`;
+    const message =
+      how === 'refused'
+        ? `a client refused the certificate for ${oneLine(host)}; ${advice}`
+        : `a client left on seeing the certificate for ${oneLine(host)}; if it refused it, ${advice}`;
+    if (this.#warned.has(message) || this.#warned.size >= MOST_LISTED) return;
+    this.#warned.add(message);
+    this.#options.warn(message);
+    if (how === 'refused') this.#options.refuse(message);
+    else this.notes.add(message);
   }
 
   /** Whether a client may use the proxy. It gives the token as either half of a login, or as a bearer. */
   #admits({ socket, headers }: IncomingMessage): boolean {
     const { token } = this.#options;
-    if (isLoopback(socket.remoteAddress)) return true;
+    if (isLoopback(socket.remoteAddress) || this.#accepted.has(socket)) return true;
     const [scheme = '', value = ''] = headers['proxy-authorization']?.split(' ') ?? [];
     const given = /^basic$/i.test(scheme) ? Buffer.from(value, 'base64').toString().split(/:(.*)/s) : [value];
     return token !== undefined && given.some((one) => digest(one, 64) === digest(token, 64));
   }
 
   /** Notes that a client is about to reach a host that is not intercepted, or throws if it may not. */
-  #letPass(url: URL): void {
+  #letPass(request: IncomingMessage, url: URL): void {
     const { others, refuse } = this.#options;
+    if (isDecrypted(request)) throw new Refusal(421, `this connection is not to ${url.host}`);
+    if (!this.#admits(request)) throw new Refusal(407, NOT_ADMITTED);
     const authority = authorityOf(url);
     if (others === 'tunnelled' || (others === 'offline' && isLoopback(url.hostname))) {
       if (!isLoopback(url.hostname) && this.tunnelled.size < MOST_LISTED) this.tunnelled.add(authority);
@@ -98,28 +138,34 @@ export class Interceptor {
   }
 
   /** Handles a `CONNECT`. `serve` takes a connection to an intercepted host, given that host. */
-  async connect(request: IncomingMessage, socket: Socket, serve: (host: string) => void): Promise<void> {
-    try {
+  connect(request: IncomingMessage, socket: Socket, serve: (host: string) => void): void {
+    takeOver(socket, async () => {
       if (!this.#admits(request)) throw new Refusal(407, NOT_ADMITTED);
       const url = /^[^/?#@]+:\d+$/.test(request.url ?? '') ? urlOf(`https://${request.url}`) : undefined;
       if (!url) throw new Refusal(400, 'CONNECT takes host:port');
       if (this.hosts().has(url)) {
+        this.#accepted.add(socket);
         socket.write(ESTABLISHED);
         return serve(hostOf(url).replace(/\.$/, ''));
       }
-      this.#letPass(url);
-      if (request.headers[REPORT_HEADER]) socket.end(ESTABLISHED);
-      else await (await this.#tunnels()).join(socket, url);
-    } catch (error) {
-      const status = error instanceof Refusal ? error.status : 502;
-      const text = `mockllm: ${oneLine(messageOf(error), 300)}\n`;
-      const challenge = status === 407 ? 'proxy-authenticate: Basic realm="mockllm"\r\n' : '';
-      socket
-        .resume()
-        .end(
-          `HTTP/1.1 ${status} Refused by mockllm\r\n${challenge}content-length: ${Buffer.byteLength(text)}\r\nconnection: close\r\n\r\n${text}`,
-        );
-    }
+      this.#letPass(request, url);
+      if (request.headers[REPORT_HEADER]) return void socket.resume().end(ESTABLISHED);
+      socket.allowHalfOpen = true;
+      await (await this.#tunnels()).join(socket, url);
+    });
+  }
+
+  /** Passes on or refuses a WebSocket to a host that is not intercepted. Gives false for any other upgrade. */
+  passesUpgrade(request: IncomingMessage, socket: Socket, head: Buffer): boolean {
+    const aim = this.aimOf(request);
+    if (!aim || !isWebSocket(request) || this.mayTake(request, aim)) return false;
+    takeOver(socket, async () => {
+      this.#letPass(request, aim);
+      socket.allowHalfOpen = true;
+      socket.unshift(head);
+      await (await this.#tunnels()).upgrade(request, socket, aim);
+    });
+    return true;
   }
 
   /**
@@ -130,12 +176,13 @@ export class Interceptor {
     const { url = '/', headers, socket } = request;
     const host = `${headers.host ?? headers[':authority']}`;
     if (isDecrypted(request)) return urlOf(`https://${host}`) ?? new URL('https://invalid');
-    const isAbsolute = !url.startsWith('/') && url !== '*';
-    const isOwn = (aim: string): boolean => aim.endsWith(`:${socket.localPort}`);
-    if (!isAbsolute && (isOwn(host) || !isLoopback(socket.remoteAddress))) return undefined;
-    const aim = urlOf(isAbsolute ? url : `http://${host}`);
-    if (isAbsolute)
-      return aim && isOwn(aim.host) && isLoopback(aim.hostname) && this.#admits(request) ? undefined : aim;
+    const isOwnPort = (authority: string): boolean => authority.endsWith(`:${socket.localPort}`);
+    if (url[0] !== '/' && url !== '*') {
+      const aim = urlOf(url);
+      const isOwn = aim && isOwnPort(aim.host) && (isLoopback(aim.hostname) || hostOf(aim) === socket.localAddress);
+      return isOwn && this.#admits(request) ? undefined : aim;
+    }
+    const aim = isOwnPort(host) || !this.#admits(request) ? undefined : urlOf(`http://${host}`);
     return aim && this.hosts().has(aim) ? aim : undefined;
   }
 
@@ -147,18 +194,17 @@ export class Interceptor {
   /** Gives true for a request to an intercepted host. It passes on or refuses any other. */
   takes(request: IncomingMessage, response: ServerResponse, aim: URL): boolean {
     if (this.mayTake(request, aim)) return true;
-    try {
-      if (isDecrypted(request)) throw new Refusal(421, `this connection is not to ${aim.host}`);
-      if (!this.#admits(request)) throw new Refusal(407, NOT_ADMITTED);
-      this.#letPass(aim);
-      this.#tunnels()
-        .then((tunnels) => tunnels.forward(request, response, aim))
-        .catch(() => response.destroy());
-    } catch (error) {
-      const { status = 502, message } = error as Refusal;
-      const challenge = status === 407 && { 'proxy-authenticate': 'Basic realm="mockllm"' };
-      response.writeHead(status, { 'content-type': 'text/plain', ...challenge }).end(`mockllm: ${message}\n`);
-    }
+    this.#forward(request, response, aim).catch((error) => {
+      const { status, headers, text } = failure(error);
+      // A host that drops the connection has the client see just that.
+      if (response.headersSent || error.code === 'ECONNRESET') response.destroy();
+      else response.writeHead(status, 'Refused by mockllm', headers).end(text);
+    });
     return false;
+  }
+
+  async #forward(request: IncomingMessage, response: ServerResponse, aim: URL): Promise<void> {
+    this.#letPass(request, aim);
+    await (await this.#tunnels()).forward(request, response, aim);
   }
 }

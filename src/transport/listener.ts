@@ -6,6 +6,7 @@ import { MockllmError, messageOf } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { lazyRequire } from '../base/lazy-require.js';
 import { isLoopback } from '../base/loopback.js';
+import { headOf } from './incoming.js';
 import type { Interceptor } from './interceptor.js';
 
 const http2 = lazyRequire<typeof import('node:http2')>('node:http2');
@@ -30,10 +31,8 @@ export interface Listener {
 
 /** An upgrade request's bytes without `Connection`, so that Node parses it as an ordinary one. `Upgrade` stays. */
 function withoutUpgrade({ method, url, rawHeaders }: IncomingMessage, head: Buffer): Buffer {
-  const lines = rawHeaders.flatMap((name, index) =>
-    index % 2 || /^connection$/i.test(name) ? [] : `${name}: ${rawHeaders[index + 1]}\r\n`,
-  );
-  return Buffer.concat([Buffer.from(`${method} ${url} HTTP/1.1\r\n${lines.join('')}\r\n`, 'latin1'), head]);
+  const headers = rawHeaders.filter((_, at) => !/^connection$/i.test(rawHeaders[at - (at % 2)] ?? ''));
+  return Buffer.concat([headOf(method, url, headers), head]);
 }
 
 /** Serves HTTP/1.1 and HTTP/2 on one port, to clients that call it and to those that use it as a proxy. */
@@ -47,13 +46,11 @@ export async function listen(
   // An idle connection is the client's to close: closing it here could race with its next request.
   const http1 = createHttpServer({ keepAliveTimeout: 0, maxHeaderSize: 256 * 1024 }, onRequest);
   const http2Server = lazy(() => http2().createServer({ maxSessionMemory: 1000 }, onRequest as never));
-  if (onUpgrade) {
-    http1.on('upgrade', (request, socket, head) => {
-      if (onUpgrade(request, socket, head)) return;
-      socket.unshift(withoutUpgrade(request, head));
-      http1.emit('connection', socket);
-    });
-  }
+  http1.on('upgrade', (request, socket: Socket, head) => {
+    if (interceptor.passesUpgrade(request, socket, head) || onUpgrade?.(request, socket, head)) return;
+    socket.unshift(withoutUpgrade(request, head));
+    http1.emit('connection', socket);
+  });
   /** Serves a connection in the protocol that its first bytes show. `aimedAt` is the host that a `CONNECT` named. */
   function serve(socket: Socket, aimedAt?: string): void {
     socket.on('error', () => socket.destroy());
@@ -68,7 +65,7 @@ export async function listen(
   }
   http1.on('connect', (request, socket: Socket, head) => {
     socket.unshift(head);
-    void interceptor.connect(request, socket, (aimedAt) => serve(socket, aimedAt));
+    interceptor.connect(request, socket, (aimedAt) => serve(socket, aimedAt));
   });
   const sockets = new Set<Socket>();
   const server = createServer({ noDelay: true }, (socket) => {

@@ -1,6 +1,7 @@
 // What `--require` loads into each Node program under `run`.
-import { Redirector } from './redirect.js';
+import { type Redirection, Redirector } from './redirect.js';
 
-const { MOCKLLM_REDIRECT: redirection } = process.env;
+// There is one for each run that the program is inside. The innermost comes last, and so sees a connection first.
+const redirections: Redirection[] = JSON.parse(process.env.MOCKLLM_REDIRECT || '[]');
 
-if (redirection) new Redirector().set(JSON.parse(redirection));
+for (const redirection of redirections) new Redirector().set(redirection);

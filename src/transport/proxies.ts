@@ -1,3 +1,4 @@
+import { BlockList, isIP } from 'node:net';
 import { unescape as percentDecode } from 'node:querystring';
 import { MockllmError } from '../base/errors.js';
 
@@ -39,10 +40,22 @@ function proxyIn(env: NodeJS.ProcessEnv, names: string[]): URL | undefined {
   );
 }
 
-/** Whether an entry of `NO_PROXY` names a host, or a domain above it. */
+/** Whether an address is in a range such as `10.0.0.0/8`. */
+export function isInRange(range: string, address: string): boolean {
+  const [, start = '', bits] = /^(.+)\/(\d+)$/.exec(range) ?? [];
+  const version = isIP(start);
+  if (!version || version !== isIP(address) || Number(bits) > (version === 4 ? 32 : 128)) return false;
+  const family = version === 4 ? 'ipv4' : 'ipv6';
+  const list = new BlockList();
+  list.addSubnet(start, Number(bits), family);
+  return list.check(address, family);
+}
+
+/** Whether an entry of `NO_PROXY` names a host, a domain above it or a range around it. */
 export function exempts(entry: string, host: string, port: number): boolean {
   const name = entry.toLowerCase().replace(/^\*?\./, '');
-  return [host, host.replace(/^\[|\]$/g, ''), `${host}:${port}`].some((one) => `.${one}`.endsWith(`.${name}`));
+  const bare = host.replace(/^\[|\]$/g, '');
+  return isInRange(entry, bare) || [host, bare, `${host}:${port}`].some((one) => `.${one}`.endsWith(`.${name}`));
 }
 
 /** The entries of `NO_PROXY`. */

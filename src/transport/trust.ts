@@ -1,6 +1,16 @@
-import { existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { MockllmError, messageOf } from '../base/errors.js';
 import { lazyRequire } from '../base/lazy-require.js';
 
 const tls = lazyRequire<typeof import('node:tls')>('node:tls');
@@ -28,22 +38,38 @@ const SYSTEM_BUNDLES = [
   '/etc/ssl/cert.pem',
 ];
 
-/** The file that a variable names, if it is there. */
-const fileIn = (name: string, env: NodeJS.ProcessEnv): string | undefined =>
-  env[name] && statSync(env[name], { throwIfNoEntry: false })?.isFile() ? env[name] : undefined;
-
-/** The certificates in a file. Such a file may hold a private key too, which must not be copied. */
-const certificatesIn = (file: string): string[] =>
-  readFileSync(file, 'latin1').match(
-    /-----BEGIN (TRUSTED )?CERTIFICATE-----[^-]+-----END (TRUSTED )?CERTIFICATE-----/g,
-  ) ?? [];
+/** The certificates in a file, or in a folder's files. A file may hold a private key too, which must not be copied. */
+function certificatesIn(path: string | undefined, mayBeFolder = true): string[] {
+  if (!path || !existsSync(path)) return [];
+  if (statSync(path).isDirectory())
+    return mayBeFolder ? readdirSync(path).flatMap((name) => certificatesIn(join(path, name), false)) : [];
+  return readFileSync(path, 'latin1').match(/-----BEGIN [A-Z ]*CERTIFICATE-----[^-]+-----END [A-Z ]+-----/g) ?? [];
+}
 
 /** The roots by which upstreams are verified, where the user's variables add any that Node would not read. */
 export function upstreamRoots(env: NodeJS.ProcessEnv): string[] | undefined {
-  const files = Object.keys(REPLACING).flatMap((name) => fileIn(name, env) ?? []);
-  if (files.length === 0) return undefined;
-  const all = new Set([...files, ...ADDING.flatMap((name) => fileIn(name, env) ?? [])]);
-  return [...tls().rootCertificates, ...[...all].flatMap(certificatesIn)];
+  const rootsIn = (names: string[]): string[] => names.flatMap((name) => certificatesIn(env[name]));
+  const roots = rootsIn([...Object.keys(REPLACING), 'SSL_CERT_DIR']);
+  return roots.length > 0 ? [...new Set([...tls().rootCertificates, ...roots, ...rootsIn(ADDING)])] : undefined;
+}
+
+/** What a client trusts where no variable names a file. */
+function defaultRoots(env: NodeJS.ProcessEnv): string[] {
+  const system = certificatesIn(SYSTEM_BUNDLES.find(existsSync));
+  return [...(system.length > 0 ? system : tls().rootCertificates), ...certificatesIn(env.SSL_CERT_DIR)];
+}
+
+/** A folder that programs of any user can read, since a command may start some as another. */
+function newFolder(): string {
+  try {
+    const folder = mkdtempSync(join(tmpdir(), 'mockllm-ca-'));
+    chmodSync(folder, 0o755);
+    return folder;
+  } catch (error) {
+    throw new MockllmError(
+      `cannot write the run's certificate; set TMPDIR to a folder that can be written: ${messageOf(error)}`,
+    );
+  }
 }
 
 /** The files by which a command's clients trust one more authority, besides all that they trust already. */
@@ -51,29 +77,28 @@ export class TrustFiles {
   /** The file of that authority alone. */
   readonly authority: string;
   readonly variables: Record<string, string> = {};
-  readonly #folder = mkdtempSync(join(tmpdir(), 'mockllm-ca-'));
+  readonly #folder = newFolder();
 
   constructor(certificate: string, env: NodeJS.ProcessEnv) {
-    const written = new Map<string | undefined, string>();
-    const withAuthority = (source?: string): string => {
-      const file = written.get(source) ?? join(this.#folder, `${written.size}.pem`);
-      const roots = (): readonly string[] =>
-        source === 'node' ? tls().rootCertificates : source ? certificatesIn(source) : [];
-      if (!written.has(source)) writeFileSync(file, [...roots(), certificate].join('\n'));
-      written.set(source, file);
+    process.once('exit', this.remove);
+    const write = (name: string, roots: string[]): string => {
+      const file = join(this.#folder, `${name.toLowerCase()}.pem`);
+      writeFileSync(file, [...new Set(roots), certificate].join('\n'));
       return file;
     };
-    const rootsOf = (name: string | undefined): string =>
-      name === undefined
-        ? (SYSTEM_BUNDLES.find(existsSync) ?? 'node')
-        : (fileIn(name, env) ?? rootsOf(REPLACING[name]));
-    this.authority = withAuthority();
-    for (const name of ADDING) this.variables[name] = withAuthority(fileIn(name, env));
-    for (const name of Object.keys(REPLACING))
-      if (env[name] || !ONLY_IF_SET.includes(name)) this.variables[name] = withAuthority(rootsOf(name));
+    this.authority = write('ca', []);
+    for (const name of ADDING)
+      this.variables[name] = env[name] ? write(name, certificatesIn(env[name])) : this.authority;
+    for (const [name, next] of Object.entries(REPLACING)) {
+      if (!env[name] && ONLY_IF_SET.includes(name)) continue;
+      const own = certificatesIn(env[name]);
+      this.variables[name] =
+        own.length > 0 ? write(name, own) : (next && this.variables[next]) || write(name, defaultRoots(env));
+    }
   }
 
-  remove(): void {
+  readonly remove = (): void => {
+    process.off('exit', this.remove);
     rmSync(this.#folder, { recursive: true, force: true });
-  }
+  };
 }

@@ -1,9 +1,18 @@
 import { request as httpRequest, type IncomingMessage, type ServerResponse } from 'node:http';
-import { type Duplex, pipeline } from 'node:stream';
-import { messageOf } from '../base/errors.js';
+import type { Socket } from 'node:net';
+import { pipeline } from 'node:stream';
 import { UpstreamDispatcher } from './dispatcher.js';
-import { pathOf } from './incoming.js';
+import { headOf, pathOf } from './incoming.js';
 import { basicAuthorization, ESTABLISHED } from './proxies.js';
+
+/** Joins two connections. Either side may finish sending and still await an answer. */
+function splice(client: Socket, upstream: Socket): void {
+  if (client.destroyed) return void upstream.destroy();
+  upstream.allowHalfOpen = true;
+  client.pipe(upstream).pipe(client);
+  upstream.on('error', () => client.destroy());
+  client.once('close', () => upstream.destroySoon());
+}
 
 /** Carries a command's traffic with hosts that are not intercepted, untouched, through the user's own proxy if any. */
 export class Tunnels {
@@ -14,49 +23,42 @@ export class Tunnels {
   }
 
   /** Answers a `CONNECT` by joining its client to the host. */
-  async join(client: Duplex, url: URL): Promise<void> {
+  async join(client: Socket, url: URL): Promise<void> {
     const upstream = await this.#dispatcher.tunnel(url);
-    if (client.destroyed) return void upstream.destroy();
     client.write(ESTABLISHED);
-    // Either side may finish sending and still await an answer.
-    client.allowHalfOpen = true;
-    upstream.allowHalfOpen = true;
-    client.pipe(upstream).pipe(client);
-    upstream.on('error', () => client.destroy());
-    client.once('close', () => upstream.destroy());
+    splice(client, upstream);
   }
 
-  /** Passes on a request in absolute form. An HTTP proxy gets it in that form too, since many refuse a tunnel to port 80. */
+  /** Passes on an upgrade in absolute form, and all that follows it. */
+  async upgrade(request: IncomingMessage, client: Socket, url: URL): Promise<void> {
+    const { socket, path, headers } = await this.#nextHop(request, url);
+    socket.write(headOf(request.method, path, headers));
+    splice(client, socket);
+  }
+
+  /** Passes on a request in absolute form. It rejects if no answer begins. */
   async forward(request: IncomingMessage, response: ServerResponse, url: URL): Promise<void> {
-    const found = url.protocol === 'http:' ? this.#dispatcher.proxyFor(url) : undefined;
-    const proxy = found?.protocol.startsWith('http') ? found : undefined;
-    const login = proxy && basicAuthorization(proxy);
-    const fail = (error: unknown): void => {
-      if (response.headersSent) response.destroy();
-      else
-        response
-          .writeHead(502, { 'content-type': 'text/plain' })
-          .end(`mockllm: cannot reach ${url.host}: ${messageOf(error)}\n`);
-    };
-    const socket = await (proxy ? this.#dispatcher.open(proxy) : this.#dispatcher.connect(url)).catch(fail);
-    if (!socket) return;
-    const outgoing = httpRequest({
-      createConnection: () => socket,
-      method: request.method,
-      path: proxy ? request.url : pathOf(request),
-      headers: [...withoutProxyHeaders(request), ...(login ? ['proxy-authorization', login] : [])],
-    });
-    outgoing.on('error', fail).on('response', (answer) => {
-      response.sendDate = false;
-      response.writeHead(answer.statusCode ?? 502, answer.statusMessage, answer.rawHeaders).flushHeaders();
-      pipeline(answer, response, () => undefined);
-    });
+    const { socket, path, headers } = await this.#nextHop(request, url);
+    if (response.destroyed) return void socket.destroy();
     response.once('close', () => socket.destroy());
-    request.pipe(outgoing);
+    const answer = await new Promise<IncomingMessage>((resolve, reject) => {
+      const options = { createConnection: () => socket, method: request.method, path, headers };
+      request.pipe(httpRequest(options, resolve).on('error', reject));
+    });
+    response.sendDate = false;
+    // An empty write sends the headers at once, byte for byte.
+    response.writeHead(answer.statusCode ?? 502, answer.statusMessage, answer.rawHeaders).write(Buffer.alloc(0));
+    pipeline(answer, response, () => undefined);
   }
-}
 
-/** A request's raw headers, without those that were meant for the proxy. */
-function withoutProxyHeaders({ rawHeaders }: IncomingMessage): string[] {
-  return rawHeaders.filter((_, at) => !/^proxy-/i.test(rawHeaders[at - (at % 2)] ?? ''));
+  /** Where a request goes next. An HTTP proxy gets it in absolute form too, since many refuse a tunnel to port 80. */
+  async #nextHop(request: IncomingMessage, url: URL): Promise<{ socket: Socket; path?: string; headers: string[] }> {
+    const headers = request.rawHeaders.filter((_, at, all) => !/^proxy-/i.test(all[at - (at % 2)] ?? ''));
+    const proxy = url.protocol === 'http:' ? this.#dispatcher.proxyFor(url) : undefined;
+    if (!proxy?.protocol.startsWith('http'))
+      return { socket: await this.#dispatcher.connect(url), path: pathOf(request), headers };
+    const login = basicAuthorization(proxy);
+    if (login) headers.push('proxy-authorization', login);
+    return { socket: await this.#dispatcher.open(proxy), path: request.url, headers };
+  }
 }
