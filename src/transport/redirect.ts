@@ -71,8 +71,13 @@ export class Redirector {
     const { connect } = net.Socket.prototype;
     net.Socket.prototype.connect = function (this: net.Socket, ...args: unknown[]): net.Socket {
       const [options, listener] = readArguments(args);
-      const changed = options.path || options[DIRECT] ? undefined : redirector.#redirect(this, options);
-      return Reflect.apply(connect, this, changed ? [changed, listener] : args);
+      if (options.path || options[DIRECT]) return Reflect.apply(connect, this, args);
+      const changed = redirector.#redirect(this, options);
+      const result = Reflect.apply(connect, this, changed ? [changed, listener] : args);
+      // This comes last, since `connect` restores a socket's `write`.
+      if (!changed)
+        onProxyRequest(this, (url) => redirector.#bypassProxy(this, { host: hostOf(url), port: portOf(url) }));
+      return result;
     };
     const secureConnect = tls.connect;
     tls.connect = (...args: unknown[]): tls.TLSSocket => {
@@ -112,7 +117,6 @@ export class Redirector {
     if (!pattern) return undefined;
     this.#aims.set(socket, options);
     if (this.#intercepts(options)) return this.#toServer(socket, options);
-    onProxyRequest(socket, (url) => this.#bypassProxy(socket, { host: hostOf(url), port: portOf(url) }));
 
     const host = hostnameOf(options);
     const isLocal = isLoopback(host) || [server?.host, '0.0.0.0', '[::]'].includes(host);

@@ -4,6 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { copyFileSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startMock } from 'mockllm';
+import { Pool, ProxyAgent } from 'undici';
 import { cassettesOf } from './contenders.js';
 import {
   BIN,
@@ -191,15 +192,56 @@ function suiteMs(from) {
   return command(here('../../node_modules/vitest/vitest.mjs'), 'run', '--root', root);
 }
 
+/** What a request costs by base URL and through the proxy. The two take turns, so that other load falls on both. */
+function keptConnections(cassettes) {
+  const argumentsFor = (port) => [...replaying(cassettes)(port), '--intercept', 'model.test'];
+  return withServer(argumentsFor, async (server) => {
+    const ca = await (await fetch(`${server.url}/__mockllm/ca.pem`)).text();
+    const ways = [
+      { origin: server.url, client: new Pool(server.url) },
+      { origin: 'https://model.test', client: new ProxyAgent({ uri: server.url, requestTls: { ca } }) },
+    ];
+    const bodyOf = requests();
+    async function round({ origin, client }, count = 500) {
+      const [before, start] = [await server.usage(), performance.now()];
+      for (let n = 0; n < count; n++) {
+        const { statusCode, body } = await client.request({ origin, path: CHAT, method: 'POST', body: bodyOf(n % 10) });
+        await body.arrayBuffer();
+        if (statusCode !== 200) throw new Error(`${origin} answered ${statusCode}`);
+      }
+      return {
+        time: (1000 * (performance.now() - start)) / count,
+        cpu: ((await server.usage()).cpu - before.cpu) / count,
+      };
+    }
+    const rounds = (await repeat(12, () => repeat(2, (way) => round(ways[way])))).slice(3);
+    await Promise.all(ways.map(({ client }) => client.close()));
+    const medianOf = (way, key) => median(rounds.map((both) => both[way][key]));
+    return [0, 1].map((way) => ({ time: medianOf(way, 'time'), cpu: medianOf(way, 'cpu') }));
+  });
+}
+
 export async function workflow() {
   const row = table('Workflow', 'ms');
   const cassettes = await cassettesOf(10);
+  // A run fails if it has cassettes and gets no request, so this one has the command make one.
+  const ask = `require('node:http').request(process.env.MOCKLLM_URL + '${CHAT}', { method: 'POST' }, (reply) => reply.resume()).end(${JSON.stringify(requests()(0))})`;
   const added = await repeat(
     9,
-    () => command(BIN, 'run', '--cassettes', cassettes, '--', process.execPath, '-e', '') - command('-e', ''),
+    () =>
+      command(BIN, 'run', '--speed', 'max', '--cassettes', cassettes, '--', process.execPath, '-e', ask) -
+      command('-e', ''),
   );
   row('Added to a command by `run`', median(added));
   row('Added to a test by the Vitest plugin', (suiteMs('mockllm/vitest') - suiteMs('vitest')) / TESTS);
+
+  const requestRow = table('Request on a kept connection', 'Plain', 'Intercepted', 'Ratio');
+  const [plain, intercepted] = await keptConnections(cassettes);
+  for (const [name, key] of [
+    ['Time, µs', 'time'],
+    ['Server CPU, µs', 'cpu'],
+  ])
+    requestRow(name, plain[key], intercepted[key], `${(intercepted[key] / plain[key]).toFixed(2)}x`);
 }
 
 export async function memory() {
