@@ -178,6 +178,7 @@ export interface Wire {
   digest?: string;
   origin?: string;
   upstream?: string;
+  via?: string;
   status?: number;
   headers?: Record<string, string>;
   framing?: string;

@@ -155,6 +155,7 @@ const wireSchema = only({
   digest: text,
   origin: text,
   upstream: text,
+  via: text,
   status: v.optional(numeric(200, 999)),
   headers,
   framing: text,

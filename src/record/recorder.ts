@@ -55,7 +55,7 @@ export class Recorder {
    */
   record(call: Call, sent: Buffer, client: Output, trace: Trace, place: () => LiveRequest): Promise<void> {
     const target = this.#options.router.targetOf(call);
-    const output = call.reading ? client : rebased(client, call, target.origin);
+    const output = call.reading ? client : rebased(client, call, target);
     const captured = this.#forwarder.forward(call, target, sent, output);
     // A client may continue a reply as soon as it has the terminal event, which is before that reply is saved.
     const continues = call.reading?.conversation.previous !== undefined;

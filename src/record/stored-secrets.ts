@@ -16,7 +16,7 @@ import { wireTexts } from './wire-texts.js';
 
 /** Fields that hold ciphertext, digests or the format's own words, which can look like a key only by chance. */
 const OPAQUE =
-  /^(end|ref|continues|reply\.\d+\.(signature|encrypted)|request\.(api|digests|reasoning|signatures|\w+Id)|wire\.(?!headers|origin|upstream)\w+)$/;
+  /^(end|ref|continues|reply\.\d+\.(signature|encrypted)|request\.(api|digests|reasoning|signatures|\w+Id)|wire\.(?!headers|origin|upstream|via)\w+)$/;
 
 /** The digests that stand in a text for a long message, a parameter or an attachment. */
 const DIGEST =
@@ -90,6 +90,7 @@ function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy): Excha
       digest: wire.digest,
       origin: wire.origin,
       upstream: wire.upstream,
+      via: wire.via,
       ...fresh.wire,
       headers: wire.headers,
     },

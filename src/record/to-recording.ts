@@ -32,6 +32,7 @@ export function toRecording(live: LiveRequest, capture: Capture, real?: Moment):
       digest: live.digest,
       origin: capture.origin && live.redactor.text(capture.origin),
       upstream: capture.upstream && live.redactor.text(capture.upstream),
+      via: capture.via && live.redactor.text(capture.via),
       ...response.wire,
     },
   };

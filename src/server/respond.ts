@@ -164,12 +164,12 @@ export class Responder {
     const trace = this.#trace;
     journal.attach(trace, take);
     journal.decide(trace, source);
-    const origin = trace.dialect ? undefined : trace.entry?.document.wire?.origin;
+    const wire = trace.dialect ? undefined : trace.entry?.document.wire;
     if (this.#output.closed) trace.end('aborted');
     else
       player.play(
         take,
-        origin ? rebased(this.#output, trace.incoming, origin) : this.#output,
+        wire ? rebased(this.#output, trace.incoming, wire) : this.#output,
         trace,
         gates.holdsFor(trace, take, trace.dialect),
       );

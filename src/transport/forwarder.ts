@@ -21,7 +21,7 @@ export class Forwarder {
   }
 
   /** Relays the reply to `output`, and leaves that open. `sent` is the body as the client encoded it. */
-  forward(call: Call, { url, path, origin, upstream }: Target, sent: Buffer, output: Output): Promise<Capture> {
+  forward(call: Call, { url, path, ...source }: Target, sent: Buffer, output: Output): Promise<Capture> {
     const { localPort, remoteAddress } = output.connection;
     if (isLoopback(url.hostname) && Number(url.port) === localPort)
       throw new Refusal(400, `the upstream ${url.host} is this very server; name the provider instead`);
@@ -33,7 +33,7 @@ export class Forwarder {
     const outgoing = staysSigned ? request : signAgain(request, isLoopback(remoteAddress));
     return new Promise((resolve, reject) => {
       const handler = relay(url.host, output, (outcome) =>
-        outcome instanceof Refusal ? reject(outcome) : resolve({ ...outcome, origin, upstream }),
+        outcome instanceof Refusal ? reject(outcome) : resolve({ ...outcome, ...source }),
       );
       this.#dispatcher.dispatch(outgoing, handler);
       this.#secrets.learn(credentialsOf(outgoing.headers, url.search));

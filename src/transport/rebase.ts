@@ -1,5 +1,6 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import { escapeRegExp } from '../base/text.js';
+import type { Wire } from '../cassette/exchange.js';
 import type { Incoming } from '../request/call.js';
 import type { Output } from './output.js';
 
@@ -12,16 +13,16 @@ export const LINK_SUFFIX = '_LINK';
 /** The URI of a file at Gemini is its name. A client sends it back in a prompt, where only the original will do. */
 const FILE_NAME = String.raw`(?<="uri":\s?"[^"]{1,300})(?:\/[\w-]+)*\/files\/[\w-]+"`;
 
-/** An output that replaces an origin in the headers, and in a JSON body, which it therefore holds until it is whole. */
+/** An output that replaces some origins in the headers, and in a JSON body, which it therefore holds until it is whole. */
 class RebasedOutput implements Output {
   readonly #output: Output;
   readonly #rebase: (text: string) => string;
   #held?: { status: number; headers: OutgoingHttpHeaders; chunks: Buffer[] };
 
-  constructor(output: Output, from: string, to: string) {
+  constructor(output: Output, from: string[], to: string) {
     // Some servers escape the slashes in JSON.
-    const spelled = escapeRegExp(from).replace(/\\?\//g, '\\\\?/');
-    const origin = new RegExp(String.raw`${spelled}(?::(?:80|443))?(?![\w:@-]|\.\w|${FILE_NAME})`, 'g');
+    const spelled = from.map(escapeRegExp).join('|').replace(/\\?\//g, '\\\\?/');
+    const origin = new RegExp(String.raw`(?:${spelled})(?::(?:80|443))?(?![\w:@-]|\.\w|${FILE_NAME})`, 'g');
     this.#output = output;
     this.#rebase = (text) => text.replace(origin, () => to);
   }
@@ -92,10 +93,12 @@ class RebasedOutput implements Output {
   }
 }
 
-/** The output for a reply from an `origin` that is no model's. An intercepted client follows its links to the server anyway. */
-export function rebased(output: Output, incoming: Incoming, origin: string): Output {
+/** The output for a reply that is no model's. An intercepted client follows a link to the `origin` to the server anyway. */
+export function rebased(output: Output, incoming: Incoming, { origin, via }: Pick<Wire, 'origin' | 'via'>): Output {
   const { intercepted, origin: server, prefix = '', variable } = incoming;
-  const isUrl = /^http:\/\/[\w.:[\]-]+$/.test(server) && !/["\\]/.test(prefix);
+  const from = [via, intercepted ? undefined : origin].flatMap((one) => one || []);
+  // The client chose these, and they go into JSON and headers as they are.
+  const isPlain = /^https?:\/\/[\w.:[\]-]+$/.test(server) && !/["\\]/.test(prefix);
   const suffix = variable === undefined || variable.endsWith(LINK_SUFFIX) ? '' : LINK_SUFFIX;
-  return isUrl && !intercepted ? new RebasedOutput(output, origin, server + prefix + suffix) : output;
+  return isPlain && from.length > 0 ? new RebasedOutput(output, from, server + prefix + suffix) : output;
 }

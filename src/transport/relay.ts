@@ -23,6 +23,7 @@ export interface Capture {
   /** The origin that the request was for, and the value of `--upstream` that would send it there again. */
   origin?: string;
   upstream?: string;
+  via?: string;
 }
 
 const TOO_LARGE = `went past ${LIMITS.replyBytes / MB} MB or ${LIMITS.frames} chunks, and was not saved`;

@@ -9,8 +9,10 @@ import { OwnVariables, type Routed } from './variables.js';
 
 /** Where a request is sent. */
 export interface Target extends Aim {
-  /** The origin that it is for. It is another than the URL's under `--intercept host=url`. */
+  /** The origin that it is for. */
   origin: string;
+  /** The origin that stands in for that under `--intercept host=url`, where the reply may link to it. */
+  via?: string;
 }
 
 /** An upstream as a cassette may hold it: without a login or a query, either of which may be a secret. */
@@ -41,7 +43,8 @@ export class Router {
     if (!forward) return target;
     const [, pathname = '', query = ''] = /^([^?]*)\??(.*)$/s.exec(path) ?? [];
     const joined = joinPaths(forward.pathname, pathname, 'none');
-    return { ...target, url: forward, path: withQuery(joined, forward.search.slice(1), query) };
+    const via = call.reading ? undefined : forward.origin;
+    return { ...target, via, url: forward, path: withQuery(joined, forward.search.slice(1), query) };
   }
 
   #aimOf(call: Routed): Aim {

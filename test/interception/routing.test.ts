@@ -203,6 +203,18 @@ describe('intercepted hosts', () => {
     expect((await send(mock.url + path, { body })).status).toBe(400);
   });
 
+  test('get back the links that name the URL to which they are forwarded', async () => {
+    const upstream = await provider((_, response) =>
+      response.setHeader('content-type', 'application/json').end(JSON.stringify({ next: `${upstream.url}/page/2` })),
+    );
+    const cassettes = folder();
+    for (const options of [{ record: true, intercept: `a.test=${upstream.url}` }, {}]) {
+      const mock = await serve({ cassettes, ...options });
+      expect(await post(mock, 'http://a.test/page/1', {})).toEqual({ next: 'http://a.test/page/2' });
+      await mock.close();
+    }
+  });
+
   test('match embeddings for each input', async () => {
     const cassettes = folder();
     const vectors = (host, { input }) => ({
