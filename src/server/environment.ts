@@ -12,7 +12,7 @@ import {
 import { HostList } from '../transport/host-list.js';
 import { directHostsIn, hostOf, isInRange, portOf } from '../transport/proxies.js';
 import type { Redirection } from '../transport/redirect.js';
-import { TrustFiles } from '../transport/trust.js';
+import type { TrustFiles } from '../transport/trust.js';
 import type { Session } from './session.js';
 
 // The variables that lead a command's clients to a server.
@@ -58,8 +58,6 @@ export interface Interception {
   trust: Changes;
   /** The variables that make the server the proxy of other clients. */
   proxy: Changes;
-  /** Removes the files that the variables name. */
-  end(): void;
 }
 
 /** Whether some client would take an entry of `NO_PROXY` to cover one of these names, or a name below one. */
@@ -101,13 +99,12 @@ function preloadVariables(
   };
 }
 
-/** Makes the run's authority, and the files that hold its certificate. */
-export async function intercept(session: Session, url: string): Promise<Interception> {
+/** Leads a command's clients to the server at a URL. `files` hold its authority's certificate. */
+export function intercept(session: Session, url: string, files: TrustFiles): Interception {
   const { interceptor, settings, env } = session;
   const hosts = interceptor.hosts();
   const names = hosts.names(env);
   const server = new URL(url);
-  const files = new TrustFiles((await interceptor.decrypter.authority()).certificate, env);
   const exempt = directHostsIn(env).filter((entry) => !letsPast(entry, names) && !isLoopback(entry));
   const local = hosts.namesLoopback ? [server.host] : new Set(['localhost', '127.0.0.1', '::1', hostOf(server)]);
   const redirection: Redirection = {
@@ -126,6 +123,5 @@ export async function intercept(session: Session, url: string): Promise<Intercep
       ...(settings.offline && { npm_config_update_notifier: 'false' }),
     },
     proxy: proxyVariables(url, [...exempt, ...local], session),
-    end: files.remove,
   };
 }

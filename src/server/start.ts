@@ -11,6 +11,7 @@ import { startLog } from '../journal/log-file.js';
 import { verdictOf } from '../journal/verdict.js';
 import { watchCassettes } from '../match/watch.js';
 import { listen } from '../transport/listener.js';
+import { TrustFiles } from '../transport/trust.js';
 import { baseUrlsAndKeys, type Interception, intercept } from './environment.js';
 import type { CloseOptions, Mock } from './mock.js';
 import { type MockOptions, toFilter, toSettings } from './options.js';
@@ -38,19 +39,23 @@ export async function startSession(
   const onRequest: RequestListener = (request, response) => route(session, control, request, response);
   const closeLog = log === undefined ? undefined : startLog(journal, log);
   const passthrough = settings.passthrough?.length ? await session.passthrough?.() : undefined;
+  // Nothing may be awaited once the port is open, since a request needs all that follows.
+  const files =
+    harness.tunnels || settings.intercept
+      ? new TrustFiles((await interceptor.decrypter.authority()).certificate, session.env)
+      : undefined;
   const listener = await listen(
     host,
     settings.port ?? 0,
     onRequest,
     interceptor,
     passthrough && upgradeListener(session, passthrough),
-  );
-  const url = urlOf(host, listener.port);
-  const intercepting = harness.tunnels || settings.intercept ? intercept(session, url) : undefined;
-  const interception = await intercepting?.catch(async (error) => {
-    await listener.close();
+  ).catch((error) => {
+    files?.remove();
     throw error;
   });
+  const url = urlOf(host, listener.port);
+  const interception = files && intercept(session, url, files);
   const stopWatching = settings.watch && !record ? watchCassettes(store) : undefined;
 
   const summary = (notes?: string[], unused = store.unused()): Summary => {
@@ -63,7 +68,7 @@ export async function startSession(
   let closing: Promise<Summary> | undefined;
   async function close({ passed = false, prune }: CloseOptions): Promise<Summary> {
     await listener.close();
-    interception?.end();
+    files?.remove();
     await recorder?.close();
     waits.close();
     stopWatching?.();
