@@ -72,7 +72,7 @@ test('a miss is shown beside the nearest recording, and the YAML that it offers 
   await page.getByRole('link', { name: /miss/ }).click();
   await see(page.locator('del')).toHaveText(['first']);
   await see(page.locator('ins')).toHaveText(['last']);
-  await see(page.getByRole('tabpanel')).toContainText('mockllm record --missing --upstream openai');
+  await see(page.getByRole('tabpanel')).toContainText('mockllm record --missing --upstream http://127.0.0.1:');
 
   await page.getByRole('button', { name: 'Copy the YAML' }).click();
   const yaml = await page.evaluate(() => navigator.clipboard.readText());
