@@ -19,9 +19,13 @@ export const CONTROL_PATH = '/__mockllm';
 
 const NO_WEBSOCKETS = 'mockllm: WebSockets are not recorded or replayed; use HTTP, or record with --passthrough';
 
-function passesThrough({ settings }: Session, { path }: Incoming): boolean {
+/** A client that sends its reports to a base URL means them to be recorded, as any request is. */
+const isTelemetry = ({ intercepted, path }: Incoming): boolean => intercepted === true && TELEMETRY.test(path);
+
+function passesThrough({ settings }: Session, incoming: Incoming): boolean {
+  const { path } = incoming;
   return (
-    TELEMETRY.test(path) ||
+    isTelemetry(incoming) ||
     settings.passthrough?.some((prefix) => `${path}/`.startsWith(prefix.replace(/\/?\*?$/, '/'))) === true
   );
 }
@@ -31,7 +35,7 @@ function localAnswer(incoming: Incoming): Take | undefined {
   const { method, path, headers } = incoming;
   // A 426 makes a client fall back to HTTP at once.
   if (isWebSocket(incoming)) return refusalTake(incoming, 426, NO_WEBSOCKETS);
-  if (method === 'POST') return TELEMETRY.test(path) ? bodyTake(204, '') : undefined;
+  if (method === 'POST') return isTelemetry(incoming) ? bodyTake(204, '') : undefined;
   if (method === 'OPTIONS' && headers['access-control-request-method']) return bodyTake(204, '');
   if (incoming.intercepted) return undefined;
   if (path === '/favicon.ico') return bodyTake(204, '');
