@@ -176,6 +176,9 @@ export interface Wire {
   at?: string;
   clock?: string;
   digest?: string;
+  origin?: string;
+  upstream?: string;
+  via?: string;
   status?: number;
   headers?: Record<string, string>;
   framing?: string;

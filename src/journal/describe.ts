@@ -2,9 +2,10 @@ import { count, oneLine, printable } from '../base/text.js';
 import { partsOfExplanation } from '../match/miss.js';
 import type { Outline, Source, Summary } from './entry.js';
 
-/** Where an exchange stands: its position, or its request line if it is no conversation. */
-export function describePlace({ api, marker, turn, step, method, path }: Outline): string {
-  return oneLine(api ? `${marker ? `${marker} ` : ''}turn ${turn} step ${step}` : `${method} ${path}`, 160);
+/** Where an exchange stands: its position, or its request line if it is no conversation. Either has an intercepted host. */
+export function describePlace({ api, marker, turn, step, method, origin = '', path }: Outline): string {
+  const position = [marker, `turn ${turn} step ${step}`, origin && `at ${origin.replace(/^\w+:\/\//, '')}`];
+  return oneLine(api ? position.filter(Boolean).join(' ') : `${method} ${origin}${path}`, 160);
 }
 
 /** An exchange on one line: what answered, the cassette, the position, the status and the time. */
@@ -63,7 +64,7 @@ function explained(title: string, messages: string[]): string[] {
 
 /** A run's summary as text. Unused exchanges are listed only where they fail the run. */
 export function describeSummary(
-  { counts, misses, refusals, drift, failingDrift, warnings, notes, problems, unused }: Summary,
+  { counts, misses, refusals, drift, failingDrift, warnings, notes, problems, unused, tunnelled }: Summary,
   strict = false,
 ): string {
   const totals = COUNTED.flatMap(([sources, one, many]) => {
@@ -79,6 +80,7 @@ export function describeSummary(
     ...explained('Drift that fails the run', failingDrift),
     ...section('Warnings', warnings),
     ...section('Unused', strict ? unused : []),
+    ...section('Reached without mockllm (--intercept records a host, --offline refuses it)', tunnelled),
     ...section('Notes', notes),
     ...section('Problems', problems),
   ].join('\n');

@@ -30,6 +30,9 @@ export function toRecording(live: LiveRequest, capture: Capture, real?: Moment):
       at: formatMoment(isFaked ? real : moment),
       clock: isFaked ? formatMoment(moment) : undefined,
       digest: live.digest,
+      origin: capture.origin && live.redactor.text(capture.origin),
+      upstream: capture.upstream && live.redactor.text(capture.upstream),
+      via: capture.via && live.redactor.text(capture.via),
       ...response.wire,
     },
   };

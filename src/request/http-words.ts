@@ -3,6 +3,7 @@ import { getMultipartBoundary, type MultipartPart, parseMultipart } from '@remix
 import { digest } from '../base/digest.js';
 import { parseExact, writeJson } from '../base/exact-json.js';
 import { canonical, parseJson } from '../base/json.js';
+import { providerAt } from '../protocols/hosts.js';
 import { providerOf } from '../protocols/providers.js';
 import { cleanQuery, isSecretKey, withoutSecretKeys, withPlainMarks } from '../secrets/credentials.js';
 import { REDACTED } from '../secrets/redactor.js';
@@ -84,10 +85,16 @@ function isProvidersOwn({ path, headers }: Call): boolean {
   return /^\/v1\/(models|files|embeddings)\b/.test(path) || /^(gemini|vertex)$/.test(providerOf(path, headers));
 }
 
+/**
+ * The origin that is part of a request's match: that of an intercepted host that is no provider's. A provider's clients
+ * may come by a base URL in one run and not in the next.
+ */
+export const serviceOf = ({ intercepted, origin }: Call): string => (intercepted && !providerAt(origin) ? origin : '');
+
 /** The method, path and query, with the headers that choose the answer. Credentials are learned, and left out. */
 export function requestLineOf(call: Call, { secrets, format1 }: MatchRules): string {
   const query = call.query && cleanQuery(call.query, secrets, isProvidersOwn(call));
-  const line = `${call.method} ${withPlainMarks(call.path)}${query && `?${query}`}`;
+  const line = `${call.method} ${serviceOf(call)}${withPlainMarks(call.path)}${query && `?${query}`}`;
   return format1 ? withoutParameters(line, /^(key|token)=/i) : line + selectorsOf(call).join('');
 }
 

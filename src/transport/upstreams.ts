@@ -15,7 +15,22 @@ export interface Upstreams {
   compatible: Map<string, URL>;
   /** For every request that `named` does not cover. */
   rest?: URL;
+  /** How each was given. */
+  values: Map<URL, string>;
 }
+
+/** Where a request is meant to go. */
+export interface Aim {
+  url: URL;
+  /** With its query. */
+  path: string;
+  /** If it came by a base URL: the value of `--upstream` that would send it there again, or else its variable's name. */
+  upstream?: string;
+}
+
+/** A path with those of some queries that are not empty. */
+export const withQuery = (path: string, ...queries: string[]): string =>
+  [path, queries.filter(Boolean).join('&')].filter(Boolean).join('?');
 
 /** What decides where a request goes. */
 type Routed = Pick<Call, 'path' | 'query' | 'headers' | 'dialect' | 'json'>;
@@ -33,7 +48,7 @@ function urlOf(target: string, env: NodeJS.ProcessEnv): URL {
 
 /** Reads the values of `--upstream`: a name, a URL, or either after `api=`. */
 export function parseUpstreams(values: string[], env: NodeJS.ProcessEnv = process.env): Upstreams {
-  const upstreams: Upstreams = { named: new Map(), compatible: new Map() };
+  const upstreams: Upstreams = { named: new Map(), compatible: new Map(), values: new Map() };
   for (const value of values) {
     const [, api, target = value] = /^([\w-]+)=(.*)$/.exec(value) ?? [];
     if (api && !KEYS.includes(api))
@@ -41,6 +56,7 @@ export function parseUpstreams(values: string[], env: NodeJS.ProcessEnv = proces
         `--upstream: "${api}" is no API or provider${didYouMean(api, KEYS)}; use one of ${KEYS.join(', ')}`,
       );
     const url = urlOf(target, env);
+    upstreams.values.set(url, value);
     const preset = api ? undefined : PRESETS[target];
     const key = api ?? preset?.speaks;
     if (key ? upstreams.named.has(key) : upstreams.rest) {
@@ -64,7 +80,7 @@ const VERSION = /\/(v\d+([a-z]+\d*)?|beta)(\/|$)/;
  * once. OpenAI's clients take the version from their base URL, so an upstream's own replaces mockllm's `/v1`.
  * Anthropic's API is always under a version, which `@ai-sdk/anthropic` leaves to its base URL.
  */
-function joinPaths(base: string, path: string, sender = 'openai'): string {
+export function joinPaths(base: string, path: string, sender = 'openai'): string {
   const head = base.replace(/\/+$/, '');
   for (let at = 0; at >= 0 && at < head.length; at = head.indexOf('/', at + 1)) {
     if (`${path}/`.startsWith(`${head.slice(at)}/`)) return head.slice(0, at) + path;
@@ -103,7 +119,7 @@ function candidatesFor({ named, compatible, rest }: Upstreams, call: Routed, sen
 }
 
 /** The preset whose key a request carries, where the key's shape shows it. */
-function issuerOf({ headers, query }: Routed): string | undefined {
+export function issuerOf({ headers, query }: Routed): string | undefined {
   const keys = [...keysIn(headers), ...new URLSearchParams(query).getAll('key')];
   return Object.keys(PRESETS).find((name) => keys.some((key) => PRESETS[name]?.key?.test(key)));
 }
@@ -134,12 +150,11 @@ function whyRefused({ dialect, path }: Routed, sender?: string, issuer?: string)
 }
 
 /** Where a request goes. One that no upstream takes is refused, so that a provider's key never reaches another. */
-export function targetOf(upstreams: Upstreams, call: Routed): { url: URL; path: string } {
+export function targetOf(upstreams: Upstreams, call: Routed): Aim {
   const sender = senderOf(call.path, call.headers, call.dialect);
   const issuer = issuerOf(call);
   const candidates = candidatesFor(upstreams, call, sender);
   const url = issuer ? upstreamForKey(upstreams, candidates, issuer, sender) : candidates[0];
   if (!url) throw new Refusal(400, whyRefused(call, sender, candidates[0] || !sender ? issuer : undefined));
-  const query = [url.search.slice(1), call.query].filter(Boolean).join('&');
-  return { url, path: joinPaths(url.pathname, call.path, sender) + (query && `?${query}`) };
+  return { url, path: withQuery(joinPaths(url.pathname, call.path, sender), url.search.slice(1), call.query) };
 }
