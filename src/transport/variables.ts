@@ -1,10 +1,9 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { parseEnv } from 'node:util';
 import { Refusal } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { URL_VARIABLES, urlIn } from '../protocols/environment.js';
 import { keysIn, PRESETS } from '../protocols/providers.js';
 import type { Call } from '../request/call.js';
+import { type EnvFile, readEnvFiles } from './env-files.js';
 import { LINK_SUFFIX } from './rebase.js';
 import { type Aim, issuerOf, joinPaths, withQuery } from './upstreams.js';
 
@@ -12,9 +11,6 @@ import { type Aim, issuerOf, joinPaths, withQuery } from './upstreams.js';
 export type Routed = Omit<Call, 'bytes'>;
 
 const UNSENT = 'so this request and its key were not sent on';
-
-/** The files from which apps load variables, by precedence. A loader leaves alone a variable that mockllm has set. */
-const ENV_FILES = ['.env.test.local', '.env.local', '.env.test', '.env'];
 
 /** The environment of a client that is in the region which its request shows. */
 function inRegionOf({ path, headers }: Routed, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
@@ -31,12 +27,7 @@ function inRegionOf({ path, headers }: Routed, env: NodeJS.ProcessEnv): NodeJS.P
 /** The user's own base-URL variables, which mockllm has pointed at itself. */
 export class OwnVariables {
   readonly #env: NodeJS.ProcessEnv;
-  readonly #files = lazy(() =>
-    ENV_FILES.filter(existsSync).map((file) => ({
-      file,
-      env: parseEnv(readFileSync(file, 'utf8')) as NodeJS.ProcessEnv,
-    })),
-  );
+  readonly #files = lazy(readEnvFiles);
 
   constructor(env: NodeJS.ProcessEnv) {
     this.#env = env;
@@ -82,10 +73,16 @@ export class OwnVariables {
 
   /** The URL in an app's `.env` file. That the request has a key from such a file shows that the app loads them. */
   #urlInFile({ headers }: Routed, name: string): URL | undefined {
-    const found = this.#files().find(({ env }) => urlIn(name, env));
+    const keys = keysIn(headers);
+    const holdKeys = (files: EnvFile[]): boolean =>
+      keys.every((key) => files.some(({ env }) => Object.values(env).includes(key)));
+    const usual = this.#files().filter(({ isUsual }) => isUsual);
+    const others = keys.length > 0 && !holdKeys(usual) ? this.#files().filter((one) => holdKeys([one])) : [];
+    // A key that only some other file has was loaded from there, and so was that file's URL.
+    const found = (others.length > 0 ? others : usual).find(({ env }) => urlIn(name, env));
     if (!found) return undefined;
-    const values = this.#files().flatMap(({ env }) => Object.values(env));
-    if (keysIn(headers).every((key) => values.includes(key))) return urlIn(name, found.env);
+    const isLoaded = others.length > 0 ? !keys.some((key) => Object.values(this.#env).includes(key)) : holdKeys(usual);
+    if (isLoaded) return urlIn(name, found.env);
     throw new Refusal(
       400,
       `${found.file} sets ${name}, and the client may or may not have meant that, ${UNSENT}. Export ${name}, or add --upstream`,

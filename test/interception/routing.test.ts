@@ -286,6 +286,16 @@ describe.skipIf(!canIsolate)('run', () => {
     expect(stderr + JSON.stringify(cassettesIn(join(cwd, 'cassettes')))).not.toContain('hunter2');
   });
 
+  test('follows a gateway in another file of variables that holds the key', async () => {
+    const { run, seen } = await project({
+      '.env.example': 'OPENAI_BASE_URL=http://b.test:8080/v1\nOPENAI_API_KEY=your-key',
+      'apps/api/local.env': 'OPENAI_BASE_URL=http://a.test:8080/v1\nOPENAI_API_KEY=gateway',
+      'app.mjs': `import OpenAI from 'openai'; await new OpenAI().models.retrieve('m');`,
+    });
+    expect((await run(['--record'], {}, '--env-file=apps/api/local.env', 'app.mjs')).code).toBe(0);
+    expect(seen).toEqual(['a.test/v1/models/m gateway']);
+  });
+
   test("follows a gateway in the app's .env, and fails a whole run that asks nothing", async () => {
     const { run, seen } = await project({
       '.env': 'OPENAI_BASE_URL=http://a.test:8080/v1\nOPENAI_API_KEY=gateway',
