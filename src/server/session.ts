@@ -13,6 +13,7 @@ import { matchRules } from '../request/rules.js';
 import { Interceptor, type InterceptorOptions } from '../transport/interceptor.js';
 import type { Passthrough } from '../transport/passthrough.js';
 import { Player } from '../transport/player.js';
+import { withoutProxyAt } from '../transport/proxies.js';
 import { interceptedHosts } from './environment.js';
 import type { Settings } from './options.js';
 
@@ -73,7 +74,8 @@ export async function openSession(settings: Settings & Harness): Promise<Session
   const store = new CassetteStore(settings, matchRules(settings), settings.optionalCassettes);
   const journal = new Journal(store.rules.secrets, settings.conformance !== false);
   const waits = new Waits(journal);
-  const { env = { ...process.env }, token, offline, tunnels, record, createAuthority } = settings;
+  const env = withoutProxyAt(settings.port, settings.env ?? process.env);
+  const { token, offline, tunnels, record, createAuthority } = settings;
   const interceptor = new Interceptor({
     hosts: () => interceptedHosts({ settings, store, env }),
     others: offline ? 'offline' : tunnels || record ? 'tunnelled' : 'replay',

@@ -75,6 +75,8 @@ export class Interceptor {
   readonly #tunnels = lazy(async () => new (await import('./tunnels.js')).Tunnels(this.#options.env));
   /** The connections on which a `CONNECT` to an intercepted host was accepted. */
   readonly #accepted = new WeakSet<Socket>();
+  /** The last `Host` of each decrypted connection. It seldom changes, and is slow to parse. */
+  readonly #lastAims = new WeakMap<Socket, { host: string; aim: URL }>();
   readonly #warned = new Set<string>();
   #decrypter?: Decrypter;
 
@@ -175,7 +177,7 @@ export class Interceptor {
   aimOf(request: IncomingMessage): URL | undefined {
     const { url = '/', headers, socket } = request;
     const host = `${headers.host ?? headers[':authority']}`;
-    if (isDecrypted(request)) return urlOf(`https://${host}`) ?? new URL('https://invalid');
+    if (isDecrypted(request)) return this.#decryptedAim(socket, host);
     const isOwnPort = (authority: string): boolean => authority.endsWith(`:${socket.localPort}`);
     if (url[0] !== '/' && url !== '*') {
       const aim = urlOf(url);
@@ -184,6 +186,14 @@ export class Interceptor {
     }
     const aim = isOwnPort(host) || !this.#admits(request) ? undefined : urlOf(`http://${host}`);
     return aim && this.hosts().has(aim) ? aim : undefined;
+  }
+
+  #decryptedAim(socket: Socket, host: string): URL {
+    const last = this.#lastAims.get(socket);
+    if (last?.host === host) return last.aim;
+    const aim = urlOf(`https://${host}`) ?? new URL('https://invalid');
+    this.#lastAims.set(socket, { host, aim });
+    return aim;
   }
 
   /** Whether a request is for an intercepted host, from a client that may ask. */

@@ -1,6 +1,7 @@
 import { BlockList, isIP } from 'node:net';
 import { unescape as percentDecode } from 'node:querystring';
 import { MockllmError } from '../base/errors.js';
+import { isLoopback } from '../base/loopback.js';
 
 /** Marks the options of mockllm's own connections, which the redirection of a Node program leaves alone. */
 export const DIRECT = 'mockllmDirect';
@@ -38,6 +39,15 @@ function proxyIn(env: NodeJS.ProcessEnv, names: string[]): URL | undefined {
   throw new MockllmError(
     `${name}: "${value.replace(/^(\w+:\/\/)?.*@/s, '$1…@')}" is not a usable proxy; give host:port, or an http://, https://, socks5:// or socks5h:// URL`,
   );
+}
+
+/** An environment without the proxy variables that name a port of this machine. A server there would call itself for ever. */
+export function withoutProxyAt(port: number | undefined, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const leadsThere = (name: string, value = ''): boolean => {
+    const [, host, itsPort] = (/^(https?|all)_proxy$/i.test(name) && /([^/@]+):(\d+)\/?$/.exec(value)) || [];
+    return isLoopback(host) && Number(itsPort) === port;
+  };
+  return Object.fromEntries(Object.entries(env).filter(([name, value]) => !leadsThere(name, value)));
 }
 
 /** Whether an address is in a range such as `10.0.0.0/8`. */

@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { copyFileSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startMock } from 'mockllm';
-import { Pool, ProxyAgent } from 'undici';
+import { buildConnector, Client } from 'undici';
 import { cassettesOf } from './contenders.js';
 import {
   BIN,
@@ -197,17 +197,16 @@ function keptConnections(cassettes) {
   const argumentsFor = (port) => [...replaying(cassettes)(port), '--intercept', 'model.test'];
   return withServer(argumentsFor, async (server) => {
     const ca = await (await fetch(`${server.url}/__mockllm/ca.pem`)).text();
-    const ways = [
-      { origin: server.url, client: new Pool(server.url) },
-      { origin: 'https://model.test', client: new ProxyAgent({ uri: server.url, requestTls: { ca } }) },
-    ];
+    const { socket } = await new Client(server.url).connect({ path: 'model.test:443' });
+    const connect = (options, done) => buildConnector({ ca })({ ...options, httpSocket: socket }, done);
+    const ways = [new Client(server.url), new Client('https://model.test', { connect })];
     const bodyOf = requests();
-    async function round({ origin, client }, count = 500) {
+    async function round(client, count = 500) {
       const [before, start] = [await server.usage(), performance.now()];
       for (let n = 0; n < count; n++) {
-        const { statusCode, body } = await client.request({ origin, path: CHAT, method: 'POST', body: bodyOf(n % 10) });
+        const { statusCode, body } = await client.request({ path: CHAT, method: 'POST', body: bodyOf(n % 10) });
         await body.arrayBuffer();
-        if (statusCode !== 200) throw new Error(`${origin} answered ${statusCode}`);
+        if (statusCode !== 200) throw new Error(`The server answered ${statusCode}`);
       }
       return {
         time: (1000 * (performance.now() - start)) / count,
@@ -215,7 +214,7 @@ function keptConnections(cassettes) {
       };
     }
     const rounds = (await repeat(12, () => repeat(2, (way) => round(ways[way])))).slice(3);
-    await Promise.all(ways.map(({ client }) => client.close()));
+    await Promise.all(ways.map((client) => client.close()));
     const medianOf = (way, key) => median(rounds.map((both) => both[way][key]));
     return [0, 1].map((way) => ({ time: medianOf(way, 'time'), cpu: medianOf(way, 'cpu') }));
   });

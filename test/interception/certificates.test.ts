@@ -9,6 +9,7 @@ import { curl, node } from './fixtures/world.js';
 
 test.skipIf(!canIsolate).each([
   [['model.test'], { 'model.test': true, 'notmodel.test': false, '127.0.0.1': false }],
+  [['[::1]:1'], { '[::1]': true, '127.0.0.1': false }],
   [['127.0.0.2:1'], { '127.0.0.2': true, '127.0.0.1': false, 'model.test': false }],
 ])('real clients take the word of the authority for %s only', async (hosts, trusted) => {
   const network = await namespace(['model.test', 'notmodel.test']);
@@ -16,8 +17,10 @@ test.skipIf(!canIsolate).each([
   const file = join(folder({ 'ca.pem': authority.certificate }), 'ca.pem');
   const env = { NODE_EXTRA_CA_CERTS: file, CURL_CA_BUNDLE: file };
   for (const [at, [host, isTrusted]] of Object.entries(trusted).entries()) {
-    const server = createServer(await authority.issue([host]), (_request, response) => response.end('vouched for'));
-    await network.listen(server, 9000 + at, '0.0.0.0');
+    const server = createServer(await authority.issue([host.replace(/[[\]]/g, '')]), (_request, response) =>
+      response.end('vouched for'),
+    );
+    await network.listen(server, 9000 + at, '::');
     const url = `https://${host}:${9000 + at}`;
     for (const { stdout, stderr } of await Promise.all(
       [curl(url), node('request', url)].map((words) => network.run(words, { env })),

@@ -221,6 +221,13 @@ describe.skipIf(!canIsolate)('other hosts', () => {
       expect(result.stderr).toContain(`--offline refused a connection to ${host}`);
   });
 
+  test('are reached by `record` even if its own port is the proxy in its variables', async () => {
+    const { start, cwd } = await world();
+    const env = { http_proxy: 'http://localhost:9000' };
+    await once(start([process.execPath, BIN, 'record', '--port', '9000'], { cwd, env }).child.stdout, 'data');
+    expect((await start(curl('http://other.test', '-m', '5'), { env }).exited).stdout).toContain(SAID);
+  });
+
   test('are refused by `replay`', async () => {
     const { start, seen, cwd } = await world();
     await once(start([process.execPath, BIN, 'replay', '--port', '9000'], { cwd }).child.stdout, 'data');
