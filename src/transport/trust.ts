@@ -55,8 +55,8 @@ export function upstreamRoots(env: NodeJS.ProcessEnv): string[] | undefined {
 
 /** What a client trusts where no variable names a file. */
 function defaultRoots(env: NodeJS.ProcessEnv): string[] {
-  const system = certificatesIn(SYSTEM_BUNDLES.find(existsSync));
-  return [...(system.length > 0 ? system : tls().rootCertificates), ...certificatesIn(env.SSL_CERT_DIR)];
+  const bundle = SYSTEM_BUNDLES.find(existsSync);
+  return [...(bundle ? [readFileSync(bundle, 'utf8')] : tls().rootCertificates), ...certificatesIn(env.SSL_CERT_DIR)];
 }
 
 /** A folder that programs of any user can read, since a command may start some as another. */

@@ -35,7 +35,7 @@ test("the README's two commands record a project's tests, and replay them", asyn
     .find((block) => block.includes('run --record'))
     .split('\n');
   const provider = await serve({ fallback: 'From the provider' });
-  await sh(record.replace('openai', `openai=${provider.url}`));
+  await sh(`OPENAI_BASE_URL=${provider.url}/v1 ${record}`);
   await provider.close();
   expect(Object.keys(cassettesIn(join(dir, 'cassettes')))).toEqual(['hi-there.yaml']);
   expect((await sh(replay)).stdout).toContain('From the provider');
