@@ -3,6 +3,7 @@ import { createSecureContext } from 'node:tls';
 import { callbackify, promisify } from 'node:util';
 import { buildConnector, Client, type Dispatcher } from 'undici';
 import { messageOf } from '../base/errors.js';
+import { lazy } from '../base/lazy.js';
 import { lazyRequire } from '../base/lazy-require.js';
 import { basicAuthorization, DIRECT, hostOf, loginOf, portOf, readProxies } from './proxies.js';
 import type { Outgoing } from './sigv4.js';
@@ -39,6 +40,15 @@ function clientOn(url: URL, open: () => Promise<Socket>, options?: Client.Option
   return new Client(url.origin, { ...options, connect });
 }
 
+type Connector = (options: buildConnector.Options) => Promise<Socket>;
+
+/** Opens connections that are never redirected, and verifies each certificate: by some roots, or else by Node's own. */
+function connectorWith(roots?: string[]): Connector {
+  const secureContext = roots && createSecureContext({ ca: roots });
+  const options = { [DIRECT]: true, rejectUnauthorized: true, secureContext };
+  return promisify(buildConnector(options)) as Connector;
+}
+
 /**
  * The connections to upstreams. Each request gets a new one. A provider may close an idle connection just as it is used
  * again, and that looks the same as a drop after it began the work: saving it would add a failure, and sending the
@@ -47,20 +57,15 @@ function clientOn(url: URL, open: () => Promise<Socket>, options?: Client.Option
 export class UpstreamDispatcher {
   /** The user's own proxy for a URL, if there is one. */
   readonly proxyFor: (url: URL) => URL | undefined;
-  /** It keeps TLS sessions, which shortens later handshakes. */
-  readonly #connector: (options: buildConnector.Options) => Promise<Socket>;
+  readonly #plain = connectorWith();
+  /** It keeps TLS sessions, which shortens later handshakes. Reading the roots is slow, so it is made when needed. */
+  readonly #secure: () => Connector;
   readonly #clients = new Set<Client>();
 
   /** `env` is the user's environment, before any of it was pointed at mockllm. */
   constructor(env: NodeJS.ProcessEnv) {
-    const roots = upstreamRoots(env);
-    const options = {
-      [DIRECT]: true,
-      rejectUnauthorized: true,
-      secureContext: roots && createSecureContext({ ca: roots }),
-    };
     this.proxyFor = readProxies(env);
-    this.#connector = promisify(buildConnector(options)) as (options: buildConnector.Options) => Promise<Socket>;
+    this.#secure = lazy(() => connectorWith(upstreamRoots(env)));
   }
 
   /** Opens a connection to a URL's host, with TLS if the URL asks for it. */
@@ -85,7 +90,8 @@ export class UpstreamDispatcher {
   /** Opens a connection that uses no proxy. */
   open(url: URL, tunnel?: Socket): Promise<Socket> {
     const { protocol, host, port } = url;
-    return this.#connector({ protocol, host, hostname: hostOf(url), port, httpSocket: tunnel });
+    const connector = protocol === 'https:' ? this.#secure() : this.#plain;
+    return connector({ protocol, host, hostname: hostOf(url), port, httpSocket: tunnel });
   }
 
   /** Sends a request. A reasoning model is silent for minutes, so the reply never times out. */

@@ -48,7 +48,8 @@ function certificatesIn(path: string | undefined, mayBeFolder = true): string[] 
 
 /** The roots by which upstreams are verified, where the user's variables add any that Node would not read. */
 export function upstreamRoots(env: NodeJS.ProcessEnv): string[] | undefined {
-  const rootsIn = (names: string[]): string[] => names.flatMap((name) => certificatesIn(env[name]));
+  const rootsIn = (names: string[]): string[] =>
+    [...new Set(names.map((name) => env[name]))].flatMap((path) => certificatesIn(path));
   const roots = rootsIn([...Object.keys(REPLACING), 'SSL_CERT_DIR']);
   return roots.length > 0 ? [...new Set([...tls().rootCertificates, ...roots, ...rootsIn(ADDING)])] : undefined;
 }
@@ -86,15 +87,18 @@ export class TrustFiles {
       writeFileSync(file, [...new Set(roots), certificate].join('\n'));
       return file;
     };
+    // Several variables often name one file.
+    const copies = new Map<string | undefined, string | undefined>();
+    const copyOf = (name: string): string | undefined => {
+      const roots = copies.has(env[name]) ? [] : certificatesIn(env[name]);
+      if (roots.length > 0) copies.set(env[name], write(name, roots));
+      return copies.get(env[name]);
+    };
     this.authority = write('ca', []);
-    for (const name of ADDING)
-      this.variables[name] = env[name] ? write(name, certificatesIn(env[name])) : this.authority;
-    for (const [name, next] of Object.entries(REPLACING)) {
-      if (!env[name] && ONLY_IF_SET.includes(name)) continue;
-      const own = certificatesIn(env[name]);
-      this.variables[name] =
-        own.length > 0 ? write(name, own) : (next && this.variables[next]) || write(name, defaultRoots(env));
-    }
+    for (const name of ADDING) this.variables[name] = copyOf(name) ?? this.authority;
+    for (const [name, next] of Object.entries(REPLACING))
+      if (env[name] || !ONLY_IF_SET.includes(name))
+        this.variables[name] = copyOf(name) ?? this.variables[next ?? ''] ?? write(name, defaultRoots(env));
   }
 
   readonly remove = (): void => {
