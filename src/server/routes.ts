@@ -4,11 +4,9 @@ import { Refusal } from '../base/errors.js';
 import { LIMITS } from '../base/limits.js';
 import { TELEMETRY } from '../protocols/hosts.js';
 import type { Incoming } from '../request/call.js';
-import { allowOrigin, mayCall } from '../transport/access.js';
+import { allowOrigin } from '../transport/access.js';
 import { incomingOf, isWebSocket, readBody, selectCassette } from '../transport/incoming.js';
-import type { UpgradeListener } from '../transport/listener.js';
 import { HttpOutput } from '../transport/output.js';
-import type { Passthrough } from '../transport/passthrough.js';
 import { decompress } from '../wire/compression.js';
 import { bodyTake, type Take } from '../wire/take.js';
 import { Responder } from './respond.js';
@@ -22,7 +20,8 @@ const NO_WEBSOCKETS = 'mockllm: WebSockets are not recorded or replayed; use HTT
 /** A client that sends its reports to a base URL means them to be recorded, as any request is. */
 const isTelemetry = ({ intercepted, path }: Incoming): boolean => intercepted === true && TELEMETRY.test(path);
 
-function passesThrough({ settings }: Session, incoming: Incoming): boolean {
+/** Whether a request is one to forward unrecorded. */
+export function passesThrough({ settings }: Session, incoming: Incoming): boolean {
   const { path } = incoming;
   return (
     isTelemetry(incoming) ||
@@ -94,27 +93,4 @@ export function route(
         (error) => responder().fail(error),
       );
   });
-}
-
-/** Passes WebSockets through on the paths that ask for it. */
-export function upgradeListener(session: Session, passthrough: Passthrough): UpgradeListener {
-  return (request, socket, head) => {
-    const aim = session.interceptor.aimOf(request);
-    const incoming = incomingOf(request, aim);
-    if (aim && !session.interceptor.mayTake(request, aim)) return false;
-    try {
-      selectCassette(incoming, undefined);
-      const isAllowed = mayCall(incoming.headers.origin, session.settings.cors);
-      if (!isAllowed || !isWebSocket(incoming) || !passesThrough(session, incoming)) return false;
-      passthrough.webSocket(request, socket, head, incoming);
-    } catch {
-      // It is then handled as an ordinary request, and refused with the cause.
-      return false;
-    }
-    const trace = session.journal.open(incoming);
-    session.journal.decide(trace, 'passthrough');
-    trace.status = 101;
-    socket.once('close', () => trace.end('finished'));
-    return true;
-  };
 }

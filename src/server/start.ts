@@ -15,7 +15,7 @@ import { TrustFiles } from '../transport/trust.js';
 import { baseUrlsAndKeys, type Interception, intercept } from './environment.js';
 import type { CloseOptions, Mock } from './mock.js';
 import { type MockOptions, toFilter, toSettings } from './options.js';
-import { CONTROL_PATH, route, upgradeListener } from './routes.js';
+import { CONTROL_PATH, route } from './routes.js';
 import { type Harness, openSession, type Session } from './session.js';
 
 function urlOf(host: string, port: number): string {
@@ -38,18 +38,13 @@ export async function startSession(
   const control: RequestListener = (request, response) => void loadControl().then((on) => on(request, response));
   const onRequest: RequestListener = (request, response) => route(session, control, request, response);
   const closeLog = log === undefined ? undefined : startLog(journal, log);
-  const passthrough = settings.passthrough?.length ? await session.passthrough?.() : undefined;
   // Nothing may be awaited once the port is open, since a request needs all that follows.
   const files =
     harness.tunnels || settings.intercept
       ? new TrustFiles((await interceptor.decrypter.authority()).certificate, session.env)
       : undefined;
-  const listener = await listen(
-    host,
-    settings.port ?? 0,
-    onRequest,
-    interceptor,
-    passthrough && upgradeListener(session, passthrough),
+  const listener = await listen(host, settings.port ?? 0, onRequest, interceptor, async (...upgrading) =>
+    (await import('./upgrade.js')).upgrade(session, ...upgrading),
   ).catch((error) => {
     files?.remove();
     throw error;

@@ -1,12 +1,11 @@
 import { once } from 'node:events';
 import { createServer as createHttpServer, type IncomingMessage, type RequestListener } from 'node:http';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
 import { MockllmError, messageOf } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { lazyRequire } from '../base/lazy-require.js';
 import { isLoopback } from '../base/loopback.js';
-import { headOf } from './incoming.js';
+import { headOf, isWebSocket } from './incoming.js';
 import type { Interceptor } from './interceptor.js';
 
 const http2 = lazyRequire<typeof import('node:http2')>('node:http2');
@@ -19,8 +18,8 @@ const HANDSHAKE = 0x16;
 
 const PORT_IN_USE = 'the port is in use; stop what has it, or pass --port 0 for a free one';
 
-/** Takes over an upgrade, or returns false to have it handled as an ordinary request. */
-export type UpgradeListener = (request: IncomingMessage, socket: Duplex, head: Buffer) => boolean;
+/** Takes over a request for a WebSocket, or gives false to have it handled as an ordinary request. */
+export type UpgradeListener = (request: IncomingMessage, socket: Socket, head: Buffer) => Promise<boolean>;
 
 /** A port that is being listened on. */
 export interface Listener {
@@ -41,13 +40,14 @@ export async function listen(
   port: number,
   onRequest: RequestListener,
   interceptor: Interceptor,
-  onUpgrade?: UpgradeListener,
+  onUpgrade: UpgradeListener,
 ): Promise<Listener> {
   // An idle connection is the client's to close: closing it here could race with its next request.
   const http1 = createHttpServer({ keepAliveTimeout: 0, maxHeaderSize: 256 * 1024 }, onRequest);
   const http2Server = lazy(() => http2().createServer({ maxSessionMemory: 1000 }, onRequest as never));
-  http1.on('upgrade', (request, socket: Socket, head) => {
-    if (interceptor.passesUpgrade(request, socket, head) || onUpgrade?.(request, socket, head)) return;
+  http1.on('upgrade', async (request, socket: Socket, head) => {
+    if (interceptor.passesUpgrade(request, socket, head)) return;
+    if (isWebSocket(request) && (await onUpgrade(request, socket, head))) return;
     socket.unshift(withoutUpgrade(request, head));
     http1.emit('connection', socket);
   });
