@@ -42,6 +42,6 @@ export async function serve(
   flush();
   process.stderr.write(`${describeSummary(summary, options.strict)}\n`);
   const { failures, sound } = verdictOf(summary, { strict: options.strict, standalone: true });
-  await writeReports({ summary, passed: sound });
+  await writeReports({ summary, passed: sound }, { failures });
   return failures.length > 0 ? 1 : 0;
 }

@@ -132,12 +132,23 @@ export interface RecordingDetail {
   problem?: string;
 }
 
+/** How a run ended. */
+export interface Outcome {
+  /** Absent where there was no command to pass, and nothing failed. */
+  passed?: boolean;
+  headline: string;
+  command?: string;
+  details: string[];
+}
+
 /** In a report, a string of this mark and an index stands for that entry of `texts`. */
 export const SHARED = '§';
 
 /** What the page can load, by its path below `/__mockllm/inspector/`. */
 export interface Resources {
   update: Update;
+  /** Only a report has this. That of a run which never started or never ended has nothing else. */
+  outcome: Outcome;
   cassettes: CassetteRow[];
   unused: number[];
   [exchange: `exchanges/${number}`]: ExchangeDetail;
@@ -146,7 +157,7 @@ export interface Resources {
 
 /** A finished run. The details of exchanges and recordings that did not fit are missing. */
 export interface Report {
-  resources: Resources;
+  resources: Partial<Resources>;
   /** Long texts, each once: an agent repeats its whole history in every request. */
   texts: string[];
 }

@@ -1,53 +1,17 @@
 import { MB } from '../../base/limits.js';
-import { pageHtml } from './html.js';
+import type { Summary } from '../../journal/entry.js';
 import type { Inspected } from './inspected.js';
 import { Inspection } from './inspection.js';
-import { type Resources, SHARED } from './model.js';
+import { outcomeOf, type RunEnding } from './outcome.js';
+import { Packer } from './packer.js';
 import { rankOf } from './verdict.js';
 
 /** A report lists everything, and holds the details of as many as fit these limits. */
 const EXCHANGES = { count: 1000, characters: 8 * MB };
 const RECORDINGS = { count: 500, characters: 3 * MB };
 
-/** Shorter texts are not worth sharing. */
-const SHORTEST_SHARED = 24;
-
-/** Collects the JSON of a `Report`, in which each long text is a reference to one shared copy. */
-class Packer {
-  readonly #indexes = new Map<string, number>();
-  readonly #members: string[] = [];
-  #size = 0;
-
-  add<Path extends keyof Resources>(path: Path, value: Resources[Path] | undefined): void {
-    const json = JSON.stringify(value ?? null, (_, inner) => (typeof inner === 'string' ? this.#share(inner) : inner));
-    this.#size += json.length;
-    this.#members.push(`"${path}":${json}`);
-  }
-
-  /** Yields ids in order, until what has been added for them reaches a limit. */
-  *within(limits: typeof EXCHANGES, ids: number[]): Generator<number> {
-    const full = this.#size + limits.characters;
-    for (const id of ids.slice(0, limits.count)) if (this.#size < full) yield id;
-  }
-
-  get json(): string {
-    return `{"resources":{${this.#members.join()}},"texts":${JSON.stringify([...this.#indexes.keys()])}}`;
-  }
-
-  #share(text: string): string {
-    if (text.length < SHORTEST_SHARED && !text.startsWith(SHARED)) return text;
-    if (!this.#indexes.has(text)) {
-      this.#indexes.set(text, this.#indexes.size);
-      this.#size += text.length;
-    }
-    return `${SHARED}${this.#indexes.get(text)}`;
-  }
-}
-
-const SLOT = '<script type="application/json" id="report">';
-
 /** A run as one self-contained HTML file. Where details must be left out, those of what went wrong are kept. */
-export function renderReport(session: Inspected): string {
+export function renderReport(session: Inspected, ended?: RunEnding & { summary: Summary }): string {
   const inspection = new Inspection(session);
   const packer = new Packer();
   const run = inspection.run();
@@ -67,7 +31,13 @@ export function renderReport(session: Inspected): string {
   packer.add('update', { run, rows, more: false });
   packer.add('cassettes', cassettes);
   packer.add('unused', unused);
-  return pageHtml()
-    .replace("connect-src 'self'", "connect-src 'none'")
-    .replace(SLOT, () => SLOT + packer.json.replaceAll('<', '\\u003c'));
+  if (ended) packer.add('outcome', outcomeOf(ended, ended.summary, session.journal.secrets.redactor.text));
+  return packer.html;
+}
+
+/** The report of a run that has nothing to show but why. */
+export function renderFailure(headline: string, cause: string): string {
+  const packer = new Packer();
+  packer.add('outcome', { passed: false, headline, details: [cause] });
+  return packer.html;
 }
