@@ -9,6 +9,7 @@ import { promptOf } from '../request/position.js';
 import { exactForm, keyOf, looseKey, plainWordsIn } from '../request/words.js';
 import { REDACTED } from '../secrets/redactor.js';
 import { Candidates } from './candidates.js';
+import { PlainExchanges } from './plain-exchanges.js';
 import { maskedKeysOf, runOf, type StoredRequests } from './stored-request.js';
 
 /** Recordings by some keys of theirs, which are worked out when the first is looked up. */
@@ -58,6 +59,8 @@ export class RecordingIndex {
   readonly scripts = new Map<string, Entry[]>();
   /** Hand-written replies with a `when` and no marker or prompt. */
   readonly rules: Entry[] = [];
+  /** The calls to models that are stored as a request line and a body. */
+  readonly plain = lazy(() => new PlainExchanges(this, this.#stored));
   readonly #stored: StoredRequests;
   /** By their prompt, which is all that start-up reads of them, and then by all their words. */
   readonly #exact = new Map<string, Lookup<string>>();

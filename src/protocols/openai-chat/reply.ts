@@ -54,8 +54,13 @@ function streamOf(head: JsonObject, choices: [JsonObject[], JsonObject][], usage
   return [...events, { data: '[DONE]' }];
 }
 
-const sendsUsage = (request: Reading): boolean =>
+/** Whether the provider would report usage to this request. */
+export const sendsUsage = (request: Reading): boolean =>
   !request.conversation.stream || flavourOf(request).usage !== undefined;
+
+/** A draft's usage in Chat's keys, if it is to be sent. */
+export const usageToSend = ({ usage, usageIsDefault }: Draft, request: Reading): Json =>
+  usage && (sendsUsage(request) || !usageIsDefault) ? countsOf(usage, USAGE) : undefined;
 
 /** Renders a reply as Chat chunks. */
 export function render(draft: Draft, request: Reading): WireEvent[] {
@@ -69,9 +74,7 @@ export function render(draft: Draft, request: Reading): WireEvent[] {
     [{ role: 'assistant', content: '' }, ...deltasOf(draft, index, flavour)],
     { index, finish_reason: finishIn(FINISH, draft) },
   ]);
-  const usage =
-    draft.usage && (sendsUsage(request) || !draft.usageIsDefault) ? countsOf(draft.usage, USAGE) : undefined;
-  return streamOf(head, choices, usage, flavour);
+  return streamOf(head, choices, usageToSend(draft, request), flavour);
 }
 
 /** Cuts a completion into chunks. */
