@@ -169,6 +169,8 @@ const wireSchema = only({
   spelled: textMap,
   separator: text,
   repeats: texts,
+  // Only in the file: `take-line.ts` unfolds it before a document is checked.
+  take: v.optional(mapping),
   shapes: v.optional(v.array(v.union([v.string(), only({ base64: v.string() })]))),
 });
 

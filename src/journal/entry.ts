@@ -27,6 +27,8 @@ export interface Outline {
   origin?: string;
   /** Without its query, which may hold a key. */
   path: string;
+  /** For a message to an MCP server: the server, the method, and the tool or prompt. */
+  mcp?: string;
   /** The cassette that the request named. */
   cassette?: string;
   /** Absent, with `turn` and `step`, for a request that is no conversation. */

@@ -158,6 +158,7 @@ export class Trace {
       method: this.incoming.method,
       origin: this.incoming.intercepted ? clean(this.incoming.origin) : undefined,
       path: redactor.text(this.incoming.path),
+      mcp: clean(this.incoming.mcp?.line),
       cassette: clean(cassette),
       api: this.dialect?.api,
       model: clean(model),

@@ -10,8 +10,10 @@ import { cohereV1 } from './cohere/v1.js';
 import { cohereV2 } from './cohere/v2.js';
 import type { Dialect } from './dialect.js';
 import { gemini } from './gemini/index.js';
+import { geminiInteractions } from './gemini-interactions/index.js';
 import { ollamaChat, ollamaGenerate } from './ollama.js';
 import { openaiChat } from './openai-chat/index.js';
+import { openaiCompletions } from './openai-completions/index.js';
 import { openaiResponses } from './openai-responses/index.js';
 
 /** Every API that mockllm reads. The first to accept a request has it. */
@@ -20,6 +22,8 @@ export const DIALECTS: readonly Dialect[] = [
   openaiResponses,
   anthropic,
   gemini,
+  geminiInteractions,
+  openaiCompletions,
   vertexAnthropic,
   ollamaChat,
   ollamaGenerate,

@@ -115,7 +115,9 @@ export function encodeResponse(capture: Capture, { dialect, expected, policy }: 
   );
   const { reading, shapes } = encodeFrames(frames, framing, dialect);
   const gaps = gapsOf(capture, received);
-  const end = endingOf(capture, framing !== plain, dialect ? reading : { terminal: capture.stop === 'end' });
+  // Some clients hang up as soon as they have read `[DONE]`.
+  const isWhole = capture.stop === 'end' || frames.at(-1)?.event?.data === '[DONE]';
+  const end = endingOf(capture, framing !== plain, dialect ? reading : { terminal: isWhole });
   const tail = Math.round(capture.stoppedAt) - gaps.reduce((sum, gap) => sum + gap, 0);
   const answered = capture.status !== undefined;
   return {

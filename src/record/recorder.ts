@@ -27,6 +27,12 @@ export interface RecorderOptions extends UpdateOptions {
   dropDelay: number;
 }
 
+/** Sends a request upstream, and relays its response to an output, which it leaves open. */
+export type Forward = (call: Call, sent: Buffer, output: Output) => Promise<Capture>;
+
+/** Gets the capture of a request whose reply is not simply its own response. */
+export type Capturer = (forward: Forward) => Promise<Capture>;
+
 /** Forwards requests, relays their responses, and saves both. */
 export class Recorder {
   readonly updater: CassetteUpdater;
@@ -53,10 +59,22 @@ export class Recorder {
    * Records a call. `sent` is its body as the client encoded it. `place` is called once the request is on its way,
    * since working out its position must not delay it.
    */
-  record(call: Call, sent: Buffer, client: Output, trace: Trace, place: () => LiveRequest): Promise<void> {
-    const target = this.#options.router.targetOf(call);
-    const output = call.reading ? client : rebased(client, call, target);
-    const captured = this.#forwarder.forward(call, target, sent, output);
+  record(
+    call: Call,
+    sent: Buffer,
+    client: Output,
+    trace: Trace,
+    place: () => LiveRequest,
+    capturer?: Capturer,
+  ): Promise<void> {
+    const { router } = this.#options;
+    let output = client;
+    let captured = capturer?.((one, bytes, to) => this.#forwarder.forward(one, router.targetOf(one), bytes, to));
+    if (!captured) {
+      const target = router.targetOf(call);
+      if (!call.reading) output = rebased(client, call, target);
+      captured = this.#forwarder.forward(call, target, sent, output);
+    }
     // A client may continue a reply as soon as it has the terminal event, which is before that reply is saved.
     const continues = call.reading?.conversation.previous !== undefined;
     const ready = continues ? setTimeout(5).then(() => Promise.allSettled(this.#saving)) : setImmediate();

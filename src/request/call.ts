@@ -18,6 +18,8 @@ export interface Incoming extends Route {
   headers: IncomingHttpHeaders;
   /** The cassette that it names, if any. */
   cassette?: string;
+  /** For a message to an MCP server, what it is matched by in place of its request line and body. */
+  mcp?: { line: string; params: Json };
   /** Its body, decompressed. */
   bytes: Buffer;
 }
@@ -53,6 +55,7 @@ export function readCall(incoming: Incoming): Call {
     query,
     headers,
     cassette,
+    mcp: incoming.mcp,
     bytes,
     json,
     dialect,

@@ -11,6 +11,7 @@ import type { Trace } from '../journal/trace.js';
 import { withOutcome } from '../match/differences.js';
 import { explainFailingDrift, explainMiss } from '../match/miss.js';
 import type { Failure } from '../protocols/dialect.js';
+import type { Capturer } from '../record/recorder.js';
 import { type Call, readCall } from '../request/call.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { keysOf } from '../secrets/credentials.js';
@@ -30,8 +31,10 @@ export class Responder {
   readonly #session: Session;
   readonly #trace: Trace;
   readonly #output: Output;
+  readonly #capturer?: Capturer;
 
-  constructor(session: Session, trace: Trace, output: Output) {
+  constructor(session: Session, trace: Trace, output: Output, capturer?: Capturer) {
+    this.#capturer = capturer;
     this.#session = session;
     this.#trace = trace;
     this.#output = output;
@@ -56,11 +59,18 @@ export class Responder {
       return live;
     };
     const record = (placed: () => LiveRequest): Promise<void> | undefined =>
-      recorder?.record(call, sent, this.#output, trace, () => {
-        const live = placed();
-        if (!trace.source) journal.decide(trace, 'recorded');
-        return live;
-      });
+      recorder?.record(
+        call,
+        sent,
+        this.#output,
+        trace,
+        () => {
+          const live = placed();
+          if (!trace.source) journal.decide(trace, 'recorded');
+          return live;
+        },
+        this.#capturer,
+      );
     if (recorder && !settings.missing) return record(place);
 
     const live = place();
@@ -164,7 +174,7 @@ export class Responder {
     const trace = this.#trace;
     journal.attach(trace, take);
     journal.decide(trace, source);
-    const wire = trace.dialect ? undefined : trace.entry?.document.wire;
+    const wire = trace.dialect || trace.incoming.mcp ? undefined : trace.entry?.document.wire;
     if (this.#output.closed) trace.end('aborted');
     else
       player.play(
