@@ -8,6 +8,7 @@ import { verdictOf } from '../journal/verdict.js';
 import { modeOf, serverOptions } from '../server/config.js';
 import { baseUrlsAndKeys } from '../server/environment.js';
 import { startSession } from '../server/start.js';
+import { announce } from '../transport/announce.js';
 import { filterIn, parseShard, shardIn, tooFewUsed } from '../upkeep/coverage.js';
 import { optionsOf } from './flags.js';
 import { logExchanges, say } from './log.js';
@@ -27,7 +28,10 @@ const NO_REQUESTS = [
 ].join('\n');
 
 /** Runs a command on this terminal, passing signals on. Its code is what a shell would report. */
-function execute([file = '', ...args]: string[], env: NodeJS.ProcessEnv): Promise<{ code: number; whole: boolean }> {
+function execute(
+  [file = '', ...args]: string[],
+  env: NodeJS.ProcessEnv,
+): Promise<{ code: number; whole: boolean; error?: string }> {
   const child = spawn(file, args, { stdio: 'inherit', env });
   // A terminal sends Ctrl-C to the command too, and test runners take a second one as an order to skip their clean-up.
   const fromKeyboard = [0, 1, 2].some((descriptor) => isatty(descriptor)) ? ['SIGINT', 'SIGQUIT'] : [];
@@ -41,8 +45,9 @@ function execute([file = '', ...args]: string[], env: NodeJS.ProcessEnv): Promis
   return new Promise((resolve) => {
     child.on('error', (error: NodeJS.ErrnoException) => {
       const absent = error.code === 'ENOENT';
-      say(`cannot run ${file}: ${absent ? 'command not found' : messageOf(error)}`);
-      resolve({ code: absent ? 127 : 126, whole: false });
+      const cause = `cannot run ${file}: ${absent ? 'command not found' : messageOf(error)}`;
+      say(cause);
+      resolve({ code: absent ? 127 : 126, whole: false, error: cause });
     });
     child.on('exit', (code, signal) =>
       resolve({ code: signal ? 128 + constants.signals[signal] : (code ?? 1), whole: code === 0 && !interrupted }),
@@ -65,7 +70,9 @@ export async function run(command: Command, words: string[]): Promise<number> {
   const writeReports = await startReports(options.report, mock, session);
   const flush = logExchanges(mock, options.quiet);
   const env = { ...process.env, ...baseUrlsAndKeys(session, mock.url), ...interception?.trust, ...interception?.proxy };
-  const { code, whole } = await execute(words, env);
+  const withdraw = announce(process.pid, mock.url);
+  const { code, whole, error } = await execute(words, env);
+  withdraw();
 
   const partial =
     shard && shard.total > 1 ? 'it is one shard of several; give `mockllm prune` the report of each' : filter;
@@ -79,6 +86,9 @@ export async function run(command: Command, words: string[]): Promise<number> {
   const { failures, sound } = verdictOf(summary, { strict: options.strict, passed: whole, partial: Boolean(partial) });
   flush();
   process.stderr.write(`${describeSummary(partial ? { ...summary, unused: [] } : summary, options.strict)}\n`);
-  await writeReports({ summary, passed: sound, shard, filter });
+  await writeReports(
+    { summary, passed: sound, shard, filter },
+    { failures, command: { words, code, whole, error }, isSaved: () => sound },
+  );
   return code || (failures.length > 0 ? 1 : 0);
 }

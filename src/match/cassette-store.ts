@@ -11,6 +11,7 @@ import { CassetteSet } from './cassette-set.js';
 import { Chains } from './chains.js';
 import { type Compared, type Hit, type MatchOptions, matchRecording, type NoHit } from './match.js';
 import { EarlierPairs } from './pairing.js';
+import { readForReplay } from './plain-exchanges.js';
 import { Rotation } from './rotation.js';
 import { matchToSettle, type Settling } from './settling.js';
 import { StoredRequests } from './stored-request.js';
@@ -45,6 +46,7 @@ export class CassetteStore {
   readonly guessed = new Map<Entry, string>();
   /** By the cassette that requests name. */
   readonly #earlierPairs = new Map<string | undefined, EarlierPairs>();
+  readonly #records: boolean;
   readonly #recordsAll: boolean;
 
   /** `optional` lets a path be absent, as a test's own cassette may be. */
@@ -58,12 +60,14 @@ export class CassetteStore {
     this.stored = new StoredRequests(rules);
     this.set = new CassetteSet(loadCassettes(findCassettes(cassettes, record || optional)), this.stored);
     this.settling = accept ? 'accept' : learn ? 'learn' : undefined;
+    this.#records = Boolean(record);
     this.#recordsAll = Boolean(record && !missing);
   }
 
   /** Works out where a call stands in its conversation, which may go on from a stored reply. */
   read(call: Call): LiveRequest {
-    return this.chains.read(call, this.rules, this.set.recordings(call.cassette), this.stored);
+    const live = this.chains.read(call, this.rules, this.set.recordings(call.cassette), this.stored);
+    return this.#recordsAll ? live : readForReplay(live, this, this.#records);
   }
 
   /** What comparing a request with a recording may draw on. */
