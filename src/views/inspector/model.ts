@@ -4,6 +4,7 @@ import type { Outline, State } from '../../journal/entry.js';
 import type { Commands } from '../../match/commands.js';
 import type { Rebinding } from '../../match/pairing.js';
 import type { Usage } from '../../protocols/dialect.js';
+import type { Review } from '../review.js';
 import type { Saying } from '../transcript.js';
 
 type Outlined = 'id' | 'time' | 'turn' | 'step' | 'marker' | 'model' | 'source' | 'state' | 'status' | 'latency';
@@ -149,6 +150,8 @@ export interface Resources {
   update: Update;
   /** Only a report has this. That of a run which never started or never ended has nothing else. */
   outcome: Outcome;
+  /** The page of `mockllm diff --html` has this and nothing else. */
+  review: Review;
   cassettes: CassetteRow[];
   unused: number[];
   [exchange: `exchanges/${number}`]: ExchangeDetail;
