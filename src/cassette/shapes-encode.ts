@@ -159,7 +159,7 @@ function rendersAs(shapes: Shapes, reading: ReplyReading, framing: Framing, fram
 export function encodeFrames(
   frames: OpenFrame[],
   framing: Framing,
-  dialect?: Dialect,
+  dialect?: Pick<Dialect, 'scan'>,
 ): { reading: ReplyReading; shapes: Shapes } {
   const claims = new ValueMap<Claim>();
   const events = frames.map((frame) => frame.event);

@@ -55,7 +55,8 @@ function gatherRuns(
         continue;
       }
       // In a tool's arguments, a key called `signature` is the model's own text.
-      if (typeof value !== 'string' || (!inArgs && opaque.includes(key) && !/\s/.test(value))) continue;
+      const isOpaque = opaque.includes(key) || (key === 'delta' && opaque.includes(holder.type as string));
+      if (typeof value !== 'string' || (!inArgs && isOpaque && !/\s/.test(value))) continue;
       const pieces = claim?.role === 'piece';
       const name = claim && 'block' in claim ? `${claim.block} ${claim.field} ${pieces ? '' : inner}` : inner;
       const leaf: Leaf = [holder, key, lane];
@@ -165,14 +166,16 @@ function readable(frame: OpenFrame, framing: Framing): { text: string; encode(te
 
 /**
  * Frames without secrets, even one that is split across deltas or spelled out in logprobs. `learn` is first given all
- * their text, so that a secret that they give by name is also removed where they repeat it.
+ * their text, so that a secret that they give by name is also removed where they repeat it. `promptHasSecret` is
+ * asked only if the reply spells the prompt out.
  */
 export function redactFrames(
   frames: OpenFrame[],
   framing: Framing,
   redactor: Redactor,
-  dialect?: Dialect,
+  dialect?: Pick<Dialect, 'scan' | 'opaque'>,
   learn?: (content: Json) => void,
+  promptHasSecret?: () => boolean,
 ): OpenFrame[] {
   const claims = new ValueMap<Claim>();
   const restated: Leaf[] = [];
@@ -199,7 +202,8 @@ export function redactFrames(
       if (clean[index] !== texts[index]) changes.set(holder, key, JSON.stringify(clean[index]));
     });
   }
-  if (!changes.empty)
+  const spellsSecret = !changes.empty || (restated.some(([, key]) => key.startsWith('prompt_')) && promptHasSecret?.());
+  if (spellsSecret)
     for (const [holder, key] of restated) changes.set(holder, key, Array.isArray(holder[key]) ? '[]' : 'null');
   if (cutParts) {
     const cleanPart = (holder: JsonObject): Json => parseJson(changes.get(holder, 'part') ?? 'null') ?? holder.part;
