@@ -2,12 +2,12 @@ import { isUtf8 } from 'node:buffer';
 import { getMultipartBoundary, type MultipartPart, parseMultipart } from '@remix-run/multipart-parser';
 import { digest } from '../base/digest.js';
 import { parseExact, writeJson } from '../base/exact-json.js';
-import { canonical, parseJson } from '../base/json.js';
+import { canonical, parseJson, str } from '../base/json.js';
 import { providerAt } from '../protocols/hosts.js';
 import { providerOf } from '../protocols/providers.js';
-import { cleanQuery, isSecretKey, withoutSecretKeys, withPlainMarks } from '../secrets/credentials.js';
+import { cleanQuery, isSecretKey, withoutRandom, withoutSecretKeys, withPlainMarks } from '../secrets/credentials.js';
 import { REDACTED } from '../secrets/redactor.js';
-import type { Call } from './call.js';
+import type { Call, Incoming } from './call.js';
 import type { MatchRules } from './rules.js';
 
 // The words of a request that is no conversation: its request line, and its body in a fixed order.
@@ -98,8 +98,22 @@ export function requestLineOf(call: Call, { secrets, format1 }: MatchRules): str
   return format1 ? withoutParameters(line, /^(key|token)=/i) : line + selectorsOf(call).join('');
 }
 
-/** The request line and the body. */
+/** An MCP server's origin, path and query. Some hosts put the user's credential in the path, so a random part is digested. */
+export function mcpAddressOf(call: Incoming, { secrets }: MatchRules): string {
+  const query = call.query && cleanQuery(call.query, secrets);
+  const path = secrets.constant
+    .text(withPlainMarks(call.path))
+    .replace(/[^/]+/g, (part) => withoutRandom(part, secrets));
+  return `${call.intercepted ? call.origin : ''}${path}${query && `?${query}`}`;
+}
+
+/** The request line and the body. Format 1 knew a message to an MCP server only as an HTTP request. */
 export function httpWords(call: Call, rules: MatchRules): string[] {
+  if (call.mcp && !rules.format1) {
+    const [line, params] = [call.mcp.line, str(call.mcp.params)];
+    const json = parseJson(params);
+    return [line, json === undefined ? '' : describeBody({ ...call, json, bytes: Buffer.from(params) }, rules)];
+  }
   const body = describeBody(call, rules);
   return [requestLineOf(call, rules), rules.format1 ? withoutParameters(body, /^(key|token)=/i) : body];
 }

@@ -59,6 +59,13 @@ export interface CredentialListener {
 /** The mark for a `token` or `key` that may name the requested item. Its digest keeps different requests apart. */
 const digested = (value: string): string => `${REDACTED}[${digest(value)}]`;
 
+/** A part of a URL's path, or its digest if it is long and random enough to be a credential. */
+export function withoutRandom(part: string, listener: CredentialListener): string {
+  if (part.length < 20 || !looksRandom(part)) return part;
+  listener.learn([part]);
+  return digested(part);
+}
+
 /** Whether a value is the path of a file. Replies may name it too, so it must not be learned as a credential. */
 const isPath = (value: string): boolean => /\/|\.[a-z]{2,4}$/.test(value) && !looksRandom(value);
 
