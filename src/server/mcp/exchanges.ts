@@ -74,9 +74,9 @@ export class Exchanges {
   answer(answer: Answer): void {
     const thread = this.#thread;
     if (thread.isForwarded) {
- this.begin(answer);
- return;
- }
+      this.begin(answer);
+      return;
+    }
     if (!thread.isCancelled) thread.waiting.push(answer);
     this.#next();
     answer.client.end();

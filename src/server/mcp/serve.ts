@@ -61,9 +61,9 @@ function dispatch(session: Session, sent: Sent, server: string): void {
   const connection = connectionFor(session, sent, server);
   const question = isResponse(message) && connection.answered(message.id);
   if (question) {
-new Exchanges(session, connection, question.thread).answer({ ...sent, question });
-return;
-}
+    new Exchanges(session, connection, question.thread).answer({ ...sent, question });
+    return;
+  }
   if (message.method === CANCELLED) connection.cancel(obj(message.params).requestId);
   if (message.method === 'DELETE') connection.close();
   const thread = new Thread(`${MCP} ${server}`, sent);

@@ -3,6 +3,7 @@ import { Refusal } from '../../base/errors.js';
 import { LIMITS, MB } from '../../base/limits.js';
 import { EVENT_STREAM, frameOf, isEventStream, parseMessage } from '../../protocols/mcp/frames.js';
 import type { Capture } from '../../transport/relay.js';
+import { joinFrames } from '../../wire/take.js';
 
 /** Some text from the server, and when it came on the `performance.now()` clock. */
 export interface Piece {
@@ -64,8 +65,8 @@ export class Tape {
     const parts = pieces.map((piece) =>
       Buffer.from(asEvents && piece === this.#body ? asFrame(piece.text.toString()) : piece.text),
     );
-    let end = 0;
-    const chunks = pieces.map(({ at }, index) => ({ end: (end += parts[index]?.length ?? 0), at: since(at) }));
+    const { body, ends } = joinFrames(parts);
+    const chunks = pieces.map(({ at }, index) => ({ end: ends[index] ?? 0, at: since(at) }));
     const headers = head?.headers ?? {};
     const headersAt = Math.min(since(head?.at ?? 0), chunks[0]?.at ?? Infinity);
     return {
@@ -73,7 +74,7 @@ export class Tape {
       status: asEvents ? 200 : head?.status,
       headers: asEvents && !isEventStream(headers) ? { ...headers, ...EVENT_STREAM } : headers,
       headersAt,
-      body: Buffer.concat(parts),
+      body,
       chunks,
       stop,
       // The time until the client's next message is no part of this exchange.

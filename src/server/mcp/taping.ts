@@ -176,9 +176,9 @@ export class Taping {
     const isLast = message !== undefined && isResponse(message);
     stream.isResumable ||= /^id:/m.test(frame);
     if (taped && taped.owed.length > 0 && !isLast) {
-this.#catchUp(taped, message);
-return;
-}
+      this.#catchUp(taped, message);
+      return;
+    }
     const { thread } = taped ?? stream;
     stream.client.send(message ? this.#connection.noted(frame, message, thread) : frame);
     if (!taped) return;
