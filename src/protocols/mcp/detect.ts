@@ -17,7 +17,10 @@ const METHOD =
 const EDGE_BYTES = 200;
 
 /** Whether a request is for an MCP server. Other protocols use JSON-RPC too, so its method or a header must say so. */
-export function isMcp(method: string, path: string, headers: IncomingHttpHeaders, body: Buffer): boolean {
+export function isMcp(
+  { method, path, headers }: { method: string; path: string; headers: IncomingHttpHeaders },
+  body: Buffer,
+): boolean {
   const isDeclared = (headers['mcp-protocol-version'] ?? headers['mcp-session-id']) !== undefined;
   // Clients send these headers while they look for a server's OAuth metadata, too.
   if (method === 'GET') return isDeclared && headers.accept?.includes('text/event-stream') === true;
