@@ -11,23 +11,14 @@ request:
   stream: true
 reply:
   - text: 1 2 3 4
-id: chatcmpl-15c6981a9c5f3aa4
 end: abort
 wire:
-  at: "2027-01-02T19:03:31+00:00"
-  digest: 8ad95410c4e2
   status: 200
   headers:
     content-type: text/event-stream; charset=utf-8
   framing: sse
-  wait: 252
-  ms: 252 99 100x3
-  tail: 2
-  cuts:
-    0.text: 1 2x3
-  order: 0 1x4
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"created":1735689600,"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"created":1735689600,"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-# crc 4e59766a
+    - 'data: {"id":{{id}},"created":{{take created}},"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"created":{{take created}},"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+  take: {"at": "2027-01-02T19:03:31+00:00", "digest": "8ad95410c4e2", "wait": 252, "ms": "252 99 100x3", "tail": 2, "cuts": {"0.text": "1 2x3"}, "order": "0 1x4", "id": "chatcmpl-15c6981a9c5f3aa4", "values": {"created": "1735689600"}} # crc 4dcfbae5

@@ -39,14 +39,24 @@ interface Link {
   isWhole: boolean;
 }
 
+/** What stood in the place of a document that is being written. */
+interface Predecessor {
+  /** A document of the same exchange. It keeps that one's `ref` and shared fields, which others may link to. */
+  former?: Exchange;
+  /** The document of an exchange that it replaces. It takes over that one's names, so that fewer lines change. */
+  replaces?: Exchange;
+}
+
 const isFormat1 = ({ mockllm = 1 }: Exchange): boolean => mockllm === 1;
 
+const textOf = (value: Json): string => (typeof value === 'string' ? value : canonical(value));
+
 /** The id under which a cassette would store a field of a request, if it stores that once. */
-export function sharedIdOf(exchange: Exchange, field: SharedField): string | undefined {
+function sharedIdOf(exchange: Exchange, field: SharedField): string | undefined {
   const { request = {}, wire } = exchange;
   const [id, value] = [request[`${field}Id`], request[field]];
   if (value === undefined || !wire || isFormat1(exchange)) return id;
-  const text = typeof value === 'string' ? value : canonical(value);
+  const text = textOf(value);
   return field === 'params' && text.length < SHARED_PARAMS_FROM ? undefined : digest(text);
 }
 
@@ -117,12 +127,18 @@ export class Compactor {
   readonly #latest = new Map<string, Parent>();
   /** Every `ref` in the cassette. A new document that reused one would take over the links to it. */
   readonly #taken: Set<string | undefined>;
+  readonly #kept: Entry[];
+  /** The id under which the cassette stores each value, by the value's digest. They differ once a value has changed. */
+  readonly #ids = new Map<string, string>();
   readonly #forms = new WeakMap<object, string>();
 
   /** `kept` are the documents that stay. */
   constructor(kept: Entry[]) {
     this.#shared = sharedValuesIn(kept);
     this.#taken = new Set(kept.map((entry) => entry.link('ref')));
+    this.#kept = kept;
+    for (const [id, value] of SHARED_FIELDS.flatMap((field) => [...this.#shared[field]]))
+      this.#ids.set(digest(textOf(value)), id);
   }
 
   /** What the cassette stores under an id. */
@@ -139,19 +155,16 @@ export class Compactor {
     else this.#latest.delete(ref);
   }
 
-  /**
-   * The document to write next for an exchange. Where it replaces a `former` document of the same exchange, it keeps
-   * that one's `ref` and shared fields, which others may link to.
-   */
-  compact(exchange: Exchange, former: Exchange = {}): Exchange {
+  /** The document to write next for an exchange. */
+  compact(exchange: Exchange, predecessor: Predecessor = {}): Exchange {
     const isStep = exchange.wire !== undefined && !isFormat1(exchange) && exchange.turn !== undefined;
     if (!isStep || exchange.continues !== undefined) {
       if (exchange.ref !== undefined) this.#latest.delete(exchange.ref);
-      return { ...exchange, request: this.#withoutShared(exchange, former.request) };
+      return { ...exchange, request: this.#withoutShared(exchange, predecessor) };
     }
-    const ref = former.ref ?? this.#newRef(exchange);
+    const ref = predecessor.former?.ref ?? this.#newRef(exchange, predecessor.replaces?.ref);
     const link = this.#bestLink(exchange);
-    const request = this.#withoutShared(exchange, former.request, link !== undefined);
+    const request = this.#withoutShared(exchange, predecessor, link !== undefined);
     const linked = link && { ...link.messages, continues: link.ref, varies: ownMarks(exchange, link.parent) };
     const document = { ...exchange, ...linked, ref, request };
     // Those that continue it need its messages as a reader will find them, and none of its frames.
@@ -160,9 +173,9 @@ export class Compactor {
     return document;
   }
 
-  /** A digest of the transcript, so that a step which is recorded again with the same reply keeps the links to it. */
-  #newRef(exchange: Exchange): string {
-    let ref = digest(this.#formsOf(transcriptOf(exchange)).join('\0'), 8);
+  /** The `ref` that it inherits, so that the links to it stay as they are, or else a digest of its transcript. */
+  #newRef(exchange: Exchange, inherited?: string): string {
+    let ref = inherited ?? digest(this.#formsOf(transcriptOf(exchange)).join('\0'), 8);
     while (this.#taken.has(ref)) ref = digest(ref, 8);
     this.#taken.add(ref);
     return ref;
@@ -183,23 +196,40 @@ export class Compactor {
   }
 
   /** A request with ids in place of what the cassette holds. `mayChange` lets it name a system prompt that is nearly its own. */
-  #withoutShared(exchange: Exchange, former: RequestRecord = {}, mayChange = false): RequestRecord | undefined {
+  #withoutShared(exchange: Exchange, { former, replaces }: Predecessor, mayChange = false): RequestRecord | undefined {
     if (!exchange.request) return undefined;
     const request = { ...exchange.request };
-    for (const field of SHARED_FIELDS.filter((one) => former[one] === undefined)) {
+    for (const field of SHARED_FIELDS.filter((one) => former?.request?.[one] === undefined)) {
       const [value, stored] = [request[field], this.#shared[field]];
-      let id = sharedIdOf(exchange, field);
-      if (id === undefined || value === undefined) continue;
-      // Someone may have edited the text that has this id. In format 1, texts that differ by per-run values share one.
-      while (!isFormat1(exchange) && stored.has(id) && !sameJson(stored.get(id), value)) id = digest(id);
+      const own = sharedIdOf(exchange, field);
+      if (own === undefined || value === undefined) continue;
+      // In format 1, texts that differ by per-run values share an id.
+      const id = isFormat1(exchange) ? own : this.#idFor(field, value, own, replaces);
       const changed = mayChange && typeof value === 'string' && !stored.has(id) && this.#asChanges(value);
       // The id is written before the value.
       delete request[field];
       delete request[`${field}Id`];
       Object.assign(request, changed || { [`${field}Id`]: id, [field]: stored.has(id) ? undefined : value });
-      if (!changed && !stored.has(id)) stored.set(id, value);
+      if (changed || stored.has(id)) continue;
+      stored.set(id, value);
+      this.#ids.set(own, id);
     }
     return request;
+  }
+
+  /** The id that a value has in the cassette, or else that of the value which it replaces, or else its digest. */
+  #idFor(field: SharedField, value: Json, own: string, replaces: Exchange = {}): string {
+    const stored = this.#shared[field];
+    const known = this.#ids.get(own);
+    if (known !== undefined && sameJson(stored.get(known), value)) return known;
+    const { [`${field}Id` as const]: former, [field]: was } = replaces.request ?? {};
+    const isFree = (id: string): boolean =>
+      !stored.has(id) && (sameJson(was, value) || !this.#kept.some(({ bytes }) => bytes.includes(id)));
+    if (former !== undefined && was !== undefined && !isFormat1(replaces) && isFree(former)) return former;
+    let id = own;
+    // Someone may have edited the text that has this id.
+    while (stored.has(id) && !sameJson(stored.get(id), value)) id = digest(id);
+    return id;
   }
 
   /** A system prompt as the words in which it differs from one that the cassette holds, if it can be written so. */

@@ -9,7 +9,7 @@ import { checkWire } from './recording.js';
 const SEAL = '# crc ';
 const SEAL_LENGTH = SEAL.length + 9;
 
-/** Adds the seal to a document: a last line with its checksum, which shows whether it has been edited since. */
+/** Adds the seal to a document: a last comment with its checksum, which shows whether it has been edited since. */
 export function seal(text: string): string {
   return `${text}${SEAL}${crc32(text).toString(16).padStart(8, '0')}\n`;
 }
@@ -45,13 +45,17 @@ export function soundExchange(document: Buffer): Exchange | undefined {
 /** The line that opens or closes one of git's conflicts. Text that merely quotes one is indented. */
 export const CONFLICT_MARKER = /^(?:<{7}|>{7})(?: |$)/m;
 
+/** A document without what follows its seal, such as the first dashes of the next. */
+const upToSeal = (document: Buffer): Buffer => document.subarray(0, document.lastIndexOf(SEAL) + SEAL_LENGTH);
+
 /** A file's bytes without a byte order mark or an append that was cut short, and with an LF at the end of each line. */
 export function normalize(file: Buffer): Buffer {
   let bytes = file[0] === 0xef && file[1] === 0xbb && file[2] === 0xbf ? file.subarray(3) : file;
   if (bytes.includes(0x0d)) bytes = Buffer.from(bytes.toString('latin1').replace(/\r\n?/g, '\n'), 'latin1');
   // An append first grows the file with zeros, then fills them; zeros after the last seal are what a crash left.
-  const sealed = bytes.at(-1) === 0 ? bytes.lastIndexOf(`\n${SEAL}`, bytes.indexOf(0) - SEAL_LENGTH - 1) : -1;
-  if (sealed >= 0) return bytes.subarray(0, sealed + 1 + SEAL_LENGTH);
+  const whole = bytes.at(-1) === 0 ? splitDocuments(bytes.subarray(0, bytes.indexOf(0))) : [];
+  const sealed = whole.map(upToSeal).findLast(isSealed);
+  if (sealed) return bytes.subarray(0, sealed.byteOffset - bytes.byteOffset + sealed.length);
   return bytes.length === 0 || bytes.at(-1) === 0x0a ? bytes : Buffer.concat([bytes, Buffer.from('\n')]);
 }
 

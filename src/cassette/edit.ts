@@ -3,14 +3,14 @@ import { canonical, type Json, sameJson } from '../base/json.js';
 import { lazy } from '../base/lazy.js';
 import { pushTo } from '../base/lists.js';
 import { entriesOf } from './cassette.js';
-import { Compactor, sharedIdOf } from './compact.js';
+import { Compactor } from './compact.js';
 import { isBlank, isSealed, soundExchange } from './documents.js';
 import { type Entry, exchangeId, requestDigestOf } from './entry.js';
 import type { Exchange, Mark } from './exchange.js';
 import { formatDocument, formatExchange, OWN_COMMENT, toYaml } from './format.js';
-import { type Shared, sharedIn } from './links.js';
+import { sharedIn } from './links.js';
 import { wordsOf } from './messages.js';
-import { peekNested } from './peek.js';
+import { peekTake } from './peek.js';
 
 /** A change to a cassette: `add` takes the place of the documents in `remove`, or else goes at the end. */
 export interface Edit {
@@ -39,6 +39,9 @@ class Slot {
 /** An old document, comments, or a new exchange. */
 type Part = Slot | Buffer | Exchange;
 
+/** For each new exchange that takes the place of an old document, that document. */
+type Places = Map<Exchange, Entry>;
+
 const isNew = (part: Part): part is Exchange => !(part instanceof Slot || Buffer.isBuffer(part));
 
 /** The slots that have some ids, in the order of the file. */
@@ -51,7 +54,7 @@ function findSlots(slots: Slot[], ids: string[]): Map<string, Slot[]> {
   if (ids.length === 0) return new Map();
   // Computing an id means parsing, so first skip the sealed recordings of other requests, which most documents are.
   const requests = new Set<unknown>(ids.map(requestDigestOf));
-  const mayBe = ({ bytes }: Slot): boolean => !isSealed(bytes) || requests.has(peekNested(bytes, 'wire', 'digest', ''));
+  const mayBe = ({ bytes }: Slot): boolean => !isSealed(bytes) || requests.has(peekTake(bytes).digest);
   const likely = index(slots.filter(mayBe));
   return ids.every((id) => likely.has(id)) ? likely : index(slots);
 }
@@ -70,7 +73,7 @@ function closingCommentsOf(document: Buffer): Buffer {
 }
 
 /** An old document with other links. It keeps its comments, and its seal if it has one. */
-function relinked({ bytes, document: before }: Entry, after: Exchange): Buffer {
+export function relinked({ bytes, document: before }: Entry, after: Exchange): Buffer {
   if (canonical(before as Json) === canonical(after as Json)) return bytes;
   if (isSealed(bytes)) return formatDocument(after);
   // This schema reads every value as text, so each is written back as it was typed.
@@ -90,36 +93,26 @@ function relinked({ bytes, document: before }: Entry, after: Exchange): Buffer {
   return Buffer.concat([commentsOf(bytes), Buffer.from(`---\n${formatExchange(after)}`)]);
 }
 
-/** The ids of the shared fields that some documents stored, and that will be gone or stand for something else. */
-function lostIds(removed: Entry[], added: Exchange[], compactor: Compactor): string[] {
-  const stays = ({ field, id, value }: Shared, isFormat1: boolean): boolean => {
-    const heir = added.find(
-      (exchange) => sharedIdOf(exchange, field) === id && exchange.request?.[field] !== undefined,
-    );
-    const next = compactor.shared(field, id) ?? heir?.request?.[field];
-    // In format 1, texts that differ by per-run values share an id.
-    return next !== undefined && (isFormat1 || sameJson(next, value));
-  };
-  return removed.flatMap((entry) => {
-    const lost = sharedIn(entry).filter((shared) => !stays(shared, (entry.document.mockllm ?? 1) === 1));
-    return lost.map(({ id }) => id);
-  });
-}
-
 /** Formats the parts. What a removed document stored for others moves to the first of those that remain. */
-function formatParts(parts: Part[], removed: Entry[]): Pick<Edited, 'documents' | 'compactor'> {
+function formatParts(parts: Part[], removed: Entry[], places: Places): Pick<Edited, 'documents' | 'compactor'> {
   const compactor = new Compactor(parts.flatMap((part) => (part instanceof Slot ? part.entry : [])));
   const gone = new Set<Entry | undefined>(removed);
-  const lost = lostIds(removed, parts.filter(isNew), compactor);
-  const dependsOnRemoved = (entry: Entry): boolean =>
-    gone.has(entry.cassette.links.parentOf(entry)) || lost.some((id) => entry.bytes.includes(id));
+  const stored = removed.flatMap((entry) => sharedIn(entry).map((shared) => ({ ...shared, entry })));
+  const dependsOnRemoved = ({ bytes }: Entry): boolean =>
+    stored.some(({ field, id, value, entry }) => {
+      const now = compactor.shared(field, id);
+      // In format 1, texts that differ by per-run values share an id.
+      const stays = now !== undefined && ((entry.document.mockllm ?? 1) === 1 || sameJson(now, value));
+      return !stays && bytes.includes(id);
+    });
   const documents = parts.map((part) => {
     if (Buffer.isBuffer(part)) return part;
-    if (isNew(part)) return formatDocument(compactor.compact(part));
+    if (isNew(part)) return formatDocument(compactor.compact(part, { replaces: places.get(part)?.soundDocument }));
     const { entry } = part;
-    const exchange = gone.size > 0 && dependsOnRemoved(entry) ? entry.soundExchange : undefined;
+    const isAffected = gone.size > 0 && (gone.has(entry.cassette.links.parentOf(entry)) || dependsOnRemoved(entry));
+    const exchange = isAffected ? entry.soundExchange : undefined;
     if (exchange && Object.keys(exchange).length > 0)
-      return relinked(entry, compactor.compact(exchange, entry.document));
+      return relinked(entry, compactor.compact(exchange, { former: entry.document }));
     compactor.pass(entry);
     return entry.bytes;
   });
@@ -181,6 +174,7 @@ export function applyEdits(before: Buffer[], asked: Edit[]): Edited {
   const found = findSlots(slots, ids);
   const removed: Entry[] = [];
   const appended: Exchange[] = [];
+  const replaced: Places = new Map();
   let missing = 0;
   for (const { add: offered, remove = [] } of edits) {
     let add = offered;
@@ -203,11 +197,16 @@ export function applyEdits(before: Buffer[], asked: Edit[]): Edited {
     const successors = absent.map((id) => successorOf(id, add, slots));
     missing += successors.filter((slot) => !slot).length;
     const first = places.length > 1 ? slots.find((slot) => places.includes(slot)) : places[0];
+    if (first && add[0]) replaced.set(add[0], first.entry);
     if (first) first.parts = [...first.parts, ...add];
     else if (successors[0]) successors[0].parts = [...add, ...successors[0].parts];
     else for (const exchange of add) appended.push(exchange);
   }
-  const { documents, compactor } = formatParts([...slots.flatMap(({ parts }) => parts), ...appended], removed);
+  const { documents, compactor } = formatParts(
+    [...slots.flatMap(({ parts }) => parts), ...appended],
+    removed,
+    replaced,
+  );
   return { documents: documents.every(isBlank) ? [] : documents, compactor, missing };
 }
 

@@ -7,7 +7,7 @@ import { type Exchange, FORMAT_VERSION, type Head, type Wire } from './exchange.
 import { continued } from './links.js';
 import { isRange, messagesIn, plainFormOf } from './messages.js';
 import { parseExchange } from './parse.js';
-import { Header, peekNested } from './peek.js';
+import { Header, peekNested, peekTake } from './peek.js';
 import { checkWire } from './recording.js';
 
 /** When an exchange was recorded, and the vars of that run. */
@@ -172,7 +172,7 @@ export class Entry {
   /** Masking needs these facts of every recording, so a sealed one is not parsed for them. */
   get run(): RunFacts {
     if (!this.#document && isSealed(this.bytes)) {
-      const at = peekNested(this.bytes, 'wire', 'clock', peekNested(this.bytes, 'wire', 'at'));
+      const { at } = peekTake(this.bytes);
       const vars = peekNested(this.bytes, 'request', 'vars', {});
       if (typeof at === 'string' && isObject(vars)) return { at, vars: vars as RunFacts['vars'] };
     }

@@ -4,6 +4,7 @@ import { specsOf } from './blocks.js';
 import { seal } from './documents.js';
 import { unicodeEscape } from './escapes.js';
 import type { Exchange } from './exchange.js';
+import { folded } from './take-line.js';
 
 const STYLE: ToStringOptions = { lineWidth: 0, doubleQuotedAsJSON: true, flowCollectionPadding: false };
 
@@ -17,6 +18,7 @@ const JSON_LINES = new Set([
   'signatures',
   'violations',
   'systemChanges',
+  'take',
 ]);
 
 /** A list with a line of JSON for each item, so that a diff shows which has changed. */
@@ -116,6 +118,9 @@ function commentsForGrep(exchange: Exchange): string {
 export function formatDocument(exchange: Exchange): Buffer {
   if (!exchange.wire) return Buffer.from(`---\n${formatExchange(exchange)}`);
   const opening = Object.fromEntries(OPENING.map((key) => [key, undefined]));
-  const text = `---\n${formatExchange({ ...opening, ...exchange })}`;
-  return Buffer.from(seal(text.replace('\nwire:', () => `\n${commentsForGrep(exchange)}wire:`)));
+  const isFolded = (exchange.mockllm ?? 1) > 1;
+  const yaml = formatExchange({ ...opening, ...(isFolded ? folded(exchange) : exchange) });
+  const text = `---\n${yaml.replace('\nwire:', () => `\n${commentsForGrep(exchange)}wire:`)}`;
+  // The seal changes whenever the take does, so it shares that line.
+  return Buffer.from(seal(isFolded ? `${text.slice(0, -1)} ` : text));
 }

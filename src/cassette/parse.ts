@@ -4,6 +4,7 @@ import { type FileLine, readYaml } from '../base/yaml.js';
 import type { Exchange } from './exchange.js';
 import { quickRead } from './quick-read.js';
 import { toExchange } from './schema.js';
+import { unfolded } from './take-line.js';
 
 const TEXT_KEYS = new Set(
   'ref continues marker earlier prompt later assistant result of reference context again after value paramsId definitionsId body label reply reasoning text refusal tool id finish requestId message model system systemId transcript at digest ms order noise'.split(
@@ -46,7 +47,7 @@ export function parseExchange(
   check?: (exchange: Exchange) => void,
 ): Exchange | undefined {
   const checked = (value: unknown): Exchange => {
-    const exchange = toExchange(value);
+    const exchange = toExchange(unfolded(value));
     check?.(exchange);
     return exchange;
   };

@@ -66,6 +66,25 @@ export function peekNested(document: Buffer, parent: string, key: string, ifAbse
   return quickValue(upToValue.slice(upToValue.lastIndexOf('\n') + `\n  ${key}: `.length));
 }
 
+const TAKE = '\n  take: {';
+
+/** The keys that open a recording's `take`, and the bytes that hold them all. */
+const TAKE_OPENING = /^(?:"at": "([^"\\]*)",? ?)?(?:"clock": "([^"\\]*)",? ?)?(?:"digest": "(\w*)")?/;
+const TAKE_OPENING_BYTES = 160;
+
+/** When a sealed recording was made, by its run's clock, and the digest of its request. */
+export function peekTake(document: Buffer): { at: Json; digest: Json } {
+  const start = document.lastIndexOf(0x0a, -2) + TAKE.length;
+  if (document.toString('latin1', start - TAKE.length, start) !== TAKE)
+    return {
+      at: peekNested(document, 'wire', 'clock', peekNested(document, 'wire', 'at')),
+      digest: peekNested(document, 'wire', 'digest', ''),
+    };
+  const opening = document.toString('latin1', start, start + TAKE_OPENING_BYTES);
+  const [, at, clock = at, digest = ''] = TAKE_OPENING.exec(opening) ?? [];
+  return { at: clock, digest };
+}
+
 /** Whether an edited document is still laid out as a recording, with none of the header's keys after `request`. */
 export const hasRecordingLayout = (text: string): boolean =>
   /\nrequest:.*(?:\n(?:[ #].*|(?:reply|id|finish|usage|end):.*)?)*\nwire:\n(?:(?:[ #].*)?\n)*$/.test(text) &&

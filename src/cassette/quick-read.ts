@@ -12,6 +12,8 @@ const NOT_PLAIN = /:(?: |$)| #|\t| $/;
 const NUMBER = /^(?:0|[1-9]\d{0,14})(?:\.\d+)?$/;
 /** What YAML reads as something other than text. */
 const TYPED = /^(?:[+.]?[\d.]*(?:e[-+]?\d+)?|0x[\da-f]+|0o\d+|~|null|true|false|\+?\.(?:inf|nan))$/i;
+/** The comment that follows the JSON on a recording's last line. */
+const SEAL = /(?<=\}) # crc \w{8}$/;
 const DEEPEST = 12;
 
 const keysIn = (json: string): number => json.split('":').length;
@@ -93,7 +95,7 @@ class Reader {
   #value(rest: string, indent: number): Json {
     this.#at++;
     if (rest === '|' || rest === '|-') return this.#literal(indent) + (rest === '|' ? '\n' : '');
-    if (rest !== '') return readInline(rest);
+    if (rest !== '') return readInline(rest[0] === '{' && !rest.endsWith('}') ? rest.replace(SEAL, '') : rest);
     const line = this.#next();
     if (line === undefined || indentOf(line) !== indent) throw IRREGULAR;
     return line[indent] === '-' ? this.#sequence(indent) : this.#mapping(indent);

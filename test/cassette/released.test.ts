@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { quickRead } from '../../src/cassette/quick-read.js';
+import { unfolded } from '../../src/cassette/take-line.js';
 import { cassettesIn, exchangesOf, folder, ROOT, send, serve } from '../support/harness.js';
 import { LAYOUTS } from '../support/layouts.js';
 import format1 from './format-1/expected.json' with { type: 'json' };
@@ -53,7 +54,7 @@ describe('a cassette of format 2', () => {
 
   test('is read by the quick reader as by the parser', () => {
     const [_heading, ...documents] = text.split(/^(?=---$)/m);
-    expect(documents.map(quickRead)).toEqual(exchangesOf(text));
+    expect(documents.map(quickRead).map(unfolded)).toEqual(exchangesOf(text));
   });
 
   test("uses the keys of a request that the editors' schema has, but for those of format 1", () => {

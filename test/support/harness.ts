@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { inject, onTestFinished } from 'vitest';
 import { parseAllDocuments } from 'yaml';
+import { unfolded } from '../../src/cassette/take-line.js';
 import { startMock } from '../../src/index.js';
 import { isBuildStale, ROOT } from './build.js';
 
@@ -32,11 +33,11 @@ export function cassettesIn(dir) {
   return Object.fromEntries(names.sort().map((name) => [name, readFileSync(join(dir, name), 'utf8')]));
 }
 
-/** Every exchange in a cassette's text, as a YAML parser that knows nothing of mockllm reads it. */
+/** Every exchange in a cassette's text, as a plain YAML parser reads it, with the values of its `take` line in place. */
 export function exchangesOf(text) {
   return parseAllDocuments(text).flatMap((document) => {
     if (document.errors.length > 0) throw document.errors[0];
-    return document.toJS() ?? [];
+    return unfolded(document.toJS()) ?? [];
   });
 }
 

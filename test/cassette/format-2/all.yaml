@@ -26,29 +26,21 @@ reply:
   - tool: look
     id: call_1
     args: '{"what":"parcel"}'
-id: chatcmpl-1
 finish: tool_calls
 end: complete
 wire:
-  at: "2027-01-02T19:12:51+00:00"
-  digest: b4602b6902e4
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 68
-  ms: 69 0x7
-  cuts:
-    0.args: 5x3 2
-  order: 0 1 2x4 3 4
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":""}}]},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":{{next 0.args}}}}]},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":""}}]},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":{{next 0.args}}}}]},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc 092c25d5
+  take: {"at": "2027-01-02T19:12:51+00:00", "digest": "b4602b6902e4", "wait": 68, "ms": "69 0x7", "cuts": {"0.args": "5x3 2"}, "order": "0 1 2x4 3 4", "id": "chatcmpl-1", "values": {"created": "1"}} # crc b279db60
 ---
 mockllm: 2
 ref: a4d6764e
@@ -75,28 +67,20 @@ request:
   systemChanges: {"1": "2"}
 reply:
   - text: In the depot.
-id: chatcmpl-1
 finish: stop
 end: complete
 wire:
-  at: "2027-01-02T19:12:51+00:00"
-  digest: 3dd4d5d66462
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 6
-  ms: 6 0x5
-  cuts:
-    0.text: 5x2 3
-  order: 0 1x3 2 3
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc 28cf36a5
+  take: {"at": "2027-01-02T19:12:51+00:00", "digest": "3dd4d5d66462", "wait": 6, "ms": "6 0x5", "cuts": {"0.text": "5x2 3"}, "order": "0 1x3 2 3", "id": "chatcmpl-1", "values": {"created": "1"}} # crc 6f60c051
 ---
 mockllm: 2
 ref: 8a596df8
@@ -118,28 +102,20 @@ request:
   systemChanges: {"1": "3"}
 reply:
   - text: It is delivered.
-id: chatcmpl-1
 finish: stop
 end: complete
 wire:
-  at: "2027-01-02T19:12:51+00:00"
-  digest: 1a9b15b3a4db
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 1
-  ms: 1 0x6
-  cuts:
-    0.text: 5x3 1
-  order: 0 1x4 2 3
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc 0076c158
+  take: {"at": "2027-01-02T19:12:51+00:00", "digest": "1a9b15b3a4db", "wait": 1, "ms": "1 0x6", "cuts": {"0.text": "5x3 1"}, "order": "0 1x4 2 3", "id": "chatcmpl-1", "values": {"created": "1"}} # crc 90469953
 ---
 mockllm: 2
 ref: ae4aaf4b
@@ -161,28 +137,20 @@ request:
   systemChanges: {"1": "4"}
 reply:
   - text: Welcome.
-id: chatcmpl-1
 finish: stop
 end: complete
 wire:
-  at: "2027-01-02T19:12:52+00:00"
-  digest: bf3f0c585d7a
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 1
-  ms: 1 0x4
-  cuts:
-    0.text: 5 3
-  order: 0 1x2 2 3
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc b2c04fd1
+  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "bf3f0c585d7a", "wait": 1, "ms": "1 0x4", "cuts": {"0.text": "5 3"}, "order": "0 1x2 2 3", "id": "chatcmpl-1", "values": {"created": "1"}} # crc 08210eaf
 ---
 mockllm: 2
 ref: 85ebdc8a
@@ -203,26 +171,19 @@ request:
   api: anthropic
   model: m
   stream: false
-  reasoning: a86d1038
-  signatures: ["88540512.a86d1038", "call"]
   params: {"max_tokens": 9}
 reply:
   - text: Again?
-id: msg_1
 finish: end_turn
 usage: {input: 5, output: 2}
 end: complete
 wire:
-  at: "2027-01-02T19:12:52+00:00"
-  digest: 7bd69d392b84
   status: 200
   headers:
     content-type: application/json
-  wait: 0
-  ms: "1"
   shapes:
     - '{"id":{{id}},"type":"message","role":"assistant","content":[{"type":"text","text":{{next 0.text}}}],"stop_reason":{{finish}},"usage":{"input_tokens":{{usage.input}},"output_tokens":{{usage.output}}}}'
-# crc a25305cb
+  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "7bd69d392b84", "wait": 0, "ms": "1", "id": "msg_1", "reasoning": "a86d1038", "signatures": ["88540512.a86d1038", "call"]} # crc 4de91456
 ---
 mockllm: 2
 ref: 27399add
@@ -235,21 +196,15 @@ request:
   stream: false
 reply:
   - text: I will.
-id: resp_1
 finish: completed
 end: complete
 wire:
-  at: "2027-01-02T19:12:52+00:00"
-  digest: 9f3652024a27
   status: 200
   headers:
     content-type: application/json
-  wait: 0
-  ms: "0"
-  tail: 1
   shapes:
-    - '{"id":{{id}},"object":"response","status":{{finish}},"output":[{"type":"message","id":"msg_resp_1","role":"assistant","content":[{"type":"output_text","text":{{0.text}}}]}]}'
-# crc 0f38df38
+    - '{"id":{{id}},"object":"response","status":{{finish}},"output":[{"type":"message","id":"{{take id}}","role":"assistant","content":[{"type":"output_text","text":{{0.text}}}]}]}'
+  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "9f3652024a27", "wait": 0, "ms": "0", "tail": 1, "id": "resp_1", "values": {"id": "msg_resp_1"}} # crc 101ec622
 ---
 mockllm: 2
 ref: 968f23eb
@@ -263,23 +218,17 @@ request:
   api: openai-responses
   model: m
   stream: false
-  previous: resp_1
 reply:
   - text: You.
-id: resp_2
 finish: completed
 end: complete
 wire:
-  at: "2027-01-02T19:12:52+00:00"
-  digest: c39577ae9b1e
   status: 200
   headers:
     content-type: application/json
-  wait: 1
-  ms: "1"
   shapes:
-    - '{"id":{{id}},"object":"response","status":{{finish}},"output":[{"type":"message","id":"msg_resp_2","role":"assistant","content":[{"type":"output_text","text":{{0.text}}}]}]}'
-# crc 9b5eeced
+    - '{"id":{{id}},"object":"response","status":{{finish}},"output":[{"type":"message","id":"{{take id}}","role":"assistant","content":[{"type":"output_text","text":{{0.text}}}]}]}'
+  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "c39577ae9b1e", "wait": 1, "ms": "1", "id": "resp_2", "previous": "resp_1", "values": {"id": "msg_resp_2"}} # crc 11f7142e
 ---
 mockllm: 2
 ref: d357c9c6
@@ -287,8 +236,8 @@ turn: 1
 step: 0
 prompt: Stray
 later:
-  - result: "A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long pro[lines by 1: d5b45a]… [105000 characters: 1f0239e7cd2b 1f0239e7cd2b]"
-    id: none
+  - id: none
+    result: "A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long prompt. A long pro[lines by 1: d5b45a]… [105000 characters: 1f0239e7cd2b 1f0239e7cd2b]"
 request:
   api: openai-chat
   model: m
@@ -300,26 +249,20 @@ request:
   systemId: cf63b4ad01ee
 reply:
   - text: Odd.
-id: chatcmpl-1
 finish: stop
 end: complete
 wire:
-  at: "2027-01-02T19:12:52+00:00"
-  digest: 71af536fe312
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 1
-  ms: 1 0x3
-  order: 0 1 2 3
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":1,"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc 850f9d87
+  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "71af536fe312", "wait": 1, "ms": "1 0x3", "order": "0 1 2 3", "id": "chatcmpl-1", "values": {"created": "1"}} # crc 28608957
 ---
 mockllm: 2
 http: POST /v1/embeddings
@@ -327,13 +270,9 @@ body: '{"input":["one","two"],"model":"e"}'
 request: {}
 end: complete
 wire:
-  at: "2027-01-02T19:12:52+00:00"
-  digest: 4f9f0385f37a
   status: 200
   headers:
     content-type: application/json
-  wait: 5
-  ms: "6"
   shapes:
     - '{"object":"list","data":[{"object":"embedding","index":0,"embedding":[0,0.5]},{"object":"embedding","index":1,"embedding":[1,0.5]}],"model":"e"}'
-# crc 958e7737
+  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "4f9f0385f37a", "wait": 5, "ms": "6"} # crc 7dffb9c7

@@ -12,23 +12,14 @@ request:
   stream: true
 reply:
   - text: Once upon a time, far from here,
-id: chatcmpl-1
 end: abort
 wire:
-  at: "2027-01-02T19:03:26+00:00"
-  digest: d2928b1eed89
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 1
-  ms: 1 20x2 21 20 21 20 22
-  tail: 20
-  cuts:
-    0.text: 4 5 2 6 4 5 6
-  order: 0 1x7
   separator: "\n\n"
   shapes:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-# crc ca8234b8
+  take: {"at": "2027-01-02T19:03:26+00:00", "digest": "d2928b1eed89", "wait": 1, "ms": "1 20x2 21 20 21 20 22", "tail": 20, "cuts": {"0.text": "4 5 2 6 4 5 6"}, "order": "0 1x7", "id": "chatcmpl-1"} # crc d8ec8034

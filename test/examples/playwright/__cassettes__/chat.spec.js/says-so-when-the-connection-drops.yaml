@@ -12,23 +12,14 @@ request:
   stream: true
 reply:
   - text: Mercury, Venus,
-id: chatcmpl-1
 end: drop
 wire:
-  at: "2027-01-02T19:03:28+00:00"
-  digest: ae3f4362edc7
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 1
-  ms: 1 20 21
-  tail: 21
-  cuts:
-    0.text: 8 7
-  order: 0 1x2
   separator: "\n\n"
   shapes:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-# crc c88df8f1
+  take: {"at": "2027-01-02T19:03:28+00:00", "digest": "ae3f4362edc7", "wait": 1, "ms": "1 20 21", "tail": 21, "cuts": {"0.text": "8 7"}, "order": "0 1x2", "id": "chatcmpl-1"} # crc 3fd0ad3a

@@ -11,26 +11,17 @@ request:
   stream: true
 reply:
   - text: Hello! How can I help?
-id: chatcmpl-1
 finish: stop
 end: complete
 wire:
-  at: "2027-01-02T19:03:26+00:00"
-  digest: 203a06060687
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 5
-  ms: 5 19 18 21 20x2 21 0
-  tail: 1
-  cuts:
-    0.text: 6 4x2 2 6
-  order: 0 1x5 2 3
   separator: "\n\n"
   shapes:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc ecaff4c6
+  take: {"at": "2027-01-02T19:03:26+00:00", "digest": "203a06060687", "wait": 5, "ms": "5 19 18 21 20x2 21 0", "tail": 1, "cuts": {"0.text": "6 4x2 2 6"}, "order": "0 1x5 2 3", "id": "chatcmpl-1"} # crc a4baff35

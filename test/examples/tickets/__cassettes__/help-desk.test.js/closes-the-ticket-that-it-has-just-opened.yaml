@@ -21,21 +21,16 @@ reply:
   - tool: create_ticket
     id: call_d55c7e247ddeea170
     args: '{"title":"Lost badge","priority":1}'
-id: chatcmpl-d55c7e247ddeea17
 finish: tool_calls
 usage: {input: 10, output: 5}
 end: complete
 wire:
-  at: "2027-01-02T19:01:08+00:00"
-  digest: 4c4e1221519a
   status: 200
   headers:
     content-type: application/json
-  wait: 2
-  ms: "2"
   shapes:
-    - '{"id":{{id}},"created":1735689600,"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
-# crc 23219381
+    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "4c4e1221519a", "wait": 2, "ms": "2", "id": "chatcmpl-d55c7e247ddeea17", "values": {"created": "1735689600"}} # crc 0e316610
 ---
 mockllm: 2
 ref: fa4b309b
@@ -54,21 +49,16 @@ request:
   systemId: b7d23e954980
 reply:
   - text: "I opened ticket #6. Share it with the code 6pMJBEznDVLoTL2b6pGMo."
-id: chatcmpl-78e83d3505ef295b
 finish: stop
 usage: {input: 10, output: 10}
 end: complete
 wire:
-  at: "2027-01-02T19:01:08+00:00"
-  digest: ba6cc41932dc
   status: 200
   headers:
     content-type: application/json
-  wait: 2
-  ms: "2"
   shapes:
-    - '{"id":{{id}},"created":1735689600,"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
-# crc 87f11046
+    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "ba6cc41932dc", "wait": 2, "ms": "2", "id": "chatcmpl-78e83d3505ef295b", "values": {"created": "1735689600"}} # crc 0b930766
 ---
 mockllm: 2
 ref: 332a7775
@@ -90,21 +80,16 @@ reply:
   - tool: close_ticket
     id: call_71cc8c84f91435d00
     args: '{"id":6}'
-id: chatcmpl-71cc8c84f91435d0
 finish: tool_calls
 usage: {input: 10, output: 2}
 end: complete
 wire:
-  at: "2027-01-02T19:01:08+00:00"
-  digest: d7e2be380fca
   status: 200
   headers:
     content-type: application/json
-  wait: 1
-  ms: "1"
   shapes:
-    - '{"id":{{id}},"created":1735689600,"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
-# crc 08f58b55
+    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "d7e2be380fca", "wait": 1, "ms": "1", "id": "chatcmpl-71cc8c84f91435d0", "values": {"created": "1735689600"}} # crc b6072431
 ---
 mockllm: 2
 ref: 8a1294d7
@@ -123,18 +108,13 @@ request:
   systemId: 50ed91e2f7bd
 reply:
   - text: "I closed ticket #6."
-id: chatcmpl-6f715046eb66a1b5
 finish: stop
 usage: {input: 10, output: 4}
 end: complete
 wire:
-  at: "2027-01-02T19:01:08+00:00"
-  digest: a4ff40899780
   status: 200
   headers:
     content-type: application/json
-  wait: 1
-  ms: "1"
   shapes:
-    - '{"id":{{id}},"created":1735689600,"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
-# crc 9a1be271
+    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "a4ff40899780", "wait": 1, "ms": "1", "id": "chatcmpl-6f715046eb66a1b5", "values": {"created": "1735689600"}} # crc f60b6496

@@ -21,21 +21,16 @@ reply:
   - tool: urgent_tickets
     id: call_d55c7e247ddeea170
     args: "{}"
-id: chatcmpl-d55c7e247ddeea17
 finish: tool_calls
 usage: {input: 10, output: 1}
 end: complete
 wire:
-  at: "2027-01-02T19:01:08+00:00"
-  digest: dfadeb0d626e
   status: 200
   headers:
     content-type: application/json
-  wait: 2
-  ms: "2"
   shapes:
-    - '{"id":{{id}},"created":1735689600,"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
-# crc bc2a1a06
+    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "dfadeb0d626e", "wait": 2, "ms": "2", "id": "chatcmpl-d55c7e247ddeea17", "values": {"created": "1735689600"}} # crc 9bfb7200
 ---
 mockllm: 2
 ref: 7463ef4c
@@ -56,18 +51,13 @@ reply:
   - text: |-
       Ticket #3: Checkout is down
       Ticket #4: Search is slow
-id: chatcmpl-78e83d3505ef295b
 finish: stop
 usage: {input: 10, output: 10}
 end: complete
 wire:
-  at: "2027-01-02T19:01:08+00:00"
-  digest: f32611a5a63d
   status: 200
   headers:
     content-type: application/json
-  wait: 1
-  ms: "2"
   shapes:
-    - '{"id":{{id}},"created":1735689600,"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
-# crc c2b900ad
+    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "f32611a5a63d", "wait": 1, "ms": "2", "id": "chatcmpl-78e83d3505ef295b", "values": {"created": "1735689600"}} # crc e01f13b2

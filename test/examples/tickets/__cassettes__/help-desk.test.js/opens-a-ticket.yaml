@@ -21,22 +21,16 @@ reply:
   - tool: create_ticket
     id: call_d55c7e247ddeea170
     args: '{"title":"Printer jams","priority":2}'
-id: chatcmpl-d55c7e247ddeea17
 finish: tool_calls
 usage: {input: 10, output: 5}
 end: complete
 wire:
-  at: "2027-01-02T19:01:08+00:00"
-  digest: "942178658195"
   status: 200
   headers:
     content-type: application/json
-  wait: 15
-  ms: "15"
-  tail: 1
   shapes:
-    - '{"id":{{id}},"created":1735689600,"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
-# crc 837848a2
+    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "942178658195", "wait": 15, "ms": "15", "tail": 1, "id": "chatcmpl-d55c7e247ddeea17", "values": {"created": "1735689600"}} # crc ebd408a4
 ---
 mockllm: 2
 ref: cdc93994
@@ -55,18 +49,13 @@ request:
   systemId: c09ef2ea94e6
 reply:
   - text: "I opened ticket #1. Share it with the code 3sAYOdU9ALH-iNUKdkLBC."
-id: chatcmpl-78e83d3505ef295b
 finish: stop
 usage: {input: 10, output: 10}
 end: complete
 wire:
-  at: "2027-01-02T19:01:08+00:00"
-  digest: b8737f4db541
   status: 200
   headers:
     content-type: application/json
-  wait: 2
-  ms: "2"
   shapes:
-    - '{"id":{{id}},"created":1735689600,"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
-# crc c31722b8
+    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "b8737f4db541", "wait": 2, "ms": "2", "id": "chatcmpl-78e83d3505ef295b", "values": {"created": "1735689600"}} # crc 69b17941

@@ -21,21 +21,16 @@ reply:
   - tool: create_ticket
     id: call_d55c7e247ddeea170
     args: '{"title":"Coffee is cold","priority":9}'
-id: chatcmpl-d55c7e247ddeea17
 finish: tool_calls
 usage: {input: 10, output: 5}
 end: complete
 wire:
-  at: "2027-01-02T19:01:08+00:00"
-  digest: 7f4c4301bad4
   status: 200
   headers:
     content-type: application/json
-  wait: 2
-  ms: "2"
   shapes:
-    - '{"id":{{id}},"created":1735689600,"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
-# crc 2ea898b0
+    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "7f4c4301bad4", "wait": 2, "ms": "2", "id": "chatcmpl-d55c7e247ddeea17", "values": {"created": "1735689600"}} # crc b7d100d7
 ---
 mockllm: 2
 ref: 3dd595f7
@@ -54,18 +49,13 @@ request:
   systemId: 78bba4d81144
 reply:
   - text: "I could not open that: a priority is from 1 to 5."
-id: chatcmpl-78e83d3505ef295b
 finish: stop
 usage: {input: 10, output: 12}
 end: complete
 wire:
-  at: "2027-01-02T19:01:08+00:00"
-  digest: ce0405967963
   status: 200
   headers:
     content-type: application/json
-  wait: 2
-  ms: "2"
   shapes:
-    - '{"id":{{id}},"created":1735689600,"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
-# crc 2c26f948
+    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "ce0405967963", "wait": 2, "ms": "2", "id": "chatcmpl-78e83d3505ef295b", "values": {"created": "1735689600"}} # crc 7d92add6

@@ -17,27 +17,20 @@ reply:
   - tool: get_weather
     id: call_1
     args: '{"city":"Paris"}'
-id: chatcmpl-1
 finish: tool_calls
 end: complete
 wire:
-  at: "2027-01-02T19:03:22+00:00"
-  digest: d2cc70313f59
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 22
-  ms: 23 8 19 0
-  tail: 1
-  order: 0 1 2 3
   separator: "\n\n"
   shapes:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc f48243cb
+  take: {"at": "2027-01-02T19:03:22+00:00", "digest": "d2cc70313f59", "wait": 22, "ms": "23 8 19 0", "tail": 1, "order": "0 1 2 3", "id": "chatcmpl-1"} # crc 29cbc16c
 ---
 mockllm: 2
 ref: f600cacb
@@ -55,25 +48,17 @@ request:
   definitionsId: 1f4806890bf6
 reply:
   - text: It is 21 °C in Paris, so yes.
-id: chatcmpl-1
 finish: stop
 end: complete
 wire:
-  at: "2027-01-02T19:03:22+00:00"
-  digest: 1c10a6de7552
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 1
-  ms: 1 20 21 20 21 20 21x2 19 20 0
-  cuts:
-    0.text: 2 3x4 7 3 5
-  order: 0 1x8 2 3
   separator: "\n\n"
   shapes:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc 19756a0f
+  take: {"at": "2027-01-02T19:03:22+00:00", "digest": "1c10a6de7552", "wait": 1, "ms": "1 20 21 20 21 20 21x2 19 20 0", "cuts": {"0.text": "2 3x4 7 3 5"}, "order": "0 1x8 2 3", "id": "chatcmpl-1"} # crc af921237

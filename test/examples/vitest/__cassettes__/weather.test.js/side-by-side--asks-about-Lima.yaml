@@ -17,26 +17,20 @@ reply:
   - tool: get_weather
     id: call_1
     args: '{"city":"Lima"}'
-id: chatcmpl-1
 finish: tool_calls
 end: complete
 wire:
-  at: "2027-01-02T19:03:22+00:00"
-  digest: 8ec9f4ca40b4
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 1
-  ms: 1 20 21 0
-  order: 0 1 2 3
   separator: "\n\n"
   shapes:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc 403425ec
+  take: {"at": "2027-01-02T19:03:22+00:00", "digest": "8ec9f4ca40b4", "wait": 1, "ms": "1 20 21 0", "order": "0 1 2 3", "id": "chatcmpl-1"} # crc 6dbbae84
 ---
 mockllm: 2
 ref: 9e9548c5
@@ -54,25 +48,17 @@ request:
   definitionsId: 1f4806890bf6
 reply:
   - text: It is 21 °C in Lima, so yes.
-id: chatcmpl-1
 finish: stop
 end: complete
 wire:
-  at: "2027-01-02T19:03:22+00:00"
-  digest: b5e19569ba8f
   status: 200
   headers:
     content-type: text/event-stream
   framing: sse
-  wait: 0
-  ms: 1 19 21 19 20 21 20 21 20 21 0
-  cuts:
-    0.text: 2 3x4 6 3 5
-  order: 0 1x8 2 3
   separator: "\n\n"
   shapes:
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
     - 'data: {"id":{{id}},"object":"chat.completion.chunk","model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-# crc 5fd7ea27
+  take: {"at": "2027-01-02T19:03:22+00:00", "digest": "b5e19569ba8f", "wait": 0, "ms": "1 19 21 19 20 21 20 21 20 21 0", "cuts": {"0.text": "2 3x4 6 3 5"}, "order": "0 1x8 2 3", "id": "chatcmpl-1"} # crc 4c543a5f

@@ -1,0 +1,104 @@
+import { isObject, type JsonObject, omit } from '../base/json.js';
+import { pushTo } from '../base/lists.js';
+import type { Exchange } from './exchange.js';
+
+// In a file, all that differs between two recordings of the same words sits on one last line, `wire.take`, so that a
+// diff shows the words. This file folds those values into that line and out again. The rest of the code never sees it.
+
+const WIRE_KEYS = ['at', 'clock', 'digest', 'wait', 'ms', 'tail', 'cuts', 'order', 'noise', 'escapes', 'spelled'];
+
+/** What a request holds of the ids and signatures of the replies before it. */
+export const ECHOED_KEYS = ['previous', 'reasoning', 'signatures'] as const;
+
+/** The headers that say what a response is. The others count requests, or name this one. */
+const STEADY_HEADER = /^(?:content-|cache-control$|location$|link$|accept-ranges$|allow$|www-authenticate$)/;
+
+const VARYING_KEY =
+  /(?:^|_)(?:ids?|at|ms|created|time|timestamp|duration|latency|fingerprint|obfuscation|p|tokens?|count|cost|ticks|units)$|signature|encrypted/;
+
+/** Whether a key of a provider's JSON names an id, a time, a count or padding, which are new in every reply. */
+export const isVaryingKey = (key: string): boolean =>
+  VARYING_KEY.test(key.replace(/(?<=[a-z])(?=[A-Z])/g, '_').toLowerCase());
+
+/** A member whose value is a number or a single token. */
+const MEMBER = /("(\w+)": ?)(?:(-?\d[\d.eE+-]*)|"([\w.:+/=-]+)")/g;
+
+const HOLE = /\{\{take (\w+)\}\}/g;
+
+/** A `wire` with each of its templates changed. */
+function withTemplates(wire: JsonObject, change: (template: string) => string): JsonObject {
+  const changed = { ...wire };
+  for (const key of ['repeats', 'shapes']) {
+    const templates = wire[key];
+    if (Array.isArray(templates)) changed[key] = templates.map((one) => (typeof one === 'string' ? change(one) : one));
+  }
+  return changed;
+}
+
+/** Makes holes of the varying values in a reply's frames. Each key has one value for all its holes, or one for each. */
+function withoutValues(wire: JsonObject): [wire: JsonObject, values?: JsonObject] {
+  const found = new Map<string, string[]>();
+  let looksLikeHole = false;
+  const holed = withTemplates(wire, (template) => {
+    looksLikeHole ||= template.includes('{{take ');
+    return template.replace(MEMBER, (member, lead: string, key: string, number?: string, token?: string) => {
+      if (!isVaryingKey(key)) return member;
+      pushTo(found, key, number ?? token);
+      return number === undefined ? `${lead}"{{take ${key}}}"` : `${lead}{{take ${key}}}`;
+    });
+  });
+  if (looksLikeHole || found.size === 0) return [wire];
+  const values = Array.from(found, ([key, all]) => [key, new Set(all).size === 1 ? all[0] : all.join(' ')]);
+  return [holed, Object.fromEntries(values)];
+}
+
+function withValues(wire: JsonObject, values: JsonObject): JsonObject {
+  const left = new Map(Object.entries(values).map(([key, all]) => [key, `${all}`.split(' ').reverse()]));
+  return withTemplates(wire, (template) =>
+    template.replace(HOLE, (hole, key: string) => {
+      const all = left.get(key) ?? [];
+      return (all.length > 1 ? all.pop() : all[0]) ?? hole;
+    }),
+  );
+}
+
+const pick = (source: JsonObject, keys: readonly string[]): JsonObject =>
+  Object.fromEntries(keys.flatMap((key) => (source[key] === undefined ? [] : [[key, source[key]]])));
+
+/** A recording as it is written: with `wire` last, and `take` last in that. */
+export function folded(exchange: Exchange): Exchange {
+  const { id, wire: whole = {}, ...rest } = exchange as Record<string, JsonObject | undefined>;
+  // A body in which the model said nothing is all content.
+  const [wire, values] = exchange.reply === undefined ? [whole] : withoutValues(whole);
+  const headers = exchange.wire?.headers;
+  const varying = Object.keys(headers ?? {}).filter((name) => !STEADY_HEADER.test(name));
+  const take = {
+    ...pick(wire, WIRE_KEYS),
+    id,
+    ...pick(rest.request ?? {}, ECHOED_KEYS),
+    headers: headers && varying.length > 0 ? pick(headers, varying) : undefined,
+    values,
+  };
+  return {
+    ...rest,
+    request: rest.request && omit(rest.request, ECHOED_KEYS),
+    wire: { ...omit(wire, WIRE_KEYS), headers: headers && omit(headers, varying), take },
+  } as Exchange;
+}
+
+/** A parsed document with what its `take` holds back in place. A key that has been written there by hand stands. */
+export function unfolded(document: unknown): unknown {
+  if (!isObject(document) || !isObject(document.wire) || !isObject(document.wire.take)) return document;
+  const { take: _, ...steady } = document.wire;
+  const { id, headers, values, previous, reasoning, signatures, ...delivery } = document.wire.take;
+  const wire = { ...delivery, ...(isObject(values) ? withValues(steady, values) : steady) };
+  if (isObject(headers)) {
+    const all = Object.entries({ ...headers, ...(wire.headers as JsonObject) });
+    wire.headers = Object.fromEntries(all.sort(([one], [other]) => (one < other ? -1 : 1)));
+  }
+  const exchange: JsonObject = { ...document, wire };
+  if (id !== undefined) exchange.id ??= id;
+  if ((previous ?? reasoning ?? signatures) !== undefined && isObject(document.request))
+    exchange.request = { ...pick(document.wire.take, ECHOED_KEYS), ...document.request };
+  return exchange;
+}
