@@ -68,8 +68,8 @@ const pick = (source: JsonObject, keys: readonly string[]): JsonObject =>
 /** A recording as it is written: with `wire` last, and `take` last in that. */
 export function folded(exchange: Exchange): Exchange {
   const { id, wire: whole = {}, ...rest } = exchange as Record<string, JsonObject | undefined>;
-  // A body in which the model said nothing is all content.
-  const [wire, values] = exchange.reply === undefined ? [whole] : withoutValues(whole);
+  // Outside a model's reply, an id or a count may be the very content.
+  const [wire, values] = exchange.reply && exchange.http === undefined ? withoutValues(whole) : [whole];
   const headers = exchange.wire?.headers;
   const varying = Object.keys(headers ?? {}).filter((name) => !STEADY_HEADER.test(name));
   const take = {

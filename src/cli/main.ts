@@ -84,6 +84,27 @@ function program(exit: (code: number) => void): Command {
     )
     .action(async (words: string[], _, command) => exit(await (await import('./run.js')).run(command, words)));
 
+  withMatchingFlags(root.command('mcp'))
+    .description("stand in for an MCP server's command; in replay it is never started")
+    .usage('<name> [options] -- <command...>')
+    .argument('<name>', 'what the cassettes call this server')
+    .argument('<command...>', "the server's command and its arguments")
+    .addOption(repeated('--cassettes <path>', 'a folder or file to serve (default: cassettes)'))
+    .option('--record', 'start the server, and record it')
+    .option('--missing', 'serve what is recorded, and start the server for the rest')
+    .option('--force', 'let an error replace a good recording')
+    .option('--speed <factor>', 'how much faster than recorded to play, or max (default: 1)')
+    .addHelpText(
+      'after',
+      `\nUnder "mockllm run" or a plugin, the run's mode, cassettes and options hold instead.\n${examples(
+        'mockllm mcp files --record -- node files-server.js',
+        'mockllm mcp files -- node files-server.js',
+      )}`,
+    )
+    .action(async (name: string, words: string[], _, command) =>
+      exit(await (await import('./mcp/command.js')).mcp(command, name, words)),
+    );
+
   const upkeep = (name: keyof typeof import('./upkeep.js'), description: string, ...lines: string[]): Command =>
     withMatchingFlags(root.command(name))
       .description(description)
@@ -144,16 +165,20 @@ export async function main(argv: string[]): Promise<number> {
   let code = 0;
   // A reader that has gone, such as `head`, must not take the server with it.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+  const root = program((given) => {
+    code = given;
+  });
   try {
-    await program((given) => {
-      code = given;
-    }).parseAsync(argv);
+    await root.parseAsync(argv);
     return code;
   } catch (error) {
-    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
-    if (!(error instanceof MockllmError)) throw error;
+    if (error instanceof CommanderError && error.exitCode === 0) return 0;
+    if (!(error instanceof CommanderError || error instanceof MockllmError)) throw error;
     const { matchRules } = await import('../request/rules.js');
-    say(matchRules().secrets.redactor.text(error.message));
+    const cause = matchRules().secrets.redactor.text(error.message);
+    // Commander has printed its own.
+    if (error instanceof MockllmError) say(cause);
+    await (await import('./reports.js')).reportFailedStart(root, cause);
     return 2;
   }
 }

@@ -8,6 +8,7 @@ import type { CassetteStore } from '../match/cassette-store.js';
 import { describePosition } from '../match/miss.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { carriedMarks, earlierFor, hasOwnCassette, type Recorded } from './earlier.js';
+import { withPlainExchanges } from './earlier-plain.js';
 import { defaultNameOf } from './naming.js';
 import { ReplacedSteps } from './replaced-steps.js';
 import {
@@ -30,6 +31,9 @@ interface Take extends NewTake, Pick<LiveRequest, 'redactor' | 'run'> {
 }
 
 const MOST_NOTES = 100;
+
+/** An MCP server answers these with an error to say that it has no such thing. */
+const MCP_PROBE = /^MCP \S+ (?:GET|DELETE|server\/discover)/;
 
 const isGood = ({ wire, end = 'complete' }: Exchange): boolean => end === 'complete' && (wire?.status ?? 200) < 300;
 
@@ -80,10 +84,11 @@ export class CassetteUpdater {
     const store = this.#store;
     const { redactor, run } = live;
     const position = describePosition(live);
-    const { request, drifted, replaceable, similar } = earlierFor(live, store, {
+    const found = earlierFor(live, store, {
       missing: this.#missing,
       isSuperseded: (entry) => this.#replaced.supersedes(exchange, entry),
     });
+    const { request, drifted, replaceable, similar } = withPlainExchanges(found, live, store);
     const earlier = [...replaceable, ...similar].flatMap(({ takes }) => takes);
     // What `--learn` found to vary still does.
     const varies = earlier[0] && carriedMarks(live, earlier[0], store);
@@ -107,7 +112,7 @@ export class CassetteUpdater {
     if (!hasOwnCassette(live, store)) this.#noteShared(live, decision);
     const { name, file } = decision.chosen?.[0].cassette ?? this.#cassetteFor(live);
     for (const saved of decision.save) {
-      if (!saved.good && this.#savedErrors.length < MOST_NOTES)
+      if (!saved.good && !MCP_PROBE.test(saved.exchange.http ?? '') && this.#savedErrors.length < MOST_NOTES)
         this.#savedErrors.push(redactor.text(`saved ${describeTake(saved)} for ${position} in ${file}`));
     }
     await this.#apply(file, decision);

@@ -60,20 +60,20 @@ test.each([
   ['a newer format', (text) => text.replace('mockllm: 2', 'mockllm: 9'), /c\.yaml:2: .*format 9 is newer/],
   [
     'a missing shape',
-    (text) => text.replace(/order: .*/, 'order: 0 17'),
+    (text) => text.replace(/"order": "[^"]*"/, '"order": "0 17"'),
     /c\.yaml:\d+: wire\.order: there is no shape 17/,
   ],
   [
     'an absurd order',
-    (text) => text.replace(/order: .*/, 'order: 1x99999999999'),
+    (text) => text.replace(/"order": "[^"]*"/, '"order": "1x99999999999"'),
     /wire\.order: more than 1000000 frames/,
   ],
   [
     'an order that would fill memory',
-    (text) => text.replace(/order: .*/, 'order: 1x999999'),
+    (text) => text.replace(/"order": "[^"]*"/, '"order": "1x999999"'),
     /wire\.order: the reply would be over 128 MB/,
   ],
-  ['absurd cuts', (text) => text.replace(/0\.text: .*/, '0.text: 1x99999999999'), /wire\.cuts: more than/],
+  ['absurd cuts', (text) => text.replace(/"0\.text": "[^"]*"/, '"0.text": "1x99999999999"'), /wire\.cuts: more than/],
   ['an unknown hole', (text) => text.replace('{{finish}}', '{{fin}}'), /\{\{fin\}\} is not a hole/],
   [
     'a header that would split the response',

@@ -129,10 +129,7 @@ describe('recording again', () => {
     };
     const [first, second] = [await recorded(), await recorded()];
     const steady = (files) =>
-      Object.entries(files).map(([name, text]) => [
-        name,
-        text.replace(/^( *(id|at|wait|ms|tail|noise|x-request-id):|# crc).*\n|"x\d+y\d+"/gm, ''),
-      ]);
+      Object.entries(files).map(([name, text]) => [name, text.replace(/^ {2}take: .*\n/gm, '')]);
     expect(second).not.toEqual(first);
     expect(steady(second)).toEqual(steady(first));
   });

@@ -1,5 +1,6 @@
 import { cpSync } from 'node:fs';
 import { expect } from 'vitest';
+import { canonical } from '../../src/base/json.js';
 import { ask, round, system, user } from '../support/chat.js';
 import { cassettesIn, exchangesIn, folder, serve } from '../support/harness.js';
 
@@ -30,8 +31,7 @@ export async function replays(cassettes, use, options = {}) {
   return result;
 }
 
-const answersIn = (cassettes) =>
-  new Set(exchangesIn(cassettes).map(({ reply, wire }) => JSON.stringify([reply, wire])));
+const answersIn = (cassettes) => new Set(exchangesIn(cassettes).map(({ reply, wire }) => canonical([reply, wire])));
 
 /** Accepts or learns. Expects that to pass, to keep every reply and wire, and to change nothing the second time. */
 export async function settles(mode, cassettes, use, options = {}) {
