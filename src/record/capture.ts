@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import type { Json } from '../base/json.js';
 import type { Ending, Exchange } from '../cassette/exchange.js';
 import { packRuns } from '../cassette/run-length.js';
 import { encodeFrames } from '../cassette/shapes-encode.js';
@@ -97,22 +98,23 @@ function endingOf(
 
 /** How a response is to be read. `expected` is the framing that its request asked for, if it asked for a stream. */
 interface Reader {
-  dialect?: Dialect;
+  dialect?: Pick<Dialect, 'scan' | 'opaque'>;
   expected?: Framing;
   /** Redacts it, and learns the credentials that it issues. */
   policy: SecretPolicy;
+  /** Whether the request's words hold a secret, which the reply may spell out as tokens. */
+  promptHasSecret?(): boolean;
 }
 
 /** The half of an exchange that is its response. No secret is left in it. */
-export function encodeResponse(capture: Capture, { dialect, expected, policy }: Reader): Exchange {
+export function encodeResponse(capture: Capture, { dialect, expected, policy, promptHasSecret }: Reader): Exchange {
   const body = asBuffer(capture.body);
   const framing = framingOf(capture, body, expected);
   const received = cutBody(body, endsOf(capture, framing, body));
   const opened = received.map((bytes) => openFrame(framing, bytes));
   learnHeaders(capture.headers, policy);
-  const frames = redactFrames(opened, framing, policy.redactor, dialect, (content) =>
-    policy.learnContent(content, true),
-  );
+  const learn = (content: Json): void => policy.learnContent(content, true);
+  const frames = redactFrames(opened, framing, policy.redactor, dialect, learn, promptHasSecret);
   const { reading, shapes } = encodeFrames(frames, framing, dialect);
   const gaps = gapsOf(capture, received);
   // Some clients hang up as soon as they have read `[DONE]`.

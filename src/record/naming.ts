@@ -11,10 +11,12 @@ export const nameFrom = (text: string): string => slug(text.replace(PLACEHOLDERS
 export function defaultNameOf(live: LiveRequest): string {
   // Redaction comes first, since a secret that has been cut or made into a name can no longer be recognised.
   const first = live.redactor.text(live.words[0] ?? '');
+  // An MCP server has one cassette, whatever is asked of it.
+  const line = live.call.mcp ? first.split(' ', 2).join(' ') : first;
   // A request line keeps its host, and loses its scheme, its port, its query and whatever looks like an id.
   const text = live.call.reading
     ? first.slice(0, 2000)
-    : first
+    : line
         .replace(/https?:\/\/([^/:]*)(:\d+)?/, '$1')
         .replace(/\?.*/, '')
         .replace(/\/[^/]*\d{3}[^/]*/g, '');

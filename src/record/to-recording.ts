@@ -5,6 +5,7 @@ import type { LiveRequest } from '../request/live-request.js';
 import { requestRecordOf } from '../request/request-record.js';
 import type { Capture } from '../transport/relay.js';
 import { encodeResponse } from './capture.js';
+import { encodeMcpResponse } from './mcp-response.js';
 
 /** Two clocks that differ by more milliseconds than this are not the same clock. */
 const CLOCK_SLACK = 60_000;
@@ -13,7 +14,11 @@ const CLOCK_SLACK = 60_000;
 export function toRecording(live: LiveRequest, capture: Capture, real?: Moment): Exchange {
   const { dialect, reading } = live.call;
   const expected = reading?.conversation.stream ? dialect?.framing(reading) : undefined;
-  const response = encodeResponse(capture, { dialect, expected, policy: live.rules.secrets });
+  const policy = live.rules.secrets;
+  const promptHasSecret = (): boolean => [live.system, ...live.words].some((text) => live.redactor.text(text) !== text);
+  const response = live.call.mcp
+    ? encodeMcpResponse(capture, policy)
+    : encodeResponse(capture, { dialect, expected, policy, promptHasSecret });
   const moment = live.run.moment ?? now();
   const isFaked = real !== undefined && Math.abs(real.at - moment.at) > CLOCK_SLACK;
   const { request = {}, ...messages } = requestRecordOf(live);

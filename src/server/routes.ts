@@ -1,8 +1,10 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { refusalTake } from '../answer/render.js';
 import { Refusal } from '../base/errors.js';
+import { lazy } from '../base/lazy.js';
 import { LIMITS } from '../base/limits.js';
 import { TELEMETRY } from '../protocols/hosts.js';
+import { isMcp } from '../protocols/mcp/detect.js';
 import type { Incoming } from '../request/call.js';
 import { allowOrigin } from '../transport/access.js';
 import { incomingOf, isWebSocket, readBody, selectCassette } from '../transport/incoming.js';
@@ -16,6 +18,8 @@ import type { Session } from './session.js';
 export const CONTROL_PATH = '/__mockllm';
 
 const NO_WEBSOCKETS = 'mockllm: WebSockets are not recorded or replayed; use HTTP, or record with --passthrough';
+
+const loadMcp = lazy(() => import('./mcp/serve.js'));
 
 /** A client that sends its reports to a base URL means them to be recorded, as any request is. */
 const isTelemetry = ({ intercepted, path }: Incoming): boolean => intercepted === true && TELEMETRY.test(path);
@@ -36,7 +40,7 @@ function localAnswer(incoming: Incoming): Take | undefined {
   if (isWebSocket(incoming)) return refusalTake(incoming, 426, NO_WEBSOCKETS);
   if (method === 'POST') return isTelemetry(incoming) ? bodyTake(204, '') : undefined;
   if (method === 'OPTIONS' && headers['access-control-request-method']) return bodyTake(204, '');
-  if (incoming.intercepted) return undefined;
+  if (incoming.intercepted || isMcp(incoming, incoming.bytes)) return undefined;
   if (path === '/favicon.ico') return bodyTake(204, '');
   return path === '/' ? bodyTake(200, { mockllm: 'ready', inspector: `${CONTROL_PATH}/` }) : undefined;
 }
@@ -85,11 +89,15 @@ export function route(
   }
   readBody(request, (body) => {
     const encoding = incoming.headers['content-encoding'];
+    const respond = (bytes: Buffer, sent = bytes): void => {
+      if (!isMcp(incoming, bytes)) responder(bytes).respond(sent);
+      else void loadMcp().then(({ serveMcp }) => serveMcp(session, { ...incoming, bytes }, new HttpOutput(response)));
+    };
     if (body instanceof Refusal) responder().fail(body);
-    else if (!encoding) responder(body).respond(body);
+    else if (!encoding) respond(body);
     else
       decompress(body, encoding, LIMITS.requestBytes).then(
-        (bytes) => responder(bytes).respond(body),
+        (bytes) => respond(bytes, body),
         (error) => responder().fail(error),
       );
   });
