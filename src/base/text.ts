@@ -1,4 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
+import { firstOf } from './graphemes.js';
 
 /** Text as a pattern that matches only itself. */
 export function escapeRegExp(text: string): string {
@@ -9,7 +10,7 @@ export function escapeRegExp(text: string): string {
 export function oneLine(text: string, most = 80): string {
   if (text.length <= most && !/[^ -~]/.test(text)) return text;
   const line = text.slice(0, most + 1).replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, ' ');
-  return line.length > most ? `${line.slice(0, most - 1)}…` : line;
+  return line.length > most ? `${firstOf(line, most - 1)}…` : line;
 }
 
 /** Lines of text with no character that a terminal would obey. */

@@ -1,3 +1,4 @@
+import { characterStart } from '../base/graphemes.js';
 import { oneLine } from '../base/text.js';
 import type { Allowance } from '../request/rules.js';
 
@@ -35,7 +36,7 @@ export function firstDifference(recorded: string, live: string): string {
   let at = 0;
   while (at < live.length && recorded[at] === live[at]) at++;
   const isShort = Math.max(recorded.length, live.length) <= 200;
-  const from = isShort || at < 60 ? 0 : at - 40;
+  const from = isShort || at < 60 ? 0 : characterStart(live, at - 40);
   const around = (text: string): string =>
     text ? `"${from > 0 ? '…' : ''}${oneLine(text.slice(from), isShort ? 200 : 160)}"` : 'nothing';
   return `recorded ${around(recorded)}, now ${around(live)}`;

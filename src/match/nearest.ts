@@ -17,7 +17,20 @@ function likeness(one: Set<string>, other: Set<string>): number {
   return shared / (one.size + other.size - shared || 1);
 }
 
-/** The entry most like a request: in its marker, its prompt and its first message, and then in its turn and step. */
+/** Words that unrelated requests have in common: short ones, the commonest in English, and those of a request line. */
+const SAYS_LITTLE =
+  /^(?:[a-z]{1,3}|v\d\w*|what|when|where|which|that|this|there|with|from|have|does|your|about|please|tell|post|https?)$/;
+
+/** Whether two texts share a word that says something, or else most of their words. */
+function areRelated(one: Set<string>, other: Set<string>): boolean {
+  for (const word of one) if (other.has(word) && !SAYS_LITTLE.test(word)) return true;
+  return likeness(one, other) >= 0.5;
+}
+
+/**
+ * The entry most like a request: in its marker, its prompt and its first message, and then in its turn and step.
+ * One that shares none of the first three is no help, so there may be none.
+ */
 export function nearestTo(live: LiveRequest, entries: Entry[]): Entry | undefined {
   const { words } = live;
   const livePrompt = wordSet(live.http === undefined ? promptOf(live.position) : words.join(' '));
@@ -27,15 +40,23 @@ export function nearestTo(live: LiveRequest, entries: Entry[]): Entry | undefine
     const { marker, prompt, http, turn = 1, step = 0, when, queue } = entry.head;
     if ((http === undefined) !== (live.http === undefined) || when || queue) continue;
     const before = wordsOf(entry.head);
-    const ofPrompt = likeness(wordSet(http === undefined ? prompt : before.join(' ')), livePrompt);
-    const ofFirst =
-      before.length + words.length > 2 && !entry.isOrphan ? likeness(wordSet(before[0]), liveFirst) : ofPrompt;
+    const itsPrompt = wordSet(http === undefined ? prompt : before.join(' '));
+    const itsFirst = before.length + words.length > 2 && !entry.isOrphan ? wordSet(before[0]) : undefined;
+    const ofPrompt = likeness(itsPrompt, livePrompt);
+    const ofFirst = itsFirst ? likeness(itsFirst, liveFirst) : ofPrompt;
+    const sameWords = before.filter((text, at) => text !== '' && text === words[at]).length;
     const score =
       (marker !== undefined && marker === live.marker ? 300 : 0) +
       100 * (ofPrompt + ofFirst) +
-      2 * before.filter((text, at) => text === words[at]).length +
+      2 * sameWords +
       1 / (1 + Math.abs(step - live.step) + Math.abs(turn - live.turn));
-    if (!best || score > best.score) best = { entry, score };
+    if (best && score <= best.score) continue;
+    const isRelated =
+      (marker !== undefined && (marker === live.marker || areRelated(wordSet(marker), livePrompt))) ||
+      sameWords > 0 ||
+      areRelated(itsPrompt, livePrompt) ||
+      (itsFirst !== undefined && areRelated(itsFirst, liveFirst));
+    if (isRelated) best = { entry, score };
   }
   return best?.entry;
 }

@@ -1,5 +1,6 @@
 import { digest } from '../base/digest.js';
 import { writeJson } from '../base/exact-json.js';
+import { firstOf } from '../base/graphemes.js';
 import { canonical, isObject, type Json } from '../base/json.js';
 import { isRecentStamp, STAMP, TIME_SUFFIX } from './clock.js';
 import { isBrief, isMeasured, SPAN } from './elapsed.js';
@@ -140,7 +141,7 @@ export function abridge(text: string, run: RunValues, withIds: boolean, kept = 4
   const list = prints.map((print) => [print.digest, ...print.values].join('.')).join(' ');
   const unordered = each > 1 ? `; ${unorderedDigest(prints)}` : '';
   const whole = new Set([mask(text, run), mask(text, { ...run, moment: undefined })].map((form) => digest(form)));
-  const start = text.slice(0, kept).toWellFormed();
+  const start = firstOf(text, kept).toWellFormed();
   return `${start}[lines by ${each}: ${list}${unordered}]… [${text.length} characters: ${digest(text)} ${[...whole].join(' ')}]`;
 }
 
