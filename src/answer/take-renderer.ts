@@ -67,7 +67,7 @@ function withLiveTools(recording: Recording, { call, redactor }: LiveRequest): R
 }
 
 /** A step whose reply is in a file, with the file read. A cassette's path is relative to the cassette. */
-function withFileRead(step: Step, entry?: Entry): Step {
+export function withFileRead(step: Step, entry?: Entry): Step {
   if (step.file === undefined) return step;
   const path = resolve(entry ? dirname(entry.cassette.file) : '.', step.file);
   try {

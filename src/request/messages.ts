@@ -35,6 +35,18 @@ function resultMessage({ id, text, documents = [], failed }: Result, call?: Mess
   return { result, of: call?.tool, id: call ? undefined : id || undefined, failed: failed || undefined };
 }
 
+/** The result that answers each of the open calls, where one does. Those calls leave `open`. */
+export function pairWithCalls<Call extends MessageItem>(results: Result[], open: Set<Call>): Map<Call, Result> {
+  const unpaired = new Set(results);
+  const answers = new Map<Call, Result>();
+  for (const namesCall of NAMES_CALL)
+    for (const result of unpaired) {
+      const call = takeFrom(open, (one) => namesCall(result, one));
+      if (call && unpaired.delete(result)) answers.set(call, result);
+    }
+  return answers;
+}
+
 /** Results in the order of their calls, since tools that run at once finish in any order. Those calls leave `open`. */
 function inCallOrder(results: Result[], open: Set<MessageItem>): MessageItem[] {
   const calls = [...open];
@@ -43,14 +55,15 @@ function inCallOrder(results: Result[], open: Set<MessageItem>): MessageItem[] {
     open.clear();
     return results.map((result, at) => resultMessage(result, calls[at]));
   }
-  const unpaired = new Set(results);
-  const answers = new Map<MessageItem, MessageItem[]>(Array.from(open, (call) => [call, []]));
-  for (const namesCall of NAMES_CALL)
-    for (const result of unpaired) {
-      const call = takeFrom(open, (one) => namesCall(result, one));
-      if (call && unpaired.delete(result)) answers.set(call, [resultMessage(result, call)]);
-    }
-  return [...[...answers.values()].flat(), ...Array.from(unpaired, (result) => resultMessage(result))];
+  const answers = pairWithCalls(results, open);
+  const paired = new Set(answers.values());
+  return [
+    ...calls.flatMap((call) => {
+      const result = answers.get(call);
+      return result ? resultMessage(result, call) : [];
+    }),
+    ...results.flatMap((result) => (paired.has(result) ? [] : resultMessage(result))),
+  ];
 }
 
 /** What stands for a part of a reply that is neither text nor a call: a stored item's id, or a provider's own tool. */

@@ -150,6 +150,7 @@ function inspectorRoutes(session: Session): ControlRoutes {
       found(inspection.exchange(Number(id)), `the journal has no exchange ${id}`),
     'GET /inspector/cassettes': () => inspection.cassettes(),
     'GET /inspector/unused': () => inspection.unused(),
+    'GET /inspector/words': () => inspection.words(),
     'GET /inspector/recordings/:id': ({ id }) =>
       found(inspection.recording(Number(id)), `the cassettes have no exchange ${id}`),
   };

@@ -1,4 +1,6 @@
 import { usageOfExchange } from '../answer/reply-in.js';
+import { firstOf } from '../base/graphemes.js';
+import { oneLine } from '../base/text.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { messagesIn, plainFormOf, transcriptOf } from '../cassette/messages.js';
@@ -6,7 +8,7 @@ import { openRecording, renderRecording, replyOf } from '../cassette/recording.j
 import type { Block } from '../protocols/dialect.js';
 import { withoutSecrets } from '../record/stored-secrets.js';
 import type { SecretPolicy } from '../secrets/policy.js';
-import { type Saying, sayingsOfExchange } from './transcript.js';
+import { type Saying, sayingsOfReply, sayingsOfStored, withoutDigests } from './transcript.js';
 
 /** An exchange as people read it: whole blocks, and no `wire`. */
 export interface Shown extends Omit<Exchange, 'wire' | 'reply' | 'reasoning' | 'text' | 'tool' | 'args'> {
@@ -26,7 +28,7 @@ export function shownOf(entry: Entry, policy: SecretPolicy): Shown {
   const { wire, reasoning: _reasoning, text: _text, tool: _tool, args: _args, ...rest } = exchange;
   const reply = replyOf(exchange).blocks;
   const body = wire && reply.length === 0 ? renderRecording(openRecording(exchange, wire))?.body.toString() : undefined;
-  const response = body && body.length > RESPONSE_CAP ? `${body.slice(0, RESPONSE_CAP)}…` : body;
+  const response = body && body.length > RESPONSE_CAP ? `${firstOf(body, RESPONSE_CAP)}…` : body;
   const usage = usageOfExchange(exchange) ?? rest.usage;
   return { line: entry.line, ...rest, usage, recordedAt: wire?.at, status: wire?.status, reply, response };
 }
@@ -34,7 +36,7 @@ export function shownOf(entry: Entry, policy: SecretPolicy): Shown {
 function speech(speaker: string, content: unknown): string[] {
   if (content === undefined || content === '') return [];
   const text = typeof content === 'string' ? content : JSON.stringify(content);
-  return [`  ${`${speaker}:`.padEnd(11)}${text.trimEnd().replaceAll('\n', `\n${' '.repeat(13)}`)}`];
+  return [`  ${`${speaker}: `.padEnd(11)}${text.trimEnd().replaceAll('\n', `\n${' '.repeat(13)}`)}`];
 }
 
 function heading({ line, http, marker, label, turn, step = 0, request, status, end, usage, queue }: Shown): string {
@@ -51,32 +53,41 @@ function heading({ line, http, marker, label, turn, step = 0, request, status, e
     .join(' · ');
 }
 
-function describeSaying({ role, kind, tool, text, failed }: Saying): string[] {
-  if (kind === 'call') return speech('tool', tool && `${tool} ${text}`);
-  if (kind === 'result') return speech(failed ? 'failed' : 'result', text || '(empty)');
-  if (kind === 'other') return speech(role === 'model' ? 'item' : 'context', text);
-  return speech(kind !== 'text' ? kind : role === 'model' ? 'assistant' : role, text);
+/** `all` are the sayings that it is among. Where a reply made several calls, each result names its own. */
+function describeSaying({ role, kind, name, text, failed, call = -1 }: Saying, all: Saying[]): string[] {
+  const named = [name, text].filter(Boolean).join(' ');
+  if (kind === 'call') return speech('tool', named);
+  if (kind === 'result') {
+    const isOneOfMany = all[call] && [all[call - 1], all[call + 1]].some((other) => other?.kind === 'call');
+    const answers = isOneOfMany ? `${oneLine(`${name} ${all[call]?.text}`, 100)} → ` : '';
+    return speech(failed ? 'failed' : 'result', answers + (text || '(empty)'));
+  }
+  if (kind === 'other') return speech(role === 'model' ? 'item' : 'context', named);
+  return speech(kind !== 'text' ? kind : role === 'model' ? 'assistant' : role, named);
 }
+
+const describeSayings = (all: Saying[], from = 0): string[] =>
+  all.slice(from).flatMap((saying) => describeSaying(saying, all));
 
 /** Exchanges as a transcript. The history that an exchange shares with the one before is not printed again. */
 export function describeTranscript(file: string, exchanges: Shown[]): string {
   let before: string[] = [];
   let system: string | undefined;
   const parts = exchanges.map((shown) => {
-    const { request, reply } = sayingsOfExchange(shown);
-    const history =
-      shown.turn === undefined && shown.http !== undefined ? [] : request.slice(shown.request?.system ? 1 : 0);
-    const firstNew = messagesIn(shown).findIndex((message, at) => plainFormOf(message) !== before[at]);
+    const messages = messagesIn(shown);
+    const firstNew = messages.findIndex((message, at) => plainFormOf(message) !== before[at]);
     const newSystem = shown.request?.system === system ? undefined : shown.request?.system;
     before = transcriptOf(shown).map(plainFormOf);
     system = shown.request?.system ?? system;
     return [
       heading(shown),
-      ...speech('system', newSystem),
+      ...speech('system', newSystem && withoutDigests(newSystem)),
       ...speech('when', shown.when),
-      ...(firstNew < 0 ? [] : history.slice(firstNew)).flatMap(describeSaying),
+      ...(firstNew < 0
+        ? []
+        : describeSayings(sayingsOfStored(messages), sayingsOfStored(messages.slice(0, firstNew)).length)),
       ...speech('request', shown.body),
-      ...reply.flatMap(describeSaying),
+      ...describeSayings(sayingsOfReply(shown.reply)),
       ...speech('response', shown.response ?? shown.raw),
       ...(['file', 'error', 'fault'] as const).flatMap((field) => speech(field, shown[field])),
     ].join('\n');

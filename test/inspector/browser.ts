@@ -42,5 +42,11 @@ export async function inspected(options = {}) {
     return { html, url: pathToFileURL(file).href };
   };
   const get = async (path) => (await fetch(`${mock.url}/__mockllm/inspector/${path}`)).json();
-  return { mock, session, report, get };
+  /** The id of each exchange in the cassettes. */
+  const recordings = async () => (await get('cassettes')).flatMap(({ exchanges }) => exchanges.map(({ id }) => id));
+  return { mock, session, report, get, recordings };
 }
+
+/** An edit that gives the one recording in a cassette these gaps between its frames, and no other wait. */
+export const retimed = (gaps) => (text) =>
+  text.replace(/^ {2}wait: .*\n/m, '').replace(/^ {2}ms: .*/m, `  ms: ${gaps}`);

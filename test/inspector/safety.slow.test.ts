@@ -9,13 +9,14 @@ const open = useBrowser();
 test.each(['live', 'report'])('HTML in prompts, replies and names shows as text: %s', async (kind) => {
   const html = `</script><img src=x onerror="window.ran=1"><script>window.ran=1</script><!-- $& $' <b>bold</b>`;
   const { dir } = await record(answering(html), (recorder) => ask(recorder, html, { cassette: '<img src=x>' }));
-  const { mock, report } = await inspected({ cassettes: dir });
+  const { mock, report, recordings } = await inspected({ cassettes: dir });
+  const [id] = await recordings();
   await ask(mock, html);
   await ask(mock, [system(html), user(`${html} more`), ...round(html, html)], { model: html, tools: tools(html) });
   const page = await open(kind === 'live' ? mock.inspectorUrl : report().url);
   const base = page.url();
   const views = ['1/transcript', '1/timeline', '1/request', '1/response', '2/difference', '2/transcript'];
-  for (const view of [...views.map((one) => `traffic/${one}`), 'cassettes/0/transcript', 'cassettes/0/yaml']) {
+  for (const view of [...views.map((one) => `traffic/${one}`), `cassettes/${id}/transcript`, `cassettes/${id}/yaml`]) {
     await page.goto(`${base}#/${view}`);
     await see(page.getByRole('tab', { selected: true })).toHaveText(new RegExp(view.split('/')[2], 'i'));
     await see(page.getByRole('tabpanel')).toContainText(/timeline|response/.test(view) ? '</scr' : '<b>bold</b>');
@@ -35,6 +36,7 @@ describe('no secret leaves the server', () => {
   async function everything({ get, report }) {
     const [update, cassettes] = [await get('update'), await get('cassettes')];
     const paths = [
+      'words',
       ...update.rows.map(({ id }) => `exchanges/${id}`),
       ...cassettes.flatMap(({ exchanges }) => exchanges.map(({ id }) => `recordings/${id}`)),
     ];

@@ -6,7 +6,7 @@ import { expect as see } from '@playwright/test';
 import { expect, test } from 'vitest';
 import { answering, ask, frames, round, SSE, system, tools, user } from '../support/chat.js';
 import { cli, editCassettes, folder, provider, record, send, serveCli } from '../support/harness.js';
-import { inspected, useBrowser } from './browser.js';
+import { inspected, retimed, useBrowser } from './browser.js';
 
 const open = useBrowser();
 const tab = (page, name) => page.getByRole('tab', { name }).click();
@@ -137,16 +137,16 @@ test('a stream that a gate holds is live, and its timeline then shows how long i
 async function slowCassette() {
   const upstream = (_, response) => response.writeHead(200, SSE).end(frames(['Ready, ', 'go']).join(''));
   const { dir } = await record(upstream, (recorder) => ask(recorder, 'Start', { cassette: 'slow' }));
-  editCassettes(dir, (text) => text.replace(/^ {2}wait: .*\n/m, '').replace(/^ {2}ms: .*/m, '  ms: 0 0 2000 0 0'));
+  editCassettes(dir, retimed('0 0 2000 0 0'));
   return dir;
 }
 
 test('the timeline gives the times at the speed of the server', async () => {
-  const { mock, get } = await inspected({ cassettes: await slowCassette(), speed: 20 });
+  const { mock, get, recordings } = await inspected({ cassettes: await slowCassette(), speed: 20 });
   await ask(mock, 'Start');
   const times = ({ delivery }) => delivery.frames.map(({ at }) => at);
   expect(times(await get('exchanges/1'))).toEqual([0, 0, 100, 100, 100].map((ms) => expect.closeTo(ms, -1)));
-  expect(times(await get('recordings/0'))).toEqual([0, 0, 2000, 2000, 2000]);
+  expect(times(await get(`recordings/${await recordings()}`))).toEqual([0, 0, 2000, 2000, 2000]);
 });
 
 test('the cassettes show what is unused or broken, and play a reply at its recorded pace', async () => {
@@ -211,11 +211,13 @@ test('the keyboard alone moves, searches, filters and changes tabs', async () =>
   await see(page.getByRole('heading', { name: 'Cassettes' })).toBeVisible();
 });
 
-test('the page follows the system theme until it is switched', async () => {
+test('the page follows the system theme until it is switched, and keeps that across a reload', async () => {
   const { mock } = await inspected();
   const page = await open(mock.inspectorUrl, { colorScheme: 'dark' });
   await see(page.locator('html')).toHaveCSS('background-color', 'rgb(21, 23, 28)');
   await page.getByRole('button', { name: /light and dark/ }).click();
+  await see(page.locator('html')).toHaveCSS('background-color', 'rgb(255, 255, 255)');
+  await page.reload();
   await see(page.locator('html')).toHaveCSS('background-color', 'rgb(255, 255, 255)');
 });
 

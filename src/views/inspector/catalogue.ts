@@ -1,8 +1,10 @@
+import { digest } from '../../base/digest.js';
 import { lazy } from '../../base/lazy.js';
 import { groupBy } from '../../base/lists.js';
 import type { Cassette } from '../../cassette/cassette.js';
 import type { Entry } from '../../cassette/entry.js';
 import { findCassettes, loadCassettes } from '../../cassette/load.js';
+import { wordsOf } from '../../cassette/messages.js';
 import type { Inspected } from './inspected.js';
 import type { CassetteRow } from './model.js';
 import type { Scrubber } from './scrubber.js';
@@ -11,14 +13,37 @@ function titleOf({ head: { prompt, http, marker, label, when, queue } }: Entry):
   return prompt ?? http ?? marker ?? label ?? (when ? `when ${JSON.stringify(when)}` : queue ? 'queued' : '');
 }
 
-/** The cassettes as they are now, with every exchange numbered. While recording, they are read from disk. */
+/** A number that stands for some values, the same in every run. */
+const numberFor = (...values: unknown[]): number => Number.parseInt(digest(JSON.stringify(values), 12), 16);
+
+/**
+ * An id for each of a cassette's entries. It stands for the request, so a link still holds once the reply is edited or
+ * other exchanges are added. Entries that answer one request are told apart by their content.
+ */
+function idsIn({ file, entries }: Cassette): Map<Entry, number> {
+  const byRequest = groupBy(entries, (entry) => {
+    const { marker, turn, step } = entry.head;
+    return numberFor(file, titleOf(entry), wordsOf(entry.head), marker, turn, step);
+  });
+  const ids = new Map<Entry, number>();
+  for (const [request, takes] of byRequest) {
+    for (const [content, copies] of groupBy(takes, (entry) => (takes.length > 1 ? entry.id : '')))
+      for (const [nth, entry] of copies.entries()) ids.set(entry, content ? numberFor(request, content, nth) : request);
+  }
+  return ids;
+}
+
+/** The cassettes as they are now, with an id for every exchange. While recording, they are read from disk. */
 export class Catalogue {
   readonly cassettes: Cassette[];
-  readonly entries: Entry[];
   readonly #session: Inspected;
-  readonly #numbers: Map<Entry, number>;
-  /** For each file, its entries by `Entry.id`. An id needs its document parsed, so a file is indexed on first use. */
-  readonly #byContent = new Map<string, () => Map<string, Entry[]>>();
+  /** For each file, its entries' ids, and its entries by `Entry.id`. Both need it read, so they are made on first use. */
+  readonly #files = new Map<string, { ids(): Map<Entry, number>; byContent(): Map<string, Entry[]> }>();
+  /** Every entry by its id, in the order of the files. */
+  readonly entries = lazy(() => {
+    const all = this.cassettes.flatMap(({ entries }) => entries);
+    return new Map(all.map((entry) => [this.idOf(entry) ?? 0, entry]));
+  });
 
   constructor(session: Inspected) {
     const { paths: cassettes } = session.store;
@@ -26,19 +51,18 @@ export class Catalogue {
     this.cassettes = session.settings.record
       ? loadCassettes(findCassettes(cassettes.length > 0 ? cassettes : [session.store.folder], true))
       : session.store.set.cassettes;
-    this.entries = this.cassettes.flatMap(({ entries }) => entries);
-    this.#numbers = new Map(this.entries.map((entry, number) => [entry, number]));
-    for (const { file, entries } of this.cassettes) {
-      const index = lazy(() => groupBy(entries, ({ id }) => id));
-      this.#byContent.set(file, index);
+    for (const cassette of this.cassettes) {
+      const byContent = lazy(() => groupBy(cassette.entries, ({ id }) => id));
+      this.#files.set(cassette.file, { ids: lazy(() => idsIn(cassette)), byContent });
     }
   }
 
-  /** The number of an entry, which may come from an earlier reading of its file. */
+  /** The id of an entry, which may come from another reading of its file. */
   idOf(entry: Entry): number | undefined {
-    if (this.#numbers.has(entry)) return this.#numbers.get(entry);
-    const alike = this.#byContent.get(entry.cassette.file)?.().get(entry.id) ?? [];
-    return this.#numbers.get(alike.find(({ line }) => line === entry.line) ?? alike[0] ?? entry);
+    const file = this.#files.get(entry.cassette.file);
+    if (file?.ids().has(entry)) return file.ids().get(entry);
+    const alike = file?.byContent().get(entry.id) ?? [];
+    return file?.ids().get(alike.find(({ line }) => line === entry.line) ?? alike[0] ?? entry);
   }
 
   /** The latest recording in a file of the request with this digest. */
@@ -52,14 +76,14 @@ export class Catalogue {
   }
 
   rows(scrub: Scrubber): CassetteRow[] {
-    let id = 0;
     return this.cassettes.map(({ name, file, problem, entries }) => ({
+      id: numberFor(file),
       name: scrub.text(name),
       file: scrub.text(file),
       problem: problem && scrub.text(problem),
       exchanges: entries.map((entry) => {
         const { turn, step } = entry.head;
-        return { id: id++, line: entry.line, title: scrub.line(titleOf(entry)), turn, step };
+        return { id: this.idOf(entry) ?? 0, line: entry.line, title: scrub.line(titleOf(entry)), turn, step };
       }),
     }));
   }

@@ -1,39 +1,50 @@
-import { applyEdits, format } from 'jsonc-parser';
-import { parseJson } from '../../base/json.js';
+import { firstOf, lastOf } from '../../base/graphemes.js';
 import type { Entry } from '../../cassette/entry.js';
 import type { Trace } from '../../journal/trace.js';
 import { commandsFor } from '../../match/commands.js';
 import { compare } from '../../match/compare.js';
-import { withOutcome } from '../../match/differences.js';
+import { type Difference, withOutcome } from '../../match/differences.js';
 import { partsOfExplanation } from '../../match/miss.js';
 import type { StoredRequest } from '../../match/stored-request.js';
 import type { LiveRequest } from '../../request/live-request.js';
-import { withoutDigests } from '../transcript.js';
+import { keptOf } from '../transcript.js';
 import type { Inspected } from './inspected.js';
 import type { Aspect, Diagnosis } from './model.js';
 import type { Scrubber } from './scrubber.js';
 
-const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+/** Of a text that is too long to store, this much of what differs is shown. */
+const LONGEST_EXCERPT = 1000;
 
-/** A text with its JSON, if that is what it is, spread over lines. Only the spacing changes. */
-const laidOut = (text: string): string =>
-  /^[[{]/.test(text) && text.length < 20_000 && parseJson(text) !== undefined
-    ? applyEdits(text, format(text, undefined, { insertSpaces: true, tabSize: 2 }))
-    : text;
+/** A part of which the cassette keeps only the start and a digest of each line: those lines that it cannot account for. */
+function abridgedAspect(
+  kept: { start: string; length: number },
+  now: string,
+  { live }: Difference,
+): Omit<Aspect, 'name'> {
+  const [before, after] = [kept.length, now.length].map((length) => length.toLocaleString('en-US'));
+  const isOneLine = !now.trim().includes('\n');
+  const ending =
+    now.length > kept.start.length + LONGEST_EXCERPT ? lastOf(now, LONGEST_EXCERPT) : now.slice(kept.start.length);
+  return {
+    recorded: `${kept.start}…`,
+    live: `${firstOf(now, kept.start.length)}…\n${isOneLine ? ending : live}`.trimEnd(),
+    note: `It was ${before} characters long, and is now ${after}. The cassette keeps only its start and a digest of each line, so what follows the start here is ${isOneLine ? 'the end of its one line' : 'what the recording lacks'}.`,
+  };
+}
 
 /** Each part in which two requests differ, whole, and masked so that a per-run value is no difference. */
 function partsOf({ store }: Inspected, live: LiveRequest, stored: StoredRequest): Aspect[] {
   const { differences } = compare(stored, live, { ...store.optionsFor(live), rules: live.rules });
-  return withOutcome(differences, 'miss', 'fails', 'drift').flatMap(({ part, whole }) => {
+  return withOutcome(differences, 'miss', 'fails', 'drift').flatMap((difference) => {
+    const { part, whole } = difference;
     // A hand-written reply names only some parts of a request.
     if (!whole || !(stored.entry.head.wire || whole[0])) return [];
-    const [was, is] = [live.redactor.text(withoutDigests(whole[0])), live.redactor.text(whole[1])];
+    const name = part.replace(/^wording: /, '').replace('it has another caller', 'system prompt');
+    const [was, is] = [live.redactor.text(whole[0]), live.redactor.text(whole[1])];
+    const kept = keptOf(was);
+    if (kept) return { name, ...abridgedAspect(kept, is, difference) };
     const isMaskable = stored.mask(was) !== live.mask(is);
-    return {
-      name: capitalized(part.replace(/^wording: /, '').replace('it has another caller', 'system prompt')),
-      recorded: laidOut(isMaskable ? stored.mask(was) : was),
-      live: laidOut(isMaskable ? live.mask(is) : is),
-    };
+    return { name, recorded: isMaskable ? stored.mask(was) : was, live: isMaskable ? live.mask(is) : is };
   });
 }
 
@@ -57,6 +68,7 @@ function aspectsOf(session: Inspected, live: LiveRequest, entry: Entry, scrub: S
     name: scrub.line(aspect.name),
     recorded: scrub.text(aspect.recorded),
     live: scrub.text(aspect.live),
+    note: aspect.note,
   }));
 }
 

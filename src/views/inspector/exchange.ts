@@ -1,23 +1,23 @@
 import { performance } from 'node:perf_hooks';
 import type { Trace } from '../../journal/trace.js';
-import { Chains } from '../../match/chains.js';
-import { addressOf, readCall } from '../../request/call.js';
+import { addressOf } from '../../request/call.js';
 import { httpWords } from '../../request/http-words.js';
 import type { LiveRequest } from '../../request/live-request.js';
 import { cleanQuery } from '../../secrets/credentials.js';
-import { sayingsOfMessages } from '../transcript.js';
+import { messageOfStored, type Saying, sayingsOfMessages } from '../transcript.js';
 import type { Catalogue } from './catalogue.js';
 import { deliveryOf, type Playing } from './delivery.js';
 import { diagnose } from './diagnosis.js';
 import type { Inspected } from './inspected.js';
-import type { ExchangeDetail } from './model.js';
-import { rowOf } from './rows.js';
+import type { ExchangeDetail, Row } from './model.js';
+import { readAgain } from './read-again.js';
 import type { Scrubber } from './scrubber.js';
 
-/** Parses a trace's request again. It uses fresh `Chains`, since a lookup in the server's own would change later matches. */
-function readAgain({ store: { rules, set: cassetteSet, stored } }: Inspected, trace: Trace): LiveRequest | undefined {
-  if (trace.evicted || !trace.isReadable) return undefined;
-  return new Chains().read(readCall(trace.incoming), rules, cassetteSet.recordings(trace.cassette), stored);
+/** What the model was shown, with the earlier messages that the provider holds after the system prompt. */
+function transcriptOf({ call, position }: LiveRequest): Saying[] {
+  const sent = call.reading?.conversation.messages ?? [];
+  const system = sent[0]?.role === 'system' ? 1 : 0;
+  return sayingsOfMessages([...sent.slice(0, system), ...position.held.map(messageOfStored), ...sent.slice(system)]);
 }
 
 function requestOf(
@@ -27,12 +27,11 @@ function requestOf(
 ): ExchangeDetail['request'] {
   if (evicted) return undefined;
   const { method, headers } = incoming;
-  const call = live?.call;
   return {
     line: scrub.text(`${method} ${addressOf(incoming)}?${cleanQuery(incoming.query)}`.replace(/\?$/, '')),
     headers: scrub.headers(headers),
     body: scrub.json(live && (live.call.json ?? httpWords(live.call, live.rules)[1])),
-    transcript: sayingsOfMessages(call?.reading?.conversation.messages ?? []).map(scrub.saying),
+    transcript: live ? transcriptOf(live).map(scrub.saying) : [],
   };
 }
 
@@ -50,27 +49,45 @@ function notesOf(session: Inspected, trace: Trace, live: LiveRequest | undefined
     miss ? undefined : message,
     ...faults.map((fault) => `Injected fault: ${fault}`),
     converted && `Converted: ${converted}`,
-    previous && `Continues the stored reply ${previous}, so the request holds only what came after it.`,
+    previous && `Continues the stored reply ${previous}. The request itself holds only what came after that.`,
     trace.evicted ? 'The journal has given up this request and its reply to make room for newer ones.' : undefined,
     source === 'passthrough' ? 'Passed through, so neither body was kept.' : undefined,
     ...session.journal.warningsOf(trace, live?.call.json).map((warning) => `Warning: ${warning}`),
   ].filter((note) => note !== undefined);
 }
 
+/** An exchange's row, and whether what it records still waits for the run to pass. */
+interface Listed {
+  row: Row;
+  isPending: boolean;
+}
+
+function relationOf({ row: { source, unsaved }, isPending }: Listed): string {
+  if (source !== 'recorded') return source === 'miss' ? 'Nearest' : 'Answered by';
+  return unsaved
+    ? 'Not saved, since the run failed. It was meant for'
+    : isPending
+      ? 'If the run passes, it goes into'
+      : 'Saved in';
+}
+
 /** All that is known of one exchange. */
 export function exchangeDetail(
   session: Inspected,
   trace: Trace,
+  listed: Listed,
   catalogue: Catalogue,
   scrub: Scrubber,
 ): ExchangeDetail {
   const { take, dialect, savedIn, rebindings = [] } = trace;
   const live = readAgain(session, trace);
+  const isOnDisk = savedIn && live && !listed.row.unsaved && !listed.isPending;
   const entry =
-    trace.entry ?? trace.miss?.nearest ?? (savedIn && live && catalogue.recordingOf(savedIn.file, live.digest));
+    trace.entry ?? trace.miss?.nearest ?? (isOnDisk ? catalogue.recordingOf(savedIn.file, live.digest) : undefined);
   const place = entry?.place ?? savedIn?.file;
   return {
-    row: rowOf(trace, session.journal, scrub),
+    row: listed.row,
+    relation: relationOf(listed),
     api: dialect?.api,
     place: place && scrub.text(place),
     recording: entry && catalogue.idOf(entry),

@@ -5,7 +5,7 @@ import type { Player } from '../../transport/player.js';
 
 /** The parts of a server that the inspector reads. */
 export interface Inspected {
-  settings: Pick<MissContext, 'commandFor'> & { record?: boolean };
+  settings: Pick<MissContext, 'commandFor'> & { record?: boolean; staged?: boolean };
   journal: Journal;
   store: CassetteStore;
   player: Player;

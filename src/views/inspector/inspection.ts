@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks';
+import { setImmediate } from 'node:timers/promises';
 import { VERSION } from '../../base/version.js';
 import type { Trace } from '../../journal/trace.js';
 import type { CassetteSet } from '../../match/cassette-set.js';
@@ -6,8 +7,9 @@ import { baseUrlVariables } from '../../protocols/environment.js';
 import { Catalogue } from './catalogue.js';
 import { exchangeDetail } from './exchange.js';
 import type { Inspected } from './inspected.js';
-import type { CassetteRow, ExchangeDetail, RecordingDetail, Row, RunOverview, Update } from './model.js';
-import { recordingDetail } from './recording.js';
+import type { CassetteRow, ExchangeDetail, RecordingDetail, Resources, Row, RunOverview, Update } from './model.js';
+import type { RunEnding } from './outcome.js';
+import { recordingDetail, searchWords } from './recording.js';
 import { rowOf } from './rows.js';
 import { Scrubber } from './scrubber.js';
 
@@ -18,13 +20,16 @@ const MOST_MS = 20;
 /** Answers the page's questions about a session. It listens to nothing, so it costs nothing until it is asked. */
 export class Inspection {
   readonly #session: Inspected;
-  readonly #id = crypto.randomUUID();
+  readonly #id = crypto.randomUUID().slice(0, 8);
+  readonly #isSaved?: RunEnding['isSaved'];
   #seen?: { cassetteSet: CassetteSet; saved: string };
   #edition = 0;
   #catalogue?: Catalogue;
 
-  constructor(session: Inspected) {
+  /** `isSaved` is known once the run is over. */
+  constructor(session: Inspected, isSaved?: RunEnding['isSaved']) {
     this.#session = session;
+    this.#isSaved = isSaved;
   }
 
   /** The run as it is now. Cassettes that have changed since the last call will be read again. */
@@ -58,7 +63,7 @@ export class Inspection {
   }
 
   row(trace: Trace): Row {
-    return rowOf(trace, this.#session.journal, this.#scrubber());
+    return rowOf(trace, this.#session.journal, this.#scrubber(), this.#isSaved?.(trace) ?? true);
   }
 
   /** The exchanges among `open`, which the page last saw unfinished, and then those after the id `after`. */
@@ -78,7 +83,15 @@ export class Inspection {
 
   exchange(id: number): ExchangeDetail | undefined {
     const trace = this.#session.journal.get(id);
-    return trace && exchangeDetail(this.#session, trace, this.#currentCatalogue(), this.#scrubber());
+    if (!trace) return undefined;
+    const isPending = Boolean(this.#session.settings.staged) && !this.#isSaved;
+    return exchangeDetail(
+      this.#session,
+      trace,
+      { row: this.row(trace), isPending },
+      this.#currentCatalogue(),
+      this.#scrubber(),
+    );
   }
 
   cassettes(): CassetteRow[] {
@@ -90,8 +103,25 @@ export class Inspection {
   }
 
   recording(id: number): RecordingDetail | undefined {
-    const entry = this.#currentCatalogue().entries[id];
+    const entry = this.#currentCatalogue().entries().get(id);
     return entry && recordingDetail(entry, this.#scrubber());
+  }
+
+  /** Each exchange's id, and the words by which a search finds it. */
+  *searchWords(): Generator<[id: number, words: string]> {
+    const scrub = this.#scrubber();
+    for (const [id, entry] of this.#currentCatalogue().entries()) yield [id, searchWords(entry, scrub)];
+  }
+
+  /** All of those. That reads every cassette in full, so it pauses for the server's other work. */
+  async words(): Promise<Resources['words']> {
+    const all: Resources['words'] = {};
+    let deadline = performance.now() + MOST_MS;
+    for (const [id, words] of this.searchWords()) {
+      all[id] = words;
+      if (performance.now() > deadline) deadline = await setImmediate().then(() => performance.now() + MOST_MS);
+    }
+    return all;
   }
 
   #scrubber(): Scrubber {

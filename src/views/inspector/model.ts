@@ -9,6 +9,9 @@ import type { Saying } from '../transcript.js';
 
 type Outlined = 'id' | 'time' | 'turn' | 'step' | 'marker' | 'model' | 'source' | 'state' | 'status' | 'latency';
 
+/** A response that reports an `error`, or that ends `early`: without its terminal event. */
+export type StreamFailure = 'error' | 'early';
+
 /** An exchange in the list. */
 export interface Row extends Pick<Outline, Outlined> {
   /** The same for every step of a turn. */
@@ -22,6 +25,12 @@ export interface Row extends Pick<Outline, Outlined> {
   /** Whether a cassette answered, with a recording or a hand-written reply. */
   hit?: boolean;
   drifted?: boolean;
+  /** How a response failed although its connection ended cleanly. */
+  failure?: StreamFailure;
+  /** Whether the provider answered, and the exchange did not reach its cassette. */
+  unsaved?: boolean;
+  /** The page sets this on one that had not ended when the server fell silent. */
+  lost?: boolean;
   usage?: Usage;
 }
 
@@ -63,6 +72,13 @@ export interface TimedFrame {
   adds?: [saying: number, text: string][];
 }
 
+/** A silence before a frame, or after the last. */
+export interface Stall {
+  from: number;
+  to: number;
+  before: number;
+}
+
 /** A response as it was delivered. */
 export interface Delivery {
   status?: number;
@@ -72,12 +88,16 @@ export interface Delivery {
   finish?: string;
   error?: string;
   frames: TimedFrame[];
-  /** How many frames were sent, and how many there are. A very long stream has more than `frames` holds. */
+  /** The rest of a very long stream, with the frames of each moment joined and without their `raw` text. */
+  later: TimedFrame[];
+  /** How many frames were sent, how many there are, and how many of those sent add to the reply. */
   sent: number;
   total: number;
-  /** When and how it ended. `early` is a clean end without the terminal event. */
+  deltas: number;
+  stalls: Stall[];
+  /** When and how it ended. The page sets `unknown` if the server falls silent before that. */
   endedAt: number;
-  ending: State | 'early' | 'error';
+  ending: State | StreamFailure | 'unknown';
 }
 
 /** One aspect of a request, as recorded and now. */
@@ -85,6 +105,8 @@ export interface Aspect {
   name: string;
   recorded: string;
   live: string;
+  /** Why the two are not shown whole. */
+  note?: string;
 }
 
 /** Why a request missed or drifted, and what to do about it. */
@@ -102,6 +124,8 @@ export interface ExchangeDetail {
   api?: string;
   /** `file:line` of what answered, of where it was saved, or for a miss of the nearest recording. */
   place?: string;
+  /** Which of those it is, as the words that lead it. */
+  relation: string;
   /** That recording's id among the cassettes. */
   recording?: number;
   notes: string[];
@@ -113,8 +137,9 @@ export interface ExchangeDetail {
   rebindings: Rebinding[];
 }
 
-/** A cassette in the list. Its exchanges are numbered on from those of the cassette before. */
+/** A cassette in the list. Its id and those of its exchanges stay the same as others come and go. */
 export interface CassetteRow {
+  id: number;
   name: string;
   file: string;
   problem?: string;
@@ -127,6 +152,9 @@ export interface RecordingDetail {
   facts: string[];
   transcript: Saying[];
   reply: Saying[];
+  /** What a hand-written exchange answers with in place of a reply: an error, or a body. */
+  error?: string;
+  body?: string;
   /** At the recorded pace. A hand-written reply has none. */
   delivery?: Delivery;
   yaml: string;
@@ -154,6 +182,8 @@ export interface Resources {
   review: Review;
   cassettes: CassetteRow[];
   unused: number[];
+  /** By the id of each exchange in the cassettes, the words by which a search finds it. */
+  words: Record<number, string>;
   [exchange: `exchanges/${number}`]: ExchangeDetail;
   [recording: `recordings/${number}`]: RecordingDetail;
 }

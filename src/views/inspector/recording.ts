@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { usageOfExchange } from '../../answer/reply-in.js';
+import { withFileRead } from '../../answer/take-renderer.js';
 import { MockllmError } from '../../base/errors.js';
 import type { Json } from '../../base/json.js';
 import type { Entry } from '../../cassette/entry.js';
@@ -9,8 +10,9 @@ import { openRecording, renderRecording, replyOf } from '../../cassette/recordin
 import { dialectNamed } from '../../protocols/index.js';
 import { redactTake } from '../../secrets/redact-frames.js';
 import { REDACTED } from '../../secrets/redactor.js';
+import { dataText } from '../../wire/framing.js';
 import { ndjson, sse } from '../../wire/text-framings.js';
-import { sayingsOfExchange } from '../transcript.js';
+import { type Saying, sayingsOfExchange, withoutDigests } from '../transcript.js';
 import { deliveryOf } from './delivery.js';
 import type { RecordingDetail } from './model.js';
 import type { Scrubber } from './scrubber.js';
@@ -34,6 +36,18 @@ function yamlOf(entry: Entry, framesHoldSecret: boolean, scrub: Scrubber): strin
   return `# Shown without its wire, and with secrets or very long text removed.\n${formatExchange({ ...clean, wire: undefined })}`;
 }
 
+/** An entry's exchange, with its reply in it even if that is kept in a file. */
+const wholeExchange = (entry: Entry): Exchange => withFileRead(entry.exchange, entry);
+
+/** The error or the body with which an exchange is written to answer. */
+function inPlaceOfReply({ error, raw }: Exchange, scrub: Scrubber): Pick<RecordingDetail, 'error' | 'body'> {
+  const data = raw ?? error?.body;
+  return {
+    error: error && scrub.text([`Status ${error.status}`, error.message].filter(Boolean).join(': ')),
+    body: data === undefined ? undefined : splitsSecret(data, scrub) ? REDACTED : dataText({ data: scrub.json(data) }),
+  };
+}
+
 function read(entry: Entry, scrub: Scrubber): Omit<RecordingDetail, 'place'> {
   const { exchange } = entry;
   const { wire, request, end, error, file } = exchange;
@@ -41,7 +55,8 @@ function read(entry: Entry, scrub: Scrubber): Omit<RecordingDetail, 'place'> {
   const dialect = dialectNamed(request?.api);
   const take = wire && renderRecording(openRecording(exchange, wire));
   const state = take?.stop === 'drop' ? 'dropped' : take?.stop === 'abort' ? 'aborted' : 'finished';
-  const sayings = sayingsOfExchange(exchange);
+  const sayings = sayingsOfExchange(wholeExchange(entry));
+  const delivery = take && deliveryOf(take, dialect, { speed: 1, framesSent: take.ends.length, state }, scrub);
   const facts = [
     wire ? wire.at && `recorded ${wire.at}` : 'hand-written',
     request?.api,
@@ -54,8 +69,9 @@ function read(entry: Entry, scrub: Scrubber): Omit<RecordingDetail, 'place'> {
   return {
     facts: facts.flatMap((fact) => (fact ? scrub.line(fact) : [])),
     transcript: sayings.request.map(scrub.saying),
-    reply: sayings.reply.map(scrub.saying),
-    delivery: take && deliveryOf(take, dialect, { speed: 1, framesSent: take.ends.length, state }, scrub),
+    reply: delivery?.reply.length ? delivery.reply : sayings.reply.map(scrub.saying),
+    ...inPlaceOfReply(exchange, scrub),
+    delivery,
     yaml: yamlOf(entry, take !== undefined && redactTake(take, scrub.redactor, dialect).changed, scrub),
   };
 }
@@ -69,4 +85,28 @@ export function recordingDetail(entry: Entry, scrub: Scrubber): RecordingDetail 
     if (!(error instanceof MockllmError)) throw error;
     return { place, facts: [], transcript: [], reply: [], yaml: '', problem: scrub.text(error.message) };
   }
+}
+
+/** The sayings of a request that no earlier exchange has shown: those after the model's last. */
+const latestOf = (request: Saying[]): Saying[] =>
+  request.slice(request.findLastIndex(({ role }) => role !== 'user') + 1);
+
+/** The words by which a search finds an exchange, each once: of its model, its tools, what is new in it, and its reply. */
+export function searchWords(entry: Entry, scrub: Scrubber): string {
+  let exchange: Exchange;
+  try {
+    exchange = wholeExchange(entry);
+  } catch (error) {
+    if (error instanceof MockllmError) return '';
+    throw error;
+  }
+  const { marker, label, when, prompt, request: { api, model, tools = [] } = {} } = exchange;
+  const { request, reply } = sayingsOfExchange(exchange);
+  const names = [marker, label, when?.model, api, model, ...tools, prompt && withoutDigests(prompt)];
+  const texts = [
+    ...names.map((name) => name && scrub.text(name)),
+    ...[...latestOf(request), ...reply].map(scrub.saying).flatMap(({ name, text }) => [name, text]),
+    ...Object.values(inPlaceOfReply(exchange, scrub)),
+  ];
+  return [...new Set(texts.join(' ').toLowerCase().split(/\s+/))].join(' ');
 }

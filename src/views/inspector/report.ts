@@ -2,6 +2,7 @@ import { MB } from '../../base/limits.js';
 import type { Summary } from '../../journal/entry.js';
 import type { Inspected } from './inspected.js';
 import { Inspection } from './inspection.js';
+import type { Resources } from './model.js';
 import { outcomeOf, type RunEnding } from './outcome.js';
 import { Packer } from './packer.js';
 import { rankOf } from './verdict.js';
@@ -9,10 +10,22 @@ import { rankOf } from './verdict.js';
 /** A report lists everything, and holds the details of as many as fit these limits. */
 const EXCHANGES = { count: 1000, characters: 8 * MB };
 const RECORDINGS = { count: 500, characters: 3 * MB };
+const SEARCH_CHARACTERS = 3 * MB;
+
+function wordsThatFit(inspection: Inspection): Resources['words'] {
+  const kept: Resources['words'] = {};
+  let room = SEARCH_CHARACTERS;
+  for (const [id, words] of inspection.searchWords()) {
+    room -= words.length;
+    if (room < 0) break;
+    kept[id] = words;
+  }
+  return kept;
+}
 
 /** A run as one self-contained HTML file. Where details must be left out, those of what went wrong are kept. */
 export function renderReport(session: Inspected, ended?: RunEnding & { summary: Summary }): string {
-  const inspection = new Inspection(session);
+  const inspection = new Inspection(session, ended?.isSaved ?? (() => true));
   const packer = new Packer();
   const run = inspection.run();
   const rows = session.journal.traces().map((trace) => inspection.row(trace));
@@ -31,6 +44,7 @@ export function renderReport(session: Inspected, ended?: RunEnding & { summary: 
   packer.add('update', { run, rows, more: false });
   packer.add('cassettes', cassettes);
   packer.add('unused', unused);
+  packer.add('words', wordsThatFit(inspection));
   if (ended) packer.add('outcome', outcomeOf(ended, ended.summary, session.journal.secrets.redactor.text));
   return packer.html;
 }

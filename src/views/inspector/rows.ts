@@ -1,9 +1,11 @@
 import { digest } from '../../base/digest.js';
+import { firstOf } from '../../base/graphemes.js';
 import type { Journal } from '../../journal/journal.js';
 import type { Trace } from '../../journal/trace.js';
 import type { Block } from '../../protocols/dialect.js';
 import { addressOf } from '../../request/call.js';
-import type { Row } from './model.js';
+import { failureOf } from './delivery.js';
+import type { Row, StreamFailure } from './model.js';
 import type { Scrubber } from './scrubber.js';
 
 function gistOf(trace: Trace, journal: Journal, scrub: Scrubber): string {
@@ -13,17 +15,27 @@ function gistOf(trace: Trace, journal: Journal, scrub: Scrubber): string {
   if (drift.length > 0) return scrub.line(drift.join('; '));
   if (!take || !dialect || state === 'started') return '';
   const { blocks = [], error = '' } = journal.replyOf(trace) ?? {};
+  if (error) return scrub.line(error, 100);
   const tools = blocks.flatMap(({ tool }) => (tool === undefined ? [] : `${tool}()`));
   if (tools.length > 0) return scrub.line(tools.join(' '));
   const field = (['text', 'refusal'] as const).find((name) => blocks.some((block) => block[name])) ?? 'reasoning';
   const joined = (some: Block[]): string => some.map((block) => (block.choice ? '' : (block[field] ?? ''))).join('');
   // A secret that the client got only part of is recognised in the whole reply.
   const whole = scrub.redactor.text(joined(journal.replyOf(trace, take.ends.length)?.blocks ?? []));
-  return scrub.line(error || (framesSent < take.ends.length ? whole.slice(0, joined(blocks).length) : whole), 100);
+  return scrub.line(framesSent < take.ends.length ? firstOf(whole, joined(blocks).length) : whole, 100);
 }
 
-/** An exchange as the list shows it. */
-export function rowOf(trace: Trace, journal: Journal, scrub: Scrubber): Row {
+function failureIn(trace: Trace, journal: Journal): StreamFailure | undefined {
+  const { take, dialect, state, entry } = trace;
+  if (state !== 'finished' || !dialect) return undefined;
+  if (take) return failureOf(take, journal.replyOf(trace));
+  // The journal has given up the reply, but its cassette still tells.
+  const end = entry?.soundDocument?.end;
+  return end === 'early' || end === 'error' ? end : undefined;
+}
+
+/** An exchange as the list shows it. `isSaved` is false where the run's recordings were thrown away. */
+export function rowOf(trace: Trace, journal: Journal, scrub: Scrubber, isSaved: boolean): Row {
   const { id, time, turn, step, prompt, thread, source, state, status, take, dialect, incoming, latency } = trace;
   const title = scrub.line(dialect ? (prompt ?? '') : `${incoming.method} ${addressOf(incoming)}`);
   const short = (text?: string): string | undefined => text && scrub.line(text);
@@ -44,6 +56,8 @@ export function rowOf(trace: Trace, journal: Journal, scrub: Scrubber): Row {
     status,
     hit: trace.entry && true,
     drifted: trace.drift.length > 0 || undefined,
+    failure: failureIn(trace, journal),
+    unsaved: (source === 'recorded' && ended && !(trace.savedIn && isSaved)) || undefined,
     latency: latency && Math.round(latency),
     usage: take && ended ? journal.replyOf(trace)?.usage : trace.usage,
   };

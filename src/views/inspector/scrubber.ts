@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { firstOf } from '../../base/graphemes.js';
 import { type Json, parseJson } from '../../base/json.js';
 import { oneLine } from '../../base/text.js';
 import { withoutCredentials } from '../../secrets/credentials.js';
@@ -29,7 +30,7 @@ export class Scrubber {
 
   readonly text = (text: string): string => {
     const clean = this.redactor.text(text);
-    return clean.length > LONGEST ? `${clean.slice(0, LONGEST)}… [${clean.length - LONGEST} more characters]` : clean;
+    return clean.length > LONGEST ? `${firstOf(clean, LONGEST)}… [${clean.length - LONGEST} more characters]` : clean;
   };
 
   /** The start of a text, on one line. */
@@ -52,11 +53,11 @@ export class Scrubber {
 
   /** A saying as the page shows it. Arguments that are JSON are indented; those of a cut stream stay as they came. */
   readonly saying = (saying: Saying): Saying => {
-    const { kind, tool, text } = saying;
-    if (kind === 'attachment') return { ...saying, text: this.line(text, 87) };
-    const json = kind === 'call' || kind === 'other' ? (parseJson(text) ?? text) : text;
+    const { kind, name, text, hosted } = saying;
+    const isData = hosted || kind === 'call' || kind === 'other' || kind === 'attachment';
+    const json = isData ? (parseJson(text) ?? text) : text;
     const clean = typeof json === 'string' ? this.text(json) : indented(this.json(json));
-    return { ...saying, tool: tool && this.text(tool), text: clean };
+    return { ...saying, name: name && this.text(name), text: clean };
   };
 
   headers(headers: IncomingHttpHeaders): [string, string][] {

@@ -4,11 +4,15 @@ import type { Row } from './model.js';
 export const VERDICTS = [
   'miss',
   'refused',
+  'unreachable',
   'dropped',
   'aborted',
-  'drift',
+  'early',
   'error',
+  'drift',
+  'unknown',
   'live',
+  'unsaved',
   'hit',
   'recorded',
   'scripted',
@@ -17,14 +21,17 @@ export const VERDICTS = [
 export type Verdict = (typeof VERDICTS)[number];
 
 /** Every word that holds for an exchange, the gravest first: a hit may also have been dropped. */
-export function verdictsOf({ source, state, hit, drifted, status = 0 }: Row): Verdict[] {
+export function verdictsOf({ source, state, hit, drifted, failure, unsaved, lost, status = 0 }: Row): Verdict[] {
+  // mockllm answers 502 itself only where it could not connect to an upstream.
+  if (source === 'refused' && status === 502) return ['unreachable'];
   if (source === 'miss' || source === 'refused') return [source];
   const verdicts: Verdict[] = [];
   if (state === 'dropped' || state === 'aborted') verdicts.push(state);
+  if (failure ?? status >= 400) verdicts.push(failure ?? 'error');
   if (drifted) verdicts.push('drift');
-  if (status >= 400) verdicts.push('error');
-  if (state === 'started' || !source) verdicts.push('live');
+  if (state === 'started' || !source) verdicts.push(lost ? 'unknown' : 'live');
   if (hit) verdicts.push('hit');
+  else if (unsaved) verdicts.push('unsaved');
   else if (source) verdicts.push(source === 'recorded' ? source : source === 'passthrough' ? 'passed' : 'scripted');
   return verdicts;
 }

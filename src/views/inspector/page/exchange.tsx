@@ -3,10 +3,14 @@ import type { Delivery, ExchangeDetail, Row, RunOverview } from '../model.js';
 import { verdictsOf } from '../verdict.js';
 import { Difference, Rebindings } from './difference.js';
 import { cost, duration, number } from './format.js';
-import { hrefOf, useLoaded } from './hooks.js';
-import { Badge, Callout, Code, Copy, Facts, Folded, Section, Tabs } from './parts.js';
+import { useLoaded } from './hooks.js';
+import { Badge, Callout, Code, Copy, Excerpt, Facts, Folded, Section, Tabs } from './parts.js';
+import { Reply } from './reply.js';
+import { hrefOf } from './route.js';
 import { endingOf, Frames, Timeline } from './timeline.js';
 import { Transcript } from './transcript.js';
+
+const isAnswered = ({ source }: Row): boolean => source !== 'miss' && source !== 'refused';
 
 function Conversation({ detail }: { detail: ExchangeDetail }): VNode {
   const { row, request, delivery, tools, rebindings } = detail;
@@ -24,13 +28,12 @@ function Conversation({ detail }: { detail: ExchangeDetail }): VNode {
         </Section>
       )}
       <Section title="Reply">
-        {delivery && <Transcript sayings={delivery.reply} most={6000} />}
-        <Callout tone="error" text={delivery?.error} />
-        {row.source === 'miss' && <p class="facts">None: the client got an error that explains the miss.</p>}
+        {delivery && isAnswered(row) && <Reply reply={delivery.reply} delivery={delivery} />}
+        {!isAnswered(row) && <p class="facts">None: the client got an error that explains why.</p>}
         {!delivery && (
           <p class="facts">{row.state === 'started' ? 'It is shown once it has ended.' : 'None was kept.'}</p>
         )}
-        {delivery && row.source !== 'miss' && (
+        {delivery && isAnswered(row) && (
           <Facts facts={[endingOf(delivery), delivery.finish && `finish: ${delivery.finish}`]} />
         )}
       </Section>
@@ -63,16 +66,15 @@ function RawResponse({ delivery }: { delivery: Delivery }): VNode {
   );
 }
 
-function Heading({ row, api, place, recording, notes }: Partial<ExchangeDetail> & { row: Row }): VNode {
+function Heading({ row, api, place, relation, recording, notes }: Partial<ExchangeDetail> & { row: Row }): VNode {
   const { usage = {} } = row;
-  const relation = row.source === 'miss' ? 'Nearest' : row.source === 'recorded' ? 'Saved in' : 'Answered by';
   return (
     <header class="heading">
       <h2>
         {verdictsOf(row).map((word) => (
           <Badge key={word} word={word} />
         ))}
-        <span class="grow">{row.title}</span>
+        <Excerpt text={row.title} />
       </h2>
       <Facts
         facts={[
@@ -107,21 +109,27 @@ function Heading({ row, api, place, recording, notes }: Partial<ExchangeDetail> 
   );
 }
 
+/** An exchange that had not ended when the server fell silent. */
+const asLost = ({ row, delivery, ...rest }: ExchangeDetail): ExchangeDetail => ({
+  ...rest,
+  row: { ...row, lost: true },
+  delivery: delivery && { ...delivery, ending: 'unknown' },
+});
+
 /** One exchange. It opens on what explains it: the difference for a miss or drift, the timeline for a cut stream. */
-export function Exchange({ row, run, tab }: { row: Row; run: RunOverview; tab?: string }): VNode | null {
+export function Exchange({ row, run, tab }: { row: Row; run: RunOverview; tab?: string }): VNode {
   // A stream that is still going is read again each second.
-  const tick = row.state === 'started' ? Math.floor(Date.now() / 1000) : run.edition;
-  const { value: detail, error } = useLoaded(`exchanges/${row.id}`, `${row.state} ${tick}`);
-  if (error) return <Heading row={row} notes={[error]} />;
-  if (!detail) return null;
+  const tick = row.state === 'started' && !row.lost ? Math.floor(Date.now() / 1000) : run.edition;
+  const { value, error } = useLoaded(`exchanges/${row.id}`, `${row.state} ${tick}`);
+  if (!value) return <Heading row={row} notes={error ? [error] : []} />;
+  const detail = row.lost && value.row.state === 'started' ? asLost(value) : value;
   const { diagnosis, delivery, request } = detail;
-  const cut = detail.row.state === 'dropped' || detail.row.state === 'aborted';
-  const answered = detail.row.source !== 'miss' && detail.row.source !== 'refused';
+  const cut = detail.row.state === 'dropped' || detail.row.state === 'aborted' || detail.row.failure === 'early';
   const panels = {
     Difference: diagnosis && <Difference diagnosis={diagnosis} detail={detail} />,
     Transcript: detail.api ? <Conversation detail={detail} /> : undefined,
     Timeline:
-      delivery && answered ? (
+      delivery && isAnswered(detail.row) ? (
         <Timeline delivery={delivery} speed={detail.row.source === 'recording' ? run.speed : 1} />
       ) : undefined,
     Request: request && <RawRequest {...request} />,

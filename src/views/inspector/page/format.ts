@@ -1,3 +1,5 @@
+import { applyEdits, format } from 'jsonc-parser';
+import { parseJson } from '../../../base/json.js';
 import { totalUsage } from '../../../journal/total-usage.js';
 import type { Usage } from '../../../protocols/dialect.js';
 import type { Row } from '../model.js';
@@ -37,3 +39,9 @@ export function searcher(search: string): (texts: (string | number | undefined)[
     return words.every((word) => all.includes(word));
   };
 }
+
+/** A text with its JSON, if that is what it is, spread over lines. Only the spacing changes. */
+export const laidOut = (text: string): string =>
+  /^[[{]/.test(text) && text.length < 20_000 && parseJson(text) !== undefined
+    ? applyEdits(text, format(text, undefined, { insertSpaces: true, tabSize: 2 }))
+    : text;

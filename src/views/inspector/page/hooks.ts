@@ -1,19 +1,24 @@
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../../base/errors.js';
 import type { Resources, Row, RunOverview } from '../model.js';
-import { isLive, load } from './source.js';
+import { isLive, load, NoAnswer } from './source.js';
 
 const POLL_MS = 500;
 /** While catching up, the server is left this long for its streams between updates. */
 const CATCH_UP_MS = 5;
 /** The most unfinished exchanges to ask about at once, since their ids go in the URL. */
 const MOST_OPEN = 500;
+/** A server that takes longer than this to answer may have been suspended. */
+const PATIENCE_MS = 2000;
 
-/** The run so far. `error` says why it has stopped being updated. */
+/** The run so far. */
 export interface Traffic {
   run?: RunOverview;
   rows: Row[];
-  error?: string;
+  /** Whether newer rows are waiting. */
+  more?: boolean;
+  /** Why it is no longer being updated. */
+  silence?: { status: string; cause: string };
 }
 
 /** Follows the run, asking only for what is new or unfinished, and only while the page is visible. */
@@ -40,20 +45,29 @@ export function useTraffic(): Traffic {
       }
       const gone = last.rows.filter(({ id }) => id < (run.oldest ?? Number.POSITIVE_INFINITY));
       for (const { id } of gone) known.delete(id);
-      last = { run, rows: changed.length + gone.length > 0 ? [...known.values()] : last.rows };
+      last = { run, more, rows: changed.length + gone.length > 0 ? [...known.values()] : last.rows };
       // Each drawing groups every row, so a page that is catching up draws only now and then.
       if (more && Date.now() - drawnAt < POLL_MS) return more;
       drawnAt = Date.now();
       setTraffic(last);
       return more;
     }
+    function fallSilent(status: string, cause: string): void {
+      const rows = last.rows.map((row) => (row.state === 'started' ? { ...row, lost: true } : row));
+      setTraffic((shown) =>
+        shown.silence?.status === status ? shown : { run: last.run, rows, silence: { status, cause } },
+      );
+    }
     async function loop(): Promise<void> {
       let more = false;
+      const cause = 'The server is not responding. It may be suspended, or held in a debugger.';
+      const watchdog = setTimeout(fallSilent, PATIENCE_MS, 'Not responding', cause);
       try {
         if (!document.hidden || !last.run) more = await poll();
       } catch (error) {
-        setTraffic({ ...last, error: messageOf(error) });
+        fallSilent('Not connected', messageOf(error));
       }
+      clearTimeout(watchdog);
       if (isLive) setTimeout(loop, more ? CATCH_UP_MS : POLL_MS);
     }
     void loop();
@@ -61,53 +75,35 @@ export function useTraffic(): Traffic {
   return traffic;
 }
 
+/** While another resource loads, the last is shown for this long, so that moving through a list does not flicker. */
+const LINGER_MS = 200;
+
 type Loaded<T> = { value?: T; error?: string };
 
-/** Loads a resource, and again when its path or `version` changes. The old value stays until the new one comes. */
-export function useLoaded<Path extends keyof Resources>(path: Path, version: string): Loaded<Resources[Path]> {
-  const [loaded, setLoaded] = useState<Loaded<Resources[Path]>>({});
+/** Loads a resource, and again when its path or `version` changes. Its value stays if the server cannot be reached. */
+export function useLoaded<Path extends keyof Resources>(
+  path: Path | undefined,
+  version: string,
+): Loaded<Resources[Path]> {
+  const [loaded, setLoaded] = useState<Loaded<Resources[Path]> & { path?: Path }>({});
   useEffect(() => {
+    if (path === undefined) return;
     let wanted = true;
+    const timer = setTimeout(() => setLoaded((last) => (last.path === path ? last : {})), LINGER_MS);
+    const failed = (error: unknown): void =>
+      setLoaded((last) =>
+        last.path === path && last.value && error instanceof NoAnswer ? last : { path, error: messageOf(error) },
+      );
     load(path).then(
-      (value) => wanted && setLoaded({ value }),
-      (error) => wanted && setLoaded({ error: messageOf(error) }),
+      (value) => wanted && setLoaded({ path, value }),
+      (error) => wanted && failed(error),
     );
     return () => {
       wanted = false;
+      clearTimeout(timer);
     };
   }, [path, version]);
   return loaded;
-}
-
-/** What is shown. It lives in the URL's fragment, so that it can be linked to. */
-export interface PageRoute {
-  view: 'traffic' | 'cassettes';
-  id?: number;
-  tab?: string;
-}
-
-/** The link to a route. */
-export const hrefOf = ({ view, id, tab }: PageRoute): string =>
-  `#/${[view, id, tab].filter((part) => part !== undefined).join('/')}`;
-
-/** Goes to a route without adding to the history. */
-export const go = (route: PageRoute): void => location.replace(hrefOf(route));
-
-/** The route that the URL names now. */
-export function currentRoute(): PageRoute {
-  const [, view, id = '', tab] = location.hash.split('/');
-  return { view: view === 'cassettes' ? view : 'traffic', id: /^\d+$/.test(id) ? Number(id) : undefined, tab };
-}
-
-/** The same, followed as it changes. */
-export function useRoute(): PageRoute {
-  const [route, setRoute] = useState(currentRoute);
-  useLayoutEffect(() => {
-    const follow = (): void => setRoute(currentRoute());
-    addEventListener('hashchange', follow);
-    return () => removeEventListener('hashchange', follow);
-  }, []);
-  return route;
 }
 
 /** Shortcuts by key, which hold anywhere but in a text field. */

@@ -1,7 +1,8 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { number } from './format.js';
-import { currentRoute, go, useKeys } from './hooks.js';
+import { useKeys } from './hooks.js';
+import { currentRoute, go, type PageRoute } from './route.js';
 
 /** A line of a list. One with an `id` can be selected; the others are headings. */
 export interface Line {
@@ -13,23 +14,34 @@ export interface Line {
 const HEIGHT = 30;
 const SPARE_LINES = 8;
 
-/** Moves the selection by some items. It starts from the URL, since keys can repeat faster than the page renders. */
-function selectAmong(lines: Line[], by: number): void {
+/**
+ * Moves the selection by some items. It starts from the URL, since keys can repeat faster than the page renders.
+ * Back returns to where the moving began, and not through every item on the way.
+ */
+function selectAmong(lines: Line[], by: number, run?: string): void {
   const ids = lines.flatMap(({ id }) => id ?? []);
   const route = currentRoute();
   const at = route.id === undefined ? -1 : ids.indexOf(route.id);
   const id = ids[Math.min(ids.length - 1, Math.max(0, at + by))];
-  if (id !== undefined) go({ ...route, id });
+  if (id !== undefined) go({ ...route, id, run }, at < 0 ? 'assign' : 'replace');
+}
+
+interface ListProps {
+  lines: Line[];
+  selected?: number;
+  label: string;
+  /** The run that the ids belong to, if they belong to one. */
+  run?: string;
 }
 
 const MOVES: Record<string, number> = { ArrowDown: 1, ArrowUp: -1, PageDown: 15, PageUp: -15, End: 1e9, Home: -1e9 };
 
 /** A list of any length, of which only the lines in view are in the document. */
-export function List({ lines, selected, label }: { lines: Line[]; selected?: number; label: string }): VNode {
+export function List({ lines, selected, label, run }: ListProps): VNode {
   const box = useRef<HTMLDivElement>(null);
   const [top, setTop] = useState(0);
   const at = selected === undefined ? -1 : lines.findIndex(({ id }) => id === selected);
-  useKeys({ j: () => selectAmong(lines, 1), k: () => selectAmong(lines, -1) });
+  useKeys({ j: () => selectAmong(lines, 1, run), k: () => selectAmong(lines, -1, run) });
   useLayoutEffect(() => {
     const { current } = box;
     if (!current) return;
@@ -53,7 +65,7 @@ export function List({ lines, selected, label }: { lines: Line[]; selected?: num
         const by = MOVES[event.key];
         if (by === undefined) return;
         event.preventDefault();
-        selectAmong(lines, by);
+        selectAmong(lines, by, run);
       }}
     >
       <div style={{ height: `${lines.length * HEIGHT}px`, paddingTop: `${first * HEIGHT}px` }}>
@@ -67,10 +79,10 @@ export function List({ lines, selected, label }: { lines: Line[]; selected?: num
             <div
               key={id}
               id={`line-${id}`}
-              class="line item"
+              class={`line ${kind}`}
               role="option"
               aria-selected={id === selected}
-              onClick={() => go({ ...currentRoute(), id })}
+              onClick={() => go({ ...currentRoute(), id, run })}
             >
               {render()}
             </div>
@@ -87,16 +99,23 @@ export interface Filter {
   words: string[];
 }
 
+/** The filter that a route holds. */
+export const filterOf = ({ search = '', only = '' }: PageRoute): Filter => ({
+  search,
+  words: only.split(',').filter(Boolean),
+});
+
+const onChange = ({ search, words }: Filter): void => go({ ...currentRoute(), search, only: words.join() }, 'replace');
+
 interface FilterProps {
   filter: Filter;
   /** How many items each word would keep. */
   counts: [word: string, count: number][];
   placeholder: string;
-  onChange(filter: Filter): void;
 }
 
 /** The search field and the filter buttons over a list. */
-export function FilterBar({ filter, counts, placeholder, onChange }: FilterProps): VNode {
+export function FilterBar({ filter, counts, placeholder }: FilterProps): VNode {
   const field = useRef<HTMLInputElement>(null);
   const { words } = filter;
   useKeys({ '/': () => field.current?.focus() });
@@ -107,6 +126,7 @@ export function FilterBar({ filter, counts, placeholder, onChange }: FilterProps
       <input
         ref={field}
         type="search"
+        dir="auto"
         aria-label="Search"
         placeholder={placeholder}
         value={filter.search}

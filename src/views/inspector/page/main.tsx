@@ -1,34 +1,45 @@
-import { render, type VNode } from 'preact';
+import { type ComponentChildren, render, type VNode } from 'preact';
 import { CassettesView } from './cassettes.js';
-import { currentRoute, go, hrefOf, useKeys, useRoute, useTraffic } from './hooks.js';
-import { isLive } from './source.js';
+import { useKeys, useTraffic } from './hooks.js';
+import { Ending } from './overview.js';
+import { ReviewView } from './review.js';
+import { go, hrefOf, overviewRoute, useRoute } from './route.js';
+import { hasRun, isLive, written } from './source.js';
+import { restoreTheme, switchTheme } from './theme.js';
 import { TrafficView } from './traffic.js';
 
-/** The page follows the system's theme until this is called. */
-function switchTheme(): void {
-  const { style } = document.documentElement;
-  const dark = style.colorScheme ? style.colorScheme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
-  style.colorScheme = dark ? 'light' : 'dark';
+const outcome = written('outcome');
+
+function TopBar({ version, children }: { version?: string; children: ComponentChildren }): VNode {
+  return (
+    <header class="top">
+      <h1 title={version && `Version ${version}`}>mockllm</h1>
+      {children}
+      <button type="button" aria-label="Switch between light and dark" title="Light or dark" onClick={switchTheme}>
+        ◐
+      </button>
+    </header>
+  );
 }
 
-function App(): VNode {
-  const { run, rows, error } = useTraffic();
+function Inspector(): VNode {
+  const { run, rows, more, silence } = useTraffic();
   const route = useRoute();
   useKeys({
     t: () => go({ view: 'traffic' }),
     c: () => go({ view: 'cassettes' }),
-    Escape: () => go({ view: currentRoute().view }),
+    Escape: () => go(overviewRoute()),
   });
   const doing = run?.mode === 'record' ? 'recording' : `replaying at speed ${run?.speed ?? 'max'}`;
-  const [tone, status] = error
-    ? ['miss', 'Not connected']
+  const failed = outcome?.passed === false;
+  const [tone, status] = silence
+    ? ['miss', silence.status]
     : isLive
       ? ['hit', `Live: ${doing}`]
-      : ['passed', `Report of a ${run?.mode} run`];
+      : [failed ? 'miss' : 'passed', `Report of a ${failed ? 'failed ' : ''}${run?.mode} run`];
   return (
     <>
-      <header class="top">
-        <h1 title={run && `Version ${run.version}`}>mockllm</h1>
+      <TopBar version={run?.version}>
         <nav>
           {(['traffic', 'cassettes'] as const).map((view) => (
             <a key={view} href={hrefOf({ view })} aria-current={view === route.view ? 'page' : undefined}>
@@ -36,17 +47,19 @@ function App(): VNode {
             </a>
           ))}
         </nav>
-        <span class={`status tone-${tone}`} role="status" title={error}>
-          {(run ?? error) && status}
+        <span class={`status tone-${tone}`} role="status">
+          {(run ?? silence) && status}
         </span>
-        <button type="button" aria-label="Switch between light and dark" title="Light or dark" onClick={switchTheme}>
-          ◐
-        </button>
-      </header>
-      <div class="split" key={run?.id}>
+      </TopBar>
+      {silence && (
+        <p class="banner tone-miss" role="alert">
+          {silence.cause} {run && 'This page shows what it last reported.'}
+        </p>
+      )}
+      <div class={route.id === undefined ? 'split' : 'split selected'} key={run?.id}>
         {run &&
           (route.view === 'traffic' ? (
-            <TrafficView run={run} rows={rows} route={route} />
+            <TrafficView run={run} rows={rows} route={route} outcome={outcome} isBehind={more} />
           ) : (
             <CassettesView run={run} route={route} />
           ))}
@@ -55,4 +68,24 @@ function App(): VNode {
   );
 }
 
-render(<App />, document.getElementById('app') as HTMLElement);
+/** A page with no run to explore: a review, or the report of a run that never started or never ended. */
+function Standalone(): VNode {
+  const review = written('review');
+  document.title = review ? 'mockllm diff' : 'mockllm report';
+  return (
+    <>
+      <TopBar>
+        <span class="grow dim">{review ? 'diff' : 'report'}</span>
+      </TopBar>
+      <main>
+        <div class="panel overview standalone">
+          {review && <ReviewView review={review} />}
+          {outcome && <Ending outcome={outcome} />}
+        </div>
+      </main>
+    </>
+  );
+}
+
+restoreTheme();
+render(hasRun ? <Inspector /> : <Standalone />, document.getElementById('app') as HTMLElement);

@@ -1,10 +1,11 @@
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
-import type { Row, RunOverview } from '../model.js';
+import type { Outcome, Row, RunOverview } from '../model.js';
 import { isTrouble, rankOf, verdictOf } from '../verdict.js';
+import { directionOf, withQuotations } from './bidi.js';
 import { cost, counted, number, totalOf } from './format.js';
-import { hrefOf } from './hooks.js';
-import { Badge, Callout, Code, Figures, Paged, Section } from './parts.js';
+import { Badge, Callout, Code, Excerpt, Figures, Paged, Section } from './parts.js';
+import { currentRoute, hrefOf } from './route.js';
 import { isLive } from './source.js';
 
 const KEYS = {
@@ -45,16 +46,43 @@ function Waiting({ run }: { run: RunOverview }): VNode {
 function headline(rows: Row[], troubled: Row[]): string {
   if (rows.length === 0) return isLive ? 'Waiting for the first request' : 'No requests';
   const all = counted(rows.length, 'request');
-  if (troubled.length === 0) return `${all}, with no miss, drift or cut stream`;
+  if (troubled.length === 0) return `${all}, and none went wrong`;
   return `${number(troubled.length)} of ${all} ${troubled.length === 1 ? 'needs' : 'need'} a look`;
 }
 
-/** What happened, at a glance: the totals, and what went wrong with the gravest first. */
-export function Overview({ run, rows }: { run: RunOverview; rows: Row[] }): VNode {
+/** How a run ended. */
+export function Ending({ outcome: { passed, headline, command, details } }: { outcome: Outcome }): VNode {
+  return (
+    <div class={`ending tone-${passed ? 'hit' : passed === false ? 'miss' : 'passed'}`}>
+      <h2>{headline}</h2>
+      {command && <p class="text mono">$ {command}</p>}
+      <Paged items={details} noun="notes" size={10}>
+        {(line) => (
+          <p key={line} class="text">
+            {line}
+          </p>
+        )}
+      </Paged>
+    </div>
+  );
+}
+
+/** Broken cassettes, and whatever else fails a run by itself. */
+export function Problems({ problems }: { problems: string[] }): VNode {
+  return (
+    <Paged items={problems} noun="problems" size={20}>
+      {(problem) => <Callout key={problem} text={problem} />}
+    </Paged>
+  );
+}
+
+/** What happened, at a glance: how the run ended, the totals, and what went wrong with the gravest first. */
+export function Overview({ run, rows, outcome }: { run: RunOverview; rows: Row[]; outcome?: Outcome }): VNode {
   const troubled = useMemo(() => rows.filter(isTrouble).sort((a, b) => rankOf(a) - rankOf(b)), [rows]);
   const total = useMemo(() => totalOf(rows), [rows]);
   return (
     <div class="panel overview">
+      {outcome && <Ending outcome={outcome} />}
       <h2>{headline(rows, troubled)}</h2>
       {run.forgotten > 0 && (
         <p class="callout tone-miss">
@@ -62,11 +90,9 @@ export function Overview({ run, rows }: { run: RunOverview; rows: Row[] }): VNod
           reset, or is full. See the log.
         </p>
       )}
-      {run.problems.map((problem) => (
-        <Callout key={problem} text={problem} />
-      ))}
+      <Problems problems={run.problems} />
       {rows.length === 0 ? (
-        <Waiting run={run} />
+        outcome?.passed !== false && <Waiting run={run} />
       ) : (
         <Figures
           figures={{
@@ -82,11 +108,15 @@ export function Overview({ run, rows }: { run: RunOverview; rows: Row[] }): VNod
         <div class="troubles">
           <Paged items={troubled} noun="requests" size={10}>
             {(row) => (
-              <a key={row.id} href={hrefOf({ view: 'traffic', id: row.id })}>
+              <a key={row.id} href={hrefOf({ ...currentRoute(), id: row.id, run: run.id })}>
                 <Badge word={verdictOf(row)} />
-                <span class="grow">{row.title}</span>
+                <Excerpt text={row.title} />
                 <span class="dim">{row.step !== undefined && `turn ${row.turn} step ${row.step}`}</span>
-                {row.gist && <span class="why dim">{row.gist}</span>}
+                {row.gist && (
+                  <span class="why dim">
+                    <bdi dir={directionOf(row.gist)}>{withQuotations(row.gist)}</bdi>
+                  </span>
+                )}
               </a>
             )}
           </Paged>

@@ -1,11 +1,46 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { firstOf } from '../../../base/graphemes.js';
+import { directed, directionOf, withQuotations } from './bidi.js';
 import { counted, number } from './format.js';
-import { currentRoute, go, useKeys } from './hooks.js';
+import { useKeys } from './hooks.js';
+import { currentRoute, go, hrefOf, overviewRoute } from './route.js';
 
 /** A word in the colour of what it stands for. */
 export function Badge({ word }: { word: string }): VNode {
   return <span class={`badge tone-${word}`}>{word}</span>;
+}
+
+/** Users' text on one line, which takes the room that is left and is cut at its own end. */
+export function Excerpt({ text, title = text }: { text: string; title?: string }): VNode {
+  return (
+    <span class="grow" dir={directionOf(text)} title={title}>
+      {withQuotations(text)}
+    </span>
+  );
+}
+
+/** What stands in for something that a link names and that is not there. */
+export function Gone({ title, why }: { title: string; why: string }): VNode {
+  return (
+    <div class="panel overview">
+      <h2>{title}</h2>
+      <p>{why}</p>
+      <a href={hrefOf(overviewRoute())}>Go to the overview</a>
+    </div>
+  );
+}
+
+/** The pane beside a list. On a narrow screen it takes the list's place while something is selected. */
+export function Pane({ children }: { children: ComponentChildren }): VNode {
+  return (
+    <main>
+      <a class="back" href={hrefOf(overviewRoute())}>
+        ← Back to the list
+      </a>
+      {children}
+    </main>
+  );
 }
 
 /** A part of a view under its heading. */
@@ -20,20 +55,19 @@ export function Section({ title, children }: { title: string; children: Componen
 
 /** A message set off in the colour of a verdict. */
 export function Callout({ tone = 'miss', text }: { tone?: string; text?: string }): VNode | null {
-  return text ? <p class={`callout tone-${tone}`}>{text}</p> : null;
+  return text ? <p class={`callout tone-${tone}`}>{directed(text)}</p> : null;
 }
 
 /** Text that is folded past a length, so that a long prompt does not bury the rest. */
 export function Folded({ text, most = 1200, mono }: { text: string; most?: number; mono?: boolean }): VNode {
   const [open, setOpen] = useState(false);
-  const start = text
-    .slice(0, most)
-    .split('\n', most / 60)
+  const start = firstOf(text, most)
+    .split('\n', Math.min(most / 60, text.length))
     .join('\n');
   const long = text.length > start.length + 100;
   return (
     <div>
-      <div class={mono ? 'text mono' : 'text'}>{long && !open ? `${start}…` : text}</div>
+      <div class={mono ? 'text mono' : 'text'}>{directed(long && !open ? `${start}…` : text)}</div>
       {long && (
         <button type="button" class="link" aria-expanded={open} onClick={() => setOpen(!open)}>
           {open ? 'Show less' : `Show all ${counted(text.length, 'character')}`}
@@ -102,13 +136,14 @@ export function Tabs({ panels, chosen }: { panels: Record<string, VNode | undefi
   const names = Object.keys(panels).filter((name) => panels[name]);
   const found = names.findIndex((name) => name.toLowerCase() === chosen);
   const at = Math.max(0, found);
-  const choose = (index: number): void => go({ ...currentRoute(), tab: names[index]?.toLowerCase() });
+  const choose = (index: number, how?: 'replace'): void =>
+    go({ ...currentRoute(), tab: names[index]?.toLowerCase() }, how);
   useKeys(Object.fromEntries(names.map((_, index) => [`${index + 1}`, () => choose(index)])));
   function move({ key }: KeyboardEvent, from: number): void {
     const by = key === 'ArrowLeft' ? -1 : key === 'ArrowRight' ? 1 : 0;
     const next = (from + by + names.length) % names.length;
     if (by === 0) return;
-    choose(next);
+    choose(next, 'replace');
     document.getElementById(`tab-${next}`)?.focus();
   }
   return (

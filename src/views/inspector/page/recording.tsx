@@ -1,21 +1,29 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { lastOf } from '../../../base/graphemes.js';
 import type { Saying } from '../../transcript.js';
 import type { Delivery, RecordingDetail } from '../model.js';
 import { duration } from './format.js';
 import { useKeys, useLoaded } from './hooks.js';
-import { Badge, Callout, Code, Copy, Facts, Section, Tabs } from './parts.js';
+import { Badge, Callout, Code, Copy, Excerpt, Facts, Section, Tabs } from './parts.js';
+import { Reply } from './reply.js';
 import { Chart, Timeline } from './timeline.js';
 import { Transcript } from './transcript.js';
 
-/** What a client had of the reply at a moment. */
-function replyAt({ frames, reply }: Delivery, now: number): Saying[] {
-  const texts = new Map<number, string>();
-  for (const { at = 0, adds = [] } of frames) {
+/** Of a longer text, playing shows the latest part. */
+const LONGEST_PLAYED = 60_000;
+
+/** What a client had of the reply at a moment. What no frame adds to appears with whatever follows it. */
+function replyAt({ frames, later, reply }: Delivery, now: number): Saying[] {
+  const texts: string[] = [];
+  for (const { at = 0, adds = [] } of [...frames, ...later]) {
     if (at > now) break;
-    for (const [index, text] of adds) texts.set(index, (texts.get(index) ?? '') + text);
+    for (const [index, text] of adds) texts[index] = (texts[index] ?? '') + text;
   }
-  return reply.flatMap((saying, index) => (texts.has(index) ? { ...saying, text: texts.get(index) ?? '' } : []));
+  return reply.slice(0, texts.length).flatMap((saying, index) => {
+    const text = texts[index] ?? (saying.hosted ? saying.text : undefined);
+    return text === undefined ? [] : { ...saying, text: lastOf(text, LONGEST_PLAYED) };
+  });
 }
 
 function Player({ delivery, reply }: { delivery: Delivery; reply: Saying[] }): VNode {
@@ -43,12 +51,18 @@ function Player({ delivery, reply }: { delivery: Delivery; reply: Saying[] }): V
         {duration(delivery.endedAt)}
       </p>
       <Chart delivery={delivery} now={now} />
-      <Transcript sayings={playing ? replyAt(delivery, now) : reply} most={60_000} />
+      {playing ? (
+        <div class="playing">
+          <Transcript sayings={replyAt(delivery, now)} most={Number.MAX_SAFE_INTEGER} />
+        </div>
+      ) : (
+        <Reply reply={reply} delivery={delivery} />
+      )}
     </>
   );
 }
 
-function Conversation({ detail: { transcript, reply, delivery } }: { detail: RecordingDetail }): VNode {
+function Conversation({ detail: { transcript, reply, delivery, error, body } }: { detail: RecordingDetail }): VNode {
   return (
     <>
       {transcript.length > 0 && (
@@ -57,8 +71,7 @@ function Conversation({ detail: { transcript, reply, delivery } }: { detail: Rec
         </Section>
       )}
       <Section title="Reply">
-        {delivery ? <Player delivery={delivery} reply={reply} /> : <Transcript sayings={reply} most={6000} />}
-        {reply.length === 0 && <p class="facts">It holds no text or tool call. The YAML shows what is sent.</p>}
+        {delivery ? <Player delivery={delivery} reply={reply} /> : <Reply reply={reply} error={error} body={body} />}
       </Section>
     </>
   );
@@ -73,9 +86,9 @@ interface RecordingProps {
 }
 
 /** One exchange of a cassette. */
-export function Recording({ id, title, unused, edition, tab }: RecordingProps): VNode | null {
+export function Recording({ id, title, unused, edition, tab }: RecordingProps): VNode {
   const { value: detail, error } = useLoaded(`recordings/${id}`, edition);
-  if (!detail) return error ? <p class="empty">{error}</p> : null;
+  if (!detail) return <p class="empty">{error}</p>;
   const { place, facts, problem, delivery, yaml } = detail;
   const panels = {
     Transcript: <Conversation detail={detail} />,
@@ -87,7 +100,7 @@ export function Recording({ id, title, unused, edition, tab }: RecordingProps): 
       <header class="heading">
         <h2>
           {unused && <Badge word="unused" />}
-          <span class="grow">{title}</span>
+          <Excerpt text={title} />
         </h2>
         <Facts facts={facts} />
         <p class="facts">

@@ -1,4 +1,6 @@
 import type { VNode } from 'preact';
+import { useMemo } from 'preact/hooks';
+import { firstOf } from '../../../base/graphemes.js';
 import type { Delivery, TimedFrame } from '../model.js';
 import { counted, duration, number } from './format.js';
 import { Figures, Folded, Paged, Section } from './parts.js';
@@ -10,35 +12,17 @@ const ENDINGS: Record<Delivery['ending'], string> = {
   aborted: 'Aborted by the client',
   early: 'Ended without its terminal event',
   error: 'Ended with an error event',
+  unknown: 'Last heard of',
 };
 
-const deltasOf = ({ frames }: Delivery): TimedFrame[] => frames.filter(({ at, adds }) => at !== undefined && adds);
+const firstTokenOf = ({ frames, later }: Delivery): number | undefined =>
+  [...frames, ...later].find(({ adds }) => adds)?.at;
 
 /** How a response ended, in a few words. */
 export function endingOf(delivery: Delivery): string {
-  const { ending, status, sent, frames, endedAt } = delivery;
-  const deltas = deltasOf(delivery).length;
-  const progress = deltas > 0 && sent <= frames.length ? counted(deltas, 'delta') : counted(sent, 'frame');
+  const { ending, status, sent, deltas, endedAt } = delivery;
+  const progress = deltas > 0 ? counted(deltas, 'delta') : counted(sent, 'frame');
   return `${ENDINGS[ending]} ${status === undefined ? 'before the headers' : `after ${progress}`}, at ${duration(endedAt)}`;
-}
-
-/** A silence before a frame, or after the last. */
-interface Stall {
-  from: number;
-  to: number;
-  before: number;
-}
-
-/** The silences after the first token that last 250 ms and five times the usual gap. */
-function stallsOf(delivery: Delivery): Stall[] {
-  const { frames, sent, endedAt } = delivery;
-  const times = [...frames.flatMap(({ at }) => at ?? []), ...(sent <= frames.length ? [endedAt] : [])];
-  const firstDelta = frames.findIndex(({ adds }) => adds);
-  const gaps = times
-    .map((to, before) => ({ from: times[before - 1] ?? 0, to, before }))
-    .slice(Math.max(0, firstDelta) + 1);
-  const usual = gaps.map(({ from, to }) => to - from).sort((a, b) => a - b)[(gaps.length >> 1) - 1] ?? 0;
-  return gaps.filter(({ from, to }) => to - from >= Math.max(250, 5 * usual));
 }
 
 const kindOf = ({ adds }: TimedFrame, { reply }: Delivery): string =>
@@ -48,30 +32,32 @@ const LANES = { reasoning: 'Reasoning', text: 'Text', refusal: 'Refusal', call: 
 
 /** The frames on a time axis, one lane for each kind. `now` draws the position of a playback. */
 export function Chart({ delivery, now }: { delivery: Delivery; now?: number }): VNode {
-  const { frames, endedAt, ending } = delivery;
+  const { endedAt, ending, stalls } = delivery;
   const percent = (ms: number): number => Math.round((1000 * ms) / Math.max(endedAt, 1)) / 10;
-  const firstToken = deltasOf(delivery)[0]?.at;
+  const firstToken = firstTokenOf(delivery);
   const mark = (ms: number, label: string, more: string): VNode => (
     <div class={`mark ${more}${percent(ms) > 70 ? ' before' : ''}`} style={{ left: `${percent(ms)}%` }}>
       <span>{label}</span>
     </div>
   );
-  const lanes = Object.entries(LANES).flatMap(([kind, name]) => {
-    const places = frames.flatMap((frame) =>
-      frame.at !== undefined && kindOf(frame, delivery) === kind ? percent(frame.at) : [],
-    );
-    return places.length > 0 ? { kind, name, path: [...new Set(places)].map((x) => `M${x} 0v1`).join('') } : [];
-  });
+  const lanes = useMemo(
+    () =>
+      Object.entries(LANES).flatMap(([kind, name]) => {
+        const places = [...delivery.frames, ...delivery.later].flatMap((frame) =>
+          frame.at !== undefined && kindOf(frame, delivery) === kind ? percent(frame.at) : [],
+        );
+        return places.length > 0 ? { kind, name, path: [...new Set(places)].map((x) => `M${x} 0v1`).join('') } : [];
+      }),
+    [delivery],
+  );
   return (
     <div class="chart" role="img" aria-label={`Timeline. ${endingOf(delivery)}`}>
       <div class="plot">
-        {stallsOf(delivery)
-          .slice(0, 50)
-          .map(({ from, to }) => (
-            <div key={from} class="stall" style={{ left: `${percent(from)}%`, width: `${percent(to - from)}%` }}>
-              {percent(to - from) > 14 && <span>stall {duration(to - from)}</span>}
-            </div>
-          ))}
+        {stalls.slice(-50).map(({ from, to }) => (
+          <div key={from} class="stall" style={{ left: `${percent(from)}%`, width: `${percent(to - from)}%` }}>
+            {percent(to - from) > 14 && <span>stall {duration(to - from)}</span>}
+          </div>
+        ))}
         {lanes.map(({ kind, name, path }) => (
           <div key={kind} class={`lane is-${kind}`}>
             <span>{name}</span>
@@ -91,7 +77,7 @@ export function Chart({ delivery, now }: { delivery: Delivery; now?: number }): 
 /** The frames in order, as what each adds to the reply or, with `raw`, as they were sent. */
 export function Frames({ delivery, raw }: { delivery: Delivery; raw?: boolean }): VNode {
   const { frames, sent, total, ending } = delivery;
-  const stalls = new Map(stallsOf(delivery).map(({ before, from, to }) => [before, to - from]));
+  const stalls = new Map(delivery.stalls.map(({ before, from, to }) => [before, to - from]));
   const stall = (index: number): VNode | false =>
     stalls.has(index) && <div class="event tone-drift">Stalled for {duration(stalls.get(index) ?? 0)}</div>;
   return (
@@ -106,7 +92,7 @@ export function Frames({ delivery, raw }: { delivery: Delivery; raw?: boolean })
               {raw ? (
                 <Folded text={frame.raw.trimEnd()} mono />
               ) : (
-                <span class="grow mono">{frame.adds?.map(([, text]) => text).join('') ?? frame.raw.slice(0, 200)}</span>
+                <span class="grow mono">{frame.adds?.map(([, text]) => text).join('') ?? firstOf(frame.raw, 200)}</span>
               )}
             </div>
           </div>
@@ -124,15 +110,15 @@ export function Frames({ delivery, raw }: { delivery: Delivery; raw?: boolean })
 
 /** When each frame was sent, where the stream stalled, and how it ended. */
 export function Timeline({ delivery, speed }: { delivery: Delivery; speed: number | null }): VNode {
-  const deltas = deltasOf(delivery);
-  const stalls = stallsOf(delivery).map(({ from, to }) => to - from);
+  const firstToken = firstTokenOf(delivery);
+  const stalls = delivery.stalls.map(({ from, to }) => to - from);
   const { sent, total, ending, endedAt } = delivery;
   return (
     <>
       <Figures
         figures={{
-          'First token': deltas[0] && duration(deltas[0].at ?? 0),
-          Deltas: deltas.length,
+          'First token': firstToken === undefined ? undefined : duration(firstToken),
+          Deltas: delivery.deltas,
           'Frames sent': total > sent ? `${number(sent)} of ${number(total)}` : number(sent),
           'Longest stall': stalls.length > 0 ? duration(Math.max(...stalls)) : undefined,
           [ENDINGS[ending]]: duration(endedAt),

@@ -1,14 +1,15 @@
 import type { VNode } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo } from 'preact/hooks';
 import { groupBy } from '../../../base/lists.js';
-import type { Row, RunOverview } from '../model.js';
+import type { Outcome, Row, RunOverview } from '../model.js';
 import { isTrouble, VERDICTS, verdictOf, verdictsOf } from '../verdict.js';
 import { Exchange } from './exchange.js';
 import { counted, duration, searcher, totalOf, usageText } from './format.js';
-import { currentRoute, go, type PageRoute, useKeys } from './hooks.js';
-import { type Filter, FilterBar, type Line, List } from './list.js';
+import { useKeys } from './hooks.js';
+import { type Filter, FilterBar, filterOf, type Line, List } from './list.js';
 import { Overview } from './overview.js';
-import { Badge } from './parts.js';
+import { Badge, Excerpt, Gone, Pane } from './parts.js';
+import { currentRoute, go, type PageRoute } from './route.js';
 
 const stepLine = (row: Row): Line => ({
   kind: 'item',
@@ -17,8 +18,8 @@ const stepLine = (row: Row): Line => ({
     <>
       <Badge word={verdictOf(row)} />
       <span class="dim">{row.step === undefined ? row.status : `step ${row.step}`}</span>
-      <span class="grow">{row.gist}</span>
-      <span class="dim">{usageText(row.usage && { ...row.usage, cost: undefined })}</span>
+      <Excerpt text={row.gist} />
+      <span class="dim usage">{usageText(row.usage && { ...row.usage, cost: undefined })}</span>
       <span class="dim time">{row.latency !== undefined && duration(row.latency)}</span>
     </>
   ),
@@ -29,10 +30,8 @@ const turnLine = (steps: Row[]): Line => ({
   render: () => (
     <>
       {steps[0]?.turn !== undefined && <span class="dim">Turn {steps[0].turn}</span>}
-      <span class="grow" title={steps[0]?.title}>
-        {steps[0]?.title}
-      </span>
-      <span class="dim">{usageText(steps.length > 1 ? totalOf(steps) : { cost: steps[0]?.usage?.cost })}</span>
+      <Excerpt text={steps[0]?.title ?? ''} />
+      <span class="dim usage">{usageText(steps.length > 1 ? totalOf(steps) : { cost: steps[0]?.usage?.cost })}</span>
     </>
   ),
 });
@@ -41,7 +40,7 @@ const cassetteLine = (name: string, rows: Row[]): Line => ({
   kind: 'cassette',
   render: () => (
     <>
-      <span class="grow">{name || 'No cassette'}</span>
+      <Excerpt text={name || 'No cassette'} />
       <span class="dim">{[counted(rows.length, 'request'), usageText(totalOf(rows))].filter(Boolean).join(' · ')}</span>
     </>
   ),
@@ -67,37 +66,60 @@ function linesOf(rows: Row[], { search, words }: Filter): Line[] {
   ]);
 }
 
+/** Why a link names no request of this run. */
+function whyGone({ id = 0, run: linked }: PageRoute, run: RunOverview): string {
+  if (linked !== undefined && linked !== run.id)
+    return 'The link is to a request of another run. The server has been restarted since, or this is another report.';
+  return id > 0 && id < (run.oldest ?? 0)
+    ? `Request ${id} is no longer in the journal, which was reset or is full.`
+    : 'This run has no request with that number.';
+}
+
+interface TrafficProps {
+  run: RunOverview;
+  rows: Row[];
+  route: PageRoute;
+  outcome?: Outcome;
+  /** Whether more rows are on their way. */
+  isBehind?: boolean;
+}
+
 /** The run's requests, beside the selected one or the overview. */
-export function TrafficView({ run, rows, route }: { run: RunOverview; rows: Row[]; route: PageRoute }): VNode {
-  const [filter, setFilter] = useState<Filter>({ search: '', words: [] });
+export function TrafficView({ run, rows, route, outcome, isBehind }: TrafficProps): VNode {
+  const filter = useMemo(() => filterOf(route), [route.search, route.only]);
   const lines = useMemo(() => linesOf(rows, filter), [rows, filter]);
   const counts = useMemo(() => {
     const all = groupBy(rows.flatMap(verdictsOf), String);
     return VERDICTS.map((word): [string, number] => [word, all.get(word)?.length ?? 0]);
   }, [rows]);
-  const selected = rows.find(({ id }) => id === route.id);
+  const selected = (route.run ?? run.id) === run.id ? rows.find(({ id }) => id === route.id) : undefined;
+  useLayoutEffect(() => {
+    // A link that names no run means this one from now on.
+    if (selected && !route.run) go({ ...route, run: run.id }, 'replace');
+  });
   useKeys({
     n() {
       const troubled = rows.filter(isTrouble);
       const next = troubled.find(({ id }) => id > (currentRoute().id ?? 0)) ?? troubled[0];
-      if (next) go({ view: 'traffic', id: next.id });
+      if (next) go({ ...currentRoute(), id: next.id, tab: undefined, run: run.id });
     },
   });
   return (
     <>
       <aside>
-        <FilterBar
-          filter={filter}
-          counts={counts}
-          placeholder="Search prompts, replies, cassettes, models"
-          onChange={setFilter}
-        />
+        <FilterBar filter={filter} counts={counts} placeholder="Search prompts, replies, cassettes, models" />
         {lines.length === 0 && <p class="empty">{rows.length > 0 ? 'No request matches.' : 'No requests.'}</p>}
-        <List lines={lines} selected={route.id} label="Requests" />
+        <List lines={lines} selected={selected?.id} label="Requests" run={run.id} />
       </aside>
-      <main>
-        {selected ? <Exchange row={selected} run={run} tab={route.tab} /> : <Overview run={run} rows={rows} />}
-      </main>
+      <Pane>
+        {selected ? (
+          <Exchange row={selected} run={run} tab={route.tab} />
+        ) : route.id === undefined ? (
+          <Overview run={run} rows={rows} outcome={outcome} />
+        ) : (
+          !isBehind && <Gone title="That request is not here" why={whyGone(route, run)} />
+        )}
+      </Pane>
     </>
   );
 }
