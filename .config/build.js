@@ -1,5 +1,5 @@
 // Builds dist/. What start-up needs is bundled, since resolving many small modules is most of a cold start.
-import { readFileSync, rmSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 import { buildCli } from './build-cli.js';
 import { buildInspector } from './build-inspector.js';
@@ -32,6 +32,10 @@ const results = await Promise.all([
       demo: 'src/demo/main.ts',
       vitest: 'src/plugins/vitest.ts',
       playwright: 'src/plugins/playwright.ts',
+      'playwright-reporter': 'src/plugins/playwright-reporter.ts',
+      jest: 'src/plugins/jest.ts',
+      'node-test': 'src/plugins/node-test.ts',
+      'node-test-awaited': 'src/plugins/node-test-awaited.ts',
       'saving-thread': 'src/record/worker.ts',
     },
     format: 'esm',
@@ -47,14 +51,17 @@ const results = await Promise.all([
     entryPoints: {
       'request-shapes': 'src/protocols/request-shapes/index.ts',
       certificates: 'src/transport/certificates.ts',
+      'blocking-thread': 'src/plugins/blocking-thread.ts',
       preload: 'src/transport/preload.ts',
     },
     format: 'cjs',
+    define: { 'import.meta.url': '__filename' },
     outExtension: { '.js': '.cjs' },
     minify: true,
   }),
 ]);
 
+cpSync('src/plugins/mockllm.py', 'dist/python/mockllm.py');
 writeNotices(results.flatMap((result) => Object.keys(result?.metafile.inputs ?? {})));
 
 if (!process.argv.includes('--no-types')) buildTypes(manifest);

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { MockllmError } from '../base/errors.js';
 import { InvalidValue, validate } from '../base/validate.js';
-import { type Config, configSchema, loadConfig } from '../server/config.js';
+import { type Config, configSchema, layered, loadConfig } from '../server/config.js';
 
 /** An option that may be given several times. */
 export function repeated(flags: string, description: string): Option {
@@ -65,20 +65,6 @@ export function withRecordingFlags(command: Command): Command {
   ]);
 }
 
-/** Lists that flags add to. Any other flag replaces the config's value. */
-const ADDED = [
-  'allow',
-  'intercept',
-  'mask',
-  'redact',
-  'context',
-  'model',
-  'blind',
-  'rejectKey',
-  'cors',
-  'passthrough',
-] as const;
-
 /** The flags given that are also config keys, checked; and the config with those flags laid over it. */
 export function optionsOf(command: Command, paths: string[] = []): { flags: Config; config: Config; merged: Config } {
   const given = Object.entries(command.opts()).filter(
@@ -94,16 +80,5 @@ export function optionsOf(command: Command, paths: string[] = []): { flags: Conf
     );
   }
   const config = loadConfig(command.opts().config);
-  const added = ADDED.filter((key) => flags[key] && config[key]).map((key) => [key, [config[key], flags[key]].flat()]);
-  return {
-    flags,
-    config,
-    merged: {
-      cassettes: ['cassettes'],
-      ...config,
-      ...flags,
-      ...Object.fromEntries(added),
-      var: { ...config.var, ...flags.var },
-    },
-  };
+  return { flags, config, merged: layered({ cassettes: ['cassettes'] }, config, flags) };
 }

@@ -1,94 +1,117 @@
-import { constants } from 'node:os';
-import { isatty } from 'node:tty';
+import { createRequire } from 'node:module';
 import type { Command } from 'commander';
-import spawn from 'cross-spawn';
-import { messageOf } from '../base/errors.js';
 import { describeSummary } from '../journal/describe.js';
 import { verdictOf } from '../journal/verdict.js';
-import { modeOf, serverOptions } from '../server/config.js';
+import { layered, modeOf, serverOptions } from '../server/config.js';
 import { baseUrlsAndKeys } from '../server/environment.js';
 import { startSession } from '../server/start.js';
+import { findTestCassettes, sourcesOfFiles } from '../suite/discovery.js';
+import { openHost } from '../suite/host.js';
+import type { Roster } from '../suite/roster.js';
+import { Suite } from '../suite/suite.js';
 import { announce } from '../transport/announce.js';
-import { filterIn, parseShard, shardIn, tooFewUsed } from '../upkeep/coverage.js';
+import { filterIn, OVERRIDE_HINT, parseShard, type Shard, shardIn } from '../upkeep/coverage.js';
+import { loadTestCassettes, testsReportOf } from '../upkeep/test-cassettes.js';
+import { execute } from './execute.js';
 import { optionsOf } from './flags.js';
-import { logExchanges, say } from './log.js';
+import { logExchanges } from './log.js';
+import { planPruning } from './pruning.js';
 import { startReports } from './reports.js';
 import { rerun } from './rerun.js';
 
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
-
-/** How long a command has to end by itself on a signal that it may already have had from the terminal. */
-const CLEAN_UP_MS = 1500;
-
 const NO_REQUESTS = [
   'there are cassettes, but the command made no request, so nothing was checked.',
-  'Either it ran no test that calls a model, or its tests have servers of their own from a plugin,',
+  'Either it ran no test that calls a model,',
   'or its client went past mockllm: it may run in a container or in a server that was started earlier,',
   'have a cleaned environment, or call a host that needs --intercept. See docs/interception.md',
 ].join('\n');
 
-/** Runs a command on this terminal, passing signals on. Its code is what a shell would report. */
-function execute(
-  [file = '', ...args]: string[],
-  env: NodeJS.ProcessEnv,
-): Promise<{ code: number; whole: boolean; error?: string }> {
-  const child = spawn(file, args, { stdio: 'inherit', env });
-  // A terminal sends Ctrl-C to the command too, and test runners take a second one as an order to skip their clean-up.
-  const fromKeyboard = [0, 1, 2].some((descriptor) => isatty(descriptor)) ? ['SIGINT', 'SIGQUIT'] : [];
-  let interrupted = false;
-  for (const signal of SIGNALS) {
-    process.on(signal, () => {
-      interrupted = true;
-      setTimeout(() => child.kill(signal), fromKeyboard.includes(signal) ? CLEAN_UP_MS : 0).unref();
-    });
-  }
-  return new Promise((resolve) => {
-    child.on('error', (error: NodeJS.ErrnoException) => {
-      const absent = error.code === 'ENOENT';
-      const cause = `cannot run ${file}: ${absent ? 'command not found' : messageOf(error)}`;
-      say(cause);
-      resolve({ code: absent ? 127 : 126, whole: false, error: cause });
-    });
-    child.on('exit', (code, signal) =>
-      resolve({ code: signal ? 128 + constants.signals[signal] : (code ?? 1), whole: code === 0 && !interrupted }),
-    );
-  });
+const NO_PLUGIN =
+  'tests have cassettes of their own in __cassettes__, but no plugin took part; pytest needs -p mockllm. See docs/testing.md';
+
+/** The shard that a run is, and why it seems to have left tests out: by its own words, or by what its runners said. */
+function coverageOf(words: string[], roster: Roster): { shard?: Shard; filter?: string } {
+  const commands = [words, ...roster.commands];
+  const told = roster.filter && `${roster.filter}; ${OVERRIDE_HINT}`;
+  return { shard: commands.map(shardIn).find(Boolean), filter: commands.map(filterIn).find(Boolean) ?? told };
 }
 
 /** Serves for one command. Gives the command's exit code, or 1 if it passed although a request failed. */
 export async function run(command: Command, words: string[]): Promise<number> {
   const { flags, config, merged } = optionsOf(command);
-  const given = command.opts<{ shard?: string; unfiltered?: boolean }>();
-  const options = { ...merged, ...modeOf(flags, config), watch: false };
-  const shard = given.shard === undefined ? shardIn(words) : parseShard(given.shard);
-  const filter = given.unfiltered ? undefined : filterIn(words);
-  const { mock, session, interception } = await startSession(serverOptions(options), {
+  const given = command.opts<{ shard?: string; unfiltered?: boolean; config?: string }>();
+  const mode = modeOf(flags, config);
+  const options = { ...merged, ...mode, watch: false };
+  const givenShard = given.shard === undefined ? undefined : parseShard(given.shard);
+  const testCassettes = findTestCassettes('.');
+  const suite = new Suite();
+  const harness = {
     staged: true,
     tunnels: true,
+    // A suite may have only its tests' own cassettes, or only scripts.
+    optionalCassettes: !flags.cassettes && (!config.cassettes || testCassettes.length > 0),
+    otherSources: sourcesOfFiles(testCassettes),
+    createAuthority: suite.authority,
     commandFor: rerun(command, words, Boolean(options.upstream?.length)),
-  });
+  };
+  const server = await startSession(serverOptions(options), harness, (own) => suite.handlers(() => own));
+  const { mock, session, interception } = server;
+  const { roster } = suite;
+  suite.run = { server, mode, config, flags: given.config ? layered(config, flags) : flags };
   const writeReports = await startReports(options.report, mock, session);
   const flush = logExchanges(mock, options.quiet);
-  const env = { ...process.env, ...baseUrlsAndKeys(session, mock.url), ...interception?.trust, ...interception?.proxy };
+  const host = await openHost(suite, process.env);
+  const needsRoster = options.prune || options.report !== undefined || options.strict;
+  const env = {
+    ...(needsRoster && { PW_TEST_REPORTER: createRequire(import.meta.url).resolve('#playwright-reporter') }),
+    ...process.env,
+    ...baseUrlsAndKeys(session, mock.url),
+    ...interception?.trust,
+    ...interception?.proxy,
+    ...host.variables,
+  };
   const withdraw = announce(process.pid, mock.url);
-  const { code, whole, error } = await execute(words, env);
+  const execution = await execute(words, env);
   withdraw();
+  const leftOpen = await host.close();
+  for (const failure of leftOpen.failures) session.journal.problem(failure);
 
+  const { code, whole } = execution;
+  const coverage = coverageOf(words, roster);
+  const [shard, filter] = [givenShard ?? coverage.shard, given.unfiltered ? undefined : coverage.filter];
   const partial =
     shard && shard.total > 1 ? 'it is one shard of several; give `mockllm prune` the report of each' : filter;
-  const isSilent = Object.keys(mock.summary().counts).length === 0 && session.store.set.entries.length > 0;
-  if (isSilent && whole && !partial) session.journal.problem(NO_REQUESTS);
-  const used = session.store.set.entries.length - session.store.unused().length + (mock.summary().counts.recorded ?? 0);
-  const doubt = partial ?? (given.unfiltered ? undefined : tooFewUsed(used, session.store.unused().length));
-  const summary = await mock.close({ passed: whole, prune: options.prune && !doubt });
-  if (options.prune && doubt)
-    summary.notes.push(session.journal.secrets.redactor.text(`nothing was pruned, since ${doubt}`));
-  const { failures, sound } = verdictOf(summary, { strict: options.strict, passed: whole, partial: Boolean(partial) });
+  const isSilent = Object.keys(roster.addedTo(mock.summary()).counts).length === 0;
+  if (isSilent && whole && !partial && session.store.set.entries.length > 0) session.journal.problem(NO_REQUESTS);
+  const pruning = options.prune && !partial ? planPruning(server, roster, given.unfiltered) : undefined;
+  // A test that passed may need what was recorded outside it, such as a backend's calls as it started.
+  const passed = whole || (options.record === true && roster.unused.size > 0);
+  const own = await mock.close({ passed, prune: whole && pruning !== undefined && !pruning.doubt });
+  const circumstances = { strict: options.strict, passed: whole, partial: Boolean(partial) };
+  const pruned = verdictOf(own, circumstances).sound ? await pruning?.pruneTests() : undefined;
+  own.problems.push(...(pruned?.problems ?? []));
+  const { failures, sound } = verdictOf(own, circumstances);
+
+  const doubt = options.prune ? (partial ?? pruning?.doubt) : undefined;
+  const notes = [
+    ...leftOpen.notes,
+    ...(pruned?.notes ?? []),
+    ...(doubt
+      ? [`nothing was pruned${partial || !roster.hasTests ? '' : ' from the shared cassettes'}, since ${doubt}`]
+      : []),
+    ...(own.misses.length > 0 && testCassettes.length > 0 && !roster.hasTests ? [NO_PLUGIN] : []),
+  ];
+  const summary = roster.addedTo({
+    ...own,
+    notes: [...own.notes, ...notes.map(session.journal.secrets.redactor.text)],
+  });
   flush();
   process.stderr.write(`${describeSummary(partial ? { ...summary, unused: [] } : summary, options.strict)}\n`);
+  const tests = options.report && roster.hasTests ? testsReportOf(roster, loadTestCassettes()) : undefined;
+  const isKept = verdictOf(own, { strict: options.strict, passed }).sound;
   await writeReports(
-    { summary, passed: sound, shard, filter },
-    { failures, command: { words, code, whole, error }, isSaved: () => sound },
+    { summary, passed: sound, shard, filter, tests },
+    { failures, command: { words, ...execution }, isSaved: (trace) => roster.isSaved(trace) ?? isKept },
   );
   return code || (failures.length > 0 ? 1 : 0);
 }

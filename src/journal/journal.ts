@@ -1,10 +1,7 @@
-import { replyIn, usageIn } from '../answer/reply-in.js';
 import { isTarget, type Target } from '../answer/scripts.js';
 import { isObject, type Json } from '../base/json.js';
-import { MB } from '../base/limits.js';
 import { groupBy } from '../base/lists.js';
 import type { Entry } from '../cassette/entry.js';
-import type { Usage } from '../protocols/dialect.js';
 import type { ReplyReading } from '../protocols/reading.js';
 import { shapeWarningsOf } from '../protocols/shape-warnings.js';
 import type { Incoming } from '../request/call.js';
@@ -15,13 +12,8 @@ import type { Take } from '../wire/take.js';
 import type { JournalEntry, Source, Summary, TurnTotals } from './entry.js';
 import { Tally } from './tally.js';
 import { totalUsage } from './total-usage.js';
-import { costApart, Trace, type TraceOwner } from './trace.js';
-
-/** The journal keeps this many of the latest exchanges. */
-const MOST_ENTRIES = 10_000;
-
-/** Beyond this many bytes of requests and replies, the oldest entries lose their bodies, and keep their outline. */
-const MOST_BYTES = 64 * MB;
+import { costApart, type Trace, type TraceOwner } from './trace.js';
+import { TraceStore } from './trace-store.js';
 
 /** Finds the rare body that must be parsed to learn its credentials. */
 const MAY_HOLD_CREDENTIAL = new RegExp(`${MAY_NAME_SECRET.source}|(?:headers|auth|authentication)":`, 'i');
@@ -32,71 +24,44 @@ export interface JournalFilter extends Target {
   after?: number;
 }
 
-/** The exchanges of a run, in bounded memory. */
+/** The exchanges of a run, or of one test in it. */
 export class Journal implements TraceOwner {
   readonly secrets: SecretPolicy;
   readonly tally = new Tally();
   readonly #checksShapes: boolean;
   readonly #listeners = new Set<(trace: Trace) => void>();
-  /** A ring: the trace with id n is at n modulo its length. */
-  #traces: (Trace | undefined)[] = [];
-  #lastId = 0;
-  /** Traces up to this id have had their bodies evicted. */
-  #evictedTo = 0;
+  readonly #store: TraceStore;
+  readonly #outer?: Journal;
+  /** In a test's journal, which of the run's traces are its own, and the id before the first of them. */
+  #own?: { traces: WeakSet<Trace>; after: number };
   /** The bodies of traces up to this id have been searched for credentials. */
   #searchedTo = 0;
-  #bytes = 0;
-  /** Many traces can share one cached take. Its bytes are counted once, and its reply is parsed once. */
-  readonly #takes = new Map<Take, { holders: number; reply?: ReplyReading; usage?: Usage }>();
 
-  constructor(secrets: SecretPolicy, checksShapes: boolean) {
+  /** A test's journal keeps its traces in the run's, the `outer` one, and sees only its own. Each has its own tally. */
+  constructor(secrets: SecretPolicy, checksShapes: boolean, outer?: Journal) {
     this.secrets = secrets;
     this.#checksShapes = checksShapes;
+    this.#outer = outer;
+    this.#store = outer ? outer.#store : new TraceStore();
+    this.clear();
   }
 
   /** Starts the trace of a request, before anything is decided about it. */
   open(incoming: Incoming): Trace {
     this.secrets.learn(credentialsOf(incoming.headers, incoming.query));
-    const trace = new Trace(++this.#lastId, incoming, this);
-    this.#bytes += incoming.bytes.length;
-    while (this.#evictedTo < trace.id - 1 && (this.#bytes > MOST_BYTES || this.#evictedTo < trace.id - MOST_ENTRIES))
-      this.#evictBodies(this.get(++this.#evictedTo, trace.id - 1), trace.id);
-    this.#traces[trace.id % MOST_ENTRIES] = trace;
+    const trace = this.#store.open(incoming, this);
+    this.#own?.traces.add(trace);
     return trace;
   }
 
   /** Gives a trace the take that it is sent. */
   attach(trace: Trace, take: Take): void {
-    trace.take = take;
-    if (trace.evicted) return;
-    const shared = this.#takes.get(take) ?? { holders: 0 };
-    if (shared.holders++ === 0) this.#bytes += take.body.length;
-    this.#takes.set(take, shared);
+    this.#store.attach(trace, take);
   }
 
-  /** Frees a trace's request and reply. If it stays in the journal, its token usage is kept. */
-  #evictBodies(trace: Trace | undefined, newest: number): void {
-    if (!trace) return;
-    const { take, incoming, dialect, framesSent } = trace;
-    trace.evicted = true;
-    this.#bytes -= incoming.bytes.length;
-    if (trace.state !== 'started') incoming.bytes = Buffer.alloc(0);
-    const shared = take && this.#takes.get(take);
-    if (!shared) return;
-    if (--shared.holders === 0 && this.#takes.delete(take)) this.#bytes -= take.body.length;
-    if (trace.state === 'started' || trace.id <= newest - MOST_ENTRIES) return;
-    const isWhole = framesSent >= take.ends.length;
-    if (isWhole && !('usage' in shared)) shared.usage = usageIn(take, dialect);
-    trace.usage = isWhole ? shared.usage : usageIn(take, dialect, framesSent);
-    trace.take = undefined;
-  }
-
-  /** What a trace's reply says in its first frames: by default, those that were sent. A whole reply is parsed once. */
-  replyOf({ take, dialect, framesSent }: Trace, frames = framesSent): ReplyReading | undefined {
-    const shared = take && frames >= take.ends.length ? this.#takes.get(take) : undefined;
-    const reply = shared?.reply ?? (take && replyIn(take, dialect, frames));
-    if (shared) shared.reply = reply;
-    return reply;
+  /** What a trace's reply says in its first frames: by default, those that were sent. */
+  replyOf(trace: Trace, frames?: number): ReplyReading | undefined {
+    return this.#store.replyOf(trace, frames);
   }
 
   /** Notes what answers an exchange, and tells whoever waits for it to start. */
@@ -129,6 +94,7 @@ export class Journal implements TraceOwner {
   /** Tells listeners that a trace has started or ended. */
   changed(trace: Trace): void {
     for (const listener of this.#listeners) listener(trace);
+    this.#outer?.changed(trace);
   }
 
   /** Calls a listener when each trace starts and when it ends. Returns the function that unsubscribes. */
@@ -137,18 +103,18 @@ export class Journal implements TraceOwner {
     return () => this.#listeners.delete(listener);
   }
 
-  get(id: number, lastId = this.#lastId): Trace | undefined {
-    const trace = id <= lastId ? this.#traces[id % MOST_ENTRIES] : undefined;
-    return trace?.id === id ? trace : undefined;
+  get(id: number): Trace | undefined {
+    const trace = this.#store.get(id);
+    return trace && this.#owns(trace) ? trace : undefined;
   }
 
   traces({ after = 0, ...target }: JournalFilter = {}): Trace[] {
-    const found: Trace[] = [];
-    for (let id = Math.max(after, this.#lastId - MOST_ENTRIES) + 1; id <= this.#lastId; id++) {
-      const trace = this.get(id);
-      if (trace && isTarget(target, trace)) found.push(trace);
-    }
-    return found;
+    const isWanted = (trace: Trace): boolean => this.#owns(trace) && isTarget(target, trace);
+    return this.#store.after(Math.max(after, this.#own?.after ?? 0), isWanted);
+  }
+
+  #owns(trace: Trace): boolean {
+    return this.#own?.traces.has(trace) ?? true;
   }
 
   /** Learns the credentials deep in the requests so far. That is too slow to do for each as it arrives. */
@@ -159,7 +125,7 @@ export class Journal implements TraceOwner {
       if (!trace.dialect) this.secrets.learnSettings(json);
       this.secrets.learnContent(json);
     }
-    this.#searchedTo = this.#lastId;
+    this.#searchedTo = this.#store.lastId;
   }
 
   entry(trace: Trace): JournalEntry {
@@ -183,10 +149,7 @@ export class Journal implements TraceOwner {
   }
 
   clear(): void {
-    for (const trace of this.traces()) trace.evicted = true;
-    this.#traces = [];
-    this.#takes.clear();
-    this.#evictedTo = this.#lastId;
-    this.#bytes = 0;
+    if (this.#outer) this.#own = { traces: new WeakSet(), after: this.#store.lastId };
+    else this.#store.clear();
   }
 }

@@ -5,8 +5,17 @@ import type { Cassette } from '../cassette/cassette.js';
 import type { Entry } from '../cassette/entry.js';
 import { resolveConflicts } from '../cassette/merge.js';
 import { formerFileName, tagFor, tagIn } from '../cassette/names.js';
+import type { Source } from '../protocols/environment.js';
 import { RecordingIndex } from './recording-index.js';
 import type { StoredRequests } from './stored-request.js';
+
+/** Each place that some recordings were made from. */
+export function sourcesIn(entries: Entry[]): Source[] {
+  const sources = new Map(entries.map(({ source }) => [`${source.origin} ${source.upstream}`, source]));
+  return [...sources.values()].flatMap(({ origin = '', upstream }) =>
+    URL.canParse(origin) ? { origin, upstream } : [],
+  );
+}
 
 /** The cassettes that a server has loaded. It does not change while serving; watching makes a new one. */
 export class CassetteSet {
@@ -19,8 +28,13 @@ export class CassetteSet {
   readonly #indexes = new Map<Cassette[], RecordingIndex>();
   readonly #none: Cassette[] = [];
   #recording = false;
+  readonly #elsewhere?: (name: string) => Cassette[];
+  /** What `elsewhere` has given, by name. Their entries are not among `entries`. */
+  readonly #borrowed = new Map<string, Cassette[]>();
 
-  constructor(cassettes: Cassette[], stored: StoredRequests) {
+  /** `elsewhere` gives the cassettes for a name that none of these has. */
+  constructor(cassettes: Cassette[], stored: StoredRequests, elsewhere?: (name: string) => Cassette[]) {
+    this.#elsewhere = elsewhere;
     this.cassettes = cassettes.filter(({ absent }) => !absent);
     this.entries = cassettes.flatMap((cassette) => cassette.entries);
     this.#stored = stored;
@@ -55,8 +69,13 @@ export class CassetteSet {
       (this.#byTag.size > 0 ? this.#byTag.get(tagFor(name)) : undefined) ??
       this.#byName.get(name) ??
       this.#byComposedName().get(this.#recording ? name : formerFileName(name)) ??
-      this.#none
+      this.#borrow(name)
     );
+  }
+
+  #borrow(name: string): Cassette[] {
+    if (this.#elsewhere && !this.#borrowed.has(name)) this.#borrowed.set(name, this.#elsewhere(name));
+    return this.#borrowed.get(name) ?? this.#none;
   }
 
   /** The entries of the cassette with a name, or with no name those of all. */
@@ -73,16 +92,11 @@ export class CassetteSet {
 
   /** Why some cassettes cannot be served. */
   get problems(): string[] {
-    return this.cassettes.flatMap(({ problem }) => problem ?? []);
+    return [this.cassettes, ...this.#borrowed.values()].flat().flatMap(({ problem }) => problem ?? []);
   }
 
   /** Each place that a recording was made from. */
-  readonly sources = lazy(() => {
-    const sources = new Map(this.entries.map(({ source }) => [`${source.origin} ${source.upstream}`, source]));
-    return [...sources.values()].flatMap(({ origin = '', upstream }) =>
-      URL.canParse(origin) ? { origin, upstream } : [],
-    );
-  });
+  readonly sources = lazy(() => sourcesIn(this.entries));
 
   /** The models that recordings name. */
   readonly models = lazy(() =>

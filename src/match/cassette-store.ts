@@ -1,7 +1,9 @@
 import { basename, dirname } from 'node:path';
 import { count } from '../base/text.js';
+import type { Cassette } from '../cassette/cassette.js';
 import type { Entry } from '../cassette/entry.js';
-import { findCassettes, loadCassettes } from '../cassette/load.js';
+import { type CassetteFile, findCassettes, loadCassettes } from '../cassette/load.js';
+import { FileNames, tagFor, tagIn } from '../cassette/names.js';
 import type { Call } from '../request/call.js';
 import { parseMoment } from '../request/clock.js';
 import type { LiveRequest } from '../request/live-request.js';
@@ -23,6 +25,8 @@ export interface StoreOptions {
   missing?: boolean;
   accept?: boolean;
   learn?: boolean;
+  /** Set for a test, whose one file answers unless a request names a cassette in these paths. */
+  sharedCassettes?: string[];
 }
 
 /** A server's cassettes as they are now, and what its run has used of them. */
@@ -31,7 +35,7 @@ export class CassetteStore {
   readonly paths: string[];
   /** Where new cassettes go. */
   readonly folder: string;
-  /** The cassette of requests that name none, when recording into a single file. */
+  /** The cassette of requests that name none, for a test or when recording into a single file. */
   readonly soleCassette?: string;
   readonly stored: StoredRequests;
   readonly chains = new Chains();
@@ -50,18 +54,30 @@ export class CassetteStore {
   readonly #recordsAll: boolean;
 
   /** `optional` lets a path be absent, as a test's own cassette may be. */
-  constructor({ cassettes = [], record, missing, accept, learn }: StoreOptions, rules: MatchRules, optional = false) {
+  constructor(options: StoreOptions, rules: MatchRules, optional = false) {
+    const { cassettes = [], record, missing, accept, learn, sharedCassettes: shared } = options;
     const [first = 'cassettes'] = cassettes;
-    const isFile = record && /\.ya?ml$/i.test(first);
+    const isFile = (record || shared) && /\.ya?ml$/i.test(first);
     this.rules = rules;
     this.paths = cassettes;
-    this.folder = isFile ? dirname(first) : first;
+    this.folder = isFile && record ? dirname(first) : first;
     this.soleCassette = isFile ? basename(first).replace(/\.ya?ml$/i, '') : undefined;
     this.stored = new StoredRequests(rules);
-    this.set = new CassetteSet(loadCassettes(findCassettes(cassettes, record || optional)), this.stored);
+    const elsewhere = shared && ((name: string) => this.#namedIn(shared, name));
+    this.set = new CassetteSet(loadCassettes(findCassettes(cassettes, record || optional)), this.stored, elsewhere);
     this.settling = accept ? 'accept' : learn ? 'learn' : undefined;
     this.#records = Boolean(record);
     this.#recordsAll = Boolean(record && !missing);
+  }
+
+  /** The cassettes that a name selects in some paths, or else the one that recording would make there. */
+  #namedIn(paths: string[], name: string): Cassette[] {
+    const isNamed = (file: CassetteFile): boolean => file.name === name || tagIn(file.name) === tagFor(name);
+    const found = findCassettes(paths, true).filter(isNamed);
+    if (found.length > 0) return loadCassettes(found);
+    const [first = ''] = paths;
+    const names = new FileNames(/\.ya?ml$/i.test(first) ? dirname(first) : first);
+    return loadCassettes([{ ...names.fileFor(name, this.rules.secrets.redactor.text(name)), absent: true }]);
   }
 
   /** Works out where a call stands in its conversation, which may go on from a stored reply. */

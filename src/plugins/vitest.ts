@@ -1,35 +1,86 @@
-import { test as base, type RunnerTask, type TestAPI } from 'vitest';
-import { commandToRun, type MockFixtures, restoreKeys } from './fixtures.js';
-import { startTestMock } from './test-mock.js';
+import { readFileSync } from 'node:fs';
+import * as vitest from 'vitest';
+import { numbering, type TestPlace } from '../suite/cassette-path.js';
+import { testContext } from './connections.js';
+import { commandToRun, type MockFixtures } from './fixtures.js';
+import { sharedProcess } from './test-process.js';
 
 export { describe, expect } from 'vitest';
 export type { MockFixtures };
 
-const titlesOf = (task: RunnerTask): string[] => [...(task.suite ? titlesOf(task.suite) : []), task.name];
+type Task = vitest.RunnerTask;
 
-const testsIn = (task: RunnerTask): RunnerTask[] => (task.type === 'suite' ? task.tasks.flatMap(testsIn) : [task]);
+const { config, filepath } = Reflect.get(globalThis, '__vitest_worker__') as vitest.WorkerGlobalState;
 
-/** Which of the tests with the same titles a test is. Filtered tests are still in the tree, so they count. */
-function nthOf(test: RunnerTask): number {
-  // Some file systems ignore case.
-  const keyOf = (task: RunnerTask): string => JSON.stringify(titlesOf(task)).toLowerCase();
-  const alike = testsIn(test.file).filter(({ name }) => name.toLowerCase() === test.name.toLowerCase());
-  return alike.filter((other) => keyOf(other) === keyOf(test)).indexOf(test) + 1;
+/** Without isolation this module is loaded once for several test files. */
+const ownFile = config.isolate === false ? undefined : filepath;
+const commandFor = (file: string): string => commandToRun('npx vitest run', file);
+
+const worker = await sharedProcess({
+  file: ownFile,
+  project: config.name,
+  command: ownFile && commandFor(ownFile),
+});
+worker.point();
+
+const titlesOf = (task: Task): string[] => [...(task.suite ? titlesOf(task.suite) : []), task.name];
+
+const testsIn = (task: Task): Task[] => (task.type === 'suite' ? task.tasks.flatMap(testsIn) : [task]);
+
+const isConcurrent = (task?: Task): boolean => task !== undefined && (task.concurrent || isConcurrent(task.suite));
+
+const places = new WeakMap<Task, TestPlace>();
+
+/** Filtered and skipped tests are still in the tree, so they count. */
+function placeOf(test: Task): TestPlace {
+  if (!places.has(test)) {
+    const next = numbering({ file: test.file.filepath, project: test.file.projectName });
+    for (const one of testsIn(test.file)) places.set(one, next(titlesOf(one)));
+  }
+  return places.get(test) as TestPlace;
 }
 
-const isConcurrent = (task?: RunnerTask): boolean =>
-  task !== undefined && (task.concurrent || isConcurrent(task.suite));
+/** Vitest marks the tests that `.only` leaves out as skipped, so the file's text tells the two apart. */
+function filterOf(file: vitest.RunnerTestFile): string | undefined {
+  if (config.testNamePattern) return 'Vitest had a pattern of test names';
+  const hasSkipped = testsIn(file).some(({ mode }) => mode === 'skip');
+  const hasOnly = hasSkipped && /^[^/\n]*(\.only\b|\bonly: *true)/m.test(readFileSync(file.filepath, 'utf8'));
+  return hasOnly ? `${file.name} has .only` : undefined;
+}
 
-/** Vitest's `test`, with a server and a cassette for each test. */
-export const test: TestAPI<MockFixtures> = base.extend<MockFixtures>({
+/** The file whose tests have begun. */
+let current: vitest.RunnerTestFile | undefined;
+
+async function endFile(): Promise<void> {
+  const file = current;
+  current = undefined;
+  if (file) await worker.declare({ tests: testsIn(file).map(placeOf), filter: filterOf(file) });
+  await worker.settle();
+}
+
+const names = new WeakMap<Task, string>();
+
+if (ownFile) {
+  vitest.afterAll(endFile);
+  // Vitest has had this hook since 4.1, and runs it once the test's automatic fixtures have begun.
+  vitest.aroundEach?.((runTest, { task }) => {
+    const name = isConcurrent(task) ? names.get(task) : undefined;
+    return name === undefined ? runTest() : testContext.run(name, runTest);
+  });
+}
+
+/** Vitest's `test`, with a cassette for each test. */
+export const test: vitest.TestAPI<MockFixtures> = vitest.test.extend<MockFixtures & { mockllmFile?: undefined }>({
   mockOptions: {},
+  // biome-ignore lint/correctness/noEmptyPattern: Vitest reads a fixture's needs from this pattern
+  ...(!ownFile && { mockllmFile: [({}, use) => use(undefined).then(endFile), { auto: true, scope: 'file' }] }),
   mock: [
     async ({ task, mockOptions, onTestFinished }, use) => {
-      restoreKeys();
-      const { filepath: file, projectName: project } = task.file;
-      const place = { file, project, titles: titlesOf(task), nth: nthOf(task), concurrent: isConcurrent(task) };
-      const command = commandToRun('vitest run', file);
-      const { mock, finish } = await startTestMock({ ...place, command }, mockOptions);
+      current = task.file;
+      const place = placeOf(task);
+      const info = { ...place, concurrent: isConcurrent(task), options: mockOptions, command: commandFor(place.file) };
+      const { name, mock, finish } = await worker.begin(info);
+      names.set(task, name);
       // Only now, after hooks and other fixtures have ended, is it known whether the test passed.
       onTestFinished(() => finish(task.result?.state === 'pass' && !task.fails));
       await use(mock);
@@ -39,4 +90,4 @@ export const test: TestAPI<MockFixtures> = base.extend<MockFixtures>({
 });
 
 /** The same as `test`. */
-export const it: TestAPI<MockFixtures> = test;
+export const it: vitest.TestAPI<MockFixtures> = test;

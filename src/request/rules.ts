@@ -37,6 +37,8 @@ export interface RuleOptions {
   results?: MatchRules['results'];
   upstream?: string[];
   token?: string;
+  /** A policy to share, in place of a new one. */
+  secrets?: SecretPolicy;
 }
 
 /** Tags in which agents wrap what they add to the user's messages. */
@@ -57,7 +59,8 @@ export function matchRules(options: RuleOptions = {}): MatchRules {
     redact,
     allow: options.allow ?? [],
     results: options.results ?? 'text',
-    secrets: new SecretPolicy(redact, [token, ...inUpstreams, ...credentialsInEnvironment(process.env)]),
+    secrets:
+      options.secrets ?? new SecretPolicy(redact, [token, ...inUpstreams, ...credentialsInEnvironment(process.env)]),
     vars: { home: homedir(), project: process.cwd(), ...(!isTempRoot(tmpdir()) && { tmp: tmpdir() }), ...options.var },
   };
 }

@@ -98,11 +98,40 @@ export function loadConfig(named?: string): Config {
   return config;
 }
 
+/** The config nearest above a folder, or else the working folder's. */
+export function configAbove(folder: string): Config {
+  const [file, parent] = [join(folder, CONFIG_FILE), dirname(folder)];
+  return existsSync(file) ? loadConfig(file) : parent === folder ? loadConfig() : configAbove(parent);
+}
+
+/** Lists that a later layer of options adds to. Any other value of its own replaces the earlier one. */
+const ADDED = [
+  'allow',
+  'intercept',
+  'mask',
+  'redact',
+  'context',
+  'model',
+  'blind',
+  'rejectKey',
+  'cors',
+  'passthrough',
+] as const;
+
+/** Options laid over each other, such as flags over a config. */
+export function layered(...layers: Config[]): Config {
+  const lists = ADDED.map((key) => {
+    const all = layers.flatMap((layer): unknown => layer[key] ?? []);
+    return all.length > 0 ? { [key]: [...new Map(all.map((one) => [`${one}`, one])).values()] } : {};
+  });
+  return Object.assign({}, ...layers, ...lists, { var: Object.assign({}, ...layers.map((layer) => layer.var)) });
+}
+
 /** What `MOCKLLM_MODE` may be. */
 const MODES = ['replay', 'record', 'missing', 'accept', 'learn'];
 
 /** The options that say what a run may do to its cassettes. */
-type Mode = Pick<MockOptions, 'record' | 'missing' | 'accept' | 'learn' | 'upstream'>;
+export type Mode = Pick<MockOptions, 'record' | 'missing' | 'accept' | 'learn' | 'upstream'>;
 
 /**
  * Whether `run` and the plugins change cassettes, and where they record from. Flags stand; else `MOCKLLM_MODE` and

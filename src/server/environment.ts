@@ -1,11 +1,13 @@
 import { createRequire } from 'node:module';
 import { isIP } from 'node:net';
+import { lazy } from '../base/lazy.js';
 import { isLoopback } from '../base/loopback.js';
 import {
   baseUrlChanges,
   type Changes,
   dummyCredentials,
   neededEndpoint,
+  type Source,
   URL_VARIABLES,
   urlIn,
 } from '../protocols/environment.js';
@@ -17,17 +19,22 @@ import type { Session } from './session.js';
 
 // The variables that lead a command's clients to a server.
 
+/** As much of a session as decides which hosts it intercepts. */
+type Intercepting = Pick<Session, 'settings' | 'env'> & Partial<Pick<Session, 'store'>>;
+
+const sourcesOf = ({ settings, store }: Intercepting): Source[] => [
+  ...(settings.otherSources ?? []),
+  ...(store?.set.sources() ?? []),
+];
+
 /**
  * The hosts that a server intercepts besides the providers': those of `--intercept` and of its cassettes, and the
  * gateways that the user has named. A gateway on this machine is reached by a base URL, and its port is not kept for it.
  */
-export function interceptedHosts({
-  settings,
-  store,
-  env,
-}: Pick<Session, 'settings' | 'env'> & Partial<Pick<Session, 'store'>>): HostList {
+export function interceptedHosts(session: Intercepting): HostList {
+  const { settings, env } = session;
   const { intercept, upstream: upstreams = [] } = settings;
-  const recorded = (store?.set.sources() ?? []).map(({ origin, upstream }) => ({
+  const recorded = sourcesOf(session).map(({ origin, upstream }) => ({
     url: new URL(origin),
     isGateway: upstream !== undefined,
   }));
@@ -43,11 +50,13 @@ export function interceptedHosts({
 }
 
 /** The base URLs, and unless the server records, dummy keys. */
-export function baseUrlsAndKeys({ settings: { record, upstream }, store, env }: Session, url: string): Changes {
+export function baseUrlsAndKeys(session: Session, url: string): Changes {
+  const { settings, env } = session;
+  const { record, upstream } = settings;
   // Without an upstream for it, a request goes where its variable led before.
   const baseUrls = baseUrlChanges(url, env, ({ provider }) => record === true && (!upstream?.length || !provider));
   if (record) return baseUrls;
-  return { ...baseUrls, ...neededEndpoint(url, store.set.sources()), ...dummyCredentials(env, store.set.sources()) };
+  return { ...baseUrls, ...neededEndpoint(url, sourcesOf(session)), ...dummyCredentials(env, sourcesOf(session)) };
 }
 
 /** What makes a command's clients use a server for the hosts that it intercepts. */
@@ -86,13 +95,15 @@ function proxyVariables(url: string, direct: string[], { settings, env }: Sessio
   };
 }
 
+const preloadFile = lazy(() => createRequire(import.meta.url).resolve('#preload'));
+
 /** The variables that load a redirection into Node programs, after those of any runs around this one. */
 function preloadVariables(
   redirection: Redirection,
   { NODE_OPTIONS: options = '', MOCKLLM_REDIRECT: outer }: NodeJS.ProcessEnv,
 ): Changes {
   // Node reads a backslash in NODE_OPTIONS as an escape.
-  const preload = `--require ${JSON.stringify(createRequire(import.meta.url).resolve('#preload'))}`;
+  const preload = `--require ${JSON.stringify(preloadFile())}`;
   return {
     NODE_OPTIONS: options.includes(preload) ? options : `${preload} ${options}`.trim(),
     MOCKLLM_REDIRECT: JSON.stringify([...JSON.parse(outer || '[]'), redirection]),

@@ -7,6 +7,7 @@ import { Journal } from '../journal/journal.js';
 import { Waits } from '../journal/waits.js';
 import { CassetteStore } from '../match/cassette-store.js';
 import type { CommandFor } from '../match/commands.js';
+import type { Source } from '../protocols/environment.js';
 import type { Recorder } from '../record/recorder.js';
 import type { Settler } from '../record/settler.js';
 import { matchRules } from '../request/rules.js';
@@ -31,6 +32,12 @@ export interface Harness {
   createAuthority?: InterceptorOptions['createAuthority'];
   /** The user's environment, where `process.env` has been changed. */
   env?: NodeJS.ProcessEnv;
+  /** For a test: where the cassettes that a request may name are. */
+  sharedCassettes?: string[];
+  /** Where the recordings of the suite's other cassettes came from. Their hosts are intercepted, and get dummy keys. */
+  otherSources?: Source[];
+  /** The journal of the run that a test is part of. They then have one secret policy. */
+  outerJournal?: Journal;
 }
 
 /** The parts of one server, in the order in which a request meets them. Each owns its own state. */
@@ -46,6 +53,8 @@ export interface Session {
   gates: Gates;
   player: Player;
   waits: Waits;
+  /** Each ends a WebSocket that is still open, as if its client had left. */
+  sockets: Set<() => void>;
   recorder?: Recorder;
   settler?: Settler;
   /** It is loaded when it is first needed. */
@@ -71,8 +80,10 @@ async function withRecorder(session: Session): Promise<Session> {
 export async function openSession(settings: Settings & Harness): Promise<Session> {
   if ([settings.record || settings.missing, settings.accept, settings.learn].filter(Boolean).length > 1)
     throw new MockllmError('give only one of --accept, --learn, and --record or --missing');
-  const store = new CassetteStore(settings, matchRules(settings), settings.optionalCassettes);
-  const journal = new Journal(store.rules.secrets, settings.conformance !== false);
+  const { outerJournal } = settings;
+  const rules = matchRules({ ...settings, secrets: outerJournal?.secrets });
+  const store = new CassetteStore(settings, rules, settings.optionalCassettes);
+  const journal = new Journal(rules.secrets, settings.conformance !== false, outerJournal);
   const waits = new Waits(journal);
   const env = withoutProxyAt(settings.port, settings.env ?? process.env);
   const { token, offline, tunnels, record, createAuthority } = settings;
@@ -98,6 +109,7 @@ export async function openSession(settings: Settings & Harness): Promise<Session
     gates: new Gates(waits.withTimeout),
     player: new Player(settings),
     waits,
+    sockets: new Set(),
   };
   if (store.settling) return { ...session, settler: new (await import('../record/settler.js')).Settler(store) };
   return settings.record ? withRecorder(session) : session;

@@ -12,14 +12,7 @@ import {
   NameConstraints,
 } from '@peculiar/asn1-x509';
 import * as x509 from '@peculiar/x509';
-
-/** A certificate authority that lives for one run. Its key cannot be exported. */
-export interface Authority {
-  /** Its certificate, as PEM. */
-  certificate: string;
-  /** A server's key and certificate for some names or addresses, as PEM. */
-  issue(names: string[]): Promise<{ key: string; cert: string }>;
-}
+import type { Authority } from './decrypter.js';
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const DAY = 86_400_000;

@@ -2,13 +2,22 @@ import { isIP, type Socket } from 'node:net';
 import type { SecureContext, Server, TLSSocket } from 'node:tls';
 import { lazy } from '../base/lazy.js';
 import { lazyRequire } from '../base/lazy-require.js';
-import type { Authority } from './certificates.js';
+
+/** A certificate authority that lives for one run. Its key cannot be exported. */
+export interface Authority {
+  /** Its certificate, as PEM. */
+  certificate: string;
+  /** A server's key and certificate for some names or addresses, as PEM. */
+  issue(names: string[]): Promise<{ key: string; cert: string }>;
+}
 
 const tls = lazyRequire<typeof import('node:tls')>('node:tls');
-const certificates = lazyRequire<typeof import('./certificates.js')>('#certificates');
+const certificates = lazyRequire<{ createAuthority: typeof createAuthority }>('#certificates');
 
 /** Makes an authority for some names. */
-export const createAuthority = (names: string[]): Promise<Authority> => certificates().createAuthority(names);
+export function createAuthority(names: string[]): Promise<Authority> {
+  return certificates().createAuthority(names);
+}
 
 /** The alerts by which a client says that it does not trust a certificate. */
 const DISTRUST = /alert (unknown ca|decrypt error|\w+ certificate|certificate \w+)/;
@@ -26,7 +35,8 @@ export interface DecrypterOptions {
 export class Decrypter {
   readonly authority: () => Promise<Authority>;
   readonly #options: DecrypterOptions;
-  readonly #servers = new Map<string | undefined, Promise<Server>>();
+  /** By the listener that they hand connections to, and then by host. */
+  readonly #servers = new WeakMap<object, Map<string | undefined, Promise<Server>>>();
   readonly #contexts = new Map<string, Promise<SecureContext>>();
 
   constructor(options: DecrypterOptions) {
@@ -44,8 +54,9 @@ export class Decrypter {
    * one it is for the name in the client's greeting, which is absent where the client has only an address.
    */
   async decrypt(socket: Socket, host: string | undefined, serve: (socket: Socket) => void): Promise<void> {
-    const starting = this.#servers.get(host) ?? this.#serverFor(host, serve);
-    this.#servers.set(host, starting);
+    const servers = this.#servers.get(serve) ?? new Map<string | undefined, Promise<Server>>();
+    const starting = servers.get(host) ?? this.#serverFor(host, serve);
+    this.#servers.set(serve, servers.set(host, starting));
     const server = await starting;
     if (!socket.destroyed) server.emit('connection', socket);
   }

@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { withoutName } from './naming.js';
 import { basicAuthorization } from './proxies.js';
 
 /** Headers that belong to one connection or to mockllm, and are not passed on. */
@@ -12,6 +13,8 @@ export function forwardedHeaders(headers: IncomingHttpHeaders, upstream: URL): R
   const forwarded = Object.fromEntries(endToEnd(headers).map(([name, value]) => [name, `${value}`]));
   if (forwarded['accept-encoding'])
     forwarded['accept-encoding'] = forwarded['accept-encoding'].match(/gzip|deflate|br/g)?.join(', ') ?? 'identity';
+  if (forwarded.baggage) forwarded.baggage = withoutName(forwarded.baggage);
+  if (forwarded.baggage === '') delete forwarded.baggage;
   const authorization = basicAuthorization(upstream);
   return authorization ? { ...forwarded, authorization } : forwarded;
 }

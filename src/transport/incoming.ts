@@ -3,6 +3,7 @@ import { Refusal } from '../base/errors.js';
 import { LIMITS, MB } from '../base/limits.js';
 import { checkName } from '../cassette/load.js';
 import type { Incoming } from '../request/call.js';
+import { nameIn, TEST_PREFIX } from './naming.js';
 
 const EMPTY = Buffer.alloc(0);
 
@@ -53,12 +54,14 @@ const PREFIX = /^(?:\/(?:@|%40)([^/]*))?(?:\/(?:~|%7[Ee])([A-Z_]+)(?=\/|$))?/;
 /** Moves a base URL's prefix out of the path, makes a doubled `/v1` single, and notes which cassette is asked for. */
 export function selectCassette(incoming: Incoming, otherwise: string | undefined): void {
   const { path, intercepted, headers } = incoming;
-  const header = headers['x-mockllm-cassette'];
+  const given = nameIn(headers);
+  // A test's name has already chosen the session that answers.
+  const header = given?.startsWith(TEST_PREFIX) ? undefined : given;
   const [prefix, name, variable] = (!intercepted && path[1] !== 'v' && PREFIX.exec(path)) || [];
   if (prefix) Object.assign(incoming, { prefix, variable, path: path.slice(prefix.length) || '/' });
   if (!intercepted && incoming.path.startsWith('/v1/v1/')) incoming.path = incoming.path.slice('/v1'.length);
   const named = name === undefined ? header : decodeName(name);
-  incoming.cassette = named === undefined ? otherwise : checkName(String(named));
+  incoming.cassette = named === undefined ? otherwise : checkName(named);
 }
 
 /** How long a client may go on sending a body that has been refused. It must finish to read the answer. */

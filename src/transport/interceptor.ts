@@ -7,8 +7,7 @@ import { lazy } from '../base/lazy.js';
 import { isLoopback } from '../base/loopback.js';
 import { oneLine } from '../base/text.js';
 import { authorityOf } from '../protocols/hosts.js';
-import type { Authority } from './certificates.js';
-import { Decrypter } from './decrypter.js';
+import { type Authority, Decrypter } from './decrypter.js';
 import type { HostList } from './host-list.js';
 import { isWebSocket } from './incoming.js';
 import { ESTABLISHED, hostOf, REPORT_HEADER } from './proxies.js';
@@ -79,6 +78,7 @@ export class Interceptor {
   readonly #lastAims = new WeakMap<Socket, { host: string; aim: URL }>();
   readonly #warned = new Set<string>();
   #decrypter?: Decrypter;
+  #byBaseUrl?: WeakSet<IncomingMessage>;
 
   constructor(options: InterceptorOptions) {
     this.#options = options;
@@ -170,11 +170,17 @@ export class Interceptor {
     return true;
   }
 
+  /** Has a request count as one that came by a base URL, however it reached this server. */
+  takeAsByBaseUrl(request: IncomingMessage): void {
+    this.#byBaseUrl = (this.#byBaseUrl ?? new WeakSet<IncomingMessage>()).add(request);
+  }
+
   /**
    * The host at which a request was aimed, unless it was aimed at this server. A request in absolute form names it. So
    * does the `Host` of one that was decrypted, or that a Node program on this machine was made to send here.
    */
   aimOf(request: IncomingMessage): URL | undefined {
+    if (this.#byBaseUrl?.has(request)) return undefined;
     const { url = '/', headers, socket } = request;
     const host = `${headers.host ?? headers[':authority']}`;
     if (isDecrypted(request)) return this.#decryptedAim(socket, host);

@@ -18,12 +18,19 @@ const HANDSHAKE = 0x16;
 
 const PORT_IN_USE = 'the port is in use; stop what has it, or pass --port 0 for a free one';
 
-/** Takes over a request for a WebSocket, or gives false to have it handled as an ordinary request. */
-export type UpgradeListener = (request: IncomingMessage, socket: Socket, head: Buffer) => Promise<boolean>;
+/** What answers on a port. */
+export interface Handlers {
+  request: RequestListener;
+  /** Takes over a request for a WebSocket, or gives false to have it handled as an ordinary request. */
+  upgrade(request: IncomingMessage, socket: Socket, head: Buffer): Promise<boolean>;
+  interceptor(): Interceptor;
+}
 
 /** A port that is being listened on. */
 export interface Listener {
   port: number;
+  /** Lets the process end although the port and its connections are open. */
+  unref(): void;
   /** Stops listening and closes every connection. */
   close(): Promise<void>;
 }
@@ -35,19 +42,14 @@ function withoutUpgrade({ method, url, rawHeaders }: IncomingMessage, head: Buff
 }
 
 /** Serves HTTP/1.1 and HTTP/2 on one port, to clients that call it and to those that use it as a proxy. */
-export async function listen(
-  host: string,
-  port: number,
-  onRequest: RequestListener,
-  interceptor: Interceptor,
-  onUpgrade: UpgradeListener,
-): Promise<Listener> {
+export async function listen(host: string, port: number, handlers: Handlers): Promise<Listener> {
+  const { request: onRequest, upgrade, interceptor } = handlers;
   // An idle connection is the client's to close: closing it here could race with its next request.
   const http1 = createHttpServer({ keepAliveTimeout: 0, maxHeaderSize: 256 * 1024 }, onRequest);
   const http2Server = lazy(() => http2().createServer({ maxSessionMemory: 1000 }, onRequest as never));
   http1.on('upgrade', async (request, socket: Socket, head) => {
-    if (interceptor.passesUpgrade(request, socket, head)) return;
-    if (isWebSocket(request) && (await onUpgrade(request, socket, head))) return;
+    if (interceptor().passesUpgrade(request, socket, head)) return;
+    if (isWebSocket(request) && (await upgrade(request, socket, head))) return;
     socket.unshift(withoutUpgrade(request, head));
     http1.emit('connection', socket);
   });
@@ -58,17 +60,21 @@ export async function listen(
       socket.pause().unshift(first);
       const mayDecrypt = aimedAt !== undefined || isLoopback(socket.remoteAddress);
       if (first[0] === HANDSHAKE && mayDecrypt)
-        interceptor.decrypter.decrypt(socket, aimedAt, serve).catch(() => socket.destroy());
+        interceptor()
+          .decrypter.decrypt(socket, aimedAt, serve)
+          .catch(() => socket.destroy());
       else if (first.toString('latin1', 0, PREFACE.length) === PREFACE) http2Server().emit('connection', socket);
       else http1.emit('connection', socket.resume());
     });
   }
   http1.on('connect', (request, socket: Socket, head) => {
     socket.unshift(head);
-    interceptor.connect(request, socket, (aimedAt) => serve(socket, aimedAt));
+    interceptor().connect(request, socket, (aimedAt) => serve(socket, aimedAt));
   });
   const sockets = new Set<Socket>();
+  let isUnrefed = false;
   const server = createServer({ noDelay: true }, (socket) => {
+    if (isUnrefed) socket.unref();
     sockets.add(socket.once('close', () => sockets.delete(socket)));
     serve(socket);
   });
@@ -78,7 +84,12 @@ export async function listen(
   });
   return {
     port: (server.address() as AddressInfo).port,
+    unref() {
+      isUnrefed = true;
+      server.unref();
+    },
     async close() {
+      server.ref();
       const closed = [...sockets].map((socket) => new Promise((resolve) => socket.once('close', resolve).destroy()));
       await Promise.all([new Promise((resolve) => server.close(resolve)), ...closed]);
     },

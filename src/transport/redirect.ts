@@ -65,6 +65,8 @@ export class Redirector {
   /** Where each socket's program means it to lead: where it connected, or what it asked of a proxy there. */
   readonly #aims = new WeakMap<object, Place>();
   #current: Partial<Redirection> & { pattern?: RegExp; certificate?: string } = {};
+  /** The current one as JSON, to tell when it changes. */
+  #redirection?: string;
 
   constructor() {
     const redirector = this;
@@ -89,14 +91,25 @@ export class Redirector {
     hideBaseUrlFromAzure();
   }
 
-  /** Changes where connections go, and closes those that went to the former server. */
-  set(redirection: Redirection | undefined): void {
-    for (const socket of this.#sockets) socket.destroy();
+  /** Changes where connections go. Those that lead to another server, or to hosts that it does not take, are closed. */
+  set(redirection: Redirection | undefined): this {
     this.#reports.clear();
+    const before = this.#redirection;
+    this.#redirection = JSON.stringify(redirection);
+    if (this.#redirection === before) return this;
+    for (const socket of this.#sockets) socket.destroy();
     // A program may outlive the run, and with it the file.
     const file = redirection?.server?.authority;
     const certificate = file && existsSync(file) ? readFileSync(file, 'utf8') : undefined;
     this.#current = { ...redirection, pattern: redirection && new RegExp(redirection.hosts), certificate };
+    return this;
+  }
+
+  /** Whether a call to a URL reaches the server: it is to the server itself, or to an intercepted host. */
+  leadsToServer(url: URL): boolean {
+    const place = { host: hostOf(url), port: portOf(url) };
+    const { server } = this.#current;
+    return this.#intercepts(place) || (server !== undefined && authorityOf(server) === authorityOf(place));
   }
 
   #intercepts(place: Place): boolean {

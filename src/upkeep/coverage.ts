@@ -12,7 +12,8 @@ export interface Shard {
   total: number;
 }
 
-const OVERRIDE_HINT = 'if every test did run, pass --unfiltered';
+/** What ends each reason to think that tests were left out. */
+export const OVERRIDE_HINT = 'if every test did run, pass --unfiltered';
 
 /** The options by which Vitest, Jest, Playwright, Mocha, node:test, pytest, RSpec and Go select tests. */
 const FILTER_FLAG =

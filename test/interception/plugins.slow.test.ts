@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { suite } from '../plugins/runner.js';
@@ -35,10 +36,10 @@ const source = (runner) => `
 
 const STRAYS = `
   import { expect, test } from 'mockllm/vitest';
-  const call = (url) => fetch(url).then(() => 'escaped', ({ cause }) => cause.message);
+  const call = (url) => fetch(url).then((response) => response.text());
   const outside = await Promise.all(['http://model.test:8080/x', 'http://azure.test:8080/x'].map(call));
-  test('outside', () => expect(outside.join('\\n')).toMatch(/^mockllm.*\\nmockllm/));
-  test.concurrent('concurrent', async () => expect(await call('http://model.test:8080/x')).toContain('mock.url'));`;
+  test('outside', () => expect(outside.join('\\n')).toMatch(/no recording.*\\n.*no recording/));
+  test.concurrent('concurrent', () => call('http://model.test:8080/y'));`;
 
 const CONFIG = 'intercept: [model.test=http://model.test:8080, api.openai.com=http://openai.test:8080]';
 const ENV = { AZURE_OPENAI_ENDPOINT: 'http://azure.test:8080', AZURE_OPENAI_API_KEY: 'z', NO_COLOR: '1' };
@@ -47,10 +48,11 @@ async function project(runner, text) {
   const network = await namespace(['model.test', 'azure.test', 'openai.test']);
   const cwd = suite({ 'a.test.mjs': text, 'mockllm.yaml': CONFIG });
   const [script, ...words] = RUNNERS[runner];
-  const run = async (env) => {
+  const run = async (env, expected = 0) => {
     const command = ['node', join(ROOT, 'node_modules', script), ...words];
     const { code, stdout, stderr } = await network.run(command, { cwd, env: { ...ENV, ...env } });
-    expect(code, stdout + stderr).toBe(0);
+    expect(code, stdout + stderr).toBe(expected);
+    return stdout + stderr;
   };
   return { ...(await standIn(network)), cwd, run };
 }
@@ -64,9 +66,23 @@ describe.skipIf(!canIsolate)('the plugins', () => {
     expect(seen).toHaveLength(7);
   });
 
+  test('send a client that was made before the plugin loaded to the upstream', async () => {
+    const text = `import { client } from './app.mjs';
+      import { expect, test } from 'mockllm/vitest';
+      test('asks', async () => expect((await client.chat.completions.create({ model: 'm', messages: [{ role: 'user', content: 'Hi' }] })).choices[0].message.content).toContain('model.test'));`;
+    const { run, seen, cwd } = await project('vitest', text);
+    writeFileSync(join(cwd, 'app.mjs'), "import OpenAI from 'openai'; export const client = new OpenAI();");
+    const env = { OPENAI_API_KEY: 'o', AZURE_OPENAI_ENDPOINT: '' };
+    await run({ ...env, MOCKLLM_MODE: 'record', MOCKLLM_UPSTREAM: 'http://model.test:8080' });
+    await run(env);
+    expect(seen).toHaveLength(1);
+  });
+
   test('let no call out from a concurrent test or outside any', async () => {
     const { run, seen } = await project('vitest', STRAYS);
-    await run();
+    const output = await run({}, 1);
+    expect(output).toMatch(/Tests +1 failed \| 1 passed/);
+    expect(output).toMatch(/8080\/x in cassette outside.tests[\s\S]*8080\/y in cassette concurrent/);
     expect(seen).toEqual([]);
   });
 });

@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startTestMock } from '../../src/index.js';
-import { cassettePath } from '../../src/plugins/cassette-path.js';
+import { cassettePath } from '../../src/suite/cassette-path.js';
 import { answering } from '../support/chat.js';
 import { needChromium } from '../support/chromium.js';
 import { cassettesIn, exchangesIn, folder, provider, ROOT } from '../support/harness.js';

@@ -1,7 +1,7 @@
-import { execFile } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import { cpSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { folder, ROOT } from '../support/harness.js';
+import { BIN, folder, ROOT } from '../support/harness.js';
 
 /** Runs a program to its end, outside this test run's own environment. */
 export function exec(file, args, { cwd = ROOT, env = {} } = {}) {
@@ -16,13 +16,31 @@ export function exec(file, args, { cwd = ROOT, env = {} } = {}) {
   });
 }
 
-const node =
-  (script, ...first) =>
-  (args, options) =>
-    exec(process.execPath, [join(ROOT, 'node_modules', script), ...first, ...args], options);
+/** A Python that has pytest, xdist, rerunfailures and httpx. `.ci/run` installs them. */
+export const PYTHON = [process.env.TEST_PYTHON, '/usr/bin/python3', 'python3'].find(
+  (file) => file && spawnSync(file, ['-c', 'import httpx, pytest_rerunfailures, xdist']).status === 0,
+);
 
-export const vitest = node('vitest/vitest.mjs', 'run');
-export const playwright = node('@playwright/test/cli.js', 'test', '--reporter=list');
+/** The command of each runner. */
+export const COMMANDS = {
+  vitest: [process.execPath, join(ROOT, 'node_modules/vitest/vitest.mjs'), 'run'],
+  playwright: [process.execPath, join(ROOT, 'node_modules/@playwright/test/cli.js'), 'test', '--reporter=list'],
+  jest: [process.execPath, join(ROOT, 'node_modules/jest/bin/jest.js')],
+  node: [process.execPath, '--import', 'mockllm/node-test', '--test'],
+  pytest: [PYTHON, '-m', 'pytest', '-p', 'mockllm'],
+};
+
+const runner =
+  ([file, ...first]) =>
+  (args, options) =>
+    exec(file, [...first, ...args], options);
+
+export const vitest = runner(COMMANDS.vitest);
+export const playwright = runner(COMMANDS.playwright);
+
+/** Runs a command under `mockllm run` with some flags. */
+export const underRun = (flags, command, options) =>
+  exec(process.execPath, [BIN, 'run', ...flags, '--', ...command], options);
 
 /** A project that has mockllm and the runners installed. */
 export function suite(files) {
@@ -30,7 +48,7 @@ export function suite(files) {
   const installed = join(cwd, 'node_modules/mockllm');
   for (const name of ['dist', 'package.json']) cpSync(join(ROOT, name), join(installed, name), { recursive: true });
   symlinkSync(join(ROOT, 'node_modules'), join(installed, 'node_modules'));
-  for (const name of ['vitest', '@playwright', 'openai'])
+  for (const name of ['vitest', '@playwright', 'openai', 'ai', '@ai-sdk', '@openai', 'zod'])
     symlinkSync(join(ROOT, 'node_modules', name), join(cwd, 'node_modules', name));
   return cwd;
 }

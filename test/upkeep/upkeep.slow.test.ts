@@ -178,6 +178,9 @@ describe('prune', () => {
     await run(['--report', 'filtered.json'], ['one', '-t']);
     expect(await refusal('filtered.json')).toContain('filtered run');
     await run(['--report', 'idle.json'], []);
+    expect(await refusal('idle.json')).toContain('failed run');
+    const idle = JSON.parse(readFileSync(join(cwd, 'idle.json'), 'utf8'));
+    writeFileSync(join(cwd, 'idle.json'), JSON.stringify({ ...idle, passed: true }));
     expect(await refusal('idle.json')).toContain('used 0 of 3 exchanges');
     writeFileSync(join(cwd, 'killed.json'), '');
     expect(await refusal('killed.json')).toContain('did not finish');

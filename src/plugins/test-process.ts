@@ -1,0 +1,108 @@
+import { MockllmError } from '../base/errors.js';
+import { printable } from '../base/text.js';
+import type { Mock } from '../server/mock.js';
+import type { Declaration } from '../suite/roster.js';
+import type { Outcome } from '../suite/test-session.js';
+import type { Setup, TestInfo, WorkerInfo } from '../suite/worker.js';
+import { announce } from '../transport/announce.js';
+import { type Backend, localBackend, remoteBackend } from './backend.js';
+import { prepareRedirection, redirectTo } from './connections.js';
+import { borrowEnvironment, ownEnvironment } from './environment.js';
+import { isUnderRun } from './link.js';
+
+/** The server as one test sees it. */
+export interface TestServer extends Mock {
+  /** Send these to a backend that several tests share, and the calls that it then makes count as this test's. */
+  readonly headers: Record<string, string>;
+}
+
+/** A test that has begun. */
+export interface TestMock {
+  mock: TestServer;
+  /** Ends it. If the test passed, what it recorded replaces its cassette. Throws if the test must fail. */
+  finish(passed: boolean): Promise<void>;
+}
+
+/** Shows a note with the test that it is about. */
+export type Print = (note: string) => void;
+
+/** Prints an outcome's notes, and throws its failures. */
+function deliver({ failures, notes }: Outcome, print: Print = console.warn): void {
+  for (const note of notes) print(`mockllm: ${printable(note)}`);
+  if (failures.length > 0) throw new MockllmError(printable(failures.join('\n\n')));
+}
+
+/** Keeps this process's variables and connections pointed at its port, and tells the server of each test. */
+export class TestProcess {
+  readonly #backend: Backend;
+  readonly #envs: NodeJS.ProcessEnv[];
+  #withdraw?: () => void;
+
+  private constructor(backend: Backend, envs: NodeJS.ProcessEnv[]) {
+    this.#backend = backend;
+    this.#envs = envs;
+  }
+
+  /** Starts a worker, at the run if there is one. `copy` is the tests' own `process.env`, where they have one. */
+  static async start(info: Omit<WorkerInfo, 'cwd' | 'env' | 'pid'>, copy?: NodeJS.ProcessEnv): Promise<TestProcess> {
+    prepareRedirection();
+    const start = isUnderRun() ? remoteBackend : localBackend;
+    const backend = await start({ ...info, cwd: process.cwd(), env: ownEnvironment(copy) });
+    return new TestProcess(backend, copy ? [copy, process.env] : [process.env]);
+  }
+
+  /** Points the process at the port, until the function returned is called. */
+  point({ variables, redirection }: Setup = this.#backend.setup): () => void {
+    this.#withdraw ??= announce(process.pid, this.#backend.setup.url);
+    const undo = [...this.#envs.map((env) => borrowEnvironment(variables, env)), redirectTo(redirection)];
+    return () => {
+      for (const one of undo) one();
+    };
+  }
+
+  /** Begins a test. One that is concurrent shares the variables with others, so it leaves them as they are. */
+  async begin(test: Omit<TestInfo, 'env'>, print?: Print): Promise<TestMock & { name: string }> {
+    const begun = await this.#backend.begin({ ...test, env: ownEnvironment(this.#envs[0]) });
+    const { name, mock, headers } = begun;
+    const undo = test.concurrent ? undefined : this.point(begun);
+    let ending: Promise<void> | undefined;
+    const end = async (passed: boolean): Promise<void> =>
+      deliver(await this.#backend.end(name, passed).finally(undo), print);
+    return {
+      name,
+      mock: Object.assign(mock, { headers }),
+      finish: (passed) => {
+        ending ??= end(passed);
+        return ending;
+      },
+    };
+  }
+
+  declare(declaration: Declaration): Promise<void> {
+    return this.#backend.declare(declaration);
+  }
+
+  /** Throws if a call outside any test has failed since this was last asked. */
+  async settle(print?: Print): Promise<void> {
+    this.#withdraw?.();
+    this.#withdraw = undefined;
+    deliver(await this.#backend.settle(), print);
+  }
+
+  /** The same, and closes the port. */
+  async close(print?: Print): Promise<void> {
+    this.#withdraw?.();
+    deliver(await this.#backend.close(), print);
+  }
+}
+
+let shared: Promise<TestProcess> | undefined;
+
+/** The worker of a process that has just one. Vitest may load its plugin again, and clients still have the first URL. */
+export function sharedProcess(info: Parameters<typeof TestProcess.start>[0]): Promise<TestProcess> {
+  shared ??= TestProcess.start(info).catch((error) => {
+    shared = undefined;
+    throw error;
+  });
+  return shared;
+}
