@@ -156,7 +156,7 @@ describe('under run', () => {
         gate.open();
         expect([await asked, await ask('Rule'), await ask('Other')]).toEqual(['U1-a ${word}', 'From a file', 'Queued']);
         expect(await mock.waitFor('r', 'finished')).toMatchObject({ text: 'From a file' });
-        await expect.poll(() => heard).toEqual(['U1-a', 'r', undefined]);
+        await expect.poll(() => heard).toEqual(['U1-a', 'r', 'queue']);
         expect([mock.journal().length, mock.failures(), mock.recordedAt(), mock.queue.left()]).toEqual([3, [], undefined, []]);
         expect(mock.info().pid).not.toBe(process.pid);
         mock.reset();
