@@ -14,6 +14,10 @@ const MODELS = [
   ['OpenAI Responses', (url) => createOpenAI(at(`${url}/v1`)).responses('gpt-5')],
   ['Anthropic', (url) => createAnthropic(at(`${url}/v1`))('claude-sonnet-4-5')],
   ['Google', (url) => createGoogleGenerativeAI(at(`${url}/v1beta`))('gemini-3-pro-preview')],
+  [
+    'Google’s Interactions',
+    (url) => createGoogleGenerativeAI(at(`${url}/v1beta`)).interactions('gemini-3-pro-preview'),
+  ],
 ];
 
 describe.each(MODELS)('the AI SDK’s parser for %s', (name, modelAt) => {
@@ -55,7 +59,8 @@ describe.each(MODELS)('the AI SDK’s parser for %s', (name, modelAt) => {
       { text: 'Hi', finishReason: 'stop' },
     ]);
     await expect(stepsOf(stream, { model: modelAt(mock.url), prompt: '@err 429' })).rejects.toThrow(
-      'mockllm: a scripted 429',
+      // It cannot read the errors of Interactions, whose `code` is a word.
+      name.includes('Interactions') ? 'Too Many Requests' : 'mockllm: a scripted 429',
     );
   });
 

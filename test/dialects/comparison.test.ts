@@ -28,13 +28,14 @@ const outcomeOf = (mock) => {
 };
 
 const isThought = (item) =>
-  item?.thought || item?.reasoningContent || item?.type === 'thinking' || item?.type === 'reasoning';
+  item?.thought || item?.reasoningContent || /^(thinking|reasoning|thought)$/.test(item?.type);
 
 const schema = { type: 'object' };
 const FORMATS = {
-  'openai-chat|cohere': { response_format: { type: 'json_object' } },
+  'openai-chat|completions|cohere': { response_format: { type: 'json_object' } },
   responses: { text: { format: { type: 'json_schema', name: 'advice', schema } } },
   anthropic: { output_config: { format: { type: 'json_schema', schema } } },
+  interactions: { response_format: { type: 'text', mime_type: 'application/json', schema } },
   gemini: { generationConfig: { responseMimeType: 'application/json', responseJsonSchema: schema } },
   converse: { outputConfig: { textFormat: { type: 'json_schema', structure: { jsonSchema: { schema: '{}' } } } } },
   ollama: { format: schema },
@@ -80,7 +81,7 @@ const OF_HISTORY = [
 /** Changes to the body: `[name, outcome, change, the APIs that have it]`. */
 const OF_BODY = [
   ['nothing', 'hit', (body) => body],
-  ['a gone system prompt', 'miss', (body) => replaced(body, GIVEN.system, '')],
+  ['a gone system prompt', 'miss', (body) => replaced(body, GIVEN.system, ''), /^(?!openai-completions)/],
   ['empty fields', 'hit', withEmptyFields],
 ];
 const OF_BODY_WITH_TOOLS = [

@@ -27,7 +27,7 @@ function changed(reply, change) {
 const refusal = { status: 400, error: expect.stringMatching(PATH) };
 const thought = (block) => block.reasoningContent?.reasoningText ?? block;
 
-describe.each(clients(({ api }) => !/ollama|cohere/.test(api)))('%s', (_, client) => {
+describe.each(clients(({ api }) => !/ollama|cohere|completions|interactions/.test(api)))('%s', (_, client) => {
   test('a missing, late or uncalled result is refused, unless conformance is off', async () => {
     const [mock, lax] = [await scripted(), await scripted({ conformance: false })];
     const first = await client.ask(mock, PROMPT);

@@ -56,7 +56,7 @@ function accumulate({ api }, bytes) {
   return new Anthropic(options).beta.messages.stream(request).finalMessage();
 }
 
-const hasAccumulator = ({ api }) => /^(openai-|anthropic|vertex-anthropic)/.test(api);
+const hasAccumulator = ({ api }) => /^(openai-(chat|responses)|anthropic|vertex-anthropic)/.test(api);
 
 /** A body without what is null or empty, and without the keys that an SDK adds. */
 const essence = (body) =>

@@ -189,13 +189,14 @@ reply: Cold.
     });
     mock.rule({ label: 'small', model: 'small-model', reply: 'Small' });
     const say = async (...args) => (await client.ask(mock, ...args)).text;
-    expect(await say('Hello', { system: 'Write a title for this.' })).toBe('A title');
+    const hasSystem = client.has('system');
+    if (hasSystem) expect(await say('Hello', { system: 'Write a title for this.' })).toBe('A title');
     expect(await say('echo this')).toBe(`${client.model} heard echo this`);
     expect(await say('A poem, please')).toBe('Roses');
     expect(await say('Hello', { model: 'small-model' })).toBe('Small');
     expect(await say('Hello')).toBe('No idea.');
     expect(mock.journal().map(({ marker, source }) => marker ?? source)).toEqual([
-      'title',
+      ...(hasSystem ? ['title'] : []),
       'echo',
       'file',
       'small',

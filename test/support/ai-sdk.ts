@@ -6,6 +6,8 @@ import { generateText, streamText } from 'ai';
 const MODELS = {
   'openai-chat': (options) => createOpenAI(options).chat('gpt-5'),
   'openai-responses': (options) => createOpenAI(options).responses('gpt-5'),
+  'openai-completions': (options) => createOpenAI(options).completion('gpt-3.5-turbo-instruct'),
+  'gemini-interactions': (options) => createGoogleGenerativeAI(options).interactions('gemini-3-pro-preview'),
   anthropic: (options) => createAnthropic(options)('claude-sonnet-4-5'),
   gemini: (options) => createGoogleGenerativeAI(options)('gemini-3-pro-preview'),
 };

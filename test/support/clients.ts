@@ -52,6 +52,13 @@ const openai = (o) => new OpenAI({ ...openaiOptions(o), baseURL: `${o.url}/v1` }
 const azure = (o) =>
   new AzureOpenAI({ ...openaiOptions(o), baseURL: `${o.url}/openai`, apiVersion: '2025-04-01-preview' });
 
+const openaiUsage = (usage) =>
+  usage && {
+    input: usage.prompt_tokens,
+    output: usage.completion_tokens,
+    cached: usage.prompt_tokens_details?.cached_tokens,
+  };
+
 const chat = (connect) => async (o, heard) => {
   const user = (text, image) => ({
     role: 'user',
@@ -81,7 +88,6 @@ const chat = (connect) => async (o, heard) => {
     completion = await stream.finalChatCompletion();
   } else completion = await completions.create(body, { signal: o.signal });
   const [{ message, finish_reason: finish }] = completion.choices;
-  const { usage } = completion;
   return {
     body: completion,
     id: completion.id,
@@ -90,11 +96,7 @@ const chat = (connect) => async (o, heard) => {
     reasoning: reasoning || (message.reasoning ?? message.reasoning_content ?? ''),
     calls: chatCalls(message.tool_calls),
     finish,
-    usage: usage && {
-      input: usage.prompt_tokens,
-      output: usage.completion_tokens,
-      cached: usage.prompt_tokens_details?.cached_tokens,
-    },
+    usage: openaiUsage(completion.usage),
     native: { role: 'assistant', content: message.content, tool_calls: message.tool_calls },
   };
 };
@@ -139,6 +141,34 @@ const responses = (connect) => async (o, heard) => {
       cached: usage.input_tokens_details.cached_tokens,
     },
     native: output,
+  };
+};
+
+const completions = (connect) => async (o, heard) => {
+  const { model, stream, signal } = o;
+  const request = {
+    model,
+    prompt: o.history.at(-1),
+    stream,
+    ...(stream && { stream_options: { include_usage: true } }),
+  };
+  const answer = await connect(o).completions.create(request, { signal });
+  const chunks = [];
+  for await (const chunk of stream ? answer : [answer]) {
+    if (stream) heard(chunk.choices[0]?.text, chunk);
+    chunks.push(chunk);
+  }
+  const choices = chunks.flatMap((chunk) => chunk.choices);
+  const body = chunks.at(-1) ?? {};
+  return {
+    body,
+    id: body.id,
+    requestId: body._request_id,
+    text: joined(choices, 'text'),
+    reasoning: '',
+    calls: [],
+    finish: choices.at(-1)?.finish_reason ?? undefined,
+    usage: openaiUsage(body.usage),
   };
 };
 
@@ -294,6 +324,67 @@ async function geminiArray(o, heard) {
   );
   if (error) throw Object.assign(new Error(error.message), { status: error.code });
   return reply;
+}
+
+// The SDK throws for no event, and has no accumulator. This does as Google's guide to streaming does.
+async function foldInteraction(events, heard) {
+  const body = { steps: [] };
+  const append = (step, list, text) => {
+    step[list] = [{ type: 'text', text: joined(step[list] ?? [], 'text') + text }];
+  };
+  for await (const event of events) {
+    if (typeof event === 'string') throw new Error(`The SDK could not parse ${event}`);
+    const { event_type: type, index, delta = {} } = event;
+    const step = body.steps[index];
+    heard(delta.text, event);
+    if (type === 'error') throw new Error(event.error.message);
+    if (type === 'interaction.completed') Object.assign(body, event.interaction);
+    else if (type === 'step.start') body.steps[index] = { ...event.step, arguments: event.step.arguments && '' };
+    else if (type === 'step.stop' && step.type === 'function_call') step.arguments = JSON.parse(step.arguments || '{}');
+    else if (delta.type === 'text') append(step, 'content', delta.text);
+    else if (delta.type === 'thought_summary') append(step, 'summary', delta.content.text);
+    else if (delta.type === 'thought_signature') step.signature = delta.signature;
+    else if (delta.type === 'arguments_delta') step.arguments += delta.arguments;
+  }
+  return body;
+}
+
+async function interactions({ model, stream, signal, ...o }, heard) {
+  const input = messagesOf(o.history, {
+    user: (text, image) => ({
+      type: 'user_input',
+      content: [{ type: 'text', text }, ...(image ? [{ type: 'image', mime_type: 'image/png', data: PNG }] : [])],
+    }),
+    results: (calls) =>
+      calls.map(({ id, name, output }) => ({ type: 'function_result', call_id: id, name, result: output })),
+  });
+  const tools = unlessEmpty(o.tools.map((name) => ({ type: 'function', name, parameters: SCHEMA })));
+  const answer = await google(o).interactions.create(
+    { model, input, stream, tools, system_instruction: o.system },
+    { signal, headers: o.headers, maxRetries: o.retries },
+  );
+  const body = stream ? await foldInteraction(answer, heard) : answer;
+  const { steps, usage } = body;
+  const textIn = (list) =>
+    joined(
+      steps.flatMap((step) => step[list] ?? []),
+      'text',
+    );
+  return {
+    body,
+    id: body.id,
+    requestId: body.sdkHttpResponse?.headers['x-request-id'],
+    text: textIn('content'),
+    reasoning: textIn('summary'),
+    calls: steps.flatMap(({ type, id, name, arguments: args }) => (type === 'function_call' ? { id, name, args } : [])),
+    finish: body.status,
+    usage: usage && {
+      input: usage.total_input_tokens,
+      output: usage.total_output_tokens,
+      cached: usage.total_cached_tokens,
+    },
+    native: steps,
+  };
 }
 
 /** Runs a command on a client of its own, which speaks HTTP/2. */
@@ -561,6 +652,12 @@ const RESPONSES = {
   model: 'gpt-test',
   finish: ['completed', 'completed', 'max_output_tokens'],
 };
+const COMPLETIONS = {
+  api: 'openai-completions',
+  model: 'gpt-test-instruct',
+  finish: ['stop', 'stop', 'length'],
+  lacks: ['tools', 'reasoning', 'images', 'system'],
+};
 const MESSAGES = { model: 'claude-test', finish: ['end_turn', 'tool_use', 'max_tokens'] };
 const GEMINI = { api: 'gemini', model: 'gemini-3-test', finish: ['STOP', 'STOP', 'MAX_TOKENS'], lacks: ['fragments'] };
 const BEDROCK = { ...MESSAGES, model: 'us.anthropic.claude-test-v1:0' };
@@ -581,6 +678,8 @@ const ADAPTERS = [
   { name: 'Azure Chat', ...CHAT, call: chat(azure), models: (o) => ids(azure(o).models.list(), 'id') },
   { name: 'OpenAI Responses', ...RESPONSES, call: responses(openai) },
   { name: 'Azure Responses', ...RESPONSES, call: responses(azure) },
+  { name: 'OpenAI Completions', ...COMPLETIONS, call: completions(openai) },
+  { name: 'Azure Completions', ...COMPLETIONS, call: completions(azure) },
   {
     name: 'Anthropic',
     api: 'anthropic',
@@ -601,6 +700,13 @@ const ADAPTERS = [
     ...GEMINI,
     call: geminiArray,
     lacks: ['fragments', 'plain', 'live', 'requestId', 'retries'],
+  },
+  {
+    name: 'Gemini Interactions',
+    api: 'gemini-interactions',
+    model: GEMINI.model,
+    finish: ['completed', 'requires_action', 'incomplete'],
+    call: interactions,
   },
   { name: 'Bedrock Converse', api: 'bedrock-converse', ...BEDROCK, call: converse, lacks: ['id'] },
   { name: 'Bedrock InvokeModel', api: 'bedrock-anthropic', ...BEDROCK, call: invokeAnthropic },

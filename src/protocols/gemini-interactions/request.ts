@@ -2,7 +2,7 @@ import { digest } from '../../base/digest.js';
 import { canonical, isObject, type Json, type JsonObject, objs, omit, str } from '../../base/json.js';
 import type { Conversation, Message, Part, Route } from '../dialect.js';
 import { attachment, partsOf, resultParts, returnedReasoning, textOf } from '../shared/parts.js';
-import { isContent, schemaFor } from './schemas.js';
+import { isContent, OUTPUTS, schemaFor } from './schemas.js';
 
 const PATH = /(?:^|\/v1\w*(?:\/projects\/[^/]+\/locations\/[^/]+)?)\/interactions$/;
 
@@ -75,6 +75,7 @@ function readInput(input: Json, role: Message['role']): Message[] {
 /** Reads a request to create an interaction. */
 export function readRequest(body: JsonObject, route: Route): Conversation {
   const tools = objs(body.tools);
+  const schema = schemaFor(route);
   const previous = str(body.previous_interaction_id) || undefined;
   const system: Message = { role: 'system', parts: partsOf(body.system_instruction, readContent) };
   const messages = [system, ...readInput(body.input, 'user')];
@@ -90,9 +91,10 @@ export function readRequest(body: JsonObject, route: Route): Conversation {
     messages,
     tools: tools.map((tool) => str(tool.name ?? tool.type)),
     toolDefinitions: tools,
-    params: omit(body, NOT_PARAMS),
+    // A recording in one schema is no use to a client of the other, so the schema counts as a parameter.
+    params: { ...omit(body, NOT_PARAMS), ...(schema === OUTPUTS && { schema: schema.list }) },
     previous,
     stored: body.store !== false,
-    variant: schemaFor(route).list,
+    variant: schema.list,
   };
 }

@@ -12,6 +12,9 @@ export const USAGE = {
   cached: 'cached_tokens',
 };
 
+/** The keys that spell the reply or the prompt out as tokens. All but the first are vLLM's. */
+const TOKEN_LISTS = ['logprobs', 'token_ids', 'prompt_logprobs', 'prompt_token_ids'];
+
 function scanReasoning(sink: Sink, block: string, message: JsonObject): void {
   const details = objs(message.reasoning_details);
   // Gateways send one piece of reasoning under up to three keys.
@@ -77,8 +80,9 @@ export function scan(sink: Sink): (event: WireEvent) => void {
       // Some compatibles repeat each delta in the legacy `text`.
       if (choice.text === obj(choice.delta).content) sink.echo(`${index} text`, 'text', choice, 'text');
       if (index === 0) sink.meta('finish', choice, 'finish_reason');
-      sink.restates(choice, 'logprobs');
+      for (const key of TOKEN_LISTS) sink.restates(choice, key);
     }
+    for (const key of TOKEN_LISTS) sink.restates(data, key);
     scanUsage(sink, obj(data.usage ?? obj(data.x_groq).usage), USAGE);
   };
 }

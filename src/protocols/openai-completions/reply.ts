@@ -12,9 +12,6 @@ import { answersAsChat, countChoices } from './request.js';
 
 const FINISH = { stop: 'stop', tool_calls: 'stop', length: 'length', content_filter: 'content_filter' };
 
-/** Besides `logprobs`, the keys under which vLLM spells a text out as tokens. */
-const TOKEN_LISTS = ['token_ids', 'prompt_token_ids', 'prompt_logprobs'];
-
 const hasMessage = ({ delta, message }: JsonObject): boolean => isObject(delta ?? message);
 const isChat = (data: Json): boolean => objs(obj(data).choices).some(hasMessage);
 
@@ -27,7 +24,6 @@ export function scan(sink: Sink): (event: WireEvent) => void {
       const index = num(choice.index);
       sink.choice(index);
       if (!hasMessage(choice)) sink.piece(`${index} text`, 'text', choice, 'text');
-      for (const key of TOKEN_LISTS) sink.restates(choice, key);
     }
   };
 }
