@@ -42,7 +42,7 @@ describe('Completions', () => {
     ];
     const upstream = await provider(numbered);
     const first = await record(upstream.url, (recorder) => post(recorder, bodies[0]));
-    // Each is recorded in a run of its own or with others, so that one could replace another.
+    // The rest are recorded in a later run, which could replace the first.
     const rest = async (recorder) => {
       for (const body of bodies.slice(1)) await post(recorder, body);
     };

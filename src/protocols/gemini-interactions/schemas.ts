@@ -28,11 +28,14 @@ export const OUTPUTS: Schema = {
 /** The `Api-Revision` that brought steps. */
 const STEPS_SINCE = '2026-05-20';
 
-/** The schema that a request's client reads. Google's SDKs read steps from version 2 on. */
+/** Google's SDKs for JavaScript and Python read steps from version 2 on. */
+const READS_OUTPUTS = /google-genai-sdk\/1\.\S* gl-(?:node|python)/;
+
+/** The schema that a request's client reads. */
 export function schemaFor({ headers = {} }: Route): Schema {
   const revision = headers['api-revision'];
   const client = `${headers['user-agent']} ${headers['x-goog-api-client']}`;
-  return (revision ? revision < STEPS_SINCE : client.includes('google-genai-sdk/1.')) ? OUTPUTS : STEPS;
+  return (revision ? revision < STEPS_SINCE : READS_OUTPUTS.test(client)) ? OUTPUTS : STEPS;
 }
 
 /** Whether an item is text or media, and so no step by itself. */
