@@ -2,7 +2,7 @@ import { expect as see } from '@playwright/test';
 import { expect, test } from 'vitest';
 import { answering, ask, round, system, user } from '../support/chat.js';
 import { inParallel } from '../support/corpus.js';
-import { record } from '../support/harness.js';
+import { folder, record } from '../support/harness.js';
 import { inspected, useBrowser } from './browser.js';
 
 const open = useBrowser();
@@ -52,6 +52,25 @@ test('10,000 exchanges make a small document, small updates and a report of boun
   await see(page.getByRole('tabpanel')).toContainText('prompt: Nothing answers this');
   await page.goto(`${url}#/traffic/9000`);
   await see(page.getByRole('main')).toContainText('left out to keep the report small');
+  expect(await elements(page)).toBeLessThan(600);
+});
+
+test('10,000 exchanges in cassettes are listed, and searched by their replies', { timeout: 120_000 }, async () => {
+  const exchange = (n) => `prompt: Question ${n}\nreply: ${'A few plain words. '.repeat(20)}Answer-${n}.\n`;
+  const file = (at) => Array.from({ length: 100 }, (_, n) => exchange(100 * at + n)).join('---\n');
+  const files = Array.from({ length: 100 }, (_, at) => [`suite-${at}.yaml`, file(at)]);
+  const { mock } = await inspected({ cassettes: folder(Object.fromEntries(files)) });
+  const page = await open('about:blank');
+  await timed('List them', () =>
+    page.goto(`${mock.inspectorUrl}#/cassettes`).then(() => page.getByRole('option').first().waitFor()),
+  );
+  for (const [what, n] of Object.entries({ 'The first search': 4321, 'The next': 9876 })) {
+    await timed(what, async () => {
+      await page.getByRole('searchbox').fill(`answer-${n}.`);
+      await page.getByRole('option', { name: `Question ${n}` }).waitFor();
+    });
+  }
+  await see(page.getByRole('option')).toHaveCount(1);
   expect(await elements(page)).toBeLessThan(600);
 });
 

@@ -16,6 +16,7 @@ function gistOf(trace: Trace, journal: Journal, scrub: Scrubber): string {
   if (!take || !dialect || state === 'started') return '';
   const { blocks = [], error = '' } = journal.replyOf(trace) ?? {};
   if (error) return scrub.line(error, 100);
+  if (failureIn(trace, journal) === 'early') return 'Ended without its terminal event';
   const tools = blocks.flatMap(({ tool }) => (tool === undefined ? [] : `${tool}()`));
   if (tools.length > 0) return scrub.line(tools.join(' '));
   const field = (['text', 'refusal'] as const).find((name) => blocks.some((block) => block[name])) ?? 'reasoning';

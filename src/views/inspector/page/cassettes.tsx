@@ -115,7 +115,7 @@ export function CassettesView({ run, route }: { run: RunOverview; route: PageRou
   const filter = useMemo(() => filterOf(route), [route.search, route.only]);
   const { value: cassettes, error } = useLoaded('cassettes', run.edition);
   const { value: unusedIds } = useLoaded('unused', `${run.edition} ${run.unused}`);
-  const { value: words } = useLoaded(route.search ? 'words' : undefined, run.edition);
+  const { value: words, error: unsearchable } = useLoaded(route.search ? 'words' : undefined, run.edition);
   const unused = useMemo(() => new Set(unusedIds), [unusedIds]);
   const lines = useMemo(() => linesOf(cassettes ?? [], unused, filter, words), [cassettes, unused, filter, words]);
   const all = useMemo(() => cassettes?.flatMap(({ exchanges }) => exchanges) ?? [], [cassettes]);
@@ -125,7 +125,11 @@ export function CassettesView({ run, route }: { run: RunOverview; route: PageRou
   const selectedFile = broken.find(({ id }) => id === route.id);
   const unsearched = route.search && words ? all.filter(({ id }) => !(id in words)).length : 0;
   const nothing =
-    route.search && !words ? 'Searching…' : cassettes.length > 0 ? 'No exchange matches.' : 'No cassettes.';
+    route.search && !words
+      ? (unsearchable ?? 'Searching…')
+      : cassettes.length > 0
+        ? 'No exchange matches.'
+        : 'No cassettes.';
   return (
     <>
       <aside>

@@ -43,10 +43,11 @@ function Waiting({ run }: { run: RunOverview }): VNode {
   );
 }
 
-function headline(rows: Row[], troubled: Row[]): string {
+/** `isClear` says that nothing else is wrong with the run. */
+function headline(rows: Row[], troubled: Row[], isClear: boolean): string {
   if (rows.length === 0) return isLive ? 'Waiting for the first request' : 'No requests';
   const all = counted(rows.length, 'request');
-  if (troubled.length === 0) return `${all}, and none went wrong`;
+  if (troubled.length === 0) return isClear ? `${all}, and none went wrong` : all;
   return `${number(troubled.length)} of ${all} ${troubled.length === 1 ? 'needs' : 'need'} a look`;
 }
 
@@ -83,7 +84,7 @@ export function Overview({ run, rows, outcome }: { run: RunOverview; rows: Row[]
   return (
     <div class="panel overview">
       {outcome && <Ending outcome={outcome} />}
-      <h2>{headline(rows, troubled)}</h2>
+      <h2>{headline(rows, troubled, outcome?.passed !== false && run.forgotten + run.problems.length === 0)}</h2>
       {run.forgotten > 0 && (
         <p class="callout tone-miss">
           The journal no longer has {counted(run.forgotten, 'earlier request')} that missed or broke a rule: it was

@@ -66,14 +66,9 @@ function linesOf(rows: Row[], { search, words }: Filter): Line[] {
   ]);
 }
 
-/** Why a link names no request of this run. */
-function whyGone({ id = 0, run: linked }: PageRoute, run: RunOverview): string {
-  if (linked !== undefined && linked !== run.id)
-    return 'The link is to a request of another run. The server has been restarted since, or this is another report.';
-  return id > 0 && id < (run.oldest ?? 0)
-    ? `Request ${id} is no longer in the journal, which was reset or is full.`
-    : 'This run has no request with that number.';
-}
+const OF_ANOTHER_RUN =
+  'The link is to a request of another run. The server has been restarted since, or this is another report.';
+const NOT_IN_JOURNAL = 'The journal has no request with that number. It may have been reset, or have run out of room.';
 
 interface TrafficProps {
   run: RunOverview;
@@ -92,7 +87,8 @@ export function TrafficView({ run, rows, route, outcome, isBehind }: TrafficProp
     const all = groupBy(rows.flatMap(verdictsOf), String);
     return VERDICTS.map((word): [string, number] => [word, all.get(word)?.length ?? 0]);
   }, [rows]);
-  const selected = (route.run ?? run.id) === run.id ? rows.find(({ id }) => id === route.id) : undefined;
+  const isThisRun = (route.run ?? run.id) === run.id;
+  const selected = isThisRun ? rows.find(({ id }) => id === route.id) : undefined;
   useLayoutEffect(() => {
     // A link that names no run means this one from now on.
     if (selected && !route.run) go({ ...route, run: run.id }, 'replace');
@@ -117,7 +113,7 @@ export function TrafficView({ run, rows, route, outcome, isBehind }: TrafficProp
         ) : route.id === undefined ? (
           <Overview run={run} rows={rows} outcome={outcome} />
         ) : (
-          !isBehind && <Gone title="That request is not here" why={whyGone(route, run)} />
+          !isBehind && <Gone title="That request is not here" why={isThisRun ? NOT_IN_JOURNAL : OF_ANOTHER_RUN} />
         )}
       </Pane>
     </>
