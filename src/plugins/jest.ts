@@ -3,6 +3,7 @@ import type { Circus } from '@jest/types';
 import { TestEnvironment } from 'jest-environment-node';
 import { numbering, type TestPlace } from '../suite/cassette-path.js';
 import type { TestOptions } from '../suite/suite.js';
+import { hideBaseUrlFromAzure } from '../transport/hide-base-url.js';
 import { testContext } from './connections.js';
 import { commandToRun } from './fixtures.js';
 import { type TestMock, TestProcess } from './test-process.js';
@@ -34,6 +35,7 @@ export function withMockllm(Base: Environment): Environment {
 
     override async setup(): Promise<void> {
       await super.setup();
+      hideBaseUrlFromAzure(this.global);
       // The tests have a copy of `process.env`, and the processes that they start get the original.
       this.#worker = await TestProcess.start({ ...this.#file, command: this.#command }, this.global.process.env);
       this.#undo = this.#worker.point();

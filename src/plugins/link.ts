@@ -1,7 +1,8 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createRequire } from 'node:module';
-import { connect } from 'node:net';
-import { MessageChannel, receiveMessageOnPort, Worker } from 'node:worker_threads';
+import { connect, type Socket } from 'node:net';
+import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from 'node:worker_threads';
 import { MockllmError, messageOf } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { Channel, RUN_VARIABLE } from '../suite/channel.js';
@@ -18,7 +19,7 @@ export interface Link {
 export interface ThreadData {
   port: number;
   greeting: string;
-  lines: import('node:worker_threads').MessagePort;
+  lines: MessagePort;
   /** Set to 1 when an answer has been posted. */
   answered: Int32Array;
 }
@@ -29,7 +30,7 @@ const LONGEST_WAIT_MS = 60_000;
 export const isUnderRun = (): boolean => Boolean(process.env[RUN_VARIABLE]);
 
 /** Starts a thread with a connection of its own, and gives the function that sends a line and waits for the answer. */
-function blockingExchange(port: number, greeting: string): { exchange(line: string): string; thread: Worker } {
+function blockingExchange(port: number, greeting: string, main: Socket): (line: string) => string {
   const { port1, port2: lines } = new MessageChannel();
   const answered = new Int32Array(new SharedArrayBuffer(4));
   const thread = new Worker(createRequire(import.meta.url).resolve('#blocking-thread'), {
@@ -39,21 +40,21 @@ function blockingExchange(port: number, greeting: string): { exchange(line: stri
     env: {},
   });
   thread.unref();
-  function exchange(line: string): string {
+  main.once('close', () => void thread.terminate());
+  return (line) => {
     Atomics.store(answered, 0, 0);
     port1.postMessage(line);
     Atomics.wait(answered, 0, 0, LONGEST_WAIT_MS);
     const answer: string | undefined = receiveMessageOnPort(port1)?.message;
     if (!answer) throw new MockllmError('mockllm run did not answer');
     return answer;
-  }
-  return { exchange, thread };
+  };
 }
 
 /** Connects to the run. */
 export async function openLink(): Promise<Link> {
   const [port, secret] = process.env[RUN_VARIABLE]?.split(' ') ?? [];
-  const greeting = `${secret} ${crypto.randomUUID()}\n`;
+  const greeting = `${secret} ${randomUUID()}\n`;
   const socket = connect(Number(port), '127.0.0.1');
   await once(socket, 'connect').catch((error) => {
     throw new MockllmError(`cannot reach the mockllm run that set ${RUN_VARIABLE}: ${messageOf(error)}`);
@@ -61,11 +62,7 @@ export async function openLink(): Promise<Link> {
   const channel = new Channel(socket);
   Channel.read(socket, (line) => void channel.receive(line));
   socket.write(greeting);
-  const blocking = lazy(() => {
-    const { exchange, thread } = blockingExchange(Number(port), greeting);
-    socket.once('close', () => void thread.terminate());
-    return exchange;
-  });
+  const blocking = lazy(() => blockingExchange(Number(port), greeting, socket));
   return {
     call: (call, ...args) => channel.call(call, ...args),
     callBlocking: (call, ...args) => channel.callBlocking(blocking(), call, ...args),

@@ -1,10 +1,12 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import * as runner from 'node:test';
+import { MockllmError } from '../base/errors.js';
+import { lazy } from '../base/lazy.js';
 import { numbering, type TestPlace } from '../suite/cassette-path.js';
 import type { TestOptions } from '../suite/suite.js';
 import { testContext } from './connections.js';
 import { commandToRun } from './fixtures.js';
-import { TestProcess, type TestServer } from './test-process.js';
+import { sharedProcess, type TestProcess, type TestServer } from './test-process.js';
 import { withholdKeys } from './withhold.js';
 
 export { after, afterEach, before, beforeEach, mock } from 'node:test';
@@ -41,7 +43,7 @@ const isRunner = process.execArgv.includes('--test') && !process.env.NODE_TEST_C
 
 async function start(): Promise<TestProcess> {
   withholdKeys();
-  const worker = await TestProcess.start({ file, command });
+  const worker = await sharedProcess({ file, command });
   worker.point();
   return worker;
 }
@@ -60,7 +62,16 @@ async function endFile(): Promise<void> {
   await worker?.settle();
 }
 
-if (starting) runner.after(endFile);
+/** A file that defines no test through this module has no hook, and its calls are judged as the process ends. */
+const endWithProcess = (): void => void endFile();
+process.once('beforeExit', endWithProcess);
+
+const endWithTests = lazy(() => {
+  if (!starting)
+    throw new MockllmError('mockllm/node-test needs a process for each test file; leave test isolation on');
+  process.off('beforeExit', endWithProcess);
+  runner.after(endFile);
+});
 
 /** Gives a function of Node's the shape of its `test`, with the variants as options. */
 function definer<Body>(define: (scope: Scope, options: Options, body?: Body) => Promise<void>): WithVariants<Body> {
@@ -71,6 +82,7 @@ function definer<Body>(define: (scope: Scope, options: Options, body?: Body) => 
       const options: Options = { ...(args.find((one) => typeof one === 'object') as object), ...extra };
       const name = args.find((one) => typeof one === 'string') ?? (body?.name || '<anonymous>');
       const outer = scopes.getStore() ?? { titles: [] };
+      endWithTests();
       hasOnly ||= Boolean(options.only);
       const scope = { ...outer, titles: [...outer.titles, name], options: { ...outer.options, ...options.mockllm } };
       return define(scope, options, body);

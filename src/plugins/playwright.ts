@@ -1,4 +1,5 @@
 import { type BrowserContext, test as base, type TestInfo } from '@playwright/test';
+import { lazy } from '../base/lazy.js';
 import { isLoopback } from '../base/loopback.js';
 import { nameIn, namingHeaders } from '../transport/naming.js';
 import { nameCalls } from '../transport/propagation.js';
@@ -46,6 +47,12 @@ async function nameRequests(context: BrowserContext): Promise<BrowserContext> {
   return context;
 }
 
+const warnOfWebServer = lazy(() =>
+  console.warn(
+    'mockllm: a webServer starts before the plugin, so its own calls to a model are not caught. To catch them, use: mockllm run -- npx playwright test',
+  ),
+);
+
 /** Playwright's `test`, with a cassette for each test. */
 export const test = base.extend<MockFixtures, { mockllmWorker: TestProcess }>({
   mockOptions: [{}, { option: true }],
@@ -82,6 +89,7 @@ export const test = base.extend<MockFixtures, { mockllmWorker: TestProcess }>({
       running = { name, isApp: appOf(info, [baseURL, ...appOrigins]) };
       await use(mock);
       running = undefined;
+      if (info.config.webServer && !isUnderRun() && !mockOptions.port && mock.journal().length === 0) warnOfWebServer();
       // Repeats run side by side, and each would add its own copy to the cassette.
       await finish(info.status === 'passed' && info.expectedStatus === 'passed' && info.repeatEachIndex === 0);
     },

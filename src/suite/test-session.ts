@@ -1,4 +1,3 @@
-import { EventEmitter, once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { clearTimeout, setTimeout } from 'node:timers';
@@ -40,8 +39,7 @@ export class TestSession implements Handlers {
   listener?: Listener;
   earlyClients?: EarlyClients;
   readonly #responses = new Set<ServerResponse>();
-  /** Tells of each request as it arrives. */
-  readonly #arrivals = new EventEmitter();
+  #onRequest?: () => void;
   #passed = false;
 
   constructor(session: Session) {
@@ -61,7 +59,7 @@ export class TestSession implements Handlers {
   request = (request: IncomingMessage, response: ServerResponse): void => {
     this.earlyClients?.adopt(request);
     this.#responses.add(response.once('close', () => this.#responses.delete(response)));
-    this.#arrivals.emit('request');
+    this.#onRequest?.();
     this.service.request(request, response);
   };
 
@@ -97,10 +95,11 @@ export class TestSession implements Handlers {
     const { store, journal } = this.service.session;
     const { length } = store.set.entries;
     if (length === 0 || this.isUsed) return;
-    const giveUp = new AbortController();
-    const timer = setTimeout(() => giveUp.abort(), FIRST_REQUEST_MS);
-    await once(this.#arrivals, 'request', giveUp).catch(() => journal.problem(silence(store.paths.join(), length)));
-    clearTimeout(timer);
+    await new Promise<void>((resolve) => {
+      const timer = setTimeout(resolve, FIRST_REQUEST_MS);
+      this.#onRequest = () => resolve(clearTimeout(timer));
+    });
+    if (!this.isUsed) journal.problem(silence(store.paths.join(), length));
   });
 
   /** Why a test whose body has ended must fail, for a runner that decides that before its clean-up. */

@@ -1,24 +1,13 @@
 // Each feature of mockllm at a usual size and at ten times it. Nothing may grow faster than its input.
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { copyFileSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startMock } from 'mockllm';
 import { buildConnector, Client } from 'undici';
 import { cassettesOf } from './contenders.js';
-import {
-  BIN,
-  CHAT,
-  cpuPerRequest,
-  here,
-  load,
-  median,
-  newFolder,
-  repeat,
-  table,
-  warmCpu,
-  withServer,
-} from './measure.js';
+import { BIN, CHAT, cpuPerRequest, load, median, newFolder, repeat, table, warmCpu, withServer } from './measure.js';
+import { pluginCosts } from './plugins.js';
 import { deltasOf, framesOf, promptOf, requests } from './traffic.js';
 
 const user = (content) => ({ role: 'user', content });
@@ -176,22 +165,6 @@ export async function features() {
   await both('`check`, ms', 1000, 'exchanges', async (count) => command(BIN, 'check', await cassettesOf(count)));
 }
 
-const TESTS = 500;
-
-/** The time of a Vitest run of empty tests, each of which has a cassette. */
-function suiteMs(from) {
-  const root = newFolder();
-  const source = `import { test } from '${from}';\nfor (let n = 0; n < ${TESTS}; n++) test(String(n), () => {});`;
-  writeFileSync(join(root, 'a.test.js'), source);
-  const cassettes = join(root, '__cassettes__/a.test.js');
-  mkdirSync(cassettes, { recursive: true });
-  for (let n = 0; n < TESTS; n++) copyFileSync(here('../../cassettes/tool-loop.yaml'), join(cassettes, `${n}.yaml`));
-  mkdirSync(join(root, 'node_modules'));
-  symlinkSync(here('../..'), join(root, 'node_modules/mockllm'));
-  symlinkSync(here('../../node_modules/vitest'), join(root, 'node_modules/vitest'));
-  return command(here('../../node_modules/vitest/vitest.mjs'), 'run', '--root', root);
-}
-
 /** What a request costs by base URL and through the proxy. The two take turns, so that other load falls on both. */
 function keptConnections(cassettes) {
   const argumentsFor = (port) => [...replaying(cassettes)(port), '--intercept', 'model.test'];
@@ -232,7 +205,7 @@ export async function workflow() {
       command('-e', ''),
   );
   row('Added to a command by `run`', median(added));
-  row('Added to a test by the Vitest plugin', (suiteMs('mockllm/vitest') - suiteMs('vitest')) / TESTS);
+  for (const [name, ms] of await pluginCosts()) row(name, ms);
 
   const requestRow = table('Request on a kept connection', 'Plain', 'Intercepted', 'Ratio');
   const [plain, intercepted] = await keptConnections(cassettes);
