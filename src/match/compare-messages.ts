@@ -1,6 +1,7 @@
 import { isObject, parseJson } from '../base/json.js';
 import { lazy } from '../base/lazy.js';
 import type { MessageItem } from '../cassette/exchange.js';
+import { isMcpLine } from '../protocols/mcp/detect.js';
 import { withoutDoubtfulKeys } from '../request/http-words.js';
 import { isCreation, subjectOf } from '../request/labels.js';
 import type { Round } from '../request/messages.js';
@@ -161,6 +162,19 @@ function compareWords({ aligner, recorded, live }: Sides, at: number): void {
   aligner.text(was, is, { kind: 'words', outcome: 'miss', part, source: isBody ? 'body' : 'words' });
 }
 
+/**
+ * Compares the request lines of two messages to MCP servers, and gives whether they differ. Nothing in one is per-run,
+ * not even a port, since another server or tool has other answers.
+ */
+function isForOtherTool({ aligner, recorded, live, redactor }: Sides): boolean {
+  const [was = '', is = ''] = [recorded.http, live.http];
+  if (was === is || !(isMcpLine(was) || isMcpLine(is)) || was === redactor.text(is)) return false;
+  const part = 'the server, method or tool';
+  const summary = `${was} → ${redactor.text(is)}`;
+  aligner.differences.push({ kind: 'api', outcome: 'miss', foreign: true, part, recorded: was, live: is, summary });
+  return true;
+}
+
 /** Whether earlier turns have been dropped, or replaced by a summary. */
 function hasOtherHistory({ aligner, recorded, live }: Sides): boolean {
   if (recorded.words.length !== live.words.length) return true;
@@ -175,6 +189,7 @@ function hasOtherHistory({ aligner, recorded, live }: Sides): boolean {
 /** Compares the user's words, and with `replies` also the model's earlier replies and the tools' results. */
 export function compareMessages(sides: Sides, replies: boolean): void {
   const { aligner, recorded, live } = sides;
+  if (isForOtherTool(sides)) return;
   const count = Math.max(recorded.words.length, live.words.length);
   // Where the history has been compacted, only the latest turn can be set against the recording.
   const isCompacted = hasOtherHistory(sides);

@@ -6,6 +6,7 @@ import type { Mark } from '../cassette/exchange.js';
 import { messagesIn, transcriptOf, wordsOf } from '../cassette/messages.js';
 import { replyOf } from '../cassette/recording.js';
 import type { Reply } from '../protocols/dialect.js';
+import { isMcpLine } from '../protocols/mcp/detect.js';
 import { parseMoment } from '../request/clock.js';
 import { withoutDoubtfulKeys } from '../request/http-words.js';
 import { mask, type RunValues } from '../request/masks.js';
@@ -14,6 +15,8 @@ import type { ModelInput } from '../request/model-input.js';
 import { type ConversationState, stateAfter } from '../request/position.js';
 import type { MatchRules } from '../request/rules.js';
 import { maskedKeys } from '../request/words.js';
+
+const RPC_ID = /"(?:id|progressToken)": ?\d+/g;
 
 /** The run in which an entry was recorded. A hand-written reply matches its marker literally. */
 export function runOf(entry: Entry, rules: MatchRules): RunValues {
@@ -154,7 +157,15 @@ export class StoredRequest implements ModelInput {
     const said = this.reply.blocks.map(
       ({ id: _id, signature: _signature, encrypted: _encrypted, ...content }) => content,
     );
-    const text = JSON.stringify([wire?.status, end, said.length > 0 ? said : [wire?.shapes, raw, error, file]]);
+    // An MCP result has more than its text, and its JSON-RPC id is the client's.
+    const frames = isMcpLine(this.http)
+      ? [said, wire?.shapes?.map((shape) => `${shape}`.replace(RPC_ID, '')), raw]
+      : undefined;
+    const text = JSON.stringify([
+      wire?.status,
+      end,
+      frames ?? (said.length > 0 ? said : [wire?.shapes, raw, error, file]),
+    ]);
     return mask(this.#rules.secrets.constant.text(text), this.run);
   });
 
