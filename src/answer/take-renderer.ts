@@ -31,7 +31,7 @@ export interface Prepared extends Converted {
 }
 
 /** A recording with its values rebound: in what was said, and in frames that echo the request or that no dialect reads. */
-function reboundRecording(recording: Recording, rebinder: Rebinder): Recording {
+export function reboundRecording(recording: Recording, rebinder: Rebinder): Recording {
   const { exchange, wire, reply } = recording;
   // In a dialect's frames a bare number is an index or a count, and never one of the app's ids.
   const inFrames = reply.blocks.length > 0 ? rebinder.withoutNumbers() : rebinder;

@@ -49,4 +49,4 @@ export async function inspected(options = {}) {
 
 /** An edit that gives the one recording in a cassette these gaps between its frames, and no other wait. */
 export const retimed = (gaps) => (text) =>
-  text.replace(/^ {2}wait: .*\n/m, '').replace(/^ {2}ms: .*/m, `  ms: ${gaps}`);
+  text.replace(/"wait": \d+, /, '').replace(/"ms": "[^"]*"/, `"ms": "${gaps}"`);

@@ -5,7 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { expect as see } from '@playwright/test';
 import { describe, expect, test } from 'vitest';
 import { answering, ask, user } from '../support/chat.js';
-import { cli, folder, provider, spawnCli } from '../support/harness.js';
+import { cli, folder, provider, ROOT, spawnCli } from '../support/harness.js';
 import { inspected, useBrowser } from './browser.js';
 
 const open = useBrowser();
@@ -94,6 +94,20 @@ describe('a report opens with how its run ended', { timeout: 30_000 }, () => {
     await see(first(page)).toHaveText('The run could not start');
     await see(page.locator('.ending')).toContainText(cause);
     expect(JSON.parse(readFileSync(join(cwd, 'r.json'), 'utf8')).passed).toBe(false);
+  });
+
+  test("a suite, whose tests' own cassettes are listed and linked", async () => {
+    const cwd = folder();
+    const flags = ['--speed', 'max', '--report', join(cwd, 'r.html')];
+    const vitest = [process.execPath, join(ROOT, 'node_modules/vitest/vitest.mjs'), 'run'];
+    await cli(['run', ...flags, '--', ...vitest], { cwd: join(ROOT, 'test/examples/vitest') });
+    const page = await reportIn(cwd);
+    await see(first(page)).toHaveText('The run passed');
+    await page.getByRole('option').first().click();
+    await page.getByRole('link', { name: /__cassettes__/ }).click();
+    await see(page.getByRole('button', { name: 'Play at recorded pace' })).toBeVisible();
+    await see(page.getByRole('option')).toHaveCount(6);
+    await see(page.locator('.tone-unused')).toHaveCount(0);
   });
 
   test('a run that was killed', async () => {

@@ -1,9 +1,10 @@
+import { existsSync } from 'node:fs';
 import { digest } from '../../base/digest.js';
 import { lazy } from '../../base/lazy.js';
 import { groupBy } from '../../base/lists.js';
 import type { Cassette } from '../../cassette/cassette.js';
 import type { Entry } from '../../cassette/entry.js';
-import { findCassettes, loadCassettes } from '../../cassette/load.js';
+import { type CassetteFile, findCassettes, loadCassettes } from '../../cassette/load.js';
 import { wordsOf } from '../../cassette/messages.js';
 import type { Inspected } from './inspected.js';
 import type { CassetteRow } from './model.js';
@@ -36,7 +37,6 @@ function idsIn({ file, entries }: Cassette): Map<Entry, number> {
 /** The cassettes as they are now, with an id for every exchange. While recording, they are read from disk. */
 export class Catalogue {
   readonly cassettes: Cassette[];
-  readonly #session: Inspected;
   /** For each file, its entries' ids, and its entries by `Entry.id`. Both need it read, so they are made on first use. */
   readonly #files = new Map<string, { ids(): Map<Entry, number>; byContent(): Map<string, Entry[]> }>();
   /** Every entry by its id, in the order of the files. */
@@ -45,12 +45,13 @@ export class Catalogue {
     return new Map(all.map((entry) => [this.idOf(entry) ?? 0, entry]));
   });
 
-  constructor(session: Inspected) {
-    const { paths: cassettes } = session.store;
-    this.#session = session;
-    this.cassettes = session.settings.record
-      ? loadCassettes(findCassettes(cassettes.length > 0 ? cassettes : [session.store.folder], true))
-      : session.store.set.cassettes;
+  /** `ofTests` are listed after the session's own. */
+  constructor({ store, settings }: Inspected, ofTests: CassetteFile[]) {
+    const own = settings.record
+      ? loadCassettes(findCassettes(store.paths.length > 0 ? store.paths : [store.folder], true))
+      : store.set.cassettes;
+    const listed = new Set(own.map(({ file }) => file));
+    this.cassettes = [...own, ...loadCassettes(ofTests.filter(({ file }) => !listed.has(file) && existsSync(file)))];
     for (const cassette of this.cassettes) {
       const byContent = lazy(() => groupBy(cassette.entries, ({ id }) => id));
       this.#files.set(cassette.file, { ids: lazy(() => idsIn(cassette)), byContent });
@@ -69,10 +70,6 @@ export class Catalogue {
   recordingOf(file: string, digest: string): Entry | undefined {
     const { entries } = this.cassettes.find((cassette) => cassette.file === file) ?? {};
     return entries?.findLast((entry) => entry.bytes.includes(digest));
-  }
-
-  unused(): number[] {
-    return this.#session.store.unused().flatMap((entry) => this.idOf(entry) ?? []);
   }
 
   rows(scrub: Scrubber): CassetteRow[] {

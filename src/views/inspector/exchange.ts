@@ -65,9 +65,9 @@ interface Listed {
 function relationOf({ row: { source, unsaved }, isPending }: Listed): string {
   if (source !== 'recorded') return source === 'miss' ? 'Nearest' : 'Answered by';
   return unsaved
-    ? 'Not saved, since the run failed. It was meant for'
+    ? 'Not saved, since its test or run failed. It was meant for'
     : isPending
-      ? 'If the run passes, it goes into'
+      ? 'If its test or run passes, it goes into'
       : 'Saved in';
 }
 

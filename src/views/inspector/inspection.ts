@@ -12,6 +12,7 @@ import type { RunEnding } from './outcome.js';
 import { recordingDetail, searchWords } from './recording.js';
 import { rowOf } from './rows.js';
 import { Scrubber } from './scrubber.js';
+import { testCassettesIn } from './test-cassettes.js';
 
 /** One update holds this many rows, and takes about this long, so that paced streams are not held up. */
 const MOST_ROWS = 500;
@@ -38,7 +39,8 @@ export class Inspection {
     const [{ pacing }, { folder, set: cassetteSet }] = [player, store];
     const traces = journal.traces();
     const savers = traces.filter((trace) => trace.savedIn);
-    const saved = `${savers.length} ${savers.at(-1)?.id}`;
+    const tests = testCassettesIn(traces, store);
+    const saved = `${savers.length} ${savers.at(-1)?.id} ${tests.files.length}`;
     if (this.#seen?.cassetteSet !== cassetteSet || this.#seen.saved !== saved) {
       this.#seen = { cassetteSet, saved };
       this.#edition++;
@@ -56,7 +58,7 @@ export class Inspection {
       variables: baseUrlVariables('', {}),
       oldest: traces[0]?.id ?? null,
       edition: `${this.#id} ${this.#edition}`,
-      unused: store.unused().length,
+      unused: store.unused().length + tests.unused.length,
       forgotten: (counts.miss ?? 0) + (counts.refused ?? 0) - failed.length,
       problems: problems.map(scrub.text),
     };
@@ -99,7 +101,9 @@ export class Inspection {
   }
 
   unused(): number[] {
-    return this.#currentCatalogue().unused();
+    const { journal, store } = this.#session;
+    const entries = [...store.unused(), ...testCassettesIn(journal.traces(), store).unused];
+    return entries.flatMap((entry) => this.#currentCatalogue().idOf(entry) ?? []);
   }
 
   recording(id: number): RecordingDetail | undefined {
@@ -131,7 +135,8 @@ export class Inspection {
   }
 
   #currentCatalogue(): Catalogue {
-    this.#catalogue ??= new Catalogue(this.#session);
+    const { journal, store } = this.#session;
+    this.#catalogue ??= new Catalogue(this.#session, testCassettesIn(journal.traces(), store).files);
     return this.#catalogue;
   }
 }

@@ -1,3 +1,4 @@
+import { lazy } from '../../base/lazy.js';
 import type { Journal } from '../../journal/journal.js';
 import type { Trace } from '../../journal/trace.js';
 import { Chains } from '../../match/chains.js';
@@ -6,12 +7,15 @@ import type { LiveRequest } from '../../request/live-request.js';
 import type { Inspected } from './inspected.js';
 
 /** The latest exchange before one whose reply had this id. */
-function sourceOf(journal: Journal, { id, cassette }: Trace, replyId: string): Trace | undefined {
-  for (let earlier = journal.get(id - 1); earlier && !earlier.evicted; earlier = journal.get(earlier.id - 1)) {
-    const mayBeIt = earlier.cassette === cassette && earlier.take?.body.includes(replyId);
-    if (mayBeIt && journal.replyOf(earlier)?.id === replyId) return earlier;
-  }
-  return undefined;
+function sourceOf(journal: Journal, all: Trace[], { id, cassette }: Trace, replyId: string): Trace | undefined {
+  return all.findLast(
+    (one) =>
+      one.id < id &&
+      one.cassette === cassette &&
+      !one.evicted &&
+      one.take?.body.includes(replyId) &&
+      journal.replyOf(one)?.id === replyId,
+  );
 }
 
 /**
@@ -20,12 +24,13 @@ function sourceOf(journal: Journal, { id, cassette }: Trace, replyId: string): T
  */
 export function readAgain({ journal, store }: Inspected, trace: Trace): LiveRequest | undefined {
   if (trace.evicted || !trace.isReadable) return undefined;
+  const all = lazy(() => journal.traces());
   const chain: [Trace, Call][] = [];
   for (let link: Trace | undefined = trace; link; ) {
     const call = readCall(link.incoming);
     const previous = call.reading?.conversation.previous;
     chain.push([link, call]);
-    link = previous === undefined ? undefined : sourceOf(journal, link, previous);
+    link = previous === undefined ? undefined : sourceOf(journal, all(), link, previous);
   }
   const chains = new Chains();
   let live: LiveRequest | undefined;
