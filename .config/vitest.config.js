@@ -6,7 +6,7 @@ export default defineConfig({
     // `npm test` leaves out the files named *.slow.test.ts, and `npm run test:slow` runs only those.
     include: ['test/**/*.test.ts'],
     // The examples are projects of their own, which test/plugins runs.
-    exclude: ['test/examples/{vitest,playwright}/**', 'test/agents/**', '**/node_modules/**'],
+    exclude: ['test/examples/{vitest,playwright,assistant}/**', 'test/agents/**', '**/node_modules/**'],
     globalSetup: ['test/support/build.ts'],
     // Files share a process, so that the SDKs load once. A test must undo what it changes globally.
     isolate: false,

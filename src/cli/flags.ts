@@ -60,7 +60,7 @@ export function withRecordingFlags(command: Command): Command {
       'a provider (openai, anthropic, …), a URL, or api=url (default: where the client aimed)',
     ),
     new Option('--missing', 'serve what is recorded without drift, and record the rest'),
-    new Option('--force', 'let an error replace a good recording'),
+    new Option('--force', 'write every new recording, even an error over a good one, or a reply that is the same'),
     repeated('--passthrough <path>', 'forward this path unrecorded, WebSockets included'),
   ]);
 }

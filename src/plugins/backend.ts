@@ -1,9 +1,11 @@
 import { lazy } from '../base/lazy.js';
 import type { Mock } from '../server/mock.js';
 import type { Declaration } from '../suite/roster.js';
+import type { Setup } from '../suite/setups.js';
 import type { Outcome } from '../suite/test-session.js';
-import type { Begun, Setup, TestInfo, WorkerInfo } from '../suite/worker.js';
+import type { Begun, TestInfo, WorkerInfo } from '../suite/worker.js';
 import { refuseStrayCalls } from './connections.js';
+import { ownEnvironment } from './environment.js';
 import { openLink } from './link.js';
 import { remoteMock } from './remote-mock.js';
 
@@ -20,16 +22,20 @@ export interface Backend {
 /** A process under `run` needs none of the server's code. */
 const ownSuite = lazy(async () => new (await import('../suite/suite.js')).Suite());
 
-/** A worker in this process. */
-export async function localBackend(info: WorkerInfo): Promise<Backend> {
-  const worker = new (await import('../suite/worker.js')).TestWorker(await ownSuite(), info);
+/** A worker in this process. `env` is the environment that its tests see. */
+export async function localBackend(info: WorkerInfo, env: NodeJS.ProcessEnv): Promise<Backend> {
+  const worker = new (await import('../suite/worker.js')).TestWorker(await ownSuite(), {
+    ...info,
+    env: ownEnvironment(env),
+  });
   return {
     setup: await worker.start(),
     async begin(test) {
-      const begun = await worker.begin(test);
-      const { settings, interceptor } = worker.sessionOf(begun.name);
-      if (!settings.record && test.options?.record !== false) refuseStrayCalls(interceptor.hosts());
-      return { ...begun, mock: worker.mockOf(begun.name) };
+      const begun = await worker.begin({ ...test, env: ownEnvironment(env) });
+      const { service, place } = worker.sessionOf(begun.name);
+      const isReplay = !service.session.settings.record && test.options?.record !== false;
+      if (isReplay && place.interception) refuseStrayCalls(place.interception.redirection.hosts);
+      return { ...begun, mock: service.mock };
     },
     end: (name, passed) => worker.end(name, passed),
     // Only a run prunes or reports.
@@ -39,13 +45,13 @@ export async function localBackend(info: WorkerInfo): Promise<Backend> {
   };
 }
 
-/** A worker in the process of the run. That has the user's environment, of which this one is a changed copy. */
+/** A worker in the process of the run, which has the user's environment. */
 export async function remoteBackend(info: WorkerInfo): Promise<Backend> {
   const link = await openLink();
   return {
-    setup: await link.call('start', { ...info, env: undefined }),
+    setup: await link.call('start', info),
     async begin(test) {
-      const begun = await link.call<Begun>('begin', { ...test, env: undefined });
+      const begun = await link.call<Begun>('begin', test);
       return { ...begun, mock: remoteMock(link, begun) };
     },
     end: (name, passed) => link.call('end', name, passed),

@@ -1,5 +1,4 @@
 import { lazy } from '../base/lazy.js';
-import type { HostList } from '../transport/host-list.js';
 import { NameContext } from '../transport/propagation.js';
 import { type Redirection, Redirector } from '../transport/redirect.js';
 
@@ -28,9 +27,9 @@ function update(): void {
 /** Replaces what a Redirector replaces in this process, such as `process.env`, before anything holds on to it. */
 export const prepareRedirection = (): void => void redirector();
 
-/** From now on, makes a call to one of some hosts fail unless a server takes it. */
-export function refuseStrayCalls({ pattern }: HostList): void {
-  refusedHosts.add(pattern.source);
+/** From now on, makes a call to a host that a pattern matches fail unless a server takes it. */
+export function refuseStrayCalls(hosts: string): void {
+  refusedHosts.add(hosts);
   if (redirections.length === 0) update();
 }
 

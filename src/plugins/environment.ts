@@ -5,6 +5,7 @@ const loans: { env: NodeJS.ProcessEnv; changes: Changes; before: Changes }[] = [
 
 function apply(env: NodeJS.ProcessEnv, changes: Changes): void {
   for (const [name, value] of Object.entries(changes)) {
+    if (env[name] === value) continue;
     if (value === undefined) delete env[name];
     else env[name] = value;
   }

@@ -2,12 +2,13 @@ import { MockllmError } from '../base/errors.js';
 import { printable } from '../base/text.js';
 import type { Mock } from '../server/mock.js';
 import type { Declaration } from '../suite/roster.js';
+import type { Setup } from '../suite/setups.js';
 import type { Outcome } from '../suite/test-session.js';
-import type { Setup, TestInfo, WorkerInfo } from '../suite/worker.js';
+import type { TestInfo, WorkerInfo } from '../suite/worker.js';
 import { announce } from '../transport/announce.js';
 import { type Backend, localBackend, remoteBackend } from './backend.js';
 import { prepareRedirection, redirectTo } from './connections.js';
-import { borrowEnvironment, ownEnvironment } from './environment.js';
+import { borrowEnvironment } from './environment.js';
 import { isUnderRun } from './link.js';
 
 /** The server as one test sees it. */
@@ -47,7 +48,7 @@ export class TestProcess {
   static async start(info: Omit<WorkerInfo, 'cwd' | 'env' | 'pid'>, copy?: NodeJS.ProcessEnv): Promise<TestProcess> {
     prepareRedirection();
     const start = isUnderRun() ? remoteBackend : localBackend;
-    const backend = await start({ ...info, cwd: process.cwd(), env: ownEnvironment(copy) });
+    const backend = await start({ ...info, cwd: process.cwd() }, copy ?? process.env);
     return new TestProcess(backend, copy ? [copy, process.env] : [process.env]);
   }
 
@@ -62,7 +63,7 @@ export class TestProcess {
 
   /** Begins a test. One that is concurrent shares the variables with others, so it leaves them as they are. */
   async begin(test: Omit<TestInfo, 'env'>, print?: Print): Promise<TestMock & { name: string }> {
-    const begun = await this.#backend.begin({ ...test, env: ownEnvironment(this.#envs[0]) });
+    const begun = await this.#backend.begin(test);
     const { name, mock, headers } = begun;
     const undo = test.concurrent ? undefined : this.point(begun);
     let ending: Promise<void> | undefined;

@@ -15,6 +15,6 @@ export function withholdKeys(): void {
   const config = configAbove(process.cwd());
   if (modeOf({}, config).record) return;
   prepareRedirection();
-  refuseStrayCalls(interceptedHosts({ settings: toSettings(serverOptions(config)), env: process.env }));
+  refuseStrayCalls(interceptedHosts({ settings: toSettings(serverOptions(config)), env: process.env }).pattern.source);
   borrowEnvironment(dummyCredentials(process.env));
 }

@@ -39,6 +39,8 @@ export interface RuleOptions {
   token?: string;
   /** A policy to share, in place of a new one. */
   secrets?: SecretPolicy;
+  /** The user's environment, where `process.env` has dummies in place of its keys. */
+  env?: NodeJS.ProcessEnv;
 }
 
 /** Tags in which agents wrap what they add to the user's messages. */
@@ -50,7 +52,7 @@ const AGENTS_FILE = String.raw`^# AGENTS\.md instructions.*\s*<(INSTRUCTIONS)>`;
 /** The rules that some options give. */
 export function matchRules(options: RuleOptions = {}): MatchRules {
   const tags = [...CONTEXT_TAGS, ...(options.context ?? [])].map((tag) => escapeRegExp(tag.replace(/^<|>$/g, '')));
-  const { redact = [], upstream = [], token = '' } = options;
+  const { redact = [], upstream = [], token = '', env = process.env } = options;
   const inUpstreams = upstream.flatMap((target) => credentialsInUrl(target.replace(/^[\w-]+=/, '')));
   return {
     marker: options.marker ?? /\bU\d+-[a-z0-9]+\b/g,
@@ -59,8 +61,7 @@ export function matchRules(options: RuleOptions = {}): MatchRules {
     redact,
     allow: options.allow ?? [],
     results: options.results ?? 'text',
-    secrets:
-      options.secrets ?? new SecretPolicy(redact, [token, ...inUpstreams, ...credentialsInEnvironment(process.env)]),
+    secrets: options.secrets ?? new SecretPolicy(redact, [token, ...inUpstreams, ...credentialsInEnvironment(env)]),
     vars: { home: homedir(), project: process.cwd(), ...(!isTempRoot(tmpdir()) && { tmp: tmpdir() }), ...options.var },
   };
 }

@@ -49,6 +49,13 @@ export function interceptedHosts(session: Intercepting): HostList {
   );
 }
 
+/** Two sessions for which this is equal give a command the same variables. */
+export function environmentKey(session: Session): string {
+  const { record, upstream, intercept, offline, token } = session.settings;
+  const sources = new Set(sourcesOf(session).map(({ origin, upstream }) => `${origin} ${upstream}`));
+  return JSON.stringify([record, upstream, intercept, offline, token, [...sources], session.env]);
+}
+
 /** The base URLs, and unless the server records, dummy keys. */
 export function baseUrlsAndKeys(session: Session, url: string): Changes {
   const { settings, env } = session;

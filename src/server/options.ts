@@ -34,7 +34,7 @@ export interface MockOptions {
   allow?: OneOrMany<Allowance>;
   /** `digest` stores no text of tool results, and still detects a change. Default: `text`. */
   results?: 'text' | 'digest';
-  /** While recording, let an error replace a good recording. */
+  /** While recording, write every new recording: even an error over a good one, or a reply that is the same. */
   force?: boolean;
   /** While recording, path prefixes to forward unrecorded. */
   passthrough?: OneOrMany<string>;

@@ -5,6 +5,7 @@ import { authorityOf } from '../protocols/hosts.js';
 import { keysIn } from '../protocols/providers.js';
 import type { Session } from '../server/session.js';
 import { pathOf } from '../transport/incoming.js';
+import type { Interceptor } from '../transport/interceptor.js';
 
 // An app that is imported before the plugin makes its client from the user's own variables. Its calls are caught at the
 // host that those name, and then treated as if the client had read mockllm's. So the order of imports changes nothing.
@@ -26,12 +27,9 @@ const withoutSlash = ({ pathname }: URL): string => pathname.replace(/\/+$/, '')
 
 /** The base URLs that a process's clients may have read before they were changed. */
 export class EarlyClients {
-  readonly #session: Session;
   readonly #moves: Move[];
 
-  constructor(session: Session, changes: Changes) {
-    const { env, settings } = session;
-    this.#session = session;
+  constructor({ env, settings }: Session, changes: Changes) {
     this.#moves = Object.keys(URL_VARIABLES).flatMap((name): Move[] => {
       const [own, to, usual] = [urlIn(name, env), changes[name], DEFAULTS[name]];
       if (!to || own?.search) return [];
@@ -50,7 +48,7 @@ export class EarlyClients {
   }
 
   /** Makes a call from such a client look like one from a client that was made later. */
-  adopt(request: IncomingMessage): void {
+  adopt(request: IncomingMessage, interceptor: Interceptor): void {
     const { headers } = request;
     const host = headers.host ?? headers[':authority'];
     const moves = this.#moves.filter(({ from }) => from.host === host);
@@ -62,7 +60,7 @@ export class EarlyClients {
     if (move) {
       request.url = withoutSlash(move.to) + path.slice(withoutSlash(move.from).length);
       headers.host = move.to.host;
-      this.#session.interceptor.takeAsByBaseUrl(request);
+      interceptor.takeAsByBaseUrl(request);
     } else if (moves.some(({ from }) => from.protocol === 'http:')) {
       // It is for something else that the gateway serves. In this form the proxy passes it on.
       request.url = `http://${host}${path}`;

@@ -40,7 +40,8 @@ function operationsFor(suite: Suite, onStart: (worker: TestWorker) => void): Rec
       return started.start();
     },
     begin: (test: TestInfo) => worker().begin(test),
-    mock: (name: string, path: string, ...args: unknown[]) => memberOf(worker().mockOf(name), path)(...args),
+    mock: (name: string, path: string, ...args: unknown[]) =>
+      memberOf(worker().sessionOf(name).service.mock, path)(...args),
     judge: (name: string, passed: boolean) => worker().judge(name, passed),
     end: (name: string, passed: boolean) => worker().end(name, passed),
     outside: (isOutside: boolean) => worker().outside(isOutside),

@@ -5,12 +5,11 @@ import { lazy } from '../base/lazy.js';
 import { count } from '../base/text.js';
 import type { Summary } from '../journal/entry.js';
 import { verdictOf } from '../journal/verdict.js';
-import type { Changes } from '../protocols/environment.js';
 import { type Place, type Service, serviceOf } from '../server/service.js';
 import type { Session } from '../server/session.js';
 import type { Interceptor } from '../transport/interceptor.js';
 import type { Handlers, Listener } from '../transport/listener.js';
-import { EarlyClients } from './early-clients.js';
+import type { EarlyClients } from './early-clients.js';
 
 /** What a runner is to do about a test that has ended: fail it for these reasons, and print those notes with it. */
 export interface Outcome {
@@ -50,21 +49,15 @@ export class TestSession implements Handlers {
     );
   }
 
-  /** Takes in the clients that were made before the variables had these changes. */
-  adoptEarlyClients(changes: Changes): string[] {
-    this.earlyClients = new EarlyClients(this.service.session, changes);
-    return this.earlyClients.localGateways;
-  }
-
   request = (request: IncomingMessage, response: ServerResponse): void => {
-    this.earlyClients?.adopt(request);
+    this.earlyClients?.adopt(request, this.interceptor());
     this.#responses.add(response.once('close', () => this.#responses.delete(response)));
     this.#onRequest?.();
     this.service.request(request, response);
   };
 
   upgrade = (request: IncomingMessage, socket: Socket, head: Buffer): Promise<boolean> => {
-    this.earlyClients?.adopt(request);
+    this.earlyClients?.adopt(request, this.interceptor());
     return this.service.upgrade(request, socket, head);
   };
 

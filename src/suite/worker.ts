@@ -1,8 +1,5 @@
 import { dirname, resolve } from 'node:path';
 import { MockllmError } from '../base/errors.js';
-import type { Changes } from '../protocols/environment.js';
-import { authorityOf, hostsPattern } from '../protocols/hosts.js';
-import { baseUrlsAndKeys, intercept } from '../server/environment.js';
 import type { Mock } from '../server/mock.js';
 import { type Place, type Service, urlOf } from '../server/service.js';
 import type { Session } from '../server/session.js';
@@ -10,12 +7,11 @@ import { tokenFor } from '../server/start.js';
 import { announce } from '../transport/announce.js';
 import { type Handlers, type Listener, listen } from '../transport/listener.js';
 import { namingHeaders } from '../transport/naming.js';
-import type { Redirection } from '../transport/redirect.js';
-import { TrustFiles } from '../transport/trust.js';
 import { cassettePath, outsidePath, type TestFile, type TestPlace } from './cassette-path.js';
 import { sourcesBeside } from './discovery.js';
+import { type Setup, Setups } from './setups.js';
 import type { Opening, Run, Suite } from './suite.js';
-import { type Outcome, TestSession } from './test-session.js';
+import type { Outcome, TestSession } from './test-session.js';
 
 /** A process that runs tests. */
 export interface WorkerInfo extends Partial<TestFile>, Pick<Opening, 'cwd' | 'env' | 'command'> {
@@ -31,15 +27,11 @@ export interface TestInfo extends TestPlace, Pick<Opening, 'env' | 'command' | '
   concurrent?: boolean;
 }
 
-/** What leads a process's clients to its port. */
-export interface Setup {
-  variables: Changes;
-  redirection: Redirection;
-}
-
 /** A test that has begun. It is known by its `name`. */
-export type Begun = Setup &
-  Pick<Mock, 'url' | 'port' | 'token' | 'inspectorUrl'> & { name: string; headers: Record<string, string> };
+export interface Begun extends Setup, Pick<Mock, 'url' | 'port' | 'token' | 'inspectorUrl'> {
+  name: string;
+  headers: Record<string, string>;
+}
 
 const NOTHING: Outcome = { failures: [], notes: [] };
 
@@ -55,8 +47,7 @@ export class TestWorker {
   readonly #info: WorkerInfo;
   readonly #opening: Opening;
   readonly #tests = new Map<string, { session: TestSession; opening: Opening; concurrent?: boolean }>();
-  /** By their authority's certificate. */
-  readonly #trust = new Map<string, TrustFiles>();
+  readonly #setups: Setups;
   #listener?: Listener;
   #place: Place = { url: '', port: 0 };
   #outside?: TestSession;
@@ -72,6 +63,7 @@ export class TestWorker {
     const otherSources = cassette ? sourcesBeside(cassette) : [];
     this.#suite = suite;
     this.#info = info;
+    this.#setups = new Setups(suite.run?.server.url, !info.hasBrowser);
     this.#opening = { cassette, folder: file ? dirname(file) : cwd, cwd, env, command, otherSources };
   }
 
@@ -88,7 +80,7 @@ export class TestWorker {
     if (!this.#suite.run) this.#listener.unref();
     this.#place = { url: urlOf(host, this.#listener.port), port: this.#listener.port };
     if (this.#info.pid !== undefined) this.#withdraw = announce(this.#info.pid, this.#place.url);
-    return { ...(await this.#setupFor(this.#outside ?? session, this.#place)), url: this.#place.url };
+    return { ...(await this.#setUp(this.#outside, this.#place)), url: this.#place.url };
   }
 
   /** Beyond this machine every session of the port needs the same token, since clients keep it. */
@@ -105,8 +97,7 @@ export class TestWorker {
       ...this.#withToken(settings),
       missing: settings.missing || (settings.record && !cassette),
     }));
-    outside.place = this.#place;
-    if (this.#listener) outside.adoptEarlyClients(baseUrlsAndKeys(outside.service.session, this.#place.url));
+    Object.assign(outside, { place: this.#outside?.place ?? this.#place, earlyClients: this.#outside?.earlyClients });
     this.#outside = outside;
   }
 
@@ -120,22 +111,14 @@ export class TestWorker {
     return running.findLast(({ concurrent }) => !concurrent)?.session ?? this.#outside ?? this.#outsideService;
   }
 
-  /** What leads clients to a session at some place. */
-  async #setupFor(target: TestSession | Session, { url, port }: Place): Promise<Setup> {
-    const session = target instanceof TestSession ? target.service.session : target;
-    const { certificate } = await session.interceptor.decrypter.authority();
-    const files = this.#trust.get(certificate) ?? new TrustFiles(certificate, session.env);
-    this.#trust.set(certificate, files);
-    const interception = intercept(session, url, files);
-    const { trust, proxy, redirection } = interception;
-    const variables: Changes = { ...baseUrlsAndKeys(session, url), ...trust, ...(!this.#info.hasBrowser && proxy) };
-    const run = this.#suite.run?.server;
-    if (target instanceof TestSession) target.place = { url, port, interception };
-    // A client that was made before the plugin loaded has the run's URL, or else the user's own.
-    const former = run ? [authorityOf(new URL(run.url))] : (target as TestSession).adoptEarlyClients(variables);
-    // The run's preload is there already, perhaps with options that the command has added since.
-    if (run) delete variables.NODE_OPTIONS;
-    return { variables, redirection: { ...redirection, hosts: `${redirection.hosts}|${hostsPattern(former)}` } };
+  /** Puts a session at a place, and gives what leads clients there. Without one, that is for the run's own. */
+  async #setUp(test: TestSession | undefined, { url, port }: Place): Promise<Setup> {
+    const { setup, interception, earlyClients } = await this.#setups.for(
+      (test?.service ?? this.#outsideService).session,
+      url,
+    );
+    if (test) Object.assign(test, { place: { url, port, interception }, earlyClients });
+    return setup;
   }
 
   async begin({ concurrent, options, env, command, ...place }: TestInfo): Promise<Begun> {
@@ -144,7 +127,7 @@ export class TestWorker {
     const opening = { ...this.#opening, cassette, folder: dirname(file), staged: true, options, env, command };
     const session = await this.#suite.open(opening, this.#withToken);
     try {
-      const setup = await this.#setupFor(session, await this.#placeFor(session, concurrent));
+      const setup = await this.#setUp(session, await this.#placeFor(session, concurrent));
       const name = this.#suite.name(session);
       this.#tests.set(name, { session, opening, concurrent });
       const { url, port, token, inspectorUrl } = session.service.mock;
@@ -174,12 +157,8 @@ export class TestWorker {
     return test;
   }
 
-  sessionOf(name: string): Session {
-    return this.#test(name).session.service.session;
-  }
-
-  mockOf(name: string): Mock {
-    return this.#test(name).session.service.mock;
+  sessionOf(name: string): TestSession {
+    return this.#test(name).session;
   }
 
   /** Why a test that has not ended yet must fail. */
@@ -200,8 +179,7 @@ export class TestWorker {
 
   /** Judges the calls outside any test so far, and leaves nothing on disk, since a runner may kill the process next. */
   async settle(): Promise<Outcome> {
-    for (const files of this.#trust.values()) files.remove();
-    this.#trust.clear();
+    this.#setups.clear();
     const outside = this.#outside;
     if (!outside?.isUsed) return NOTHING;
     const outcome = await this.#suite.end(outside, true, true);

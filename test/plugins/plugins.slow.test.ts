@@ -153,7 +153,9 @@ describe('a client that is made at import time', () => {
 
 describe('startTestMock', () => {
   it('records and replays under node:test, as the docs show', async () => {
-    const [, snippet] = /### node:test.*?```js\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/testing.md'), 'utf8'));
+    const [, snippet] = /## Any other runner.*?```js\n(.*?)```/s.exec(
+      readFileSync(join(ROOT, 'docs/testing.md'), 'utf8'),
+    );
     const cwd = suite({
       'a.test.mjs': `${ASK}${snippet} llmTest('greets', async () => console.log(await ask('Hello')));`,
     });
