@@ -1,8 +1,10 @@
 // The floor: node:http that parses each request and writes ready buffers. It also serves as the upstream.
+import { readFileSync } from 'node:fs';
 import { createServer, request as httpRequest } from 'node:http';
 import { framesOf, GAP_MS, PLAIN } from './traffic.js';
 
-const [port, mode, upstream] = process.argv.slice(2);
+// `source` is the upstream of a proxy, or the folder that holds the ready replies.
+const [port, mode, source] = process.argv.slice(2);
 const frames = framesOf().map((frame) => Buffer.from(frame));
 const [whole, plain] = [Buffer.concat(frames), Buffer.from(PLAIN)];
 
@@ -21,6 +23,7 @@ function serve(request, response) {
     const { stream, deltas } = JSON.parse(Buffer.concat(chunks).toString());
     response.setHeader('content-type', stream ? 'text/event-stream' : 'application/json');
     if (mode === 'paced') pace(response, performance.now());
+    else if (mode === 'files') response.end(readFileSync(`${source}/${request.headers['x-reply']}`));
     else if (deltas) response.end(long);
     else if (mode === 'upstream')
       response.write(frames[0], () => setTimeout(() => response.end(whole.subarray(frames[0].length)), 5));
@@ -31,7 +34,7 @@ function serve(request, response) {
 function forward(request, response) {
   const { method, headers } = request;
   request.pipe(
-    httpRequest(upstream + request.url, { method, headers }, (answer) =>
+    httpRequest(source + request.url, { method, headers }, (answer) =>
       answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
     ),
   );

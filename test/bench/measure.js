@@ -66,6 +66,7 @@ export async function launch(argumentsFor) {
   return {
     url,
     port,
+    pool,
     startedAt,
     /** Sends a request and checks its answer, so that no server is timed on its errors. Gives the time to its first byte. */
     async post(body, path = CHAT, { least = 1, status = 200 } = {}) {
