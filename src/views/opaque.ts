@@ -1,5 +1,6 @@
 import { isObject, type Json } from '../base/json.js';
 import { walk } from '../secrets/walk.js';
+import { dataText } from '../wire/framing.js';
 
 // Media and ciphertext mean nothing to a reader, so a transcript names them and gives their size.
 
@@ -17,14 +18,14 @@ function sizeOf(base64: number): string {
 }
 
 /** A text as it is or, if it is encoded bytes, their type and size. */
-export function unlessBytes(text: string): string {
+function unlessBytes(text: string): string {
   const [prefix, type] = DATA_URL.exec(text) ?? [];
   if (prefix) return `[${type || 'data'}, ${sizeOf(text.length - prefix.length)}]`;
   return text.length >= SHORTEST_BLOB && BASE64.test(text) ? `[${sizeOf(text.length)} of data]` : text;
 }
 
 /** Data without its ciphertext, and with the size of any encoded bytes in their place. */
-export function readablePart(json: Json): Json {
+function readablePart(json: Json): Json {
   return walk(json, {
     value(value) {
       if (typeof value === 'string') return unlessBytes(value);
@@ -32,4 +33,10 @@ export function readablePart(json: Json): Json {
       return readablePart(Object.fromEntries(Object.entries(value).filter(([key]) => !isCiphertextKey(key))));
     },
   });
+}
+
+/** That as text. An object that holds nothing readable is no text. */
+export function readableText(json: Json): string {
+  const data = readablePart(json ?? '');
+  return isObject(data) && Object.keys(data).length === 0 ? '' : dataText({ data });
 }

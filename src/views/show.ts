@@ -8,6 +8,8 @@ import { openRecording, renderRecording, replyOf } from '../cassette/recording.j
 import type { Block } from '../protocols/dialect.js';
 import { withoutSecrets } from '../record/stored-secrets.js';
 import type { SecretPolicy } from '../secrets/policy.js';
+import { cutBody, eventsIn } from '../wire/take.js';
+import { messageReaderFor, sayingsOfBody } from './messages.js';
 import { type Saying, sayingsOfReply, sayingsOfStored, withoutDigests } from './transcript.js';
 
 /** An exchange as people read it: whole blocks, and no `wire`. */
@@ -18,19 +20,28 @@ export interface Shown extends Omit<Exchange, 'wire' | 'reply' | 'reasoning' | '
   reply: Block[];
   /** The start of a recorded body in which the model said nothing, such as an error's. */
   response?: string;
+  /** What an MCP server sent, or a WebSocket's outside the model's replies. */
+  messages?: Saying[];
 }
 
 const RESPONSE_CAP = 2000;
+
+const shortened = (text: string): string => (text.length > RESPONSE_CAP ? `${firstOf(text, RESPONSE_CAP)}…` : text);
 
 /** What `show` gives for an entry, without secrets. */
 export function shownOf(entry: Entry, policy: SecretPolicy): Shown {
   const exchange = withoutSecrets(entry.exchange, policy).exchange;
   const { wire, reasoning: _reasoning, text: _text, tool: _tool, args: _args, ...rest } = exchange;
   const reply = replyOf(exchange).blocks;
-  const body = wire && reply.length === 0 ? renderRecording(openRecording(exchange, wire))?.body.toString() : undefined;
-  const response = body && body.length > RESPONSE_CAP ? `${firstOf(body, RESPONSE_CAP)}…` : body;
+  const read = messageReaderFor(exchange.http);
+  const take = wire && (read || reply.length === 0) ? renderRecording(openRecording(exchange, wire)) : undefined;
+  const events = read && take ? eventsIn(take.framing, cutBody(take.body, take.ends)) : [];
+  const said = events.flatMap((event) => (event && read?.(event.data)) ?? []);
+  const messages = said.length > 0 ? said : undefined;
+  const body = messages || reply.length > 0 ? undefined : take?.body.toString();
+  const response = body && shortened(body);
   const usage = usageOfExchange(exchange) ?? rest.usage;
-  return { line: entry.line, ...rest, usage, recordedAt: wire?.at, status: wire?.status, reply, response };
+  return { line: entry.line, ...rest, usage, recordedAt: wire?.at, status: wire?.status, reply, response, messages };
 }
 
 function speech(speaker: string, content: unknown): string[] {
@@ -62,6 +73,7 @@ function describeSaying({ role, kind, name, text, failed, call = -1 }: Saying, a
     const answers = isOneOfMany ? `${oneLine(`${name} ${all[call]?.text}`, 100)} → ` : '';
     return speech(failed ? 'failed' : 'result', answers + (text || '(empty)'));
   }
+  if (kind === 'message') return speech(failed ? 'failed' : role === 'user' ? 'client' : 'server', shortened(named));
   if (kind === 'other') return speech(role === 'model' ? 'item' : 'context', named);
   return speech(kind !== 'text' ? kind : role === 'model' ? 'assistant' : role, named);
 }
@@ -86,8 +98,10 @@ export function describeTranscript(file: string, exchanges: Shown[]): string {
       ...(firstNew < 0
         ? []
         : describeSayings(sayingsOfStored(messages), sayingsOfStored(messages.slice(0, firstNew)).length)),
-      ...speech('request', shown.body),
-      ...describeSayings(sayingsOfReply(shown.reply)),
+      ...(messageReaderFor(shown.http)
+        ? describeSayings(sayingsOfBody(shown.http ?? '', shown.body ?? ''))
+        : speech('request', shown.body)),
+      ...describeSayings(shown.messages ?? sayingsOfReply(shown.reply)),
       ...speech('response', shown.response ?? shown.raw),
       ...(['file', 'error', 'fault'] as const).flatMap((field) => speech(field, shown[field])),
     ].join('\n');

@@ -1,18 +1,20 @@
 import { isObject, type Json, parseJson, str } from '../base/json.js';
 import type { Exchange, Message as StoredMessage } from '../cassette/exchange.js';
-import { messagesIn, wordsOf } from '../cassette/messages.js';
+import { messagesIn } from '../cassette/messages.js';
 import { replyOf } from '../cassette/recording.js';
 import type { Attachment, Block, Message, Part, Result } from '../protocols/dialect.js';
 import { type Item, itemsIn } from '../protocols/items.js';
 import { readAbridged } from '../request/abridge.js';
 import { pairWithCalls } from '../request/messages.js';
 import { dataText } from '../wire/framing.js';
-import { readablePart, unlessBytes } from './opaque.js';
+import { sayingsOfBody } from './messages.js';
+import { readableText } from './opaque.js';
 
 /** One thing said in a transcript. The functions here neither redact nor shorten it: that is for whoever shows it. */
 export interface Saying {
   role: Message['role'];
-  kind: Part['kind'] | 'refusal';
+  /** A `message` is one of a protocol in which a client (the user) talks to a server (the model), such as MCP. */
+  kind: Part['kind'] | 'refusal' | 'message';
   /** For a tool call, its arguments. */
   text: string;
   /** The tool that is called or whose result this is, or what an attachment or other thing is. */
@@ -26,25 +28,21 @@ export interface Saying {
   choice?: number;
 }
 
-/** JSON as text, and nothing for an object that holds nothing. */
-const textOf = (data: Json): string =>
-  isObject(data) && Object.keys(data).length === 0 ? '' : dataText({ data: data ?? '' });
-
 /** A call, a result or another thing that is no block of a reply. */
 export function sayingOfItem({ kind, name, content, failed }: Item): Saying {
-  const text = textOf(readablePart(content));
+  const text = readableText(content);
   return { role: 'model', kind, name, text, failed: failed || undefined, hosted: kind !== 'other' || undefined };
 }
 
 /** A part that matching knows only as data: a provider's own tool, a file, the id of a stored item. */
 function sayingsOfData(role: Saying['role'], kind: 'attachment' | 'other', data: Json, name?: string): Saying[] {
   const json = typeof data === 'string' && data.startsWith('{') ? (parseJson(data) ?? data) : data;
-  if (!isObject(json)) return [{ role, kind, name, text: unlessBytes(textOf(json)) }];
+  if (!isObject(json)) return [{ role, kind, name, text: readableText(json) }];
   const items = role === 'model' ? itemsIn(json) : [];
   if (items.length > 0) return items.map(sayingOfItem);
   if (json.thought) return [{ role, kind: 'reasoning', text: '' }];
   const { type, ...rest } = json;
-  return [{ role, kind, name: str(type) || name, text: textOf(readablePart(rest)) }];
+  return [{ role, kind, name: str(type) || name, text: readableText(rest) }];
 }
 
 function sayingsOfAttachment(role: Saying['role'], { data, image, text }: Attachment): Saying[] {
@@ -141,12 +139,14 @@ export function messageOfStored(message: StoredMessage): Message {
 export const sayingsOfStored = (messages: StoredMessage[]): Saying[] =>
   sayingsOfMessages(messages.map(messageOfStored));
 
+/** Whether an exchange is a request with a body, and no conversation. */
+export const isPlainRequest = ({ http, turn }: Exchange): boolean => http !== undefined && turn === undefined;
+
 /** A stored exchange as the inspector presents it: what the model was shown, and the reply. */
 export function sayingsOfExchange(exchange: Exchange): { request: Saying[]; reply: Saying[] } {
-  const { request: { system } = {}, http, turn } = exchange;
-  const messages = http !== undefined && turn === undefined ? wordsOf(exchange) : messagesIn(exchange);
-  return {
-    request: sayingsOfStored([...(system ? [{ system }] : []), ...messages]),
-    reply: sayingsOfReply(replyOf(exchange).blocks),
-  };
+  const { request: { system } = {}, http = '', body = '' } = exchange;
+  const request = isPlainRequest(exchange)
+    ? sayingsOfBody(http, withoutDigests(body))
+    : sayingsOfStored([...(system ? [{ system }] : []), ...messagesIn(exchange)]);
+  return { request, reply: sayingsOfReply(replyOf(exchange).blocks) };
 }

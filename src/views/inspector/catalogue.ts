@@ -11,7 +11,7 @@ import type { CassetteRow } from './model.js';
 import type { Scrubber } from './scrubber.js';
 
 function titleOf({ head: { prompt, http, marker, label, when, queue } }: Entry): string {
-  return prompt ?? http ?? marker ?? label ?? (when ? `when ${JSON.stringify(when)}` : queue ? 'queued' : '');
+  return http ?? prompt ?? marker ?? label ?? (when ? `when ${JSON.stringify(when)}` : queue ? 'queued' : '');
 }
 
 /** A number that stands for some values, the same in every run. */
@@ -79,8 +79,13 @@ export class Catalogue {
       file: scrub.text(file),
       problem: problem && scrub.text(problem),
       exchanges: entries.map((entry) => {
-        const { turn, step } = entry.head;
-        return { id: this.idOf(entry) ?? 0, line: entry.line, title: scrub.line(titleOf(entry)), turn, step };
+        const { http, turn, step = 0 } = entry.head;
+        return {
+          id: this.idOf(entry) ?? 0,
+          line: entry.line,
+          title: scrub.line(titleOf(entry)),
+          ...(http === undefined && { turn, step }),
+        };
       }),
     }));
   }

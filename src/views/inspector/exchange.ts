@@ -4,6 +4,7 @@ import { addressOf } from '../../request/call.js';
 import { httpWords } from '../../request/http-words.js';
 import type { LiveRequest } from '../../request/live-request.js';
 import { cleanQuery } from '../../secrets/credentials.js';
+import { sayingsOfBody } from '../messages.js';
 import { messageOfStored, type Saying, sayingsOfMessages } from '../transcript.js';
 import type { Catalogue } from './catalogue.js';
 import { deliveryOf, type Playing } from './delivery.js';
@@ -11,11 +12,13 @@ import { diagnose } from './diagnosis.js';
 import type { Inspected } from './inspected.js';
 import type { ExchangeDetail, Row } from './model.js';
 import { readAgain } from './read-again.js';
+import { lineOf } from './rows.js';
 import type { Scrubber } from './scrubber.js';
 
 /** What the model was shown, with the earlier messages that the provider holds after the system prompt. */
-function transcriptOf({ call, position }: LiveRequest): Saying[] {
-  const sent = call.reading?.conversation.messages ?? [];
+function transcriptOf({ call, position, words }: LiveRequest): Saying[] {
+  if (!call.reading) return sayingsOfBody(words[0] ?? '', words[1] ?? '');
+  const sent = call.reading.conversation.messages;
   const system = sent[0]?.role === 'system' ? 1 : 0;
   return sayingsOfMessages([...sent.slice(0, system), ...position.held.map(messageOfStored), ...sent.slice(system)]);
 }
@@ -88,13 +91,13 @@ export function exchangeDetail(
   return {
     row: listed.row,
     relation: relationOf(listed),
-    api: dialect?.api,
+    api: dialect?.api ?? (trace.incoming.mcp && 'MCP'),
     place: place && scrub.text(place),
     recording: entry && catalogue.idOf(entry),
     notes: notesOf(session, trace, live).map(scrub.text),
     tools: trace.tools.map(scrub.text),
     request: requestOf(trace, live, scrub),
-    delivery: take && deliveryOf(take, dialect, playingOf(session, trace), scrub),
+    delivery: take && deliveryOf(take, { dialect, line: lineOf(trace) }, playingOf(session, trace), scrub),
     diagnosis: diagnose(session, trace, live, scrub),
     rebindings: scrub.redactor.deep(rebindings),
   };

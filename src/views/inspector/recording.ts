@@ -56,7 +56,9 @@ function read(entry: Entry, scrub: Scrubber): Omit<RecordingDetail, 'place'> {
   const take = wire && renderRecording(openRecording(exchange, wire));
   const state = take?.stop === 'drop' ? 'dropped' : take?.stop === 'abort' ? 'aborted' : 'finished';
   const sayings = sayingsOfExchange(wholeExchange(entry));
-  const delivery = take && deliveryOf(take, dialect, { speed: 1, framesSent: take.ends.length, state }, scrub);
+  const delivery =
+    take &&
+    deliveryOf(take, { dialect, line: exchange.http }, { speed: 1, framesSent: take.ends.length, state }, scrub);
   const facts = [
     wire ? wire.at && `recorded ${wire.at}` : 'hand-written',
     request?.api,

@@ -4,19 +4,34 @@ import type { Journal } from '../../journal/journal.js';
 import type { Trace } from '../../journal/trace.js';
 import type { Block } from '../../protocols/dialect.js';
 import { addressOf } from '../../request/call.js';
-import { failureOf } from './delivery.js';
+import { cutBody, eventsIn } from '../../wire/take.js';
 import type { Row, StreamFailure } from './model.js';
+import { failureOf, type Said, saidIn } from './reply.js';
 import type { Scrubber } from './scrubber.js';
+
+/** The request line that stands for a message to an MCP server. */
+export const lineOf = ({ incoming }: Trace): string | undefined => incoming.mcp?.line;
+
+/** The last message of a response that is made of messages: for MCP, as a rule, its result. */
+function lastMessageOf(trace: Trace, scrub: Scrubber): Said | undefined {
+  const { take, framesSent } = trace;
+  const line = lineOf(trace);
+  if (!take || line === undefined) return undefined;
+  const last = cutBody(take.body, take.ends).slice(0, framesSent).slice(-1);
+  return saidIn(take, { line }, eventsIn(take.framing, last), scrub);
+}
 
 function gistOf(trace: Trace, journal: Journal, scrub: Scrubber): string {
   const { take, dialect, framesSent, state, source, miss, message, drift } = trace;
   if (miss) return scrub.line(miss.difference ?? (miss.nearest ? 'Several could answer' : 'Nothing like it recorded'));
   if (source === 'refused') return scrub.line(message ?? '');
   if (drift.length > 0) return scrub.line(drift.join('; '));
+  const [last] = lastMessageOf(trace, scrub)?.sayings ?? [];
+  if (last) return scrub.line(last.name ?? last.text, 100);
   if (!take || !dialect || state === 'started') return '';
   const { blocks = [], error = '' } = journal.replyOf(trace) ?? {};
   if (error) return scrub.line(error, 100);
-  if (failureIn(trace, journal) === 'early') return 'Ended without its terminal event';
+  if (failureIn(trace, journal, scrub) === 'early') return 'Ended without its terminal event';
   const tools = blocks.flatMap(({ tool }) => (tool === undefined ? [] : `${tool}()`));
   if (tools.length > 0) return scrub.line(tools.join(' '));
   const field = (['text', 'refusal'] as const).find((name) => blocks.some((block) => block[name])) ?? 'reasoning';
@@ -26,10 +41,10 @@ function gistOf(trace: Trace, journal: Journal, scrub: Scrubber): string {
   return scrub.line(framesSent < take.ends.length ? firstOf(whole, joined(blocks).length) : whole, 100);
 }
 
-function failureIn(trace: Trace, journal: Journal): StreamFailure | undefined {
+function failureIn(trace: Trace, journal: Journal, scrub: Scrubber): StreamFailure | undefined {
   const { take, dialect, state, entry } = trace;
-  if (state !== 'finished' || !dialect) return undefined;
-  if (take) return failureOf(take, journal.replyOf(trace));
+  if (state !== 'finished') return undefined;
+  if (take) return dialect ? failureOf(take, journal.replyOf(trace)) : lastMessageOf(trace, scrub)?.failure;
   // The journal has given up the reply, but its cassette still tells.
   const end = entry?.soundDocument?.end;
   return end === 'early' || end === 'error' ? end : undefined;
@@ -38,7 +53,7 @@ function failureIn(trace: Trace, journal: Journal): StreamFailure | undefined {
 /** An exchange as the list shows it. `isSaved` is false where the run's recordings were thrown away. */
 export function rowOf(trace: Trace, journal: Journal, scrub: Scrubber, isSaved: boolean): Row {
   const { id, time, turn, step, prompt, thread, source, state, status, take, dialect, incoming, latency } = trace;
-  const title = scrub.line(dialect ? (prompt ?? '') : `${incoming.method} ${addressOf(incoming)}`);
+  const title = scrub.line(dialect ? (prompt ?? '') : (lineOf(trace) ?? `${incoming.method} ${addressOf(incoming)}`));
   const short = (text?: string): string | undefined => text && scrub.line(text);
   const ended = state !== 'started';
   return {
@@ -57,7 +72,7 @@ export function rowOf(trace: Trace, journal: Journal, scrub: Scrubber, isSaved: 
     status,
     hit: trace.entry && true,
     drifted: trace.drift.length > 0 || undefined,
-    failure: failureIn(trace, journal),
+    failure: failureIn(trace, journal, scrub),
     unsaved: (source === 'recorded' && ended && !(trace.savedIn && isSaved)) || undefined,
     latency: latency && Math.round(latency),
     usage: take && ended ? journal.replyOf(trace)?.usage : trace.usage,

@@ -53,8 +53,8 @@ export class Scrubber {
 
   /** A saying as the page shows it. Arguments that are JSON are indented; those of a cut stream stay as they came. */
   readonly saying = (saying: Saying): Saying => {
-    const { kind, name, text, hosted } = saying;
-    const isData = hosted || kind === 'call' || kind === 'other' || kind === 'attachment';
+    const { role, kind, name, text } = saying;
+    const isData = kind === 'result' ? role === 'model' : ['call', 'other', 'attachment', 'message'].includes(kind);
     const json = isData ? (parseJson(text) ?? text) : text;
     const clean = typeof json === 'string' ? this.text(json) : indented(this.json(json));
     return { ...saying, name: name && this.text(name), text: clean };

@@ -12,12 +12,14 @@ import { isLive } from './source.js';
 
 type Listed = CassetteRow['exchanges'][number];
 
-const exchangeLine = ({ id, line, title, turn, step = 0 }: Listed, unused: boolean): Line => ({
+const exchangeLine = ({ id, line, title, turn, step }: Listed, unused: boolean): Line => ({
   kind: 'item',
   id,
   render: () => (
     <>
-      <span class="dim">{turn === undefined ? `step ${step}` : `turn ${turn} step ${step}`}</span>
+      <span class="dim">
+        {step !== undefined && (turn === undefined ? `step ${step}` : `turn ${turn} step ${step}`)}
+      </span>
       <Excerpt text={title} />
       {unused && <Badge word="unused" />}
       <span class="dim time">line {line}</span>

@@ -18,7 +18,7 @@ function Conversation({ detail }: { detail: ExchangeDetail }): VNode {
   return (
     <>
       {shown.length > 0 && (
-        <Section title="Shown to the model">
+        <Section title={row.turn === undefined ? 'Request' : 'Shown to the model'}>
           {tools.length > 0 && (
             <div class="facts">
               <Folded text={`Tools: ${tools.join(', ')}`} most={240} />

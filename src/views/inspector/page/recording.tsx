@@ -66,7 +66,7 @@ function Conversation({ detail: { transcript, reply, delivery, error, body } }: 
   return (
     <>
       {transcript.length > 0 && (
-        <Section title="What the model was shown">
+        <Section title="Request">
           <Transcript sayings={transcript} />
         </Section>
       )}

@@ -6,6 +6,7 @@ import { Folded, Paged } from './parts.js';
 function labelOf({ role, kind, failed }: Saying): string {
   if (kind === 'text') return role;
   if (kind === 'result') return failed ? 'tool error' : 'tool result';
+  if (kind === 'message') return failed ? 'error' : role === 'user' ? 'client' : 'server';
   if (kind === 'other') return role === 'model' ? 'item' : 'context';
   return kind === 'call' ? 'tool call' : kind;
 }
@@ -18,6 +19,7 @@ const WITHOUT_TEXT: Record<Saying['kind'], string> = {
   call: 'No arguments',
   result: 'Nothing returned',
   attachment: 'Empty',
+  message: 'No content',
   other: 'Only the provider can read it',
 };
 
@@ -49,8 +51,10 @@ export function Transcript({ sayings, most }: { sayings: Saying[]; most?: number
               {saying.text.trim() ? (
                 <Folded
                   text={saying.text}
-                  most={most ?? (saying.role === 'system' ? 360 : 900)}
-                  mono={['call', 'result', 'other', 'attachment'].includes(saying.kind)}
+                  most={
+                    saying.kind === 'message' || saying.hosted ? 900 : (most ?? (saying.role === 'system' ? 360 : 900))
+                  }
+                  mono={['call', 'result', 'other', 'attachment', 'message'].includes(saying.kind)}
                 />
               ) : (
                 <div class="dim">{WITHOUT_TEXT[saying.kind]}</div>
