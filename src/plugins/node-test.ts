@@ -30,9 +30,10 @@ interface Scope {
 }
 
 const [, file = ''] = process.argv;
+const testFile = { file, marksFolder: true };
 const command = commandToRun('node --test', file);
 const scopes = new AsyncLocalStorage<Scope>();
-const placeOf = numbering({ file });
+const placeOf = numbering(testFile);
 const defined: TestPlace[] = [];
 /** Node does not run the body of a suite that it leaves out, so its tests stay unknown. */
 let suitesUnseen = 0;
@@ -43,7 +44,7 @@ const isRunner = process.execArgv.includes('--test') && !process.env.NODE_TEST_C
 
 async function start(): Promise<TestProcess> {
   withholdKeys();
-  const worker = await sharedProcess({ file, command });
+  const worker = await sharedProcess({ ...testFile, command });
   worker.point();
   return worker;
 }

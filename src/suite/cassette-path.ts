@@ -9,6 +9,8 @@ export interface TestFile {
   file: string;
   /** The runner's project, if it has a name. */
   project?: string;
+  /** Ends its folder's name with `.d`, for a runner that would take a folder named like a test file for one. */
+  marksFolder?: boolean;
 }
 
 /** Which test a cassette belongs to. */
@@ -29,9 +31,9 @@ function nameOf(titles: string[], most: number): string {
   return `${start.replace(/[-\uFFFD]+$/, '')}.${digest(JSON.stringify(titles), 8)}`;
 }
 
-function pathOf(name: string, { file, project }: TestFile): string {
+function pathOf(name: string, { file, project, marksFolder }: TestFile): string {
   const suffix = project ? `@${nameOf([project], 40)}` : '';
-  return join(dirname(file), TEST_CASSETTES, basename(file), `${name}${suffix}.yaml`);
+  return join(dirname(file), TEST_CASSETTES, basename(file) + (marksFolder ? '.d' : ''), `${name}${suffix}.yaml`);
 }
 
 /** The path of a test's cassette. It depends on no other test, so filtering and reordering move nothing. */
@@ -46,7 +48,7 @@ export const outsidePath = (file: TestFile): string => pathOf('outside.tests', f
 export function partsOfPath(cassette: string): { file: string; project: string; isOutside: boolean } {
   const folder = dirname(cassette);
   const [name, project = ''] = basename(cassette, '.yaml').split('@');
-  return { file: join(folder, '../..', basename(folder)), project, isOutside: name === 'outside.tests' };
+  return { file: join(folder, '../..', basename(folder, '.d')), project, isOutside: name === 'outside.tests' };
 }
 
 /** Gives the place of each of a file's tests, in the order of their definition. Those with the same titles are numbered. */

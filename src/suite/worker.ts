@@ -57,9 +57,9 @@ export class TestWorker {
   #depthOutside = 0;
 
   constructor(suite: Suite, info: WorkerInfo) {
-    const { cwd, env, command, project } = info;
+    const { cwd, env, command } = info;
     const file = info.file && resolve(cwd, info.file);
-    const cassette = file && outsidePath({ file, project });
+    const cassette = file && outsidePath({ ...info, file });
     const otherSources = cassette ? sourcesBeside(cassette) : [];
     this.#suite = suite;
     this.#info = info;

@@ -87,7 +87,8 @@ export class Interceptor {
 
   get decrypter(): Decrypter {
     this.#decrypter ??= new Decrypter({
-      names: this.hosts().names(this.#options.env),
+      // Some clients make `wss://` of any base URL, and so ask this very server for a certificate.
+      names: [...new Set([...this.hosts().names(this.#options.env), '127.0.0.1'])],
       createAuthority: this.#options.createAuthority,
       onDistrust: (host, how) => this.#onDistrust(host, how),
     });
@@ -183,7 +184,8 @@ export class Interceptor {
     if (this.#byBaseUrl?.has(request)) return undefined;
     const { url = '/', headers, socket } = request;
     const host = `${headers.host ?? headers[':authority']}`;
-    if (isDecrypted(request)) return this.#decryptedAim(socket, host);
+    if (isDecrypted(request))
+      return host === `127.0.0.1:${socket.localPort}` ? undefined : this.#decryptedAim(socket, host);
     const isOwnPort = (authority: string): boolean => authority.endsWith(`:${socket.localPort}`);
     if (url[0] !== '/' && url !== '*') {
       const aim = urlOf(url);

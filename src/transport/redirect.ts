@@ -161,6 +161,10 @@ export class Redirector {
   /** The options of a secure connection to an intercepted host. They trust the server, whatever else they trust. */
   #trust(options: ConnectOptions): ConnectOptions | undefined {
     const { host, port } = this.#aimOf(options);
+    const { server, certificate } = this.#current;
+    const ca = [options.ca || [], certificate ?? []].flat();
+    if (server && certificate && authorityOf(server) === authorityOf({ host, port }))
+      return { ...options, secureContext: undefined, ca };
     if (!this.#intercepts({ host, port })) return undefined;
     // A connection that the program has brought gives way to a new one, unless it leads to the server already.
     const socket = this.#sockets.has(options.socket as net.Socket) ? options.socket : undefined;
@@ -173,7 +177,7 @@ export class Redirector {
       path: undefined,
       servername: net.isIP(host ?? '') ? undefined : hostnameOf({ host, port }),
       secureContext: undefined,
-      ca: [options.ca || [], this.#current.certificate ?? []].flat(),
+      ca,
     };
   }
 }

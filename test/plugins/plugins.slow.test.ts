@@ -157,7 +157,7 @@ describe('startTestMock', () => {
       readFileSync(join(ROOT, 'docs/testing.md'), 'utf8'),
     );
     const cwd = suite({
-      'a.test.mjs': `${ASK}${snippet} llmTest('greets', async () => console.log(await ask('Hello')));`,
+      'a.test.mjs': `import { test } from 'node:test';${ASK}${snippet} llmTest('greets', async () => console.log(await ask('Hello')));`,
     });
     const { env, requests } = await recording('Howdy');
     for (const options of [{ cwd, env }, { cwd }]) {

@@ -105,7 +105,7 @@ async function project(runner) {
   const cwd = suite({ 'app.cjs': APP, 'app.py': PYTHON_APP, 'package.json': '{}', ...files });
   const { url, requests } = await provider(answering((_, { index }) => `n${index}`));
   const own = { OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: 'real', PYTHONDONTWRITEBYTECODE: '1' };
-  const dir = join(cwd, '__cassettes__', file);
+  const dir = join(cwd, '__cassettes__', runner === 'node' ? `${file}.d` : file);
   /** Runs some tests. With `flags` that is under `run`. The command is in a script, where `run` cannot read it. */
   async function run(tests, { flags, args = [], env } = {}) {
     writeFileSync(join(cwd, file), source(tests));

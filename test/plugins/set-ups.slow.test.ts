@@ -108,7 +108,7 @@ describe('concurrent tests that share a client', () => {
     const cwd = suite({ [file]: source, 'jest.config.json': config, 'package.json': '{}' });
     const [program, ...args] = COMMANDS[runner];
     passes(await exec(program, args, { cwd, env: { ...(await gateway()).env, MOCKLLM_MODE: 'record' } }));
-    expect(Object.entries(cassettesIn(join(cwd, '__cassettes__', file)))).toEqual(
+    expect(Object.entries(cassettesIn(join(cwd, '__cassettes__')))).toEqual(
       ['a', 'b'].map((word) => [expect.stringMatching(`${word}.yaml`), expect.stringContaining(`prompt: ${word}`)]),
     );
     passes(await underRun([], COMMANDS[runner], { cwd }));
@@ -132,7 +132,7 @@ describe('node:test', () => {
       cwd,
       env: { ...(await gateway()).env, MOCKLLM_MODE: 'record' },
     });
-    expect(Object.keys(cassettesIn(join(cwd, '__cassettes__/a.test.cjs'))), output).toEqual([
+    expect(Object.keys(cassettesIn(join(cwd, '__cassettes__/a.test.cjs.d'))), output).toEqual([
       'callback.yaml',
       'good.yaml',
     ]);
