@@ -98,10 +98,11 @@ export class Answers {
     const { set } = this.#store;
     const { call, position } = live;
     const recordings = set.recordings(call.cassette);
-    const script = call.reading && this.scripts.forMarker(live);
+    const isAsked = live.http === undefined;
+    const script = isAsked ? this.scripts.forMarker(live) : undefined;
     const scripted = script && this.#ofScript(live, 'script', script);
     if (scripted) return scripted;
-    const marked = position.marker === undefined || !call.reading ? undefined : recordings.scripts.get(position.marker);
+    const marked = position.marker === undefined || !isAsked ? undefined : recordings.scripts.get(position.marker);
     const written = marked && this.#ofHandWritten(live, marked);
     if (written) return written;
 
@@ -111,7 +112,7 @@ export class Answers {
     if ('takes' in match) return this.#ofHit(live, match);
     if (match.ambiguous) return match;
     if (match.refused) this.#store.learnSecrets(live, match.refused);
-    if (!call.reading) return this.#builtIn(live) ?? match;
+    if (!isAsked) return this.#builtIn(live) ?? match;
     const prompt = promptOf(position);
     const prompted = recordings.withPrompt(prompt, () => writtenForms(live, prompt));
     const answer = (prompted && this.#ofHandWritten(live, prompted)) ?? this.#ofDirective(live);

@@ -6,8 +6,9 @@ import { dialectNamed } from '../protocols/index.js';
 import { contentField } from '../protocols/shared/blocks.js';
 import { portableFinish } from '../protocols/shared/finish.js';
 import type { Call } from '../request/call.js';
-import { cutBody, eventsIn, type Take } from '../wire/take.js';
-import { plain } from '../wire/text-framings.js';
+import { asServerEvent, isMessages } from '../wire/messages.js';
+import { cutBody, eventsIn, framesOf, type Take, withFrames } from '../wire/take.js';
+import { plain, sse } from '../wire/text-framings.js';
 import { withEnding } from './faults.js';
 import { type ConversationCall, errorTake, eventsTake, isConversation, stepTake, withDelivery } from './render.js';
 import { replyIn, usageOfExchange } from './reply-in.js';
@@ -79,6 +80,15 @@ function redelivered(take: Take, recording: Recording, call: ConversationCall): 
   return end === 'drop' || end === 'abort' ? withEnding(fresh, call, end) : fresh;
 }
 
+/** The messages of a socket as server-sent events, at the same times. */
+function overHttp(take: Take): Take {
+  const frames = framesOf(take).map((frame, index) => ({
+    ...frame,
+    bytes: sse.encode(sse.write(asServerEvent(frame.bytes), index)),
+  }));
+  return withFrames({ ...take, framing: sse, headers: { ...take.headers, 'content-type': sse.contentType } }, frames);
+}
+
 function failureIn(take: Take, recording: Recording, from: Dialect | undefined, call: Call): Take {
   const message = replyIn(take, from).error ?? take.body.toString();
   const retry = Object.entries(take.headers).filter(([name]) => name.includes('retry'));
@@ -107,6 +117,7 @@ function convert(recording: Recording, call: Call, seed: () => string): Converte
   if (!isConversation(call)) return { take };
   const wanted = call.reading.conversation.stream;
   const streamed = take.framing !== plain;
+  if (wanted && isMessages(take.framing) && !call.socket) return { take: overHttp(take), converted: 'from a socket' };
   if ((stream ?? streamed) === wanted) {
     const framing = call.dialect.framing(call.reading);
     const reframe =

@@ -9,6 +9,12 @@ export const LIMITS = {
   replyBytes: 128 * MB,
   /** Frames in one reply. */
   frames: 1_000_000,
+  /** One WebSocket message. */
+  messageBytes: 32 * MB,
+  /** All the messages of one WebSocket, both ways. */
+  sessionBytes: 1024 * MB,
+  /** Exchanges on one WebSocket. */
+  sessionExchanges: 20_000,
   /** Levels of arrays and objects in JSON. */
   nesting: 200,
   /** Arrays and objects in one JSON text. */

@@ -155,6 +155,8 @@ export interface RequestRecord extends Format1Record, Partial<Record<`${SharedFi
   previous?: string;
   /** Per-run values that no pattern could find again: folders, and those from `--var`. */
   vars?: Record<string, string>;
+  /** A digest of the audio that the user streamed. */
+  audio?: string;
   /** A digest of the reasoning that it sent back. */
   reasoning?: string;
   /** Digests of the signed reasoning that it sent back from the latest reply. */
@@ -171,6 +173,16 @@ export interface RequestRecord extends Format1Record, Partial<Record<`${SharedFi
   systemChanges?: Record<string, string>;
 }
 
+/** How an exchange stands in its WebSocket session. docs/sockets.md describes each field. */
+export interface SocketRecord {
+  place?: string;
+  next?: string;
+  sent?: string[];
+  after?: string;
+  pause?: number;
+  close?: { code: number; reason?: string };
+}
+
 /** How a recorded reply was delivered. docs/cassettes.md describes each field. */
 export interface Wire {
   at?: string;
@@ -182,6 +194,7 @@ export interface Wire {
   status?: number;
   headers?: Record<string, string>;
   framing?: string;
+  socket?: SocketRecord;
   wait?: number;
   ms?: string;
   tail?: number;

@@ -55,6 +55,7 @@ const blockSchema = only({
   args,
   signature: text,
   encrypted: text,
+  heard: text,
   choice: whole,
   as: v.optional(v.picklist(REASONING_KEYS)),
 });
@@ -119,6 +120,7 @@ const requestSchema = only({
   stream: yesNo,
   previous: text,
   vars: textMap,
+  audio: text,
   reasoning: text,
   signatures: texts,
   violations: texts,
@@ -149,6 +151,15 @@ const requestSchema = only({
   broke: texts,
 });
 
+const socketSchema = only({
+  place: text,
+  next: text,
+  sent: texts,
+  after: v.optional(v.pipe(v.string(), v.regex(/^[\d:+ ]*$/, 'expected cues such as "0:2 14:3+9600"'))),
+  pause: millis,
+  close: v.optional(only({ code: numeric(1000, 4999), reason: text })),
+});
+
 const wireSchema = only({
   at: text,
   clock: text,
@@ -156,9 +167,10 @@ const wireSchema = only({
   origin: text,
   upstream: text,
   via: text,
-  status: v.optional(numeric(200, 999)),
+  status: v.optional(v.union([numeric(200, 999), v.literal(101)], 'expected a status from 200 to 999')),
   headers,
   framing: text,
+  socket: v.optional(socketSchema),
   wait: millis,
   ms: text,
   tail: millis,

@@ -1,4 +1,4 @@
-import { obj } from '../base/json.js';
+import { obj, str } from '../base/json.js';
 import type { OpenFrame } from '../wire/json-spans.js';
 import type { Wire } from './exchange.js';
 import { packRuns } from './run-length.js';
@@ -37,11 +37,13 @@ export function markSequence(frames: OpenFrame[], tokens: Token[][]): void {
 /** The frames that differ only in what fills their holes and in their free values. */
 function groupRows(frames: OpenFrame[], tokens: Token[][]): [Row, ...Row[]][] {
   const groups = new Map<string, [Row, ...Row[]]>();
-  frames.forEach(({ text, bytes }, index) => {
+  frames.forEach(({ text, bytes, event }, index) => {
     const row = { index, tokens: tokens[index] ?? [] };
     const key =
       text === undefined ? `{{${bytes.toString('base64')}` : row.tokens.map((token) => textOf(token, true)).join('');
-    if (!groups.get(key)?.push(row)) groups.set(key, [row]);
+    // Events of two types are easier to read apart, however alike they are.
+    const typed = `${str(obj(event?.data).type)} ${key}`;
+    if (!groups.get(typed)?.push(row)) groups.set(typed, [row]);
   });
   return [...groups.values()];
 }

@@ -29,6 +29,8 @@ export interface Outline {
   path: string;
   /** For a message to an MCP server: the server, the method, and the tool or prompt. */
   mcp?: string;
+  /** For messages on a WebSocket that ask the model nothing, their request line. The `method` there is `WS`. */
+  aside?: string;
   /** The cassette that the request named. */
   cassette?: string;
   /** Absent, with `turn` and `step`, for a request that is no conversation. */

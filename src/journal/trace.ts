@@ -99,6 +99,8 @@ export class Trace {
     this.model = model;
     this.stream = stream;
     this.tools = tools;
+    // An aside on a socket is no step of its conversation, so no filter for a marker finds it.
+    if (call.socket?.line !== undefined) return;
     this.images = position.images;
     this.marker = position.marker;
     this.turn = position.turn;
@@ -159,6 +161,7 @@ export class Trace {
       origin: this.incoming.intercepted ? clean(this.incoming.origin) : undefined,
       path: redactor.text(this.incoming.path),
       mcp: clean(this.incoming.mcp?.line),
+      aside: clean(this.incoming.socket?.line),
       cassette: clean(cassette),
       api: this.dialect?.api,
       model: clean(model),

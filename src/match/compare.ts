@@ -81,6 +81,7 @@ function judgeWords(sides: Sides, systemDiffers: boolean): void {
   const isVouched =
     marker !== undefined &&
     marker === recorded.marker &&
+    (live.http === undefined) === (recorded.http === undefined) &&
     !isProse(marker, live.sorted.words[live.promptAt] ?? '', live.turn);
   const why = isVouched ? whyNotReworded(sides, systemDiffers) : undefined;
   for (const difference of [first, ...others]) difference.foreign = !isVouched || why !== undefined;
@@ -154,6 +155,16 @@ function compareReasoning({ recorded, live, aligner, sameApi }: Compared): void 
   if (!sameApi || recorded.reasoning === live.reasoning) return;
   const summary = `what is sent back of it has ${live.reasoning ? 'changed' : 'been left out'}`;
   aligner.differences.push(remark('reasoning', 'drift', 'reasoning', summary));
+}
+
+/** The name of a difference in what the user said aloud. */
+export const AUDIO = 'input audio';
+
+function compareAudio({ recorded, live, aligner }: Compared): void {
+  const [was, is] = [recorded.entry.exchange.request?.audio, hasArrived(live) ? live.conversation?.audio : undefined];
+  if (was === is || !hasArrived(live)) return;
+  const summary = !was ? 'none was recorded' : is ? 'it is not the audio that was recorded' : 'none was sent';
+  aligner.differences.push({ ...remark('parameters', 'drift', AUDIO, summary), recorded: was ?? '', live: is ?? '' });
 }
 
 function checkQuotes({ recorded, live, aligner }: Compared): void {
@@ -230,6 +241,7 @@ export function compare(recorded: StoredRequest, live: ModelInput, options: Comp
   if (asFormat1) compareFormat1(recorded, asFormat1, aligner, { sameNames, contested });
   if (!isFormat1) {
     compareReasoning(sides);
+    compareAudio(sides);
     checkQuotes(sides);
     checkDates(sides);
   }

@@ -181,6 +181,8 @@ function headline(live: LiveRequest, isAmbiguous: boolean): string {
 /** The YAML to suggest, if a hand-written reply could answer the request. */
 function suggestedYaml(live: LiveRequest, { ambiguous, refused }: NoHit): string {
   const { marker } = live;
+  // What stands between a socket's replies belongs to its session, and is not written by hand.
+  if (live.call.socket && live.http !== undefined) return '';
   // Only a reply with a marker comes before recordings, and so can settle an ambiguity.
   if (ambiguous) return marker === undefined ? '' : answeringYaml(live, false);
   if (!refused) return answeringYaml(live, false);

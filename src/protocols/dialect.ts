@@ -69,17 +69,30 @@ export interface Conversation {
   previous?: string;
   /** Whether a later request may continue from this reply by its id. */
   stored?: boolean;
+  /** A digest of the audio that the user has streamed since the latest reply. */
+  audio?: string;
   /** Anything in the request, beyond model and stream flag, that changes what `render` writes. */
   variant?: string;
 }
 
 /** The fields of a block that hold text. */
-export const BLOCK_FIELDS = ['reasoning', 'text', 'refusal', 'tool', 'id', 'args', 'signature', 'encrypted'] as const;
+export const BLOCK_FIELDS = [
+  'reasoning',
+  'text',
+  'refusal',
+  'tool',
+  'id',
+  'args',
+  'signature',
+  'encrypted',
+  'heard',
+] as const;
 export type BlockField = (typeof BLOCK_FIELDS)[number];
 
 /**
  * One thing that the model said: `text`, `reasoning`, a `refusal`, or a `tool` call with its `id` and `args` (JSON
- * text). `signature` is the provider's for the block; `encrypted` is reasoning that only the provider can read.
+ * text). `signature` is the provider's for the block; `encrypted` is reasoning that only the provider can read. In a voice
+ * session, `heard` is the provider's transcript of what the user said.
  */
 export type Block = { [Field in BlockField]?: string } & {
   /** Which of several choices it belongs to; absent for the first. */
@@ -198,7 +211,7 @@ export interface Dialect {
   framing(route: Route): Framing;
   /** Starts reading a reply. The function is given each event of a stream, or a plain body as one event. */
   scan(sink: Sink): (event: WireEvent) => void;
-  /** Keys whose values are signatures or ciphertext, which redaction leaves alone. */
+  /** Keys whose values are signatures, ciphertext or audio, which redaction leaves alone, and events whose `delta` is. */
   opaque: readonly string[];
   /** A reply as a complete stream. Its plain body is `assemble` of the same events. */
   render(draft: Draft, request: Reading): WireEvent[];

@@ -15,13 +15,13 @@ const OPENAI_PATH =
 const OPENAI_CLIENT =
   /^(Async)?(Azure)?(OpenAI|Groq|Together)\/|^mistral-client|\bai-sdk\/(openai|azure|groq|mistral|xai|deepseek|togetherai)\b/;
 const GEMINI_COLLECTION =
-  /^(\/upload|\/download)?\/v1(beta|alpha)\/(models|tunedModels|files|generatedFiles|cachedContents|fileSearchStores|corpora|batches|operations|interactions|auth_tokens|openai)\b|^\/ws\/google\.ai\.generativelanguage\./;
+  /^(\/upload|\/download)?\/v1(beta|alpha)\/(models|tunedModels|files|generatedFiles|cachedContents|fileSearchStores|corpora|batches|operations|interactions|auth_tokens|openai)\b|^\/+ws\/google\.ai\.generativelanguage\./;
 const GEMINI_METHOD = /:(\w*([gG]enerateContent|[eE]mbedContents?)|countTokens|predict(LongRunning)?)$/;
 
 /** Signs that decide the provider even when the request is in another's API. The first that matches is used. */
 const STRONG_SIGNS: Sign[] = [
   // Clouds serve other providers' APIs and clients under their own paths and credentials.
-  { provider: 'vertex', path: /\/(publishers|projects\/[^/]+\/locations)\/|^\/ws\/google\.cloud\.aiplatform\./ },
+  { provider: 'vertex', path: /\/(publishers|projects\/[^/]+\/locations)\/|^\/+ws\/google\.cloud\.aiplatform\./ },
   { provider: 'azure', path: /^\/openai\/deployments\// },
   // Vector stores call their key `api-key` too.
   {

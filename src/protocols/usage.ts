@@ -14,7 +14,9 @@ function sum(...values: Json[]): number | undefined {
 function openai(counts: JsonObject): Usage {
   const output = sum(counts.completion_tokens ?? counts.output_tokens);
   const input = sum(counts.prompt_tokens ?? counts.input_tokens ?? (output ? undefined : counts.total_tokens));
-  const { cached_tokens: cached } = obj(counts.prompt_tokens_details ?? counts.input_tokens_details);
+  const { cached_tokens: cached } = obj(
+    counts.prompt_tokens_details ?? counts.input_tokens_details ?? counts.input_token_details,
+  );
   const { reasoning_tokens: thinking } = obj(counts.completion_tokens_details ?? counts.output_tokens_details);
   const uncounted = num(counts.total_tokens) - num(input) - num(output);
   return {
@@ -50,10 +52,11 @@ function bedrock(counts: JsonObject): Usage {
 /** Gemini counts its own tools' results and its thinking apart, unless the total shows the thinking to be included. */
 function gemini(counts: JsonObject): Usage {
   const input = sum(counts.promptTokenCount, counts.toolUsePromptTokenCount);
-  const isIncluded = counts.totalTokenCount === sum(input, counts.candidatesTokenCount);
+  const said = counts.candidatesTokenCount ?? counts.responseTokenCount;
+  const isIncluded = counts.totalTokenCount === sum(input, said);
   return {
     input,
-    output: sum(counts.candidatesTokenCount, isIncluded ? undefined : counts.thoughtsTokenCount),
+    output: sum(said, isIncluded ? undefined : counts.thoughtsTokenCount),
     cached: sum(counts.cachedContentTokenCount),
   };
 }

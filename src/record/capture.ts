@@ -14,6 +14,7 @@ import type { Capture } from '../transport/relay.js';
 import { awsEvents } from '../wire/aws-framing.js';
 import type { Framing } from '../wire/framing.js';
 import { openFrame } from '../wire/json-spans.js';
+import { messages } from '../wire/messages.js';
 import { cutBody } from '../wire/take.js';
 import { jsonArray, ndjson, plain, sse } from '../wire/text-framings.js';
 
@@ -23,7 +24,7 @@ export const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer,
 const PARAMETER = /(?<=[?&])([\w-]{1,60})=[^&#\s>]+/g;
 
 const KEPT_HEADERS =
-  /^(content-(type|encoding|disposition|range)|cache-control|etag|last-modified|location|link|accept-ranges|retry-after)$/;
+  /^(content-(type|encoding|disposition|range)|cache-control|etag|last-modified|location|link|accept-ranges|retry-after|sec-websocket-protocol)$/;
 
 function keptHeaders(headers: IncomingHttpHeaders, { redactor }: SecretPolicy): Record<string, string> {
   const kept = Object.entries(headers).filter(([name]) => KEPT_HEADERS.test(name) || PROVIDER_HEADERS.test(name));
@@ -46,7 +47,8 @@ function learnHeaders(headers: IncomingHttpHeaders, policy: SecretPolicy): void 
 }
 
 /** How a body is divided into frames. Some servers send a wrong content type, so its start and the request count too. */
-function framingOf({ headers, status = 0 }: Capture, body: Buffer, expected?: Framing): Framing {
+function framingOf({ headers, status = 0, socket }: Capture, body: Buffer, expected?: Framing): Framing {
+  if (socket) return messages;
   const type = headers['content-type'] ?? '';
   if (type.includes('amazon.eventstream'))
     return expected?.contentType === awsEvents.contentType ? expected : awsEvents;
@@ -61,6 +63,7 @@ const PAUSE_MS = 20;
 
 /** The offset at which each frame ends. A pause inside a UTF-8 character ends none. */
 function endsOf({ chunks, headers }: Capture, framing: Framing, body: Buffer): number[] {
+  if (framing === messages) return chunks.map(({ end }) => end);
   if (framing !== plain || /json/.test(headers['content-type'] ?? 'json')) return framing.split(body);
   const isBoundary = (end: number): boolean => ((body[end] ?? 0) & 0xc0) !== 0x80;
   let last = chunks[0]?.at ?? 0;
@@ -119,7 +122,8 @@ export function encodeResponse(capture: Capture, { dialect, expected, policy, pr
   const gaps = gapsOf(capture, received);
   // Some clients hang up as soon as they have read `[DONE]`.
   const isWhole = capture.stop === 'end' || frames.at(-1)?.event?.data === '[DONE]';
-  const end = endingOf(capture, framing !== plain, dialect ? reading : { terminal: isWhole });
+  const { end: given, ...socket } = capture.socket ?? {};
+  const end = given ?? endingOf(capture, framing !== plain, dialect ? reading : { terminal: isWhole });
   const tail = Math.round(capture.stoppedAt) - gaps.reduce((sum, gap) => sum + gap, 0);
   const answered = capture.status !== undefined;
   return {
@@ -132,6 +136,7 @@ export function encodeResponse(capture: Capture, { dialect, expected, policy, pr
       status: capture.status,
       headers: answered ? keptHeaders(capture.headers, policy) : undefined,
       framing: framing === plain ? undefined : framing.name,
+      socket: capture.socket && policy.redactor.deep(socket),
       wait: answered ? Math.round(capture.headersAt) : undefined,
       ms: packRuns(gaps) || undefined,
       tail: tail > 0 && (capture.stop !== 'abort' || end === 'abort') ? tail : undefined,

@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { messageOf } from '../base/errors.js';
 import type { Entry } from '../cassette/entry.js';
@@ -12,7 +13,8 @@ import { Forwarder } from '../transport/forwarder.js';
 import type { Output } from '../transport/output.js';
 import { rebased } from '../transport/rebase.js';
 import type { Capture } from '../transport/relay.js';
-import type { Router } from '../transport/router.js';
+import type { Router, Target } from '../transport/router.js';
+import type { Outgoing } from '../transport/sigv4.js';
 import { CassetteUpdater, type UpdateOptions } from './cassette-updater.js';
 import { LateSecrets } from './late-secrets.js';
 import { Saver } from './saver.js';
@@ -32,6 +34,11 @@ export type Forward = (call: Call, sent: Buffer, output: Output) => Promise<Capt
 
 /** Gets the capture of a request whose reply is not simply its own response. */
 export type Capturer = (forward: Forward) => Promise<Capture>;
+
+/** Keeps some saves in order. `last` resolves once the latest has been encoded. */
+export interface Order {
+  last: Promise<void>;
+}
 
 /** Forwards requests, relays their responses, and saves both. */
 export class Recorder {
@@ -75,21 +82,47 @@ export class Recorder {
       if (!call.reading) output = rebased(client, call, target);
       captured = this.#forwarder.forward(call, target, sent, output);
     }
-    // A client may continue a reply as soon as it has the terminal event, which is before that reply is saved.
-    const continues = call.reading?.conversation.previous !== undefined;
-    const ready = continues ? setTimeout(5).then(() => Promise.allSettled(this.#saving)) : setImmediate();
-    const finished = Promise.all([ready.then(place), captured]).then((both) => this.#finish(...both, output, trace));
+    const finished = Promise.all([this.#ready(call).then(place), captured]).then((both) =>
+      this.#finish(...both, output, trace),
+    );
     return track(this.#inFlight, finished);
   }
 
-  /** Saves an exchange, and then ends the client's response as the upstream's ended. */
-  async #finish(live: LiveRequest, capture: Capture, output: Output, trace: Trace): Promise<void> {
-    const exchange = await track(this.#saving, this.#save(live, capture, trace));
+  /** Resolves once a call can be placed. A client may continue a reply as soon as it has it, before that is saved. */
+  #ready({ reading }: Call): Promise<unknown> {
+    const continues = reading?.conversation.previous !== undefined;
+    return continues ? setTimeout(5).then(() => Promise.allSettled(this.#saving)) : setImmediate();
+  }
+
+  /** Where a request for a WebSocket goes, and a connection there with the handshake to send on it. */
+  async connect(call: Call, client: Output['connection']): Promise<[Target, Socket, Outgoing]> {
+    const target = this.#options.router.targetOf(call);
+    return [target, ...(await this.#forwarder.connect(call, target, client))];
+  }
+
+  /** Saves an exchange that a socket has relayed. Those that share an `order` reach their cassette in that order. */
+  saveRelayed(call: Call, capture: Capture, trace: Trace, order: Order): Promise<void> {
+    const saving = this.#save(
+      order.last.then(() => this.#options.store.read(call)),
+      capture,
+      trace,
+      order,
+    );
+    const ended = track(this.#saving, saving).then((exchange) => this.#endTrace(exchange, capture, trace));
+    return track(this.#inFlight, ended);
+  }
+
+  #endTrace(exchange: Exchange | undefined, capture: Capture, trace: Trace): void {
     const take = exchange?.wire && renderRecording(openRecording(exchange, exchange.wire));
     if (take) this.#options.journal.attach(trace, take);
     trace.framesSent = take?.ends.length ?? 0;
     trace.status = capture.status;
     trace.end(capture.stop === 'end' ? 'finished' : capture.stop === 'drop' ? 'dropped' : 'aborted');
+  }
+
+  /** Saves an exchange, and then ends the client's response as the upstream's ended. */
+  async #finish(live: LiveRequest, capture: Capture, output: Output, trace: Trace): Promise<void> {
+    this.#endTrace(await track(this.#saving, this.#save(Promise.resolve(live), capture, trace)), capture, trace);
     if (capture.stop === 'drop') {
       await setTimeout(capture.status === undefined ? 0 : this.#options.dropDelay);
       output.drop();
@@ -100,15 +133,29 @@ export class Recorder {
     }
   }
 
-  async #save(live: LiveRequest, capture: Capture, trace: Trace): Promise<Exchange | undefined> {
+  /** Makes the exchange to save, and gives it with its request and the version of the policy that redacted it. */
+  async #encode(live: LiveRequest, capture: Capture, trace: Trace): Promise<[LiveRequest, Exchange, number]> {
+    const { continued, call } = live;
+    const { secrets, ...rules } = live.rules;
+    const { version } = secrets;
+    const { json: _json, dialect: _dialect, reading: _reading, ...incoming } = call;
+    const exchange = await this.#saver.encode({ incoming, rules, continued, askedAt: trace.time, capture });
+    if (call.reading?.conversation.stored) this.#options.store.chains.remember(live, replyOf(exchange));
+    return [live, exchange, version];
+  }
+
+  async #save(
+    placed: Promise<LiveRequest>,
+    capture: Capture,
+    trace: Trace,
+    order?: Order,
+  ): Promise<Exchange | undefined> {
     let exchange: Exchange | undefined;
     try {
-      const { continued, call } = live;
-      const { secrets, ...rules } = live.rules;
-      const { version } = secrets;
-      const { json: _json, dialect: _dialect, reading: _reading, ...incoming } = call;
-      exchange = await this.#saver.encode({ incoming, rules, continued, askedAt: trace.time, capture });
-      if (live.call.reading?.conversation.stored) this.#options.store.chains.remember(live, replyOf(exchange));
+      const encoding = placed.then((live) => this.#encode(live, capture, trace));
+      if (order) order.last = Promise.allSettled([encoding]).then(() => undefined);
+      const [live, encoded, version] = await encoding;
+      exchange = encoded;
       trace.savedIn = await this.updater.add(live, exchange);
       if (trace.savedIn)
         this.#lateSecrets.note(trace.savedIn, Math.min(version, this.#heldBackVersion ?? version), live);

@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { Refusal } from '../base/errors.js';
 import { isObject, type Json, limitBrokenBy, parseJson } from '../base/json.js';
 import type { Dialect, Reading, Route } from '../protocols/dialect.js';
-import { dialectFor } from '../protocols/index.js';
+import { dialectFor, dialectNamed } from '../protocols/index.js';
 
 /** A request as it arrived. */
 export interface Incoming extends Route {
@@ -20,6 +20,8 @@ export interface Incoming extends Route {
   cassette?: string;
   /** For a message to an MCP server, what it is matched by in place of its request line and body. */
   mcp?: { line: string; params: Json };
+  /** For an exchange on a WebSocket: the API of its body, and the request line of one that asks for no reply. */
+  socket?: { api?: string; line?: string };
   /** Its body, decompressed. */
   bytes: Buffer;
 }
@@ -42,7 +44,8 @@ export function readCall(incoming: Incoming): Call {
   const json = text ? parseJson(text) : undefined;
   const broken = json === undefined && /json$|json;/.test(headers['content-type'] ?? '') && limitBrokenBy(text);
   if (broken) throw new Refusal(400, `the request's JSON ${broken}`);
-  const dialect = method === 'POST' && isObject(json) ? dialectFor(path, json) : undefined;
+  const { socket } = incoming;
+  const dialect = method === 'POST' && isObject(json) ? dialectFor(path, json) : socket && dialectNamed(socket.api);
   const reading =
     dialect && isObject(json) ? { path, query, body: json, conversation: dialect.read(json, incoming) } : undefined;
   return {
@@ -56,6 +59,7 @@ export function readCall(incoming: Incoming): Call {
     headers,
     cassette,
     mcp: incoming.mcp,
+    socket,
     bytes,
     json,
     dialect,

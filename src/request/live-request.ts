@@ -63,12 +63,15 @@ export class LiveRequest implements ModelInput {
     this.continued = continued;
     this.conversation = conversation;
     this.position = position;
-    this.words = call.reading
+    const line = call.socket?.line;
+    const isAsked = call.reading !== undefined && line === undefined;
+    this.words = isAsked
       ? position.words
       : conversation
-        ? [requestLineOf(call, rules), ...position.words]
+        ? [line ?? requestLineOf(call, rules), ...position.words]
         : httpWords(call, rules);
-    this.http = call.reading ? undefined : this.words[0];
+    if (line !== undefined) this.words[0] = line;
+    this.http = isAsked ? undefined : this.words[0];
     this.api = call.dialect?.api;
     this.model = conversation?.model;
     this.stream = call.reading?.conversation.stream;

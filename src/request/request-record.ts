@@ -116,6 +116,7 @@ export function requestRecordOf(live: LiveRequest, as?: Restatement): Exchange {
     stream: live.stream,
     previous: live.previous,
     vars,
+    audio: live.conversation.audio,
     reasoning: live.reasoning,
     ...conformanceOf(live),
     tools: unlessEmpty(live.tools.map(redactor.text)),

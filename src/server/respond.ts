@@ -8,11 +8,12 @@ import { toStep } from '../cassette/schema.js';
 import { describePlace } from '../journal/describe.js';
 import type { Source } from '../journal/entry.js';
 import type { Trace } from '../journal/trace.js';
-import { withOutcome } from '../match/differences.js';
+import { AUDIO } from '../match/compare.js';
+import { type Difference, withOutcome } from '../match/differences.js';
 import { explainFailingDrift, explainMiss } from '../match/miss.js';
 import type { Failure } from '../protocols/dialect.js';
 import type { Capturer } from '../record/recorder.js';
-import { type Call, readCall } from '../request/call.js';
+import { type Call, type Incoming, readCall } from '../request/call.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { keysOf } from '../secrets/credentials.js';
 import type { Output } from '../transport/output.js';
@@ -25,6 +26,18 @@ function unreadable({ headers, bytes, json }: Call): string | undefined {
   const broken = json === undefined && bytes.length > 0 && /^application\/json\b/.test(headers['content-type'] ?? '');
   return broken ? "The request's body is not valid JSON." : undefined;
 }
+
+/** Whether faults pass a request by: a socket's handshake, or an aside in an API that has replies to strike. */
+export const isSpared = ({ socket }: Incoming): boolean =>
+  socket !== undefined && (socket.api === undefined) === (socket.line === undefined);
+
+/** The differences that an answer is served in spite of. */
+export const driftOf = (answer?: Answer): Difference[] =>
+  withOutcome(answer?.hit?.comparison.differences ?? [], 'drift', 'fails');
+
+/** Whether `--missing` records a request, given what would answer it. */
+export const needsRecording = (answer?: Answer): boolean =>
+  !answer || driftOf(answer).length > 0 || answer.source === 'built-in' || answer.source === 'fallback';
 
 /** Decides the answer to one request, and sends it. */
 export class Responder {
@@ -78,9 +91,8 @@ export class Responder {
     if (declared) return this.send('built-in', errorTake(call, declared));
     const found = answers.find(live);
     const answer = 'source' in found ? found : undefined;
-    const drift = withOutcome(answer?.hit?.comparison.differences ?? [], 'drift', 'fails');
-    if (recorder && (!answer || drift.length > 0 || answer.source === 'built-in' || answer.source === 'fallback'))
-      return record(() => live);
+    // A socket decides for itself when to record.
+    if (recorder && !call.socket && needsRecording(answer)) return record(() => live);
     const violations = settings.conformance === false ? [] : preparer.servedReplies.violations(live, answer);
     const refusal = violations.find(({ tolerated }) => !tolerated)?.message;
     if (refusal) {
@@ -90,7 +102,10 @@ export class Responder {
     if (violations.length > 0) trace.warnings = violations.map(({ message }) => message);
     if (!answer) return this.#miss(live, found as Unanswered);
     const unsettled = answer.hit && settler?.note(live, answer.hit);
-    trace.answeredBy(answer, unsettled ? withOutcome(unsettled, 'drift', 'fails') : drift);
+    const drift = unsettled ? withOutcome(unsettled, 'drift', 'fails') : driftOf(answer);
+    // An aside on a socket leaves it to the next reply to report a change of settings.
+    const isAside = call.socket?.line !== undefined && call.reading !== undefined;
+    trace.answeredBy(answer, isAside ? drift.filter(({ part }) => part === AUDIO) : drift);
     if (trace.failingDrift)
       trace.message = explainFailingDrift(
         live,
@@ -153,7 +168,7 @@ export class Responder {
       live,
       answer,
       step,
-      answers.scripts.faultsFor(trace),
+      isSpared(live.call) ? [] : answers.scripts.faultsFor(trace),
     );
     if (faults.length > 0) trace.faults = faults.map(describeFault);
     trace.converted = converted;
@@ -174,7 +189,7 @@ export class Responder {
     const trace = this.#trace;
     journal.attach(trace, take);
     journal.decide(trace, source);
-    const wire = trace.dialect || trace.incoming.mcp ? undefined : trace.entry?.document.wire;
+    const wire = trace.dialect || trace.incoming.mcp || trace.incoming.socket ? undefined : trace.entry?.document.wire;
     if (this.#output.closed) trace.end('aborted');
     else
       player.play(

@@ -17,7 +17,7 @@ import type { Session } from './session.js';
 /** Where the control routes live. */
 export const CONTROL_PATH = '/__mockllm';
 
-const NO_WEBSOCKETS = 'mockllm: WebSockets are not recorded or replayed; use HTTP, or record with --passthrough';
+const BAD_HANDSHAKE = 'mockllm: this is no WebSocket handshake of version 13 over HTTP/1.1';
 
 const loadMcp = lazy(() => import('./mcp/serve.js'));
 
@@ -33,11 +33,10 @@ export function passesThrough({ settings }: Session, incoming: Incoming): boolea
   );
 }
 
-/** Answers that need no cassette and are no miss: browsers, health checks, telemetry and WebSocket attempts get them. */
+/** Answers that need no cassette and are no miss: browsers, health checks, telemetry and broken handshakes get them. */
 function localAnswer(incoming: Incoming): Take | undefined {
   const { method, path, headers } = incoming;
-  // A 426 makes a client fall back to HTTP at once.
-  if (isWebSocket(incoming)) return refusalTake(incoming, 426, NO_WEBSOCKETS);
+  if (isWebSocket(incoming)) return refusalTake(incoming, 426, BAD_HANDSHAKE);
   if (method === 'POST') return isTelemetry(incoming) ? bodyTake(204, '') : undefined;
   if (method === 'OPTIONS' && headers['access-control-request-method']) return bodyTake(204, '');
   if (incoming.intercepted || isMcp(incoming, incoming.bytes)) return undefined;

@@ -1,6 +1,7 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { Http2ServerResponse } from 'node:http2';
 import type { Socket } from 'node:net';
+import type { Hold } from '../answer/gates.js';
 
 /** Where a reply is written. The player and the relay know no more of the client than this. */
 export interface Output {
@@ -20,6 +21,8 @@ export interface Output {
   /** Ends it as a lost connection would, once what was written has left. */
   drop(): void;
   once(event: 'close' | 'drain', listener: () => void): void;
+  /** Where the take must wait for the client, on a connection over which both sides speak. */
+  holds?(): Hold[];
 }
 
 /** Whether HTTP lets a response with this status have a body. */

@@ -40,6 +40,7 @@ class Playback implements Sleeper {
   /** How many bytes of the body have been written, and how many of the take's `writeAt` offsets have been passed. */
   #written = 0;
   #cutsMade = 0;
+  #holdsPassed = 0;
   /** False while headers have been set and have not left. */
   #flushed = true;
   #over = false;
@@ -101,19 +102,15 @@ class Playback implements Sleeper {
       listener.status = take.status;
       this.#flushed = false;
     }
-    const last = take.status === undefined ? 0 : Math.min(take.ends.length, this.#holds[0]?.frames ?? take.ends.length);
-    while (listener.framesSent < last && (take.ends[listener.framesSent - 1] ?? 0) - this.#written < MOST_AT_ONCE) {
-      const due = this.#dueAt(listener.framesSent);
-      if (due > now) break;
-      this.#clock = due;
-      listener.framesSent++;
+    let opened: Promise<unknown> | undefined;
+    while (!opened) {
+      const hold = this.#holds[this.#holdsPassed];
+      if (!this.#sendDue(now, take.status === undefined ? 0 : Math.min(take.ends.length, hold?.frames ?? Infinity)))
+        return;
+      if (!hold) return this.#stop(now);
+      this.#holdsPassed++;
+      opened = hold.reach();
     }
-    if (!this.#write(take.ends[listener.framesSent - 1] ?? 0, now)) return;
-    if (listener.framesSent < last) return this.#sleep(this.#dueAt(listener.framesSent), this.#advance);
-    const hold = this.#holds.shift();
-    if (!hold) return this.#stop(now);
-    const opened = hold.reach();
-    if (!opened) return this.#advance(now);
     opened
       .then(() => {
         this.#clock = performance.now();
@@ -121,6 +118,21 @@ class Playback implements Sleeper {
         if (!this.#over) this.#advance(this.#clock);
       })
       .catch((error) => this.fail(error));
+  }
+
+  /** Sends the frames that are due, up to a count. False if it must wait before all of those are sent. */
+  #sendDue(now: number, last: number): boolean {
+    const { ends } = this.#take;
+    const listener = this.#listener;
+    while (listener.framesSent < last && (ends[listener.framesSent - 1] ?? 0) - this.#written < MOST_AT_ONCE) {
+      const due = this.#dueAt(listener.framesSent);
+      if (due > now) break;
+      this.#clock = due;
+      listener.framesSent++;
+    }
+    if (!this.#write(ends[listener.framesSent - 1] ?? 0, now)) return false;
+    if (listener.framesSent < last) this.#sleep(this.#dueAt(listener.framesSent), this.#advance);
+    return listener.framesSent >= last;
   }
 
   /** Writes the body up to an offset. False if the rest must wait: for a slow reader, or so that a split write arrives split. */
@@ -169,7 +181,8 @@ export class Player {
     this.pacing = { speed, dropDelay, abortGrace };
   }
 
-  play(take: Take, output: Output, listener: PlaybackListener, holds: Hold[] = []): void {
+  play(take: Take, output: Output, listener: PlaybackListener, gates: Hold[] = []): void {
+    const holds = output.holds ? gates.concat(output.holds()).sort((a, b) => a.frames - b.frames) : gates;
     const { status, stop, recorded, delay, pauses, writeAt } = take;
     const { speed } = this.pacing;
     const waits = (recorded && speed !== Number.POSITIVE_INFINITY) || delay || pauses || writeAt || holds.length > 0;

@@ -5,6 +5,7 @@ import { setImmediate } from 'node:timers';
 import type { Dispatcher } from 'undici';
 import { messageOf, Refusal } from '../base/errors.js';
 import { LIMITS, MB } from '../base/limits.js';
+import type { Ending, SocketRecord } from '../cassette/exchange.js';
 import { decompressor } from '../wire/compression.js';
 import { relayedHeaders } from './headers.js';
 import { hasBody, type Output } from './output.js';
@@ -24,6 +25,8 @@ export interface Capture {
   origin?: string;
   upstream?: string;
   via?: string;
+  /** On a WebSocket each chunk is a message, and times leave out the waits for the client. An aside says how it ended. */
+  socket?: SocketRecord & { end?: Ending };
 }
 
 const TOO_LARGE = `went past ${LIMITS.replyBytes / MB} MB or ${LIMITS.frames} chunks, and was not saved`;

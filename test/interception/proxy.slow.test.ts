@@ -83,12 +83,18 @@ describe.skipIf(!canIsolate)('intercepted hosts', () => {
     expect(await run(['--speed', '1'], app)).toMatchObject({ code: 0, stdout });
   });
 
-  test('a WebSocket gets a 426, or passes through where that is asked for', async () => {
+  test('a WebSocket is recorded and replayed, or passes through where that is asked for', async () => {
     const { run, servers } = await world();
     let connections = 0;
     new WebSocketServer({ server: servers[443] }).on('connection', (socket) => socket.send(`socket ${++connections}`));
-    expect((await run(['--intercept', 'model.test'], node('ws'))).stdout).toContain('426');
+    const miss = await run(['--intercept', 'model.test'], node('ws'));
+    expect(miss).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('no recording answers WS https://model.test'),
+    });
     expect((await run([...RECORD, '--passthrough', '/v1'], node('ws'))).stdout).toBe('socket 1\n');
+    expect(await run(RECORD, node('ws'))).toMatchObject({ code: 0, stdout: 'socket 2\n' });
+    expect(await run([], node('ws'))).toMatchObject({ code: 0, stdout: 'socket 2\n' });
   });
 
   test('a run inside another leaves it the hosts that only the outer one knows', async () => {

@@ -253,7 +253,7 @@ describe('--passthrough', () => {
     expect((await record(handler, use, { passthrough: '/raw' })).result.ending).toBe('dropped');
   });
 
-  test('carries a WebSocket; any other gets a 426, and h2c is served as HTTP/1.1', async () => {
+  test('carries a WebSocket; a broken handshake gets a 426, and h2c is served as HTTP/1.1', async () => {
     const upstream = await provider((_, response) => response.end('plain'));
     upstream.server.on('upgrade', (_, socket) => {
       socket.write('HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n');

@@ -1,0 +1,50 @@
+import { pushTo } from '../base/lists.js';
+import { type Amount, briefsOf, cuesOf } from '../cassette/cues.js';
+import type { Entry } from '../cassette/entry.js';
+import { type Kind, LEFT } from '../request/lane.js';
+import type { RecordingIndex } from './recording-index.js';
+
+// On a socket nothing says where a request ends: a server may answer one message, or several, or reply by itself in the
+// middle of some audio. So the recordings say how much input to try, and matching then decides as it does for any request.
+
+/** Some input after which recorded sessions had an exchange. */
+export interface Expected extends Amount {
+  kind: Kind;
+  /** The types of its messages. */
+  types: string[];
+  /** The longest that a recorded client was silent before it had sent all that, in milliseconds. */
+  pause: number;
+  entries: Set<Entry>;
+}
+
+function indexOf({ recordings }: RecordingIndex): Map<string, Expected[]> {
+  const byPlace = new Map<string, Expected[]>();
+  const known = new Map<string, Expected>();
+  for (const entry of recordings) {
+    const { http, wire } = (entry.bytes.includes('socket:') && entry.soundDocument) || {};
+    const { socket } = wire ?? {};
+    if (socket?.place === undefined) continue;
+    const [{ messages, bytes }] = cuesOf(socket);
+    const types = briefsOf(socket)
+      .slice(0, messages)
+      .map(({ type }) => type);
+    const kind = http === undefined ? 'reply' : http.endsWith(LEFT) ? 'last' : 'aside';
+    const key = JSON.stringify([socket.place, kind, messages, bytes, types]);
+    const expected = known.get(key) ?? { kind, messages, bytes, types, pause: 0, entries: new Set() };
+    if (!known.has(key)) pushTo(byPlace, socket.place, expected);
+    known.set(key, expected);
+    expected.pause = Math.max(expected.pause, socket.pause ?? 0);
+    expected.entries.add(entry);
+  }
+  for (const list of byPlace.values()) list.sort((a, b) => a.bytes - b.bytes || a.messages - b.messages);
+  return byPlace;
+}
+
+const indexes = new WeakMap<RecordingIndex, Map<string, Expected[]>>();
+
+/** What recorded sessions did next at a place, the least input first. */
+export function expectedAt(recordings: RecordingIndex, place: string): Expected[] {
+  const index = indexes.get(recordings) ?? indexOf(recordings);
+  indexes.set(recordings, index);
+  return index.get(place) ?? [];
+}

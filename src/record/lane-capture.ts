@@ -1,0 +1,205 @@
+import { performance } from 'node:perf_hooks';
+import { clearTimeout, setTimeout } from 'node:timers';
+import { digest } from '../base/digest.js';
+import type { JsonObject } from '../base/json.js';
+import { MB } from '../base/limits.js';
+import { type Cue, echoedIn, writeBrief, writeCues } from '../cassette/cues.js';
+import { readReply } from '../protocols/reading.js';
+import type { ServerRole } from '../protocols/socket.js';
+import type { Incoming } from '../request/call.js';
+import { inLetters, type Kind, type Lane, type Portion } from '../request/lane.js';
+import { CLOSE, type Closing } from '../transport/client-socket.js';
+import type { Capture } from '../transport/relay.js';
+import { frameOfMessage, type SocketMessage } from '../wire/messages.js';
+
+/** An exchange that is in the journal, and is yet to be saved. */
+export interface Opened {
+  /** In an unknown API, the name by which the next exchange follows it. Otherwise its take gives it one. */
+  name?: string;
+  save(capture: Capture): void;
+}
+
+/** An exchange whose take is still arriving. */
+interface Current {
+  /** Absent for the handshake. */
+  portion?: Portion;
+  place?: string;
+  opened?: Opened;
+  head: Pick<Capture, 'status' | 'headers' | 'headersAt'>;
+  frames: Buffer[];
+  events: JsonObject[];
+  chunks: Capture['chunks'];
+  cues: Cue[];
+  pause: number;
+  isReply: boolean;
+  /** The replies that have begun and not ended, and whether any has ended. */
+  speaking: Set<string>;
+  hasSpoken: boolean;
+}
+
+/** What a server sends this soon after a reply, such as its rate limits, stays in that reply's take. */
+const LINGER_MS = 250;
+
+/** A stream that no reply holds together is saved in takes of about this size. */
+const LARGE_TAKE = 8 * MB;
+
+/** A client's silences are noted from this length. */
+const LONG_PAUSE_MS = 500;
+
+/**
+ * Cuts what passes on a lane into exchanges. A server message begins a new one if the client has sent something since
+ * the last began, unless a reply is under way: that stays whole, and notes which input each of its frames came after.
+ */
+export class LaneCapture {
+  readonly #lane: Lane;
+  readonly #open: (request: Incoming) => Opened;
+  #current?: Current;
+  #lingering?: NodeJS.Timeout;
+  /** When either side last spoke, and the client's longest silence since the current exchange began. */
+  #spokeAt = performance.now();
+  #pause = 0;
+
+  constructor(lane: Lane, open: (request: Incoming) => Opened) {
+    this.#lane = lane;
+    this.#open = open;
+  }
+
+  /** Begins with the handshake, whose take is what the server says before the client has spoken. */
+  greet(request: Incoming, head: Current['head']): void {
+    this.#begin(undefined, head).opened = this.#open(request);
+  }
+
+  /** Notes that the lane has received a message. */
+  heard(): void {
+    this.#pause = Math.max(this.#pause, this.#elapsed());
+  }
+
+  /** Adds a server's message. `event` is its JSON, in an API that mockllm knows. */
+  add(message: SocketMessage, event: JsonObject): void {
+    const { protocol, pending } = this.#lane;
+    const role = protocol?.role(event) ?? {};
+    const opens = role.trails && this.#lingering && pending.length === 0 ? undefined : role.opens;
+    const current = this.#continuedBy({ ...role, opens }) ?? this.#next();
+    const [{ messages: asked, bytes: said }, last] = [current.cues[0] as Cue, current.cues.at(-1) as Cue];
+    const cue = { frame: current.frames.length, messages: asked + pending.length, bytes: said + this.#lane.bytes };
+    const isCued = current.portion && !(protocol?.isStateless && pending.some(({ input }) => input.asks));
+    if (isCued && (cue.messages > last.messages || cue.bytes > last.bytes)) {
+      current.cues.push(cue);
+      current.pause = Math.max(current.pause, this.#pause);
+    }
+    const frame = frameOfMessage(message);
+    const { end = 0, at = current.head.headersAt } = current.chunks.at(-1) ?? {};
+    current.frames.push(frame);
+    current.chunks.push({ end: end + frame.length, at: at + this.#elapsed() });
+    if (protocol) current.events.push(event);
+    if (opens !== undefined) this.#markReply(current).speaking.add(opens);
+    if (role.closes !== undefined) current.hasSpoken = current.speaking.delete(role.closes) || current.isReply;
+    if (current.speaking.size > 0 || !current.hasSpoken) return;
+    if (protocol?.isStateless) this.#finish();
+    else this.#lingering ??= setTimeout(() => this.#finish(), LINGER_MS);
+  }
+
+  /** Saves what is left once the socket has ended: by the server's `closing`, or else because the client left. */
+  end(closing?: Closing): void {
+    const { pending, bytes } = this.#lane;
+    const isWaiting = pending.length + bytes > 0;
+    if (closing && (this.#current?.speaking.size || (this.#current && pending.length === 0))) this.#finish(closing);
+    else if (closing) {
+      this.#next();
+      this.#finish(closing);
+    } else {
+      this.#finish('left');
+      if (!isWaiting) return;
+      this.#next();
+      this.#finish('left', 'last');
+    }
+  }
+
+  /** The milliseconds since either side spoke, which now one has. */
+  #elapsed(): number {
+    const before = this.#spokeAt;
+    this.#spokeAt = performance.now();
+    return this.#spokeAt - before;
+  }
+
+  /** The current exchange, if a message with this role belongs to it. */
+  #continuedBy({ greets, hears, opens }: ServerRole): Current | undefined {
+    const current = this.#current;
+    if (!current || current.speaking.size > 0 || (greets && !current.portion)) return current;
+    const { portion, isReply, hasSpoken, chunks } = current;
+    const { pending, bytes } = this.#lane;
+    if (pending.length > 0 || (chunks.at(-1)?.end ?? 0) > LARGE_TAKE) return undefined;
+    if (opens !== undefined && (hasSpoken || !portion)) return undefined;
+    if (bytes === 0 || (isReply && !hasSpoken)) return current;
+    // Audio goes on while the server transcribes it. What it then decides must be matched with all of that audio.
+    return hears || opens !== undefined || !(isReply || portion?.bytes) ? undefined : current;
+  }
+
+  /** Saves the current exchange, and begins one whose request is the waiting input. */
+  #next(): Current {
+    this.#finish();
+    const lane = this.#lane;
+    const first = lane.protocol?.isStateless ? lane.pending.findIndex(({ input }) => input.asks) : -1;
+    const portion = lane.peek({ messages: first < 0 ? lane.pending.length : first + 1, bytes: lane.bytes });
+    lane.take(portion);
+    const current = this.#begin(portion, { status: 200, headers: {}, headersAt: 0 });
+    return portion.received.some(({ input }) => input.asks) ? this.#markReply(current) : current;
+  }
+
+  #begin(portion: Portion | undefined, head: Current['head']): Current {
+    const cues = [{ frame: 0, messages: portion?.messages ?? 0, bytes: portion?.bytes ?? 0 }];
+    const empty = { frames: [], events: [], chunks: [], speaking: new Set<string>(), isReply: false, hasSpoken: false };
+    const place = portion && (portion.messages + portion.bytes > 0 ? this.#lane.place : this.#lane.follows);
+    this.#current = { ...empty, portion, place, head, cues, pause: this.#pause };
+    this.#pause = 0;
+    return this.#current;
+  }
+
+  #markReply(current: Current): Current {
+    current.isReply = true;
+    current.opened ??= this.#open(this.#lane.requestOf(current.portion as Portion, 'reply'));
+    return current;
+  }
+
+  #finish(ending?: Closing | 'left', asideKind: Kind = 'aside'): void {
+    const current = this.#current;
+    const lane = this.#lane;
+    clearTimeout(this.#lingering);
+    this.#current = undefined;
+    this.#lingering = undefined;
+    if (!current) return;
+    const { portion, place, head, frames, chunks, cues, isReply } = current;
+    const kind = isReply ? 'reply' : asideKind;
+    const opened = current.opened ?? this.#open(lane.requestOf(portion as Portion, kind));
+    const events = current.events.map((data) => ({ data }));
+    const { id, blocks = [] } = lane.protocol ? readReply(lane.protocol.dialect, events) : {};
+    const body = Buffer.concat(frames);
+    const name = opened.name ?? (id === undefined ? inLetters(digest(body)) : undefined);
+    const closing = ending === 'left' ? undefined : ending;
+    const isCut = isReply && (current.speaking.size > 0 || !current.hasSpoken);
+    const isDropped = closing?.code === CLOSE.dropped;
+    const stop = isCut && ending === 'left' ? 'abort' : isCut && isDropped ? 'drop' : 'end';
+    const sent = [...(portion?.received ?? []), ...lane.pending].slice(0, cues.at(-1)?.messages);
+    const briefs = sent.map(({ input, json }) => writeBrief({ type: input.type, values: echoedIn(json) }));
+    const hasFailed = closing !== undefined && ![CLOSE.normal, CLOSE.none].includes(closing.code);
+    const tail = closing || stop === 'abort' ? performance.now() - this.#spokeAt : 0;
+    opened.save({
+      ...head,
+      body,
+      chunks,
+      stop,
+      stoppedAt: (chunks.at(-1)?.at ?? head.headersAt) + tail,
+      socket: {
+        place,
+        next: name,
+        sent: lane.protocol && briefs.length > 0 ? briefs : undefined,
+        after: portion && writeCues(cues),
+        pause: current.pause >= LONG_PAUSE_MS ? Math.round(current.pause) : undefined,
+        close: closing && stop !== 'drop' ? { code: closing.code, reason: closing.reason || undefined } : undefined,
+        end: isReply ? undefined : hasFailed ? 'early' : 'complete',
+      },
+    });
+    lane.follows = name ?? id ?? '';
+    if (portion) lane.settle(portion, kind, { blocks, events: () => events }, { isLive: true });
+  }
+}

@@ -1,0 +1,62 @@
+import type { Json } from '../base/json.js';
+import { type Brief, ECHOED_KEY, echoedIn } from '../cassette/cues.js';
+import type { Received } from '../request/lane.js';
+import type { SocketMessage } from '../wire/messages.js';
+
+/** A member whose value is a plain string or a number. */
+const MEMBER = /"(\w{2,40})":\s?("[^"\\]{1,200}"|[\d.]+)/g;
+
+/** For each of some recorded messages, the first live one of its type that no earlier one has taken. */
+export function pairByType(briefs: Brief[], received: Received[]): (Received | undefined)[] {
+  const open = new Set(received);
+  return briefs.map(({ type }) => {
+    for (const one of open) if (one.input.type === type && open.delete(one)) return one;
+    return undefined;
+  });
+}
+
+/**
+ * Puts the client's own event ids and clock readings into the recorded messages that echo them. A client may send them
+ * while a take is playing, so they cannot be rebound with the rest when the take is made.
+ */
+export class Echoes {
+  /** Live values by the recorded ones, both as JSON. */
+  readonly #live = new Map<string, string>();
+
+  /** Notes how a message differs from the recorded one. */
+  pair({ values }: Brief, { json }: Received): void {
+    const now = echoedIn(json);
+    for (const [path, was] of Object.entries(values))
+      this.#note(was, now[path] ?? (typeof was === 'string' ? null : was));
+  }
+
+  #note(was: Json, now: Json): void {
+    if (was === now) this.#live.delete(JSON.stringify(was));
+    else this.#live.set(JSON.stringify(was), JSON.stringify(now));
+  }
+
+  /** Forgets the readings of a clock, which only the next few messages repeat. */
+  forgetReadings(): void {
+    for (const was of this.#live.keys()) if (!was.startsWith('"')) this.#live.delete(was);
+  }
+
+  apply(message: SocketMessage): SocketMessage {
+    if (this.#live.size === 0) return message;
+    const text = message.data.toString();
+    const changed = text.replace(MEMBER, (member, key: string, was: string) => {
+      const now = ECHOED_KEY.test(key) ? this.#live.get(was) : undefined;
+      return now === undefined ? member : member.slice(0, -was.length) + now;
+    });
+    return changed === text ? message : { ...message, data: Buffer.from(changed) };
+  }
+}
+
+/** A message with the name of the lane that it is sent on, in place of the one that it was recorded on. */
+export function inLane(message: SocketMessage, key: string, lane: string): SocketMessage {
+  const text = message.data.toString();
+  const member = `"${key}":${JSON.stringify(lane)}`;
+  const recorded = new RegExp(`,\\s?"${key}":\\s?"[^"]*"|"${key}":\\s?"[^"]*",\\s?`);
+  if (lane ? text.includes(member) : !recorded.test(text)) return message;
+  const bare = text.replace(recorded, '');
+  return { ...message, data: Buffer.from(lane ? bare.replace('{', () => `{${member},`) : bare) };
+}
