@@ -41,8 +41,8 @@ function groupRows(frames: OpenFrame[], tokens: Token[][]): [Row, ...Row[]][] {
     const row = { index, tokens: tokens[index] ?? [] };
     const key =
       text === undefined ? `{{${bytes.toString('base64')}` : row.tokens.map((token) => textOf(token, true)).join('');
-    // Events of two types are easier to read apart, however alike they are.
-    const typed = `${str(obj(event?.data).type)} ${key}`;
+    // A frame that is bare JSON has no other name than its type, so two types stay apart however alike they are.
+    const typed = text?.startsWith('{') ? `${str(obj(event?.data).type)} ${key}` : key;
     if (!groups.get(typed)?.push(row)) groups.set(typed, [row]);
   });
   return [...groups.values()];

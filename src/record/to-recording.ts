@@ -15,7 +15,8 @@ export function toRecording(live: LiveRequest, capture: Capture, real?: Moment):
   const { dialect, reading } = live.call;
   const expected = reading?.conversation.stream ? dialect?.framing(reading) : undefined;
   const policy = live.rules.secrets;
-  const promptHasSecret = (): boolean => [live.system, ...live.words].some((text) => live.redactor.text(text) !== text);
+  const promptHasSecret = (): boolean =>
+    [live.system, ...live.words, live.call.bytes.toString()].some((text) => live.redactor.text(text) !== text);
   const response = live.call.mcp
     ? encodeMcpResponse(capture, policy)
     : encodeResponse(capture, { dialect, expected, policy, promptHasSecret });
