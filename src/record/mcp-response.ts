@@ -18,7 +18,7 @@ export function encodeMcpResponse(capture: Capture, policy: SecretPolicy): Excha
     if (capture.stop === 'end') sink.terminal();
     return ({ data }) => scanMessage({ ...sink, error }, obj(data), `${messages++}`);
   };
-  const exchange = encodeResponse(capture, { dialect: { scan, opaque: [] } as unknown as Dialect, policy });
+  const exchange = encodeResponse(capture, { dialect: { scan, opaque: [] }, policy });
   const { wire: { headers, status = 0 } = {}, end } = exchange;
   const challenge = capture.headers['www-authenticate'];
   // A session's id would let a reader use that session, so only its presence is kept.

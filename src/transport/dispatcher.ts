@@ -5,6 +5,7 @@ import { buildConnector, Client, type Dispatcher } from 'undici';
 import { messageOf } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { lazyRequire } from '../base/lazy-require.js';
+import { STDIO_PATH } from '../protocols/mcp/detect.js';
 import { basicAuthorization, DIRECT, hostOf, loginOf, portOf, readProxies } from './proxies.js';
 import type { Outgoing } from './sigv4.js';
 import { upstreamRoots } from './trust.js';
@@ -96,7 +97,12 @@ export class UpstreamDispatcher {
 
   /** Sends a request. A reasoning model is silent for minutes, so the reply never times out. */
   dispatch({ url, ...request }: Outgoing, handler: Dispatcher.DispatchHandler): void {
-    const client = clientOn(url, () => this.connect(url), { headersTimeout: 0, bodyTimeout: 0 });
+    // A message for a stdio server goes back to `mockllm mcp` on this machine, which no proxy could reach.
+    const isStdio = url.hostname === '127.0.0.1' && request.path.startsWith(STDIO_PATH);
+    const client = clientOn(url, () => (isStdio ? this.open(url) : this.connect(url)), {
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    });
     this.#clients.add(client);
     client.dispatch(request, handler);
     client.close(() => this.#clients.delete(client));

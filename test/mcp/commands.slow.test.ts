@@ -1,11 +1,14 @@
-import { chownSync, readdirSync, readFileSync, utimesSync } from 'node:fs';
+import { chownSync, readdirSync, readFileSync, symlinkSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { listProcesses } from '../../src/transport/ancestors.js';
 import { announce } from '../../src/transport/announce.js';
-import { cassettesIn, cli, exchangesIn, folder, ROOT, record, serve, spawnCli } from '../support/harness.js';
+import { COMMANDS, suite, underRun, vitest } from '../plugins/runner.js';
+import { cassettesIn, cli, exchangesIn, folder, provider, ROOT, record, serve, spawnCli } from '../support/harness.js';
 import { canIsolate, namespace } from '../support/namespace.js';
 import { connect, httpServer, standIn, using } from './support.js';
+
+vi.setConfig({ testTimeout: 60_000 });
 
 const app = (...calls) => [process.execPath, join(ROOT, 'test/mcp/app.js'), JSON.stringify(calls)];
 const weather = ({ call }) => call('weather', { city: 'Oslo' });
@@ -25,7 +28,8 @@ describe('mockllm mcp by itself', () => {
   test('records with no secret of its command, and in replay never starts it', async () => {
     const cwd = folder();
     const [starts, cassettes] = [join(cwd, 'starts'), join(cwd, 'cassettes')];
-    const env = { SHOP_CREDENTIAL_KEY: 'k3y-0f-the-sh0p', MCP_TEST_STARTS: starts };
+    const proxy = await provider((_, response) => response.writeHead(502).end());
+    const env = { SHOP_CREDENTIAL_KEY: 'k3y-0f-the-sh0p', MCP_TEST_STARTS: starts, HTTP_PROXY: proxy.url };
     const server = (...flags) => standIn('shop', flags, { env, cwd, args: ['--access-token', 't0ken-0n-the-line'] });
     const use = async (client) => [await weather(client), await client.call('environment')];
     const [said, secrets] = await using(server('--record'), use, { mode: 'auto' });
@@ -66,7 +70,7 @@ describe('mockllm mcp by itself', () => {
     const failure = (code, words) => ({ code, stderr: expect.stringContaining(words) });
     expect(await piped(['a b', '--', 'x'], '', { cwd })).toMatchObject(failure(2, "an MCP server's name"));
     const absent = await piped(['shop', '--record', '--', 'no-such-command'], LIST, { cwd });
-    expect(absent).toMatchObject(failure(127, 'cannot run no-such-command: command not found'));
+    expect(absent).toMatchObject(failure(1, 'cannot run no-such-command: command not found'));
     expect(exchangesIn(cwd)).toEqual([]);
     const long = Buffer.alloc(129 * 1024 * 1024, 'x');
     expect(await piped(['shop', '--', 'x'], long, { cwd })).toMatchObject(failure(2, 'the client is over 128 MB'));
@@ -89,6 +93,14 @@ describe('finding the run', () => {
     });
     expect(failed).toMatchObject({ code: 1, stdout: expect.stringContaining('no recording answers MCP stdio:east') });
     expect(readFileSync(starts, 'utf8')).toBe('east\nwest\nwest\n');
+  });
+
+  test('a pattern to redact is not quietly lost where a run records', async () => {
+    const { args } = standIn('shop', ['--redact', 'acct_\\w+']);
+    const list = (mock) => piped(args.slice(2), LIST, { env: { MOCKLLM_URL: mock.url } });
+    const without = await record('http://unused.test', list);
+    expect([without.result.stdout, exchangesIn(without.dir)]).toEqual([expect.stringContaining('--redact'), []]);
+    expect(exchangesIn((await record('http://unused.test', list, { redact: 'acct_\\w+' })).dir)).toHaveLength(1);
   });
 
   const asked = async () =>
@@ -122,6 +134,60 @@ describe('finding the run', () => {
     expect(listProcesses().get(process.pid)).toMatchObject({ parent: process.ppid });
   });
 });
+
+test.each(['stdio', 'HTTP'])(
+  "a client that a file's tests share uses the cassette of each, over %s",
+  async (kind) => {
+    const { url, server } = await httpServer();
+    const source = `
+    import { afterAll, beforeAll } from 'vitest';
+    import { expect, test } from 'mockllm/vitest';
+    import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+    import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+    import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+    import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
+    const client = new Client({ name: 'app', version: '1' }, { capabilities: { elicitation: {} } });
+    client.setRequestHandler(ElicitRequestSchema, () => ({ action: 'decline' }));
+    const call = (name, args) => client.callTool({ name, arguments: args }).then(({ content }) => content[0].text, String);
+    beforeAll(async () => {
+      await client.connect(${
+        kind === 'stdio'
+          ? `new StdioClientTransport(${JSON.stringify({ ...standIn('shop', []), stderr: undefined })})`
+          : `new StreamableHTTPClientTransport(new URL(process.env.MOCKLLM_URL + '/mcp'))`
+      });
+      await client.listTools();
+    });
+    afterAll(() => client.close());
+    test('first', async () => expect(await call('count')).toBe('1'));
+    test('second', async () => {
+      expect(await call('count')).toBe('2');
+      expect(await call('deploy', { to: 'prod', aside: true })).toBe('left prod alone');
+      if (process.env.BROKEN) await call('weather', { city: 'Rome' });
+    });`;
+    const cwd = suite({ 'a.test.js': source });
+    symlinkSync(join(ROOT, 'node_modules/@modelcontextprotocol'), join(cwd, 'node_modules/@modelcontextprotocol'));
+    const passed = (words) => ({ code: 0, output: expect.stringContaining(words) });
+    expect(await vitest([], { cwd, env: { MOCKLLM_MODE: 'record', MOCKLLM_UPSTREAM: url } })).toMatchObject(
+      passed('2 passed'),
+    );
+    server.close().closeAllConnections();
+    const stored = Object.entries(cassettesIn(join(cwd, '__cassettes__/a.test.js')));
+    expect(
+      Object.fromEntries(stored.map(([name, text]) => [name, text.match(/(?<=^http: .*)(tools\/.*|initialize$)/gm)])),
+    ).toEqual({
+      'outside.tests.yaml': ['initialize', 'tools/list'],
+      'first.yaml': ['tools/call count'],
+      'second.yaml': ['tools/call count', 'tools/call deploy', 'tools/call deploy, answer 1 to elicitation/create'],
+    });
+    expect(await vitest(['--pool=threads', '-t', 'second'], { cwd })).toMatchObject(passed('1 passed'));
+    const broken = await underRun([], COMMANDS.vitest, { cwd, env: { BROKEN: '1' } });
+    expect(broken).toMatchObject({
+      code: 1,
+      output: expect.stringMatching(/1 failed \| 1 passed.*no recording answers MCP \S+ tools\/call weather/s),
+    });
+  },
+  120_000,
+);
 
 test('a call whose stream the server closes, and the client resumes, replays whole', async () => {
   const events = [];

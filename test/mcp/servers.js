@@ -7,8 +7,8 @@ const said = (text) => ({ content: [{ type: 'text', text }] });
 const CONFIRMATION = { type: 'object', properties: { reason: { type: 'string' } } };
 const toolsNamed = (names) => ({ tools: names.map((name) => ({ name, inputSchema: { type: 'object' } })) });
 
-/** A server of the protocol with sessions. `calls` gets the name of each tool that is called. */
-export async function sessionServer(name, calls = []) {
+/** A server of the protocol with sessions. */
+export async function sessionServer(name) {
   const { Server } = await import('@modelcontextprotocol/sdk/server/index.js');
   const types = await import('@modelcontextprotocol/sdk/types.js');
   const capabilities = { tools: { listChanged: true }, resources: {}, logging: {} };
@@ -23,13 +23,8 @@ export async function sessionServer(name, calls = []) {
     count: () => said(`${++count}`),
     echo: (args) => ({ ...said(`got ${JSON.stringify(args)}`), structuredContent: args }),
     environment: () => said(`I use ${process.env.SHOP_CREDENTIAL_KEY} and ${process.argv.at(-1)}`),
-    flaky: () => (process.env.MCP_TEST_FAILS ? { ...said('out of order'), isError: true } : said('in order')),
     crash: () => process.exit(3),
     hang: () => new Promise(() => undefined),
-    async wait({ ms }) {
-      await setTimeout(ms);
-      return said('waited');
-    },
     async steps({ total }, { _meta: { progressToken } = {}, sendNotification }) {
       for (let progress = 1; progress <= total && progressToken !== undefined; progress++) {
         await sendNotification({ method: 'notifications/progress', params: { progressToken, progress, total } });
@@ -64,7 +59,6 @@ export async function sessionServer(name, calls = []) {
     contents: [{ uri, text: `The text of ${uri}` }],
   }));
   server.setRequestHandler(types.CallToolRequestSchema, ({ params }, extra) => {
-    calls.push(params.name);
     return tools[params.name](params.arguments ?? {}, extra);
   });
   return server;

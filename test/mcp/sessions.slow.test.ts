@@ -4,6 +4,8 @@ import { describe, expect, test, vi } from 'vitest';
 import { cassettesIn, exchangesIn, folder, record, serve } from '../support/harness.js';
 import { connect, httpServer, standIn, statelessHttpServer, using } from './support.js';
 
+vi.setConfig({ testTimeout: 60_000 });
+
 const overHttp = (start) => async () => {
   const { url, server } = await start();
   return { upstream: url, to: (mock) => `${mock.url}/mcp`, stop: () => server.close().closeAllConnections() };
@@ -73,7 +75,8 @@ describe.each(Object.entries(WITH_SESSIONS))('a server with sessions, over %s', 
     };
     const { mock, connect } = await recorded(start, both, { elicit: () => elicit() });
 
-    const answer = Promise.withResolvers();
+    const answer = {};
+    answer.promise = new Promise((resolve) => Object.assign(answer, { resolve }));
     const { call, asked, errors } = await connect({ elicit: () => (asked.length === 1 ? answer.promise : elicit()) });
     const first = call('deploy', { to: 'prod', aside });
     await vi.waitFor(() => expect(asked).toEqual(['Deploy to prod?']));

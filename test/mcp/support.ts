@@ -16,8 +16,8 @@ export const SERVERS = join(ROOT, 'test/mcp/servers.js');
 
 /** A server with sessions on loopback. It calls itself after its path. `options` go to the SDK's transport. */
 export async function httpServer(options = {}) {
-  const [sessions, calls] = [new Map(), []];
-  const upstream = await provider(async ({ headers, url, body }, response) => {
+  const sessions = new Map();
+  return provider(async ({ headers, url, body }, response) => {
     let transport = sessions.get(headers['mcp-session-id']);
     if (!transport) {
       transport = new StreamableHTTPServerTransport({
@@ -25,11 +25,10 @@ export async function httpServer(options = {}) {
         onsessioninitialized: (id) => void sessions.set(id, transport),
         ...options,
       });
-      await (await sessionServer(options.name ?? url.split(/[/?]/)[1], calls)).connect(transport);
+      await (await sessionServer(options.name ?? url.split(/[/?]/)[1])).connect(transport);
     }
     await transport.handleRequest(response.req, response, body);
   });
-  return { ...upstream, calls, sessions };
 }
 
 /** A server of the stateless protocol on loopback. */

@@ -81,8 +81,9 @@ test('any id comes back as it was sent, and no other id in the result changes', 
     (mock) => call(mock, {}),
   );
   const mock = await serve({ cassettes: dir });
-  const check = async (id) =>
+  const check = async (id) => {
     expect(JSON.parse((await call(mock, {}, { id })).text)).toEqual({ jsonrpc: '2.0', id, result });
+  };
   await fc.assert(fc.asyncProperty(fc.oneof(fc.integer(), fc.string({ unit: 'grapheme' })), check), {
     seed: 16,
     numRuns: 25,
@@ -258,6 +259,13 @@ test('the reply that a miss suggests answers, and so does plain text', async () 
   expect(JSON.parse(text)).toEqual({ jsonrpc: '2.0', id: 4, result: { content: [], isError: true } });
 });
 
+test('the cassette in the docs answers', async () => {
+  const [, yaml] = /^```yaml\n(.*?)^```/ms.exec(readFileSync(join(ROOT, 'docs/mcp.md'), 'utf8'));
+  const mock = await serve({ cassettes: folder({ 'a.yaml': yaml.replace('stdio:weather', '/mcp') }) });
+  const { text } = await call(mock, { city: 'Oslo' }, { name: 'forecast', id: 9 });
+  expect(messagesIn(text)).toEqual([{ jsonrpc: '2.0', id: 9, result: said('Sunny in Oslo.') }]);
+});
+
 test('a call that format 1 kept as a plain request still answers', async () => {
   const reply = '{"jsonrpc":"2.0","id":1,"result":{"content":[]}}';
   const yaml = `mockllm: 1
@@ -268,12 +276,17 @@ wire: { status: 200, headers: { content-type: application/json }, shapes: ['${re
   expect((await call(await serve({ cassettes: folder({ 'old.yaml': yaml }) }), {})).text).toBe(reply);
 });
 
-test("another protocol's JSON-RPC is an ordinary request", async () => {
+test("another protocol's JSON-RPC, and MCP's old transport, are ordinary requests", async () => {
   const { dir } = await record(
     answering(() => '0x1'),
     (mock) => post(`${mock.url}/rpc`, { id: 1, method: 'eth_chainId' }),
   );
   expect(exchangesIn(dir)).toMatchObject([{ http: 'POST /rpc' }]);
+  const old = await record(
+    answering(() => ({})),
+    (mock) => call(mock, {}, { path: '/messages?sessionId=1' }),
+  );
+  expect(exchangesIn(old.dir)).toMatchObject([{ http: 'POST /messages?sessionId=1' }]);
 });
 
 test("a server's refusal and a dropped stream replay, and one that is gone is an error", async () => {

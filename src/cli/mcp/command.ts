@@ -8,6 +8,7 @@ import type { CommandFor } from '../../match/commands.js';
 import { SERVER_NAME } from '../../protocols/mcp/envelope.js';
 import { parseMessage } from '../../protocols/mcp/frames.js';
 import { modeOf, serverOptions } from '../../server/config.js';
+import { toSettings } from '../../server/options.js';
 import { startSession } from '../../server/start.js';
 import { announcedUrl } from '../../transport/announce.js';
 import { optionsOf } from '../flags.js';
@@ -24,8 +25,7 @@ interface Answerer {
 }
 
 /** Starts a server for a client that runs under no mockllm. */
-async function ownServer(command: Command, name: string): Promise<Answerer> {
-  const { flags, config, merged } = optionsOf(command);
+async function ownServer({ flags, config, merged }: ReturnType<typeof optionsOf>, name: string): Promise<Answerer> {
   const { port: _port, host: _host, log: _log, ...options } = { ...merged, ...modeOf(flags, config), watch: false };
   const commandFor: CommandFor = (mode) =>
     mode === 'missing'
@@ -50,15 +50,17 @@ async function ownServer(command: Command, name: string): Promise<Answerer> {
 export async function mcp(command: Command, name: string, words: string[]): Promise<number> {
   if (!SERVER_NAME.test(name))
     throw new MockllmError("an MCP server's name has up to 100 letters, digits and any of _ - . / @");
+  const options = optionsOf(command);
+  const redact = toSettings({ redact: options.merged.redact }).redact?.map(({ source }) => source) ?? [];
   const signalled = new Promise<NodeJS.Signals>((resolve) => {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, resolve);
   });
   const url = process.env.MOCKLLM_URL || (await announcedUrl());
   if (url && !(URL.canParse(url) && url.startsWith('http://'))) throw new MockllmError('MOCKLLM_URL is no http URL');
-  const answerer = url ? { url, close: async () => true } : await ownServer(command, name);
+  const answerer = url ? { url, close: async () => true } : await ownServer(options, name);
   const toClient = (line: string): void => void process.stdout.write(`${line}\n`);
   const server = new RealServer(words, toClient);
-  const envelope = { port: await server.listen(), key: server.key, secrets: secretsOf(process.env, words) };
+  const envelope = { port: await server.listen(), key: server.key, secrets: secretsOf(process.env, words), redact };
   const bridge = new Bridge(answerer.url, name, envelope, toClient);
 
   async function untilInputEnds(): Promise<number> {

@@ -8,6 +8,7 @@ import { text } from 'node:stream/consumers';
 import spawn from 'cross-spawn';
 import { messageOf } from '../../base/errors.js';
 import type { JsonObject } from '../../base/json.js';
+import { STDIO_PATH } from '../../protocols/mcp/detect.js';
 import { EVENT_STREAM, frameOf, parseMessage, withId } from '../../protocols/mcp/frames.js';
 import { INITIALIZED } from '../../protocols/mcp/messages.js';
 import { say } from '../log.js';
@@ -36,6 +37,7 @@ export class RealServer {
   readonly #greeting: string[] = [];
   #greeted?: () => void;
   #child?: ChildProcess;
+  #spawned?: Promise<string | undefined>;
   #ready?: Promise<void>;
   #response?: ServerResponse;
   #isStopping = false;
@@ -87,8 +89,11 @@ export class RealServer {
   }
 
   async #take(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    if (request.url !== `/${this.key}`) return void response.writeHead(404).end();
+    if (request.url !== STDIO_PATH + this.key) return void response.writeHead(404).end();
     const line = await text(request);
+    this.#spawned ??= this.#spawn();
+    const failure = await this.#spawned;
+    if (failure) return void response.writeHead(502).end(failure);
     this.#response?.end();
     this.#response = response;
     response.on('close', () => {
@@ -96,7 +101,7 @@ export class RealServer {
     });
     response.writeHead(200, EVENT_STREAM).flushHeaders();
     if (this.hasExited) return void response.socket?.destroySoon();
-    this.#ready ??= this.#start(this.#greeting.filter((earlier) => earlier !== line));
+    this.#ready ??= this.#greet(this.#greeting.filter((earlier) => earlier !== line));
     await this.#ready;
     this.#write(line);
   }
@@ -105,24 +110,32 @@ export class RealServer {
     this.#child?.stdin?.write(`${line}\n`);
   }
 
-  async #start([initialize, ...rest]: string[]): Promise<void> {
+  /** Starts it, or gives the reason why it could not be started. */
+  async #spawn(): Promise<string | undefined> {
     const [file = '', ...args] = this.#words;
     const child = spawn(file, args, { stdio: ['pipe', 'pipe', 'inherit'] });
-    this.#child = child;
+    const code = new Promise<number>((resolve) => child.on('exit', (given) => resolve(given ?? 1)));
     child.stdin?.on('error', () => undefined);
-    const code = new Promise<number>((resolve) => {
-      child.on('exit', (given) => resolve(given ?? 1));
-      child.on('error', (error: NodeJS.ErrnoException) => {
-        say(`cannot run ${file}: ${error.code === 'ENOENT' ? 'command not found' : messageOf(error)}`);
-        resolve(127);
-      });
-    });
+    try {
+      await once(
+        child.on('error', () => undefined),
+        'spawn',
+      );
+    } catch (error) {
+      const isAbsent = (error as NodeJS.ErrnoException).code === 'ENOENT';
+      return `cannot run ${file}: ${isAbsent ? 'command not found' : messageOf(error)}`;
+    }
+    this.#child = child;
     void Promise.all([code, this.#read(child.stdout as Readable)]).then(([given]) => {
       this.hasExited = true;
       if (this.#isStopping) this.#response?.end();
       else this.#response?.socket?.destroySoon();
       this.#exit(given);
     });
+    return undefined;
+  }
+
+  async #greet([initialize, ...rest]: string[]): Promise<void> {
     if (initialize === undefined) return;
     await new Promise<void>((resolve) => {
       this.#greeted = resolve;

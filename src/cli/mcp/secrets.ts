@@ -3,7 +3,8 @@ import { SecretPolicy } from '../../secrets/policy.js';
 import { isReal } from '../../secrets/shapes.js';
 
 /** The names of variables and flags whose values are credentials. */
-const SECRET_NAME = /(?:^|[-_])(?:\w*key|\w*token|\w*secret|pat|pass(?:word|wd|phrase)?|auth(?:orization)?|cookie)$/i;
+const SECRET_NAME =
+  /(?:^|[-_])(?:\w*key|\w*token|\w*secret|pat|pass(?:word|wd|phrase)?|auth(?:orization)?|cookie|credentials?)$/i;
 
 /** A path leads to a credential, and is none. */
 const PATH = /^(?:[~.]{0,2}\/[\w.-]+\/|[A-Za-z]:\\)/;

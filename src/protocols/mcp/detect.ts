@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { isObject, parseJson, str } from '../../base/json.js';
+import type { Route } from '../dialect.js';
 
 /** Where `mockllm mcp` posts its client's messages. The server's name follows. */
 export const STDIO_PATH = '/mockllm-stdio/';
@@ -13,14 +14,14 @@ export const isMcpLine = (line: string | undefined): line is string => line?.sta
 const METHOD =
   /^(?:initialize|ping|server\/discover|subscriptions\/listen|completion\/complete|logging\/setLevel|(?:tools|prompts|resources|notifications)\/.+)$/;
 
+/** On the HTTP+SSE transport of 2024, responses come on a GET that nothing marks as MCP's, so ids must stay as they were. */
+const OLD_TRANSPORT = /(?:^|&)session_?id=/i;
+
 /** A JSON-RPC message names its protocol first or last, or after a few short members. */
 const EDGE_BYTES = 200;
 
 /** Whether a request is for an MCP server. Other protocols use JSON-RPC too, so its method or a header must say so. */
-export function isMcp(
-  { method, path, headers }: { method: string; path: string; headers: IncomingHttpHeaders },
-  body: Buffer,
-): boolean {
+export function isMcp({ method, path, query, headers }: Required<Route> & { method: string }, body: Buffer): boolean {
   const isDeclared = (headers['mcp-protocol-version'] ?? headers['mcp-session-id']) !== undefined;
   // Clients send these headers while they look for a server's OAuth metadata, too.
   if (method === 'GET') return isDeclared && headers.accept?.includes('text/event-stream') === true;
@@ -31,7 +32,7 @@ export function isMcp(
     body.subarray(0, EDGE_BYTES).includes('"jsonrpc"') ||
     body.subarray(-EDGE_BYTES).includes('"jsonrpc"');
   const message = mayBeRpc ? parseJson(body.toString()) : undefined;
-  if (!isObject(message) || message.jsonrpc !== '2.0') return false;
+  if (!isObject(message) || message.jsonrpc !== '2.0' || OLD_TRANSPORT.test(query)) return false;
   return isDeclared || METHOD.test(str(message.method)) || isAnswer(message.method, headers);
 }
 

@@ -13,6 +13,8 @@ const envelopeSchema = v.object({
   key: v.pipe(v.string(), v.uuid()),
   /** The credentials in the real server's environment and command line. */
   secrets: v.array(v.string()),
+  /** The source of each pattern that the command was told to redact. */
+  redact: v.array(v.string()),
 });
 
 export type Envelope = v.InferOutput<typeof envelopeSchema>;

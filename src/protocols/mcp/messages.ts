@@ -49,8 +49,9 @@ export function subjectOf(message: JsonObject): string {
 /** The params that decide a message's answer. What describes the client or this one attempt does not. */
 export function paramsOf({ method, params }: JsonObject): JsonObject {
   if (method === 'initialize' || method === CANCELLED) return {};
-  const own = omit(obj(params), ['_meta', 'progressToken']);
-  return isObject(own.arguments) && Object.keys(own.arguments).length === 0 ? omit(own, ['arguments']) : own;
+  const isEmpty = ([key, value]: [string, Json]): boolean =>
+    value === null || (key === 'arguments' && isObject(value) && Object.keys(value).length === 0);
+  return Object.fromEntries(Object.entries(omit(obj(params), ['_meta'])).filter((member) => !isEmpty(member)));
 }
 
 /** A server's request and the client's answer, without their ids. */

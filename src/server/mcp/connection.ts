@@ -22,7 +22,10 @@ export class Connection {
   readonly #threads = new Set<Thread>();
   readonly #listeners = new Set<Thread>();
   /** By the id that the client was given. */
-  readonly #questions = new LRUCache<string, Question & { id: Json }>({ max: MOST_WAITING });
+  readonly #questions = new LRUCache<string, Question & { id: Json }>({
+    maxSize: MOST_WAITING,
+    sizeCalculation: () => 1,
+  });
   #spareId = 0;
   #undelivered: string[] = [];
 

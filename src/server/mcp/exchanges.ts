@@ -52,7 +52,8 @@ export class Exchanges {
     const capturer: Capturer = (forward) => {
       thread.stopPlaying = undefined;
       connection.taping ??= new Taping(connection, new Upstream(forward, thread.first.envelope));
-      return connection.taping.record(thread, this.#ended(trace), answer);
+      connection.taping.upstream.forward = forward;
+      return connection.taping.record(thread, this.#untilSaved(trace), answer);
     };
     // A real server that has asked is waiting, so no recording may take its answer.
     const session = thread.isForwarded
@@ -64,10 +65,9 @@ export class Exchanges {
     const usual = this.#mayAssume() ? this.#usualReply(request, answer) : undefined;
     if (usual && !this.#isRecorded(request)) responder.send('built-in', usual);
     else responder.respond(request.bytes);
-    if (thread.isForwarded) return;
-    connection.isReplayed ||= thread.first.message.method === 'initialize';
+    if (thread.first.message.method === 'initialize') connection.isReplayed = !thread.isForwarded;
     // `mockllm mcp` sends its next message once this one's response has begun.
-    if (thread.first.client.isStdio) thread.first.client.open();
+    if (thread.first.client.isStdio && !thread.isForwarded) thread.first.client.open();
   }
 
   /** Takes the client's answer to one of the thread's requests. */
@@ -139,12 +139,16 @@ export class Exchanges {
     return 'takes' in store.match(store.read(readCall(request)));
   }
 
-  /** Settles once an exchange has ended, which a recorded one does when it has been saved. */
-  #ended(trace: Trace): Promise<void> {
+  /** Settles once a recorded exchange has ended. A session that closes does not wait for the client's next message. */
+  #untilSaved(trace: Trace): Promise<void> {
+    const { journal, sockets } = this.#session;
+    const leave = (): void => this.#connection.taping?.leave(this.#thread);
+    sockets.add(leave);
     return new Promise((resolve) => {
-      const stop = this.#session.journal.listen(() => {
+      const stop = journal.listen(() => {
         if (trace.state === 'started') return;
         stop();
+        sockets.delete(leave);
         resolve();
       });
     });

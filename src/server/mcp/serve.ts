@@ -20,8 +20,11 @@ import { type Sent, Thread } from './thread.js';
 /** A client need not say that it has gone, so past this many the longest idle is forgotten. */
 const MOST_CONNECTIONS = 10_000;
 
-/** Each session's connections. They are kept here so that a session without MCP loads and holds none of this. */
-const connectionsOf = new WeakMap<Session, LRUCache<string, Connection>>();
+/** A client that goes on to the next test needs its GET stream at once, and not after its usual second. */
+const RECONNECT_SOON = 'retry: 20\n\n';
+
+/** They belong to the process and not to a session, since one client may serve many tests, each with a session of its own. */
+const connections = new LRUCache<string, Connection>({ max: MOST_CONNECTIONS });
 
 /** A message that `mockllm mcp` has posted, and the name of its server. */
 function readStdio({ journal, recorder }: Session, posted: Incoming, output: Output): [Sent, server: string] {
@@ -32,6 +35,9 @@ function readStdio({ journal, recorder }: Session, posted: Incoming, output: Out
   if (!SERVER_NAME.test(name)) throw new Refusal(400, 'that is no name for an MCP server');
   if (!message)
     throw new Refusal(400, `a message to ${name} ${limitBrokenBy(bytes.toString()) ?? 'is not one JSON object'}`);
+  const unknown = envelope.redact.find((source) => !journal.secrets.patterns.some((own) => own.source === source));
+  if (recorder && unknown !== undefined)
+    throw new Refusal(400, `nothing was recorded of ${name}: the run does the redacting, so give it that --redact too`);
   if (recorder && !isLoopback(output.connection.remoteAddress))
     throw new Refusal(403, 'a stdio server can be recorded only by a mockllm on the same machine');
   return [
@@ -46,21 +52,31 @@ function readHttp({ store }: Session, incoming: Incoming, output: Output): [Sent
   return [{ incoming, message, client: new ClientStream(output, false) }, mcpAddressOf(incoming, store.rules)];
 }
 
-function connectionFor(session: Session, { incoming, envelope }: Sent, server: string): Connection {
-  const connections =
-    connectionsOf.get(session) ??
-    new LRUCache<string, Connection>({ maxSize: MOST_CONNECTIONS, sizeCalculation: () => 1 });
-  const key = `${server} ${envelope?.key ?? incoming.headers[SESSION_HEADER] ?? `@${incoming.cassette}`}`;
+/** Clients with no session are told apart only by the port that they call. */
+function connectionFor({ incoming, envelope, client }: Sent, server: string): Connection {
+  const { localPort } = client.output.connection;
+  const key = `${server} ${envelope?.key ?? incoming.headers[SESSION_HEADER] ?? localPort}`;
   const connection = connections.get(key) ?? new Connection();
-  connectionsOf.set(session, connections.set(key, connection));
+  connections.set(key, connection);
   return connection;
+}
+
+/** Has a session that closes end a response which is open only for what the server may say next. */
+function endWith({ sockets }: Session, { client }: Sent, thread: Thread): void {
+  const leave = (): void => {
+    if (thread.opens === 'GET') client.send(RECONNECT_SOON);
+    if (thread.opens !== undefined || (!thread.isPending && client.output.started)) client.end();
+  };
+  sockets.add(leave);
+  client.output.once('close', () => sockets.delete(leave));
 }
 
 function dispatch(session: Session, sent: Sent, server: string): void {
   const { message, incoming } = sent;
-  const connection = connectionFor(session, sent, server);
+  const connection = connectionFor(sent, server);
   const question = isResponse(message) && connection.answered(message.id);
   if (question) {
+    endWith(session, sent, question.thread);
     new Exchanges(session, connection, question.thread).answer({ ...sent, question });
     return;
   }
@@ -68,12 +84,14 @@ function dispatch(session: Session, sent: Sent, server: string): void {
   if (message.method === 'DELETE') connection.close();
   const thread = new Thread(`${MCP} ${server}`, sent);
   connection.add(thread);
-  if (connection.taping && incoming.headers['last-event-id']) connection.taping.resume(thread);
+  endWith(session, sent, thread);
+  if (session.recorder && connection.taping && incoming.headers['last-event-id']) connection.taping.resume(thread);
   else new Exchanges(session, connection, thread).begin();
 }
 
 /** Answers a request to an MCP server, or one that `mockllm mcp` makes for its client. */
 export function serveMcp(session: Session, incoming: Incoming, output: Output): void {
+  if (output.closed) return;
   const isStdio = incoming.path.startsWith(STDIO_PATH) && !incoming.intercepted;
   try {
     dispatch(session, ...(isStdio ? readStdio : readHttp)(session, incoming, output));

@@ -32,6 +32,8 @@ interface Taped {
   saved: Promise<void>;
   /** Whether the response to its latest message is yet to show all that belongs to it. */
   isAwaited: boolean;
+  /** Whether its test or run has ended. */
+  isLeft?: boolean;
   /** The requests that are taken to be its own only by a guess. */
   guessed: Map<Question, Piece>;
   /** The answers to give the server again, where the thread began as a replay. Until then its messages are repeats. */
@@ -53,7 +55,7 @@ const RESUME_MS = 5000;
 /** Relays one connection's traffic with the real server, and sorts what the server sends into exchanges. */
 export class Taping {
   readonly #connection: Connection;
-  readonly #upstream: Upstream;
+  readonly upstream: Upstream;
   readonly #taped = new Map<Thread, Taped>();
   readonly #streams = new Set<Stream>();
   /** Those of a stdio client, by their ids. */
@@ -65,7 +67,7 @@ export class Taping {
 
   constructor(connection: Connection, upstream: Upstream) {
     this.#connection = connection;
-    this.#upstream = upstream;
+    this.upstream = upstream;
   }
 
   /** Sends a thread's first message, or an answer, and gives the capture of the exchange that it begins. */
@@ -99,6 +101,13 @@ export class Taping {
   cancel(id: Json): void {
     for (const taped of this.#taped.values())
       if (isFor({ id, result: {} }, taped.thread)) this.#close(taped, isUnderWay(taped) ? 'abort' : 'end');
+  }
+
+  /** Has a thread's exchange saved as soon as it has its response, without waiting for what may follow that. */
+  leave(thread: Thread): void {
+    const taped = this.#taped.get(thread);
+    if (taped) taped.isLeft = true;
+    this.#closeFinished();
   }
 
   #answer({ incoming, question }: Answer, id: Json, client: ClientStream): void {
@@ -135,8 +144,8 @@ export class Taping {
         taped?.tape.addBody(asBuffer(body));
         if (taped && capture.stop === 'end') this.#responded(taped);
       };
-      this.#upstream
-        .send(incoming, tap, () => this.#listen())
+      this.upstream
+        .send(incoming, tap, () => this.#listen(thread))
         .then(
           (capture) => {
             ended(capture);
@@ -148,10 +157,11 @@ export class Taping {
     });
   }
 
-  /** Opens the GET stream of a real session, where the client's own was replayed. */
-  async #listen(): Promise<void> {
-    const listener = this.#connection.listeners.find(({ opens, isForwarded }) => opens === 'GET' && !isForwarded);
-    if (listener) await this.#open(listener, listener.first.incoming, listener.first.client, true);
+  /** Opens the GET stream of a real session for a thread's sake, where the client's own was replayed. */
+  async #listen(cause: Thread): Promise<void> {
+    const listener = this.#connection.listeners.find((one) => one.opens === 'GET' && one !== cause);
+    if (listener && ![...this.#streams].some(({ thread }) => thread === listener))
+      await this.#open(listener, listener.first.incoming, listener.first.client, true);
   }
 
   /** The exchange that a frame belongs to, and whether that is only a guess. */
@@ -246,7 +256,7 @@ export class Taping {
   #closeFinished(): void {
     const mayGoOn = [...this.#streams].some(({ isShared }) => isShared);
     for (const taped of this.#taped.values())
-      if (!taped.isAwaited && !taped.thread.isPending && !(mayGoOn && taped === this.#latest))
+      if (!taped.isAwaited && !taped.thread.isPending && !(mayGoOn && taped === this.#latest && !taped.isLeft))
         this.#close(taped, 'end');
   }
 

@@ -1,5 +1,7 @@
+import { Refusal } from '../../base/errors.js';
 import { writeJson } from '../../base/exact-json.js';
 import type { JsonObject } from '../../base/json.js';
+import { STDIO_PATH } from '../../protocols/mcp/detect.js';
 import type { Envelope } from '../../protocols/mcp/envelope.js';
 import { INITIALIZED, SESSION_HEADER } from '../../protocols/mcp/messages.js';
 import type { Forward } from '../../record/recorder.js';
@@ -11,25 +13,25 @@ import { Tap } from './tap.js';
 
 /** Sends one connection's messages to the real server. If its session was replayed, a real one is opened first. */
 export class Upstream {
-  readonly #forward: Forward;
+  /** That of the latest message's test, since a client may outlast one. */
+  forward: Forward;
   /** Says where a `mockllm mcp` process takes the messages for its server's command. */
   readonly #relay?: Envelope;
   /** The id of that real session, once it is open. */
   #session?: Promise<string | undefined>;
 
   constructor(forward: Forward, relay?: Envelope) {
-    this.#forward = forward;
+    this.forward = forward;
     this.#relay = relay;
   }
 
-  /** `onOpened` is awaited if this message is the one that has a real session opened. */
-  async send(incoming: Incoming, output: Output, onOpened?: () => Promise<void>): Promise<Capture> {
+  /** `onOpen` is awaited first if the message goes to such a session. */
+  async send(incoming: Incoming, output: Output, onOpen: () => Promise<void>): Promise<Capture> {
     const params = paramsInSessionId(incoming.headers[SESSION_HEADER]);
     if (!params) return this.#send(incoming, output);
-    const isFirst = !this.#session;
     this.#session ??= this.#open(incoming, params, output);
     const session = await this.#session;
-    if (isFirst) await onOpened?.();
+    await onOpen();
     return this.#send(withSession(incoming, session), output);
   }
 
@@ -50,10 +52,17 @@ export class Upstream {
 
   async #send(incoming: Incoming, output: Output): Promise<Capture> {
     const { 'content-encoding': _, ...headers } = incoming.headers;
-    if (!this.#relay) return this.#forward({ ...incoming, headers }, incoming.bytes, output);
+    if (!this.#relay) return this.forward({ ...incoming, headers }, incoming.bytes, output);
     const { port, key } = this.#relay;
-    const target = { origin: `http://127.0.0.1:${port}`, intercepted: true, path: `/${key}`, query: '', headers: {} };
-    const capture = await this.#forward({ ...incoming, ...target }, incoming.bytes, output);
+    const target = {
+      origin: `http://127.0.0.1:${port}`,
+      intercepted: true,
+      path: STDIO_PATH + key,
+      query: '',
+      headers: {},
+    };
+    const capture = await this.forward({ ...incoming, ...target }, incoming.bytes, output);
+    if (capture.status === 502) throw new Refusal(502, Buffer.from(capture.body).toString());
     return { ...capture, origin: undefined, via: undefined };
   }
 }
