@@ -29,7 +29,7 @@ test('an MCP exchange names its server, method and tool, with its arguments and 
   const page = await open(mock.inspectorUrl);
   await see(page.locator('.troubles a')).toHaveText([/^errorMCP \/shop tools\/call absent.*\(-32603\)$/]);
   await page.getByRole('option', { name: /sunny in Oslo/ }).click();
-  const said = ['tool callweather{"city":"Oslo"}', 'tool resultshop says it is sunny in Oslo.'];
+  const said = ['tool callweather{"city":"Oslo"}', 'tool resultshop says it is sunny in Oslo. No wind.'];
   await see(page.getByRole('heading', { level: 2 })).toContainText('MCP /shop tools/call weather');
   await see(page.locator('.saying')).toHaveText(said);
   await page.getByRole('link', { name: /\.yaml/ }).click();
