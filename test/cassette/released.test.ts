@@ -66,7 +66,7 @@ describe('a cassette of format 2', () => {
     const ofFormat1 = ['broke', 'digests', 'failed', 'proof', 'values'];
     expect(Object.keys(properties)).toEqual(expect.arrayContaining(keysIn(exchanges)));
     expect([...keysIn(exchanges.map(({ request }) => request)), ...ofFormat1].sort()).toEqual(
-      keysOf(properties.request),
+      keysOf(properties.request).filter((key) => key !== 'audio'),
     );
     expect(keysIn(messages.filter((one) => typeof one === 'object'))).toEqual(keysOf(properties.later.items.anyOf[1]));
     expect(keysIn(exchanges.flatMap(({ varies = [] }) => varies))).toEqual(keysOf(properties.varies.items));
