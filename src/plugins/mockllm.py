@@ -7,14 +7,9 @@ import json
 import os
 import socket
 import uuid
-import warnings
 from types import SimpleNamespace
 
 import pytest
-
-
-class MockllmWarning(UserWarning):
-    """Drift, or another note about a test's cassette."""
 
 
 def _connect():
@@ -53,6 +48,7 @@ if "MOCKLLM_RUN" not in os.environ:
 _connection, _lines = _connect()
 _set(_call("start", {"cwd": os.getcwd(), "pid": os.getpid()})["variables"])
 _collected = []
+_notes = []
 
 
 def _place(item):
@@ -62,7 +58,6 @@ def _place(item):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "mockllm(**options): options of mockllm for this test, such as record=False")
-    config.addinivalue_line("filterwarnings", "always::mockllm.MockllmWarning")
 
 
 def pytest_itemcollected(item):
@@ -121,8 +116,8 @@ def pytest_runtest_makereport(item, call):
         _set(test.before)
         outcome = _call("end", name, test.passed)
         failures = [failure for failure in outcome["failures"] if failure not in test.reported]
-        for note in outcome["notes"]:
-            warnings.warn_explicit(note, MockllmWarning, str(item.path), (item.location[1] or 0) + 1)
+        # Under xdist, a report takes this along to the process that prints.
+        report.mockllm_notes = outcome["notes"]
     else:
         return
     if not failures:
@@ -133,6 +128,17 @@ def pytest_runtest_makereport(item, call):
         report.longrepr = "\n\n".join(failures)
     else:
         report.sections.append(("mockllm", "\n\n".join(failures)))
+
+
+def pytest_runtest_logreport(report):
+    _notes.extend(f"{report.nodeid}: {note}" for note in getattr(report, "mockllm_notes", []))
+
+
+def pytest_terminal_summary(terminalreporter):
+    if _notes:
+        terminalreporter.section("mockllm")
+    for note in _notes:
+        terminalreporter.line(note)
 
 
 @pytest.fixture

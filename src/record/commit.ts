@@ -4,7 +4,7 @@ import type { Cassette } from '../cassette/cassette.js';
 import type { Entry } from '../cassette/entry.js';
 import { MissingDocuments } from '../cassette/write.js';
 import type { Journal } from '../journal/journal.js';
-import type { CassetteStore } from '../match/cassette-store.js';
+import type { CassetteStore, StoreOptions } from '../match/cassette-store.js';
 import type { Recorder } from './recorder.js';
 import { rewriteCassettes } from './rewrite.js';
 import type { Settler } from './settler.js';
@@ -21,11 +21,12 @@ export interface Committed {
  */
 export async function commit(
   {
+    settings,
     store,
     journal,
     recorder,
     settler,
-  }: { store: CassetteStore; journal: Journal; recorder?: Recorder; settler?: Settler },
+  }: { settings: StoreOptions; store: CassetteStore; journal: Journal; recorder?: Recorder; settler?: Settler },
   sound: boolean,
   prune?: boolean | 'recordings',
 ): Promise<Committed> {
@@ -39,7 +40,10 @@ export async function commit(
   const isBroken = cassetteSet.cassettes.some((cassette) => cassette.problem !== undefined && !isResolved(cassette));
   if (!sound || (isBroken && !staged?.edits.size)) {
     staged?.discard();
-    return { notes: [...kept, 'the run failed, so no cassette was changed'] };
+    const note = settings.sharedCassettes
+      ? `${store.paths.join()} was not changed, since its test did not pass`
+      : 'the run failed, so no cassette was changed';
+    return { notes: [...kept, note] };
   }
   // A conversation that met an error in place of a good recording never reached its later steps.
   const remove = kept.length > 0 || isBroken ? [] : unused;

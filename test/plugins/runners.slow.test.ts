@@ -153,7 +153,7 @@ describe.each(Object.keys(RUNNERS).filter((name) => name !== 'pytest' || PYTHON)
       const replayed = await run(TESTS.toReversed(), { ...replaying, env: { MODEL: 'newer' } });
       passes(replayed);
       expect(replayed.said).toEqual(recorded.said.filter((line) => /^(one|two|three)/.test(line)));
-      expect(replayed.stdout + (runner === 'pytest' ? '' : replayed.output)).toMatch(/drift: .*three.yaml.*newer/);
+      expect(replayed.output).toMatch(/(mockllm|test_three): drift: .*three.yaml.*newer/);
 
       const before = cassettesIn(dir);
       const broken = await run([TESTS[0], ['two', ['Changed']], ['three', []]], replaying);
