@@ -5,6 +5,7 @@ import { loadCassettes } from '../cassette/load.js';
 import { openRecording, renderRecording } from '../cassette/recording.js';
 import { editCassette } from '../cassette/write.js';
 import { dialectNamed } from '../protocols/index.js';
+import { isMcpLine } from '../protocols/mcp/detect.js';
 import { credentialsOf } from '../secrets/credentials.js';
 import { isSecretMember } from '../secrets/named.js';
 import type { SecretPolicy } from '../secrets/policy.js';
@@ -12,6 +13,7 @@ import { redactTake } from '../secrets/redact-frames.js';
 import { markFor, type Redactor } from '../secrets/redactor.js';
 import { type Field, isWithin, walk } from '../secrets/walk.js';
 import { encodeResponse } from './capture.js';
+import { encodeMcpResponse } from './mcp-response.js';
 import { wireTexts } from './wire-texts.js';
 
 /** Fields that hold ciphertext, digests or the format's own words, which can look like a key only by chance. */
@@ -79,7 +81,9 @@ function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy): Excha
   });
   const timing = { headersAt: wire.wait ?? 0, chunks, stoppedAt: at + (wire.tail ?? 0) };
   const capture = { status, headers, body, stop: stop === 'stall' ? 'end' : stop, ...timing };
-  const fresh = encodeResponse(capture, { dialect, expected: wire.framing ? framing : undefined, policy });
+  const fresh = isMcpLine(exchange.http)
+    ? encodeMcpResponse(capture, policy)
+    : encodeResponse(capture, { dialect, expected: wire.framing ? framing : undefined, policy });
   return {
     ...exchange,
     reply: fresh.reply,

@@ -228,8 +228,9 @@ export function redactTake(
   { framing, body, ends }: Pick<Take, 'framing' | 'body' | 'ends'>,
   redactor: Redactor,
   dialect?: Dialect,
+  promptHasSecret?: () => boolean,
 ): { frames: OpenFrame[]; changed: boolean } {
   const opened = cutBody(body, ends).map((bytes) => openFrame(framing, bytes));
-  const frames = redactFrames(opened, framing, redactor, dialect);
+  const frames = redactFrames(opened, framing, redactor, dialect, undefined, promptHasSecret);
   return { frames, changed: frames.some((frame, index) => !opened[index]?.bytes.equals(frame.bytes)) };
 }

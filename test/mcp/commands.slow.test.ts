@@ -41,7 +41,9 @@ describe('mockllm mcp by itself', () => {
     expect(await using(server('--missing'), weather)).toBe(said);
     expect(readFileSync(starts, 'utf8')).toBe('shop\nshop\n');
     const { stdout } = await cli(['show', cassettes]);
-    expect(stdout).toMatch(/MCP stdio:shop tools\/call weather\n +request: .*Oslo.*\n +\w+: +shop says it is sunny/);
+    expect(stdout).toMatch(
+      /MCP stdio:shop tools\/call weather\n +tool: +weather .*Oslo.*\n +result: +shop says it is sunny/,
+    );
     expect(await cli(['check', cassettes])).toMatchObject({ code: 0 });
   });
 

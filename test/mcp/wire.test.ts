@@ -205,6 +205,22 @@ test('no secret of a header, a URL, an argument or a result is stored or shown',
   }
 });
 
+test('a secret that is learned only later leaves a result that is still readable', async () => {
+  const secret = 'late-5Rt9Yu3Io7Pa1Sd';
+  const server = answering(({ index }) => ({
+    ...said('Your key is ready.'),
+    structuredContent: { is: index ? '' : secret },
+  }));
+  const { dir } = await record(server, async (mock) => {
+    await call(mock, {});
+    await call(mock, { again: true }, { headers: { authorization: `Bearer ${secret}` } });
+  });
+  expect(JSON.stringify(cassettesIn(dir))).not.toContain(secret);
+  expect(exchangesIn(dir)[0].reply).toEqual([{ text: 'Your key is ready.' }]);
+  const { result } = JSON.parse((await call(await serve({ cassettes: dir }), {})).text);
+  expect(result.structuredContent).toEqual({ is: '[REDACTED]' });
+});
+
 test('recording again replaces a call, a failure replaces none, and pruning removes the rest', async () => {
   const cassettes = folder();
   const run = (result, ...cities) =>

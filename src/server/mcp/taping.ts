@@ -82,13 +82,11 @@ export class Taping {
     if (before) this.#close(before, 'end');
     this.#taped.set(thread, taped);
     this.#latest = taped;
+    this.#closeFinished();
     if (answer && thread.isForwarded) this.#answer(answer, answer.question.message.id, answer.client);
     else void this.#open(thread, incoming, client, true);
     thread.isForwarded = true;
-    this.#closeFinished();
-    // Takes answer in the order in which they are saved, and a small one could overtake a large one.
-    const earlier = this.#saving;
-    return tape.captured.then((capture) => earlier.then(() => capture));
+    return tape.captured;
   }
 
   /** Relays a GET that resumes a broken stream. It is no exchange, since replay sends each response whole. */
@@ -144,8 +142,15 @@ export class Taping {
         taped?.tape.addBody(asBuffer(body));
         if (taped && capture.stop === 'end') this.#responded(taped);
       };
-      this.upstream
-        .send(incoming, tap, () => this.#listen(thread))
+      const send = (): Promise<Capture> => {
+        const taped = this.#taped.get(thread);
+        if (taped) taped.tape.start = performance.now();
+        return this.upstream.send(incoming, tap, () => this.#listen(thread));
+      };
+      // A client goes on as soon as it has a result. Waiting here keeps takes in order, and leaves little unsaved when
+      // it stops `mockllm mcp`.
+      this.#saving
+        .then(send)
         .then(
           (capture) => {
             ended(capture);
@@ -205,7 +210,6 @@ export class Taping {
   #catchUp(taped: Taped, message?: JsonObject): void {
     const answer = message && isRequest(message) && taped.owed.shift();
     if (!answer) return;
-    taped.tape.start = performance.now();
     this.#answer(answer, message.id, taped.thread.first.client);
   }
 
