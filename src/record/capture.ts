@@ -48,7 +48,7 @@ function learnHeaders(headers: IncomingHttpHeaders, policy: SecretPolicy): void 
 
 /** How a body is divided into frames. Some servers send a wrong content type, so its start and the request count too. */
 function framingOf({ headers, status = 0, socket }: Capture, body: Buffer, expected?: Framing): Framing {
-  if (socket) return messages;
+  if (socket || expected === messages) return messages;
   const type = headers['content-type'] ?? '';
   if (type.includes('amazon.eventstream'))
     return expected?.contentType === awsEvents.contentType ? expected : awsEvents;
@@ -136,7 +136,7 @@ export function encodeResponse(capture: Capture, { dialect, expected, policy, pr
       status: capture.status,
       headers: answered ? keptHeaders(capture.headers, policy) : undefined,
       framing: framing === plain ? undefined : framing.name,
-      socket: capture.socket && policy.redactor.deep(socket),
+      ...(capture.socket && { socket: policy.redactor.deep(socket) }),
       wait: answered ? Math.round(capture.headersAt) : undefined,
       ms: packRuns(gaps) || undefined,
       tail: tail > 0 && (capture.stop !== 'abort' || end === 'abort') ? tail : undefined,
