@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { startMock } from '../../dist/index.js';
@@ -10,7 +11,7 @@ import { AGENTS } from './agents.js';
 
 if (Object.keys(networkInterfaces()).join() !== 'lo') throw new Error('refusing to run an agent with a network');
 
-const { name, bin, cassettes, record, turns } = JSON.parse(process.argv[2]);
+const { name, bin, cassettes, record, overHttp, turns } = JSON.parse(process.argv[2]);
 const agent = AGENTS[name];
 
 /** A stand-in model. It makes the calls of each of a turn's steps, and then signs off. Side calls get a side answer. */
@@ -22,7 +23,10 @@ function model({ tools, step, prompt, body }) {
   return steps[step]?.map(([action, ...args]) => agent[action](...args)) ?? answer;
 }
 
-const upstream = record ? await startMock() : undefined;
+// A provider that refuses sockets makes an agent use HTTP.
+const refusal = join(process.env.HOME, 'refusal.yaml');
+writeFileSync(refusal, 'http: WS /v1/responses\nerror: { status: 426 }\n');
+const upstream = record ? await startMock({ cassettes: overHttp ? refusal : undefined }) : undefined;
 upstream?.rule({ label: 'model', reply: model });
 const mock = await startMock({ cassettes, speed: 'max', record, upstream: upstream?.url });
 const env = { ...process.env, ...agent.setUp(mock.url, process.env.HOME) };

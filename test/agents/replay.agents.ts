@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -27,7 +27,7 @@ beforeAll(async () => {
 });
 
 /** Two turns in a new folder, with a new home. Each file holds its own name. */
-async function converse(name, { cassettes, record, nonce, marked, zone, project }) {
+async function converse(name, { cassettes, record, overHttp, nonce, marked, zone, project }) {
   const cwd = join(
     folder(Object.fromEntries(FILES.map((file) => [join(project, file), `Notes in ${file}\n`]))),
     project,
@@ -46,7 +46,7 @@ async function converse(name, { cassettes, record, nonce, marked, zone, project 
       answer: `${token('A2')}Read the third`,
     },
   ];
-  const job = JSON.stringify({ name, bin: join(INSTALLED, 'node_modules/.bin'), cassettes, record, turns });
+  const job = JSON.stringify({ name, bin: join(INSTALLED, 'node_modules/.bin'), cassettes, record, overHttp, turns });
   const env = { PATH: `${dirname(process.execPath)}:/usr/bin:/bin`, HOME: folder(), TZ: zone };
   const { stdout } = await isolated([process.execPath, join(ROOT, 'test/agents/conversation.js'), job], env, cwd);
   const outcome = JSON.parse(stdout);
@@ -60,6 +60,9 @@ async function converse(name, { cassettes, record, nonce, marked, zone, project 
   expect(readFileSync(join(cwd, 'new.txt'), 'utf8')).toContain('Written');
   return outcome;
 }
+
+/** How the calls to the model came. */
+const methodsOf = ({ journal }) => [...new Set(journal.flatMap(({ api, method }) => (api ? method : [])))];
 
 const cases = Object.keys(AGENTS).flatMap((name) => [true, false].map((marked) => ({ name, marked })));
 
@@ -82,4 +85,13 @@ test.each(cases)('$name replays in another folder on a later date (markers: $mar
     project: 'builds/second-checkout',
   });
   expect(replayed.summary.counts.recording).toBe(recorded.summary.counts.recorded);
+  if (name === 'codex') expect([methodsOf(recorded), methodsOf(replayed)]).toEqual([['WS'], ['WS']]);
+});
+
+test('codex replays over a socket what was recorded over HTTP', async () => {
+  const run = { cassettes: folder(), zone: 'UTC' };
+  const recorded = await converse('codex', { ...run, record: true, overHttp: true, project: 'app' });
+  rmSync(join(run.cassettes, 'ws-openai-responses.yaml'));
+  const replayed = await converse('codex', { ...run, project: 'other' });
+  expect([methodsOf(recorded), methodsOf(replayed)]).toEqual([['POST'], ['WS']]);
 });

@@ -7,7 +7,7 @@ import { cassettesIn, record, serve } from '../support/harness.js';
 import { socketProvider } from '../support/sockets.js';
 import { CREATE, live, realtime, toolOutput, userText } from '../support/voice.js';
 
-const PROMPT = 'U1 How is the weather?';
+const PROMPT = 'U1-a How is the weather?';
 const TOOL = { name: 'get_weather', parameters: { type: 'object' } };
 const STEPS = [{ tool: 'get_weather', args: { city: 'Oslo' } }, 'It is cold in Oslo today.'];
 const OUTCOME = { args: { city: 'Oslo' }, text: 'It is cold in Oslo today.' };
@@ -42,7 +42,12 @@ const CLIENTS = {
   responses: (url) =>
     new Promise((resolve, reject) => {
       const socket = new ResponsesWS(openai(url));
-      const request = { type: 'response.create', model: 'gpt-test', store: false, tools: [{ type: 'function', ...TOOL }] };
+      const request = {
+        type: 'response.create',
+        model: 'gpt-test',
+        store: false,
+        tools: [{ type: 'function', ...TOOL }],
+      };
       const outcome = { text: '' };
       socket.on('error', reject);
       socket.on('response.output_text.delta', ({ delta }) => {
@@ -52,14 +57,18 @@ const CLIENTS = {
         const [{ call_id, arguments: args }] = output;
         if (!call_id) return [socket.close(), resolve(outcome)];
         outcome.args = JSON.parse(args);
-        socket.send({ ...request, previous_response_id: id, input: [{ type: 'function_call_output', call_id, output: 'cold' }] });
+        socket.send({
+          ...request,
+          previous_response_id: id,
+          input: [{ type: 'function_call_output', call_id, output: 'cold' }],
+        });
       });
       socket.send({ ...request, input: PROMPT });
     }),
 
   async live(url) {
     const outcome = { text: '' };
-    let finish;
+    let finish = () => undefined;
     const finished = new Promise((resolve, reject) => {
       finish = (error) => (error ? reject(new Error(error)) : resolve(outcome));
     });
@@ -73,7 +82,11 @@ const CLIENTS = {
     }
     const session = await new GoogleGenAI({ apiKey: 'dummy', httpOptions: { baseUrl: url } }).live.connect({
       model: 'voice',
-      config: { responseModalities: ['AUDIO'], outputAudioTranscription: {}, tools: [{ functionDeclarations: [TOOL] }] },
+      config: {
+        responseModalities: ['AUDIO'],
+        outputAudioTranscription: {},
+        tools: [{ functionDeclarations: [TOOL] }],
+      },
       callbacks: { onmessage, onclose: ({ code, reason }) => finish(`${code} ${reason}`) },
     });
     session.sendClientContent({ turns: PROMPT });
@@ -83,13 +96,13 @@ const CLIENTS = {
 
 async function scripted() {
   const mock = await serve();
-  mock.script('U1', STEPS);
+  mock.script('U1-a', STEPS);
   return mock;
 }
 
 const UPSTREAMS = { realtime: () => socketProvider(realtime()), responses: scripted, live: () => socketProvider(live) };
 
-describe.each(Object.keys(CLIENTS))("the official client of %s", (name) => {
+describe.each(Object.keys(CLIENTS))('the official client of %s', (name) => {
   const converse = ({ url }) => CLIENTS[name](url);
 
   test('completes a tool conversation on replay', async () => {
@@ -105,14 +118,14 @@ describe.each(Object.keys(CLIENTS))("the official client of %s", (name) => {
     const mock = await scripted();
     expect(await converse(mock)).toEqual(OUTCOME);
     expect(mock.journal()).toMatchObject([
-      { marker: 'U1', step: 0, toolCalls: [{ name: 'get_weather' }] },
-      { marker: 'U1', step: 1, text: OUTCOME.text },
+      { marker: 'U1-a', step: 0, toolCalls: [{ name: 'get_weather' }] },
+      { marker: 'U1-a', step: 1, text: OUTCOME.text },
     ]);
   });
 
   test('is told of a miss', async () => {
     const mock = await serve();
-    await expect(converse(mock)).rejects.toThrow('no recording answers U1 turn 1 step 0');
+    await expect(converse(mock)).rejects.toThrow('no recording answers U1-a turn 1 step 0');
     expect(mock.failures()).toHaveLength(1);
   });
 });

@@ -28,11 +28,17 @@ async function chat({ url }, sent, options) {
     if (message !== 'note') await peer.next().then(() => peer.next());
   }
   const closing = await peer.close();
-  return { messages: peer.messages.map(({ data, binary }) => ({ data, binary })), closing, protocol: peer.socket.protocol };
+  return {
+    messages: peer.messages.map(({ data, binary }) => ({ data, binary })),
+    closing,
+    protocol: peer.socket.protocol,
+  };
 }
 
 test('a message keeps its bytes and its type as a frame', () => {
-  const text = fc.oneof(fc.string(), fc.constantFrom('binary:', 'text:', 'text:binary:x')).map((one) => Buffer.from(one));
+  const text = fc
+    .oneof(fc.string(), fc.constantFrom('binary:', 'text:', 'text:binary:x'))
+    .map((one) => Buffer.from(one));
   const data = fc.oneof(text, fc.uint8Array().map(Buffer.from));
   fc.assert(
     fc.property(data, fc.boolean(), (data, binary) => {
@@ -44,7 +50,11 @@ test('a message keeps its bytes and its type as a frame', () => {
 
 describe('a socket of an unknown API', () => {
   test.each([
-    ['text, empty and binary messages', ['Hi\nthere', '', 'binary:no', BYTES, Buffer.from('{"a":1}'), '{"b": 2}'], 1000],
+    [
+      'text, empty and binary messages',
+      ['Hi\nthere', '', 'binary:no', BYTES, Buffer.from('{"a":1}'), '{"b": 2}'],
+      1000,
+    ],
     ['the same message twice', ['ping', 'ping'], 1000],
     ['messages that get no answer', ['note', 'Hi', 'note'], 1000],
     ["the server's close", ['Hi', 'bye'], 4001],
@@ -58,7 +68,11 @@ describe('a socket of an unknown API', () => {
   });
 
   test('answers a message by all that came before it', async () => {
-    const sessions = [['a', 'last'], ['a', 'b', 'last'], ['b', 'last']];
+    const sessions = [
+      ['a', 'last'],
+      ['a', 'b', 'last'],
+      ['b', 'last'],
+    ];
     const recorded = [];
     const { mock } = await recordSockets(echo, async (recorder) => {
       for (const sent of sessions) recorded.push(await chat(recorder, sent));
@@ -132,7 +146,9 @@ describe('a handshake', () => {
   test('to an upstream that cannot be reached says so, and saves nothing', async () => {
     const upstream = await socketProvider(echo);
     await new Promise((resolve) => upstream.server.close(resolve));
-    const { result, dir } = await record(upstream.url, async ({ url }) => (await connect(`${url}/chat`)).until('error'));
+    const { result, dir } = await record(upstream.url, async ({ url }) =>
+      (await connect(`${url}/chat`)).until('error'),
+    );
     expect(result.error.message).toContain('cannot reach the upstream');
     expect(cassettesIn(dir)).toEqual({});
   });
@@ -157,7 +173,10 @@ describe('a key', () => {
 
   test.each([
     ['a query', (key) => [`/live?key=${key}`]],
-    ["Gemini's query", (key) => [`//ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent?key=${key}`]],
+    [
+      "Gemini's query",
+      (key) => [`//ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent?key=${key}`],
+    ],
     ['an ephemeral query', (key) => [`/live?access_token=${key}`]],
     ['a subprotocol', (key) => ['/v1/realtime', { protocols: [`openai-insecure-api-key.${key}`, 'realtime'] }]],
     ['a header', (key) => ['/live', { headers: { 'x-api-key': key } }]],

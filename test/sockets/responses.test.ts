@@ -4,13 +4,16 @@ import { connect } from '../support/sockets.js';
 
 const CLEAN = { misses: [], drift: [], failingDrift: [], refusals: [], problems: [] };
 const SETTINGS = { model: 'm', instructions: 'Be exact.', tools: [{ type: 'function', name: 'look' }] };
-const PROMPT = { role: 'user', content: 'U1 Look it up' };
+const PROMPT = { role: 'user', content: 'U1-a Look it up' };
 const output = ({ call_id }, result) => ({ type: 'function_call_output', call_id, output: result });
 
 /** A provider that takes both HTTP and sockets. */
 async function provider() {
   const mock = await serve();
-  mock.script('U1', [{ reasoning: 'Let me see', tool: 'look', args: {} }, ({ body }) => `Found ${body.input.at(-1).output}`]);
+  mock.script('U1-a', [
+    { reasoning: 'Let me see', tool: 'look', args: {} },
+    ({ body }) => `Found ${body.input.at(-1).output}`,
+  ]);
   mock.rule({ label: 'any', reply: ({ prompt }) => `About ${prompt}` });
   return mock;
 }
@@ -36,7 +39,9 @@ const WAYS = {
     };
     const first = JSON.parse((await create({ input: [PROMPT] })).at(-1)).response;
     const answer = output(first.output[1], result);
-    return create(store ? { previous_response_id: first.id, input: [answer] } : { input: [PROMPT, ...first.output, answer] });
+    return create(
+      store ? { previous_response_id: first.id, input: [answer] } : { input: [PROMPT, ...first.output, answer] },
+    );
   },
 };
 
@@ -62,7 +67,9 @@ test('a recording over a socket answers a request that does not stream', async (
 test('a changed result is an error with a status, and then a close', async () => {
   const { dir } = await record((await provider()).url, WAYS.socket);
   const mock = await serve({ cassettes: dir });
-  await expect(WAYS.socket(mock, { result: 'lead' })).rejects.toThrow(/"type":"error".*the result of look.*"status":400/);
+  await expect(WAYS.socket(mock, { result: 'lead' })).rejects.toThrow(
+    /"type":"error".*the result of look.*"status":400/,
+  );
   expect(mock.failures()).toHaveLength(1);
 });
 
@@ -78,7 +85,9 @@ test('--missing sends the provider only the step that differs, with the items th
 test('lanes run side by side, and a recording answers on any of them', async () => {
   const both = async ({ url }, lanes) => {
     const peer = await connect(`${url}/v1/responses`);
-    peer.send(...lanes.map((stream_id, at) => ({ type: 'response.create', model: 'm', stream_id, input: `topic ${'ab'[at]}` })));
+    peer.send(
+      ...lanes.map((stream_id, at) => ({ type: 'response.create', model: 'm', stream_id, input: `topic ${'ab'[at]}` })),
+    );
     const ends = [await peer.until('response.completed'), await peer.until('response.completed')];
     return Object.fromEntries(ends.map(({ stream_id, response }) => [stream_id, response.output[0].content[0].text]));
   };

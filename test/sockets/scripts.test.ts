@@ -34,11 +34,11 @@ const APIS = {
 describe.each(Object.entries(APIS))('on a socket of %s', (name, api) => {
   async function ask(step = TEXT, prepare = () => undefined, options) {
     const mock = await serve();
-    mock.script('U1', [step]);
-    mock.script('U2', ['Again']);
+    mock.script('U1-a', [step]);
+    mock.script('U2-a', ['Again']);
     const prepared = prepare(mock);
     const peer = await connect(mock.url + api.path, options);
-    peer.send(...(api.opening ?? []), ...api.ask('U1 Count'));
+    peer.send(...(api.opening ?? []), ...api.ask('U1-a Count'));
     const text = () => peer.messages.map(({ json }) => (json && api.delta(json)) || '').join('');
     return { mock, peer, text, prepared };
   }
@@ -47,13 +47,13 @@ describe.each(Object.entries(APIS))('on a socket of %s', (name, api) => {
   test('a script answers each turn, in the type of frame that the provider uses', async () => {
     const { peer, text } = await ask();
     await peer.until(api.isLast);
-    await peer.send(...api.ask('U2 More')).until(api.isLast);
+    await peer.send(...api.ask('U2-a More')).until(api.isLast);
     expect(text()).toBe(`${TEXT}Again`);
     expect(new Set(peer.messages.map(({ binary }) => binary))).toEqual(new Set([name === 'live']));
   });
 
   test('a gate holds a reply', async () => {
-    const { mock, peer, text, prepared: gate } = await ask(TEXT, (mock) => mock.gate('U1', { after: 2 }));
+    const { mock, peer, text, prepared: gate } = await ask(TEXT, (mock) => mock.gate('U1-a', { after: 2 }));
     await gate.reached();
     await expect.poll(text, { interval: 5 }).toBe('One two');
     expect(mock.journal()).toMatchObject([{ state: 'started', text: 'One two' }]);
@@ -79,7 +79,7 @@ describe.each(Object.entries(APIS))('on a socket of %s', (name, api) => {
     expect([(await peer.until(isError)).error.message, text()]).toEqual(['Slow down', before]);
     if (api.closesOnError) expect(await peer.closed).toEqual({ code: before ? 1011 : 1008, reason: 'Slow down' });
     else {
-      await peer.send(api.ask('U1 Count').at(-1)).until(api.isLast);
+      await peer.send(api.ask('U1-a Count').at(-1)).until(api.isLast);
       expect(text()).toBe(before + TEXT);
     }
     expect(mock.failures()).toEqual([]);
@@ -95,14 +95,14 @@ describe.each(Object.entries(APIS))('on a socket of %s', (name, api) => {
     const { mock, peer } = await ask({ text: TEXT, fault: { stall: 1 } });
     await peer.until(api.delta);
     peer.socket.terminate();
-    expect(await mock.waitFor('U1', 'aborted')).toMatchObject({ text: 'One' });
+    expect(await mock.waitFor('U1-a', 'aborted')).toMatchObject({ text: 'One' });
   });
 
   test.skipIf(!api.interruption)('a client can interrupt a scripted reply', async () => {
     const { mock, peer, text } = await ask({ text: TEXT, fault: { stall: 1 } });
     await peer.until(api.delta);
     await peer.send(api.interruption).until(api.isLast);
-    await peer.send(...api.ask('U2 More')).until(api.isLast);
+    await peer.send(...api.ask('U2-a More')).until(api.isLast);
     expect(text()).toBe('OneAgain');
     expect(mock.journal().map(({ state }) => state)).toEqual(['aborted', 'finished']);
   });
@@ -110,6 +110,6 @@ describe.each(Object.entries(APIS))('on a socket of %s', (name, api) => {
   test('a message that is no JSON stops nothing', async () => {
     const { peer } = await ask();
     await peer.until(api.isLast);
-    await peer.send('{"type":', '[]', Buffer.from([255]), ...api.ask('U2 More')).until(api.isLast);
+    await peer.send('{"type":', '[]', Buffer.from([255]), ...api.ask('U2-a More')).until(api.isLast);
   });
 });
