@@ -20,7 +20,7 @@ export async function buildInspector() {
     logLevel: 'warning',
   });
   const [script, style] = ['.js', '.css'].map((end) => outputFiles.find(({ path }) => path.endsWith(end)).text);
-  const policy = `default-src 'none'; script-src ${hashOf(script)}; style-src ${hashOf(style)}; img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'`;
+  const policy = `default-src 'none'; script-src ${hashOf(script)}; style-src ${hashOf(style)}; img-src data:; media-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'`;
   mkdirSync('dist', { recursive: true });
   writeFileSync(
     'dist/inspector.html',

@@ -1,3 +1,4 @@
+import { distance } from 'fastest-levenshtein';
 import type { Entry } from '../cassette/entry.js';
 import { wordsOf } from '../cassette/messages.js';
 import type { LiveRequest } from '../request/live-request.js';
@@ -27,9 +28,25 @@ function areRelated(one: Set<string>, other: Set<string>): boolean {
   return likeness(one, other) >= 0.5;
 }
 
+/** Whether two texts start with nearly the same spelling. */
+function areSpelledAlike(...texts: [string, string]): boolean {
+  const [one = '', other = ''] = texts.map((text) => text.slice(0, 100).toLowerCase());
+  return one !== '' && distance(one, other) <= Math.max(one.length, other.length) / 4;
+}
+
+/** In the cassette that a request names, the only recording at its turn and step. The request has taken its place. */
+function onlyOneInPlace(live: LiveRequest, entries: Entry[]): Entry | undefined {
+  if (live.call.cassette === undefined || live.http !== undefined) return undefined;
+  const [only, other] = entries.filter(
+    ({ head: { wire, http, turn, step = 0 } }) =>
+      wire && http === undefined && turn === live.turn && step === live.step,
+  );
+  return other ? undefined : only;
+}
+
 /**
  * The entry most like a request: in its marker, its prompt and its first message, and then in its turn and step.
- * One that shares none of the first three is no help, so there may be none.
+ * One that shares none of the first three is no help, unless the request has taken its place, so there may be none.
  */
 export function nearestTo(live: LiveRequest, entries: Entry[]): Entry | undefined {
   const { words } = live;
@@ -55,10 +72,11 @@ export function nearestTo(live: LiveRequest, entries: Entry[]): Entry | undefine
       (marker !== undefined && (marker === live.marker || areRelated(wordSet(marker), livePrompt))) ||
       sameWords > 0 ||
       areRelated(itsPrompt, livePrompt) ||
+      areSpelledAlike(prompt ?? '', promptOf(live.position)) ||
       (itsFirst !== undefined && areRelated(itsFirst, liveFirst));
     if (isRelated) best = { entry, score };
   }
-  return best?.entry;
+  return best?.entry ?? onlyOneInPlace(live, entries);
 }
 
 /** How unlike the parts are that keep a recording from answering: from 0 to 1 for each. */

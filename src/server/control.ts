@@ -148,6 +148,10 @@ function inspectorRoutes(session: Session): ControlRoutes {
     },
     'GET /inspector/exchanges/:id': ({ id }) =>
       found(inspection.exchange(Number(id)), `the journal has no exchange ${id}`),
+    'GET /inspector/exchanges/:id/audio': ({ id }) =>
+      found(inspection.audio('exchanges', Number(id)), 'it has no audio'),
+    'GET /inspector/recordings/:id/audio': ({ id }) =>
+      found(inspection.audio('recordings', Number(id)), 'it has no audio'),
     'GET /inspector/cassettes': () => inspection.cassettes(),
     'GET /inspector/unused': () => inspection.unused(),
     'GET /inspector/words': () => inspection.words(),

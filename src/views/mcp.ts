@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject, obj, objs, omit, parseJson, str } from '../base/json.js';
+import { isObject, type Json, type JsonObject, obj, objs, omit, parseJson, sameJson, str } from '../base/json.js';
 import { readableText } from './opaque.js';
 import type { Saying } from './transcript.js';
 
@@ -14,8 +14,12 @@ function contentOf(result: JsonObject): string {
     ...objs(result.contents),
     ...objs(result.messages).map(({ content }) => obj(content)),
   ];
-  if (items.length === 0) return readableText(result.structuredContent ?? omit(result, ['_meta', 'content']));
-  return items.map((item) => str(obj(item.resource ?? item).text) || readableText(item)).join('\n');
+  const { structuredContent: data } = result;
+  if (items.length === 0) return readableText(data ?? omit(result, ['_meta', 'content']));
+  const texts = items.map((item) => str(obj(item.resource ?? item).text) || readableText(item));
+  // As a rule a tool repeats its data as one of its texts.
+  const isRepeated = data === undefined || texts.some((text) => sameJson(parseJson(text), data));
+  return (isRepeated ? texts : [...texts, readableText(data)]).join('\n');
 }
 
 const paramsText = (params: Json): string => readableText(isObject(params) ? omit(params, ['_meta']) : params);

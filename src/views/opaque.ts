@@ -24,6 +24,13 @@ function unlessBytes(text: string): string {
   return text.length >= SHORTEST_BLOB && BASE64.test(text) ? `[${sizeOf(text.length)} of data]` : text;
 }
 
+/** Data with the size of any encoded bytes in their place. */
+export const withoutBytes = (json: Json): Json =>
+  walk(json, { value: (value) => (typeof value === 'string' ? unlessBytes(value) : undefined) });
+
+/** The same for a text that quotes them. */
+export const withoutQuotedBytes = (text: string): string => text.replace(/(?<=")[\w+/=-]+(?=\\?")/g, unlessBytes);
+
 /** Data without its ciphertext, and with the size of any encoded bytes in their place. */
 function readablePart(json: Json): Json {
   return walk(json, {

@@ -13,8 +13,9 @@ import { readableText } from './opaque.js';
 /** One thing said in a transcript. The functions here neither redact nor shorten it: that is for whoever shows it. */
 export interface Saying {
   role: Message['role'];
-  /** A `message` is one of a protocol in which a client (the user) talks to a server (the model), such as MCP. */
-  kind: Part['kind'] | 'refusal' | 'message';
+  /** A `message` is one of a protocol in which a client (the user) talks to a server (the model), such as MCP.
+   * What is `heard` is the provider's transcript of the user's speech. */
+  kind: Part['kind'] | 'refusal' | 'message' | 'heard';
   /** For a tool call, its arguments. */
   text: string;
   /** The tool that is called or whose result this is, or what an attachment or other thing is. */
@@ -98,7 +99,8 @@ export function sayingsOfMessages(messages: Message[]): Saying[] {
 
 /** A reply, with one saying for each block. */
 export function sayingsOfReply(blocks: Block[]): Saying[] {
-  return blocks.map(({ tool, args, text, refusal, reasoning, choice }): Saying => {
+  return blocks.map(({ tool, args, text, refusal, reasoning, heard, choice }): Saying => {
+    if (heard !== undefined) return { role: 'user', kind: 'heard', text: heard };
     if (tool !== undefined || args !== undefined)
       return { role: 'model', kind: 'call', choice, name: tool ?? '', text: args ?? '' };
     const kind = text !== undefined ? 'text' : refusal !== undefined ? 'refusal' : 'reasoning';

@@ -5,7 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { expect as see } from '@playwright/test';
 import { describe, expect, test } from 'vitest';
 import { answering, ask, user } from '../support/chat.js';
-import { cli, folder, provider, ROOT, spawnCli } from '../support/harness.js';
+import { cli, folder, provider, ROOT, record, spawnCli } from '../support/harness.js';
 import { inspected, useBrowser } from './browser.js';
 
 const open = useBrowser();
@@ -48,6 +48,14 @@ test('a recording that shares nothing with a request is not offered as its neare
   const page = await open(`${mock.inspectorUrl}#/traffic/1`);
   await see(page.getByRole('tabpanel')).toContainText('Nothing like it is recorded');
   await see(page.getByRole('main')).not.toContainText(/Nearest|Peru/);
+});
+
+test("a near spelling is offered, and so is the one recording at the same place in a test's own cassette", async () => {
+  const { dir } = await record(answering('Hi'), (recorder) => ask(recorder, 'Hello', { cassette: 'greets' }));
+  const { mock } = await inspected({ cassettes: dir });
+  expect((await ask(mock, 'Helloz')).error).toContain('Nearest: ');
+  expect((await ask(mock, 'Goodbye')).error).not.toContain('Nearest: ');
+  expect((await ask(mock, 'Goodbye', { cassette: 'greets' })).error).toContain('Nearest: ');
 });
 
 describe('a report opens with how its run ended', { timeout: 30_000 }, () => {

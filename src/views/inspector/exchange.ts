@@ -4,7 +4,7 @@ import { addressOf } from '../../request/call.js';
 import { httpWords } from '../../request/http-words.js';
 import type { LiveRequest } from '../../request/live-request.js';
 import { cleanQuery } from '../../secrets/credentials.js';
-import { sayingsOfBody } from '../messages.js';
+import { describeClose, sayingsOfBody } from '../messages.js';
 import { messageOfStored, type Saying, sayingsOfMessages } from '../transcript.js';
 import type { Catalogue } from './catalogue.js';
 import { deliveryOf, type Playing } from './delivery.js';
@@ -48,8 +48,10 @@ function playingOf({ player: { pacing } }: Inspected, trace: Trace): Playing {
 function notesOf(session: Inspected, trace: Trace, live: LiveRequest | undefined): string[] {
   const { miss, message, faults, converted, source } = trace;
   const previous = live?.call.reading?.conversation.previous;
+  const close = trace.entry?.soundDocument?.wire?.socket?.close;
   return [
     miss ? undefined : message,
+    close && `The server then closed the socket: ${describeClose(close)}`,
     ...faults.map((fault) => `Injected fault: ${fault}`),
     converted && `Converted: ${converted}`,
     previous && `Continues the stored reply ${previous}. The request itself holds only what came after that.`,
@@ -91,7 +93,7 @@ export function exchangeDetail(
   return {
     row: listed.row,
     relation: relationOf(listed),
-    api: dialect?.api ?? (trace.incoming.mcp && 'MCP'),
+    api: dialect?.api ?? (trace.incoming.mcp && 'MCP') ?? (lineOf(trace) && 'WebSocket'),
     place: place && scrub.text(place),
     recording: entry && catalogue.idOf(entry),
     notes: notesOf(session, trace, live).map(scrub.text),

@@ -4,12 +4,14 @@ import { VERSION } from '../../base/version.js';
 import type { Trace } from '../../journal/trace.js';
 import type { CassetteSet } from '../../match/cassette-set.js';
 import { baseUrlVariables } from '../../protocols/environment.js';
+import { wavOf } from '../audio.js';
 import { Catalogue } from './catalogue.js';
+import { audioSent } from './delivery.js';
 import { exchangeDetail } from './exchange.js';
 import type { Inspected } from './inspected.js';
 import type { CassetteRow, ExchangeDetail, RecordingDetail, Resources, Row, RunOverview, Update } from './model.js';
 import type { RunEnding } from './outcome.js';
-import { recordingDetail, searchWords } from './recording.js';
+import { audioOf, recordingDetail, searchWords } from './recording.js';
 import { rowOf } from './rows.js';
 import { Scrubber } from './scrubber.js';
 import { testCassettesIn } from './test-cassettes.js';
@@ -109,6 +111,14 @@ export class Inspection {
   recording(id: number): RecordingDetail | undefined {
     const entry = this.#currentCatalogue().entries().get(id);
     return entry && recordingDetail(entry, this.#scrubber());
+  }
+
+  /** What the model said aloud in an exchange of the journal, or of the cassettes. */
+  audio(of: 'exchanges' | 'recordings', id: number): { wav: string } | undefined {
+    const trace = of === 'exchanges' ? this.#session.journal.get(id) : undefined;
+    const entry = of === 'recordings' ? this.#currentCatalogue().entries().get(id) : undefined;
+    const audio = entry ? audioOf(entry) : trace?.take && audioSent(trace.take, trace.dialect?.api, trace.framesSent);
+    return audio && { wav: wavOf(audio).toString('base64') };
   }
 
   /** Each exchange's id, and the words by which a search finds it. */

@@ -25,6 +25,8 @@ export interface Row extends Pick<Outline, Outlined> {
   /** Whether a cassette answered, with a recording or a hand-written reply. */
   hit?: boolean;
   drifted?: boolean;
+  /** Whether it is something on a WebSocket that asks the model nothing. */
+  aside?: boolean;
   /** How a response failed although its connection ended cleanly. */
   failure?: StreamFailure;
   /** Whether the provider answered, and the exchange did not reach its cassette. */
@@ -95,6 +97,8 @@ export interface Delivery {
   total: number;
   deltas: number;
   stalls: Stall[];
+  /** How many seconds of audio were sent. The audio itself is a resource of its own. */
+  audio?: number;
   /** When and how it ended. The page sets `unknown` if the server falls silent before that. */
   endedAt: number;
   ending: State | StreamFailure | 'unknown';
@@ -173,6 +177,9 @@ export interface Outcome {
 /** In a report, a string of this mark and an index stands for that entry of `texts`. */
 export const SHARED = '§';
 
+/** The path of an exchange in the journal, or in a cassette. */
+export type DetailPath = `exchanges/${number}` | `recordings/${number}`;
+
 /** What the page can load, by its path below `/__mockllm/inspector/`. */
 export interface Resources {
   update: Update;
@@ -186,6 +193,8 @@ export interface Resources {
   words: Record<number, string>;
   [exchange: `exchanges/${number}`]: ExchangeDetail;
   [recording: `recordings/${number}`]: RecordingDetail;
+  /** A WAV file, in base64. */
+  [audio: `${DetailPath}/audio`]: { wav: string };
 }
 
 /** A finished run. The details of exchanges and recordings that did not fit are missing. */

@@ -25,7 +25,7 @@ export class Packer {
   }
 
   /** Yields ids in order, until what has been added for them reaches a limit. */
-  *within(limits: Limits, ids: number[]): Generator<number> {
+  *within<Id>(limits: Limits, ids: Id[]): Generator<Id> {
     const full = this.#size + limits.characters;
     for (const id of ids.slice(0, limits.count)) if (this.#size < full) yield id;
   }

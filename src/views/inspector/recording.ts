@@ -3,6 +3,7 @@ import { usageOfExchange } from '../../answer/reply-in.js';
 import { withFileRead } from '../../answer/take-renderer.js';
 import { MockllmError } from '../../base/errors.js';
 import type { Json } from '../../base/json.js';
+import { type Audio, audioIn } from '../../cassette/audio.js';
 import type { Entry } from '../../cassette/entry.js';
 import type { Exchange } from '../../cassette/exchange.js';
 import { formatExchange } from '../../cassette/format.js';
@@ -12,6 +13,8 @@ import { redactTake } from '../../secrets/redact-frames.js';
 import { REDACTED } from '../../secrets/redactor.js';
 import { dataText } from '../../wire/framing.js';
 import { ndjson, sse } from '../../wire/text-framings.js';
+import { describeClose } from '../messages.js';
+import { withoutQuotedBytes } from '../opaque.js';
 import { type Saying, sayingsOfExchange, withoutDigests } from '../transcript.js';
 import { deliveryOf } from './delivery.js';
 import type { RecordingDetail } from './model.js';
@@ -25,14 +28,16 @@ function splitsSecret(raw: Json, { redactor }: Scrubber): boolean {
 }
 
 /** A document's text. YAML can spell a secret in pieces or escapes, so one that holds any is written anew. */
-function yamlOf(entry: Entry, framesHoldSecret: boolean, scrub: Scrubber): string {
+function yamlOf(entry: Entry, framesHoldSecret: boolean, hasAudio: boolean, scrub: Scrubber): string {
   const { reasoning: _reasoning, text: _text, tool: _tool, args: _args, ...rest } = entry.document;
   const { blocks } = replyOf(entry.exchange);
   const whole = JSON.parse(JSON.stringify({ ...rest, reply: blocks.length > 0 ? blocks : undefined })) as Json;
   const clean = scrub.json(whole) as Exchange;
   if (rest.headers) clean.headers = Object.fromEntries(scrub.headers(rest.headers));
   if (splitsSecret(rest.raw, scrub)) clean.raw = REDACTED;
-  if (!framesHoldSecret && isDeepStrictEqual(clean, whole)) return scrub.text(entry.bytes.toString());
+  const text = entry.bytes.toString();
+  if (!framesHoldSecret && isDeepStrictEqual(clean, whole))
+    return scrub.text(hasAudio ? `# Shown without the bytes of its audio.\n${withoutQuotedBytes(text)}` : text);
   return `# Shown without its wire, and with secrets or very long text removed.\n${formatExchange({ ...clean, wire: undefined })}`;
 }
 
@@ -67,6 +72,7 @@ function read(entry: Entry, scrub: Scrubber): Omit<RecordingDetail, 'place'> {
     usage && `${usage.input ?? 0} tokens in, ${usage.output ?? 0} out`,
     end !== 'complete' && end && `ends: ${end}`,
     file && `reply in ${file}`,
+    wire?.socket?.close && `closed: ${describeClose(wire.socket.close)}`,
   ];
   return {
     facts: facts.flatMap((fact) => (fact ? scrub.line(fact) : [])),
@@ -74,7 +80,12 @@ function read(entry: Entry, scrub: Scrubber): Omit<RecordingDetail, 'place'> {
     reply: delivery?.reply.length ? delivery.reply : sayings.reply.map(scrub.saying),
     ...inPlaceOfReply(exchange, scrub),
     delivery,
-    yaml: yamlOf(entry, take !== undefined && redactTake(take, scrub.redactor, dialect).changed, scrub),
+    yaml: yamlOf(
+      entry,
+      take !== undefined && redactTake(take, scrub.redactor, dialect).changed,
+      delivery?.audio !== undefined,
+      scrub,
+    ),
   };
 }
 
@@ -87,6 +98,12 @@ export function recordingDetail(entry: Entry, scrub: Scrubber): RecordingDetail 
     if (!(error instanceof MockllmError)) throw error;
     return { place, facts: [], transcript: [], reply: [], yaml: '', problem: scrub.text(error.message) };
   }
+}
+
+/** The audio of an exchange in a cassette, if it has any. */
+export function audioOf({ exchange }: Entry): Audio | undefined {
+  const take = exchange.wire && renderRecording(openRecording(exchange, exchange.wire));
+  return take && audioIn(take, exchange.request?.api);
 }
 
 /** The sayings of a request that no earlier exchange has shown: those after the model's last. */

@@ -10,6 +10,7 @@ import { rankOf } from './verdict.js';
 /** A report lists everything, and holds the details of as many as fit these limits. */
 const EXCHANGES = { count: 1000, characters: 8 * MB };
 const RECORDINGS = { count: 500, characters: 3 * MB };
+const AUDIO = { count: 1000, characters: 8 * MB };
 const SEARCH_CHARACTERS = 3 * MB;
 
 function wordsThatFit(inspection: Inspection): Resources['words'] {
@@ -33,14 +34,21 @@ export function renderReport(session: Inspected, ended?: RunEnding & { summary: 
   const unused = inspection.unused();
   const gravestFirst = rows.toSorted((a, b) => rankOf(a) - rankOf(b)).map(({ id }) => id);
   const linked: number[] = [];
+  const spoken: ['exchanges' | 'recordings', number][] = [];
   for (const id of packer.within(EXCHANGES, gravestFirst)) {
     const detail = inspection.exchange(id);
     if (detail?.recording !== undefined) linked.push(detail.recording);
+    if (detail?.delivery?.audio) spoken.push(['exchanges', id]);
     packer.add(`exchanges/${id}`, detail);
   }
   const all = cassettes.flatMap((cassette) => cassette.exchanges.map(({ id }) => id));
   const wanted = [...new Set([...linked, ...unused, ...all])];
-  for (const id of packer.within(RECORDINGS, wanted)) packer.add(`recordings/${id}`, inspection.recording(id));
+  for (const id of packer.within(RECORDINGS, wanted)) {
+    const detail = inspection.recording(id);
+    if (detail?.delivery?.audio) spoken.push(['recordings', id]);
+    packer.add(`recordings/${id}`, detail);
+  }
+  for (const [of, id] of packer.within(AUDIO, spoken)) packer.add(`${of}/${id}/audio`, inspection.audio(of, id));
   packer.add('update', { run, rows, more: false });
   packer.add('cassettes', cassettes);
   packer.add('unused', unused);

@@ -3,14 +3,19 @@ import { firstOf } from '../../base/graphemes.js';
 import type { Journal } from '../../journal/journal.js';
 import type { Trace } from '../../journal/trace.js';
 import type { Block } from '../../protocols/dialect.js';
+import { SPOKEN } from '../../protocols/shared/voice-history.js';
 import { addressOf } from '../../request/call.js';
 import { cutBody, eventsIn } from '../../wire/take.js';
+import { isSocketLine } from '../messages.js';
 import type { Row, StreamFailure } from './model.js';
 import { failureOf, type Said, saidIn } from './reply.js';
 import type { Scrubber } from './scrubber.js';
 
-/** The request line that stands for a message to an MCP server. */
-export const lineOf = ({ incoming }: Trace): string | undefined => incoming.mcp?.line;
+/** The request line of an exchange that is made of messages: with an MCP server, or on a WebSocket outside a reply. */
+export function lineOf({ incoming, dialect }: Trace): string | undefined {
+  const isHandshake = incoming.method === 'WS' && !dialect;
+  return incoming.mcp?.line ?? incoming.socket?.line ?? (isHandshake ? `WS ${addressOf(incoming)}` : undefined);
+}
 
 /** The last message of a response that is made of messages: for MCP, as a rule, its result. */
 function lastMessageOf(trace: Trace, scrub: Scrubber): Said | undefined {
@@ -28,7 +33,7 @@ function gistOf(trace: Trace, journal: Journal, scrub: Scrubber): string {
   if (drift.length > 0) return scrub.line(drift.join('; '));
   const [last] = lastMessageOf(trace, scrub)?.sayings ?? [];
   if (last) return scrub.line(last.name ?? last.text, 100);
-  if (!take || !dialect || state === 'started') return '';
+  if (!take || !dialect || lineOf(trace) !== undefined || state === 'started') return '';
   const { blocks = [], error = '' } = journal.replyOf(trace) ?? {};
   if (error) return scrub.line(error, 100);
   if (failureIn(trace, journal, scrub) === 'early') return 'Ended without its terminal event';
@@ -44,7 +49,8 @@ function gistOf(trace: Trace, journal: Journal, scrub: Scrubber): string {
 function failureIn(trace: Trace, journal: Journal, scrub: Scrubber): StreamFailure | undefined {
   const { take, dialect, state, entry } = trace;
   if (state !== 'finished') return undefined;
-  if (take) return dialect ? failureOf(take, journal.replyOf(trace)) : lastMessageOf(trace, scrub)?.failure;
+  if (take && lineOf(trace) !== undefined) return lastMessageOf(trace, scrub)?.failure;
+  if (take) return dialect && failureOf(take, journal.replyOf(trace));
   // The journal has given up the reply, but its cassette still tells.
   const end = entry?.soundDocument?.end;
   return end === 'early' || end === 'error' ? end : undefined;
@@ -53,13 +59,18 @@ function failureIn(trace: Trace, journal: Journal, scrub: Scrubber): StreamFailu
 /** An exchange as the list shows it. `isSaved` is false where the run's recordings were thrown away. */
 export function rowOf(trace: Trace, journal: Journal, scrub: Scrubber, isSaved: boolean): Row {
   const { id, time, turn, step, prompt, thread, source, state, status, take, dialect, incoming, latency } = trace;
-  const title = scrub.line(dialect ? (prompt ?? '') : (lineOf(trace) ?? `${incoming.method} ${addressOf(incoming)}`));
+  const heard = prompt === SPOKEN && journal.replyOf(trace)?.blocks.find((block) => block.heard)?.heard;
+  const line = lineOf(trace);
+  const aside = isSocketLine(line) || undefined;
+  const title = scrub.line(
+    line ?? (dialect ? [prompt, heard].filter(Boolean).join(' ') : `${incoming.method} ${addressOf(incoming)}`),
+  );
   const short = (text?: string): string | undefined => text && scrub.line(text);
   const ended = state !== 'started';
   return {
     id,
     time,
-    thread: digest(JSON.stringify([trace.cassette, turn, prompt ?? title, thread]), 10),
+    thread: digest(JSON.stringify([trace.cassette, turn, prompt ?? title, aside ? id : thread]), 10),
     cassette: short(trace.cassette ?? trace.entry?.cassette.name ?? trace.savedIn?.cassette),
     turn,
     step,
@@ -71,6 +82,7 @@ export function rowOf(trace: Trace, journal: Journal, scrub: Scrubber, isSaved: 
     state,
     status,
     hit: trace.entry && true,
+    aside,
     drifted: trace.drift.length > 0 || undefined,
     failure: failureIn(trace, journal, scrub),
     unsaved: (source === 'recorded' && ended && !(trace.savedIn && isSaved)) || undefined,

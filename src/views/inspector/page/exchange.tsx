@@ -5,7 +5,7 @@ import { Difference, Rebindings } from './difference.js';
 import { cost, duration, number } from './format.js';
 import { useLoaded } from './hooks.js';
 import { Badge, Callout, Code, Copy, Excerpt, Facts, Folded, Section, Tabs } from './parts.js';
-import { Reply } from './reply.js';
+import { isHeard, Reply, Speech } from './reply.js';
 import { hrefOf } from './route.js';
 import { endingOf, Frames, Timeline } from './timeline.js';
 import { Transcript } from './transcript.js';
@@ -14,7 +14,7 @@ const isAnswered = ({ source }: Row): boolean => source !== 'miss' && source !==
 
 function Conversation({ detail }: { detail: ExchangeDetail }): VNode {
   const { row, request, delivery, tools, rebindings } = detail;
-  const shown = request?.transcript ?? [];
+  const shown = [...(request?.transcript ?? []), ...(delivery?.reply.filter(isHeard) ?? [])];
   return (
     <>
       {shown.length > 0 && (
@@ -28,6 +28,7 @@ function Conversation({ detail }: { detail: ExchangeDetail }): VNode {
         </Section>
       )}
       <Section title="Reply">
+        {delivery && <Speech of={`exchanges/${row.id}`} delivery={delivery} />}
         {delivery && isAnswered(row) && <Reply reply={delivery.reply} delivery={delivery} />}
         {!isAnswered(row) && <p class="facts">None: the client got an error that explains why.</p>}
         {!delivery && (

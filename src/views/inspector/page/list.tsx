@@ -6,7 +6,7 @@ import { currentRoute, go, type PageRoute } from './route.js';
 
 /** A line of a list. One with an `id` can be selected; the others are headings. */
 export interface Line {
-  kind: 'cassette' | 'turn' | 'item';
+  kind: 'cassette' | 'turn' | 'item' | 'aside';
   id?: number;
   render(): ComponentChildren;
 }

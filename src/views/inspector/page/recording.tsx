@@ -6,7 +6,7 @@ import type { Delivery, RecordingDetail } from '../model.js';
 import { duration } from './format.js';
 import { useKeys, useLoaded } from './hooks.js';
 import { Badge, Callout, Code, Copy, Excerpt, Facts, Section, Tabs } from './parts.js';
-import { Reply } from './reply.js';
+import { isHeard, Reply, Speech } from './reply.js';
 import { Chart, Timeline } from './timeline.js';
 import { Transcript } from './transcript.js';
 
@@ -62,15 +62,17 @@ function Player({ delivery, reply }: { delivery: Delivery; reply: Saying[] }): V
   );
 }
 
-function Conversation({ detail: { transcript, reply, delivery, error, body } }: { detail: RecordingDetail }): VNode {
+function Conversation({ id, detail }: { id: number; detail: RecordingDetail }): VNode {
+  const { transcript, reply, delivery, error, body } = detail;
   return (
     <>
       {transcript.length > 0 && (
         <Section title="Request">
-          <Transcript sayings={transcript} />
+          <Transcript sayings={[...transcript, ...reply.filter(isHeard)]} />
         </Section>
       )}
       <Section title="Reply">
+        {delivery && <Speech of={`recordings/${id}`} delivery={delivery} />}
         {delivery ? <Player delivery={delivery} reply={reply} /> : <Reply reply={reply} error={error} body={body} />}
       </Section>
     </>
@@ -91,7 +93,7 @@ export function Recording({ id, title, unused, edition, tab }: RecordingProps): 
   if (!detail) return <p class="empty">{error}</p>;
   const { place, facts, problem, delivery, yaml } = detail;
   const panels = {
-    Transcript: <Conversation detail={detail} />,
+    Transcript: <Conversation id={id} detail={detail} />,
     Timeline: delivery && <Timeline delivery={delivery} speed={1} />,
     YAML: <Code what="the YAML" text={yaml} />,
   };

@@ -30,7 +30,7 @@ export function written<Path extends keyof Resources>(path: Path): Resources[Pat
 /** Loads one of the resources that the page shows. */
 export async function load<Path extends keyof Resources>(path: Path, query = {}): Promise<Resources[Path]> {
   const resource = isLive ? await fromServer<Resources[Path]>(path, query) : written(path);
-  if (!resource) throw new Error('The details of this exchange were left out to keep the report small.');
+  if (!resource) throw new Error('This was left out to keep the report small.');
   return resource;
 }
 

@@ -28,7 +28,15 @@ export function endingOf(delivery: Delivery): string {
 const kindOf = ({ adds }: TimedFrame, { reply }: Delivery): string =>
   (adds && reply[adds[0]?.[0] ?? 0]?.kind) ?? 'other';
 
-const LANES = { reasoning: 'Reasoning', text: 'Text', refusal: 'Refusal', call: 'Tool calls', other: 'Other frames' };
+const LANES = {
+  reasoning: 'Reasoning',
+  text: 'Text',
+  refusal: 'Refusal',
+  call: 'Tool calls',
+  result: 'Results',
+  message: 'Messages',
+  other: 'Other frames',
+};
 
 /** The frames on a time axis, one lane for each kind. `now` draws the position of a playback. */
 export function Chart({ delivery, now }: { delivery: Delivery; now?: number }): VNode {

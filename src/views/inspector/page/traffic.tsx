@@ -12,13 +12,13 @@ import { Badge, Excerpt, Gone, Pane } from './parts.js';
 import { currentRoute, go, type PageRoute } from './route.js';
 
 const stepLine = (row: Row): Line => ({
-  kind: 'item',
+  kind: row.aside ? 'aside' : 'item',
   id: row.id,
   render: () => (
     <>
       <Badge word={verdictOf(row)} />
-      <span class="dim">{row.step === undefined ? row.status : `step ${row.step}`}</span>
-      <Excerpt text={row.gist} />
+      {!row.aside && <span class="dim">{row.step === undefined ? row.status : `step ${row.step}`}</span>}
+      <Excerpt text={row.aside ? [row.title, row.gist].filter(Boolean).join(' → ') : row.gist} />
       <span class="dim usage">{usageText(row.usage && { ...row.usage, cost: undefined })}</span>
       <span class="dim time">{row.latency !== undefined && duration(row.latency)}</span>
     </>
@@ -62,7 +62,10 @@ function linesOf(rows: Row[], { search, words }: Filter): Line[] {
   });
   return [...groupBy(kept, cassetteOf)].flatMap(([name, held]) => [
     cassetteLine(name, held),
-    ...[...groupBy(held, (row) => row.thread).values()].flatMap((steps) => [turnLine(steps), ...steps.map(stepLine)]),
+    ...[...groupBy(held, (row) => row.thread).values()].flatMap((steps) => [
+      ...(steps[0]?.aside ? [] : [turnLine(steps)]),
+      ...steps.map(stepLine),
+    ]),
   ]);
 }
 

@@ -5,6 +5,7 @@ import { Folded, Paged } from './parts.js';
 
 function labelOf({ role, kind, failed }: Saying): string {
   if (kind === 'text') return role;
+  if (kind === 'heard') return 'heard as';
   if (kind === 'result') return failed ? 'tool error' : 'tool result';
   if (kind === 'message') return failed ? 'error' : role === 'user' ? 'client' : 'server';
   if (kind === 'other') return role === 'model' ? 'item' : 'context';
@@ -20,6 +21,7 @@ const WITHOUT_TEXT: Record<Saying['kind'], string> = {
   result: 'Nothing returned',
   attachment: 'Empty',
   message: 'No content',
+  heard: 'No words',
   other: 'Only the provider can read it',
 };
 
