@@ -47,6 +47,13 @@ describe('mockllm mcp by itself', () => {
     expect(await cli(['check', cassettes])).toMatchObject({ code: 0 });
   });
 
+  test('has a large result on disk before the client gets it', async () => {
+    const cwd = folder();
+    const { call } = await connect(standIn('shop', ['--record'], { cwd }));
+    const said = await call('weather', { city: 'far '.repeat(50_000) });
+    expect(exchangesIn(cwd).at(-1).reply).toEqual([{ text: said }]);
+  });
+
   test('ends where the server did', async () => {
     const cwd = folder();
     for (const flags of [['--record'], []])

@@ -131,11 +131,12 @@ describe.each(Object.entries(WITH_SESSIONS))('a server with sessions, over %s', 
     expect(mock.failures()).toEqual([]);
   });
 
-  test.skipIf(aside)('takes the answers to sampling and roots in any order', async () => {
-    const slow = (late) => ({ sample: (text) => setTimeout(text === late ? 40 : 0) });
-    const { mock, result, connect } = await recorded(start, ({ call }) => call('compare'), slow('two'));
-    expect(result).toBe('ONE and TWO in file:///shop');
-    expect(await (await connect(slow('one'))).call('compare')).toBe(result);
+  test.skipIf(aside)('takes the answers to sampling in any order, and roots in a new folder', async () => {
+    const slow = (late, root) => ({ root, sample: (text) => setTimeout(text === late ? 40 : 0) });
+    const [then, now] = [folder(), folder()].map((dir) => `file://${dir}`);
+    const { mock, result, connect } = await recorded(start, ({ call }) => call('compare'), slow('two', then));
+    expect(result).toBe(`ONE and TWO in ${then}`);
+    expect(await (await connect(slow('one', now))).call('compare')).toBe(`ONE and TWO in ${now}`);
     expect(mock.failures()).toEqual([]);
   });
 

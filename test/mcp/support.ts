@@ -67,7 +67,7 @@ async function connected(client, transport, seen) {
  * An official client of a URL or a command. `call` gives a tool's text. With `mode`, it is the client of the stateless
  * protocol, which negotiates in that way.
  */
-export async function connect(to, { mode, version = '1.0.0', elicit = () => SURE, sample, fetch, headers } = {}) {
+export async function connect(to, { mode, version = '1.0.0', elicit = () => SURE, sample, root } = {}) {
   const seen = { errors: [], stderr: [], asked: [], changes: [] };
   const capabilities = { elicitation: { form: {} }, sampling: {}, roots: {} };
   const client = mode
@@ -76,7 +76,7 @@ export async function connect(to, { mode, version = '1.0.0', elicit = () => SURE
   const on = (schema, handle) =>
     client.setRequestHandler(mode ? schema.shape.method.value : schema, ({ params }) => handle(params));
   on(types.ElicitRequestSchema, ({ message }) => seen.asked.push(message) && elicit(message));
-  on(types.ListRootsRequestSchema, () => ({ roots: [{ uri: 'file:///shop' }] }));
+  on(types.ListRootsRequestSchema, () => ({ roots: [{ uri: root }] }));
   on(types.CreateMessageRequestSchema, async ({ messages: [{ content }] }) => {
     await sample?.(content.text);
     return { model: 'm', role: 'assistant', content: { type: 'text', text: content.text.toUpperCase() } };
@@ -86,7 +86,7 @@ export async function connect(to, { mode, version = '1.0.0', elicit = () => SURE
   const [Http, Stdio] = mode
     ? [stateless.StreamableHTTPClientTransport, StatelessStdio]
     : [StreamableHTTPClientTransport, StdioClientTransport];
-  const transport = typeof to === 'string' ? new Http(new URL(to), { fetch, requestInit: { headers } }) : new Stdio(to);
+  const transport = typeof to === 'string' ? new Http(new URL(to)) : new Stdio(to);
   const result = (name, args, options) =>
     client.callTool({ name, arguments: args }, ...(mode ? [options] : [undefined, options]));
   const call = async (...given) => (await result(...given)).content[0].text;

@@ -32,7 +32,7 @@ interface Taped {
   saved: Promise<void>;
   /** Whether the response to its latest message is yet to show all that belongs to it. */
   isAwaited: boolean;
-  /** Whether its test or run has ended. */
+  /** Whether to save it without waiting for what may follow its response. */
   isLeft?: boolean;
   /** The requests that are taken to be its own only by a guess. */
   guessed: Map<Question, Piece>;
@@ -51,6 +51,9 @@ interface Stream {
 
 /** How long a client has to resume a stream that the server has closed in the middle of a call. */
 const RESUME_MS = 5000;
+
+/** A client that closes gives `mockllm mcp` only seconds, so past this many bytes it gets a result once that is saved. */
+const LARGE = 256 * 1024;
 
 /** Relays one connection's traffic with the real server, and sorts what the server sends into exchanges. */
 export class Taping {
@@ -195,7 +198,9 @@ export class Taping {
       return;
     }
     const { thread } = taped ?? stream;
-    stream.client.send(message ? this.#connection.noted(frame, message, thread) : frame);
+    const isHeld =
+      taped && isLast && stream.client.isStdio && frame.length + thread.first.incoming.bytes.length > LARGE;
+    if (!isHeld) stream.client.send(message ? this.#connection.noted(frame, message, thread) : frame);
     if (!taped) return;
     const listener = message && isGuess && this.#listenerOf(stream, message);
     const text = listener && listener !== thread ? withStreamNote(frame, streamNameOf(listener)) : frame;
@@ -203,7 +208,9 @@ export class Taping {
     taped.tape.add(piece);
     if (message && isGuess && isRequest(message)) taped.guessed.set([...thread.questions].at(-1) as Question, piece);
     if (isLast || message?.method === ACKNOWLEDGED) this.#responded(taped);
+    taped.isLeft ||= isHeld;
     this.#closeFinished();
+    if (isHeld) void this.#saving.then(() => stream.client.send(frame));
   }
 
   /** Answers a request that the client has had from a cassette and has answered already. */
