@@ -1,14 +1,29 @@
 import { type Json, type JsonObject, obj } from '../../base/json.js';
 import { idKey, isResponse, metaOf, PROGRESS } from '../../protocols/mcp/messages.js';
-import type { Thread } from './thread.js';
+import type { CaptureBuilder, Piece } from './capture-builder.js';
+import type { Answer, Question, Thread } from './thread.js';
 
 // On stdio and on a GET stream, the messages of all calls arrive together. These tell which call each belongs to.
 
-/** A thread that is being recorded, and when its latest message was sent, in milliseconds. */
-interface Candidate {
+/** A thread whose latest exchange is being recorded. */
+export interface OpenExchange {
   thread: Thread;
+  builder: CaptureBuilder;
   sentAt: number;
+  /** Settles once that exchange has been saved. */
+  saved: Promise<void>;
+  /** Whether the response to its latest message is yet to show all that belongs to it. */
+  isAwaited: boolean;
+  /** Whether to save it without waiting for what may follow its response. */
+  isLeft?: boolean;
+  /** The requests that are taken to be its own only by a guess. */
+  guessed: Map<Question, Piece>;
+  /** The answers to give the server again, where the thread began as a replay. Until then its messages are repeats. */
+  owed: Answer[];
 }
+
+/** Whether it is a call that has no response yet. A subscription has none while it lasts. */
+export const isUnderWay = ({ thread }: OpenExchange): boolean => thread.isPending && thread.opens === undefined;
 
 /** Whether a message names its request, as a response does by its id and progress by its token. */
 export const isAddressed = (message: JsonObject): boolean => isResponse(message) || message.method === PROGRESS;
@@ -30,16 +45,29 @@ const textsIn = (value: Json): string[] =>
  * Which of the calls under way most likely caused a message that names none: one that is not itself waiting for the
  * client, then one whose arguments the message repeats, then the first of the latest to be made together.
  */
-export function likeliestCause<T extends Candidate>(message: JsonObject, calls: T[]): T | undefined {
+export function likeliestCause(message: JsonObject, calls: OpenExchange[]): OpenExchange | undefined {
   if (calls.length < 2) return calls[0];
   const said = textsIn(message.params).join('\n');
-  const repeated = ({ thread }: T): number =>
+  const repeated = ({ thread }: OpenExchange): number =>
     textsIn(obj(thread.first.message.params).arguments).filter((text) => text.length > 1 && said.includes(text)).length;
-  const best = (some: T[], score: (call: T) => number, slack = 0): T[] => {
+  const best = (some: OpenExchange[], score: (call: OpenExchange) => number, slack = 0): OpenExchange[] => {
     const scores = some.map(score);
     const most = scores.reduce((a, b) => Math.max(a, b));
     return some.filter((_, at) => (scores[at] as number) >= most - slack);
   };
   const free = best(calls, ({ thread }) => Number(thread.questions.size === 0));
   return best(best(free, repeated), ({ sentAt }) => sentAt, TOGETHER_MS)[0];
+}
+
+/** A call that has its response was not waiting for the client, so the requests guessed to be its own are another's. */
+export function reassignGuesses(responded: OpenExchange, all: OpenExchange[]): void {
+  for (const [question, piece] of responded.guessed) {
+    const others = all.filter((one) => isUnderWay(one) && one.sentAt < piece.at);
+    const other = likeliestCause(question.message, others);
+    if (!other || !responded.thread.questions.delete(question)) continue;
+    responded.builder.move(piece, other.builder);
+    question.thread = other.thread;
+    other.thread.questions.add(question);
+    other.guessed.set(question, piece);
+  }
 }

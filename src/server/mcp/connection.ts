@@ -3,7 +3,7 @@ import { digest } from '../../base/digest.js';
 import { type Json, type JsonObject, obj } from '../../base/json.js';
 import { withValue } from '../../protocols/mcp/frames.js';
 import { CANCELLED, idKey, isRequest, metaOf, SUBSCRIPTION_KEY } from '../../protocols/mcp/messages.js';
-import type { Taping } from './taping.js';
+import type { ConnectionRecorder } from './connection-recorder.js';
 import type { Question, Thread } from './thread.js';
 
 /** Past this many unanswered requests, or messages for a stream that the client has not opened, the oldest are forgotten. */
@@ -17,7 +17,7 @@ export class Connection {
   /** Whether its `initialize` was replayed, so that no real server knows of it. */
   isReplayed = false;
   /** Present once a message has gone to the real server. */
-  taping?: Taping;
+  recorder?: ConnectionRecorder;
   /** The threads that have an open response or a take being played. */
   readonly #threads = new Set<Thread>();
   readonly #listeners = new Set<Thread>();
@@ -50,7 +50,7 @@ export class Connection {
 
   /** Ends a request that the client has cancelled. */
   cancel(id: Json): void {
-    this.taping?.cancel(id);
+    this.recorder?.cancel(id);
     for (const thread of this.#threads)
       if (thread.isPending && idKey(thread.first.message.id) === idKey(id)) this.#endReplay(thread);
   }

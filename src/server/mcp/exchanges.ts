@@ -15,9 +15,9 @@ import { sse } from '../../wire/text-framings.js';
 import { Responder } from '../respond.js';
 import type { Session } from '../session.js';
 import type { Connection } from './connection.js';
+import { ConnectionRecorder } from './connection-recorder.js';
 import { paramsInSessionId } from './session-ids.js';
 import { TakeOutput } from './take-output.js';
-import { Taping } from './taping.js';
 import type { Answer, Thread } from './thread.js';
 import { Upstream } from './upstream.js';
 
@@ -51,9 +51,9 @@ export class Exchanges {
     });
     const capturer: Capturer = (forward) => {
       thread.stopPlaying = undefined;
-      connection.taping ??= new Taping(connection, new Upstream(forward, thread.first.envelope));
-      connection.taping.upstream.forward = forward;
-      return connection.taping.record(thread, this.#untilSaved(trace), answer);
+      connection.recorder ??= new ConnectionRecorder(connection, new Upstream(forward, thread.first.envelope));
+      connection.recorder.upstream.forward = forward;
+      return connection.recorder.record(thread, this.#untilSaved(trace), answer);
     };
     // A real server that has asked is waiting, so no recording may take its answer.
     const session = thread.isForwarded
@@ -107,9 +107,9 @@ export class Exchanges {
   /** Whether a message may get its usual reply. While recording, that is only where no real server knows the client. */
   #mayAssume(): boolean {
     const { recorder, settings } = this.#session;
-    const { isReplayed, taping } = this.#connection;
+    const { isReplayed, recorder: forwarding } = this.#connection;
     const hasReplayedSession = paramsInSessionId(this.#thread.first.incoming.headers[SESSION_HEADER]) !== undefined;
-    return !recorder || (settings.missing === true && !taping && (isReplayed || hasReplayedSession));
+    return !recorder || (settings.missing === true && !forwarding && (isReplayed || hasReplayedSession));
   }
 
   /** What every server replies to a message that needs no recording: one that depends on timing, or on the SDK. */
@@ -142,7 +142,7 @@ export class Exchanges {
   /** Settles once a recorded exchange has ended. A session that closes does not wait for the client's next message. */
   #untilSaved(trace: Trace): Promise<void> {
     const { journal, sockets } = this.#session;
-    const leave = (): void => this.#connection.taping?.leave(this.#thread);
+    const leave = (): void => this.#connection.recorder?.leave(this.#thread);
     sockets.add(leave);
     return new Promise((resolve) => {
       const stop = journal.listen(() => {

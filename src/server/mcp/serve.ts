@@ -85,7 +85,7 @@ function dispatch(session: Session, sent: Sent, server: string): void {
   const thread = new Thread(`${MCP} ${server}`, sent);
   connection.add(thread);
   endWith(session, sent, thread);
-  if (session.recorder && connection.taping && incoming.headers['last-event-id']) connection.taping.resume(thread);
+  if (session.recorder && connection.recorder && incoming.headers['last-event-id']) connection.recorder.resume(thread);
   else new Exchanges(session, connection, thread).begin();
 }
 

@@ -8,8 +8,8 @@ import type { Forward } from '../../record/recorder.js';
 import type { Incoming } from '../../request/call.js';
 import type { Output } from '../../transport/output.js';
 import type { Capture } from '../../transport/relay.js';
+import { ResponseReader } from './response-reader.js';
 import { paramsInSessionId } from './session-ids.js';
-import { Tap } from './tap.js';
 
 /** Sends one connection's messages to the real server. If its session was replayed, a real one is opened first. */
 export class Upstream {
@@ -43,7 +43,7 @@ export class Upstream {
     };
     const post = (message: JsonObject, session?: string): Promise<Capture> => {
       const bytes = Buffer.from(writeJson({ jsonrpc: '2.0', ...message }));
-      return this.#send(withSession({ ...like, method: 'POST', headers, bytes }, session), new Tap(output));
+      return this.#send(withSession({ ...like, method: 'POST', headers, bytes }, session), new ResponseReader(output));
     };
     const session = (await post({ id: 'mockllm', method: 'initialize', params })).headers[SESSION_HEADER]?.toString();
     await post({ method: INITIALIZED }, session);

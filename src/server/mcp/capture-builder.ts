@@ -14,7 +14,7 @@ export interface Piece {
 const TOO_LARGE = `the MCP server's reply went past ${LIMITS.replyBytes / MB} MB or ${LIMITS.frames} messages, and was not saved`;
 
 /** Gathers what a server sends because of one message, on whichever stream it comes, into the capture of one exchange. */
-export class Tape {
+export class CaptureBuilder {
   readonly captured: Promise<Capture>;
   start = performance.now();
   /** The head of the message's own response, and where the message went. */
@@ -26,7 +26,7 @@ export class Tape {
   #size = 0;
   #settle: (outcome: Capture | Error) => void = () => undefined;
 
-  constructor(source: Tape['source']) {
+  constructor(source: CaptureBuilder['source']) {
     this.source = source;
     this.captured = new Promise((resolve, reject) => {
       this.#settle = (outcome) => (outcome instanceof Error ? reject(outcome) : resolve(outcome));
@@ -44,8 +44,8 @@ export class Tape {
     if (body.length > 0) this.add(this.#body);
   }
 
-  /** Gives a frame to another tape, if it is still on this one. */
-  move(piece: Piece, to: Tape): void {
+  /** Gives a frame to another capture, if it is still in this one. */
+  move(piece: Piece, to: CaptureBuilder): void {
     const at = this.#pieces.indexOf(piece);
     if (at >= 0) to.add(this.#pieces.splice(at, 1)[0] as Piece);
   }

@@ -1,44 +1,18 @@
-import type { IncomingHttpHeaders } from 'node:http';
 import { performance } from 'node:perf_hooks';
 import type { Json, JsonObject } from '../../base/json.js';
 import { messageIn, withId, withStreamNote } from '../../protocols/mcp/frames.js';
-import {
-  ACKNOWLEDGED,
-  idKey,
-  isRequest,
-  isResponse,
-  metaOf,
-  SESSION_HEADER,
-  SUBSCRIPTION_KEY,
-} from '../../protocols/mcp/messages.js';
+import { ACKNOWLEDGED, idKey, isRequest, isResponse, metaOf, SUBSCRIPTION_KEY } from '../../protocols/mcp/messages.js';
 import { asBuffer } from '../../record/capture.js';
 import type { Incoming } from '../../request/call.js';
 import type { Capture } from '../../transport/relay.js';
-import { isAddressed, isFor, likeliestCause } from './causes.js';
+import { CaptureBuilder } from './capture-builder.js';
+import { isAddressed, isFor, isUnderWay, likeliestCause, type OpenExchange, reassignGuesses } from './causes.js';
 import type { ClientStream } from './client-stream.js';
 import { type Connection, streamNameOf } from './connection.js';
-import { paramsInSessionId } from './session-ids.js';
-import { Tap } from './tap.js';
-import { type Piece, Tape } from './tape.js';
+import { ResponseReader } from './response-reader.js';
+import { headersFor } from './session-ids.js';
 import type { Answer, Question, Thread } from './thread.js';
 import type { Upstream } from './upstream.js';
-
-/** A thread whose latest exchange is being recorded. */
-interface Taped {
-  thread: Thread;
-  tape: Tape;
-  sentAt: number;
-  /** Settles once that exchange has been saved. */
-  saved: Promise<void>;
-  /** Whether the response to its latest message is yet to show all that belongs to it. */
-  isAwaited: boolean;
-  /** Whether to save it without waiting for what may follow its response. */
-  isLeft?: boolean;
-  /** The requests that are taken to be its own only by a guess. */
-  guessed: Map<Question, Piece>;
-  /** The answers to give the server again, where the thread began as a replay. Until then its messages are repeats. */
-  owed: Answer[];
-}
 
 /** One of the server's responses. A `shared` one also carries what other messages cause. */
 interface Stream {
@@ -56,15 +30,15 @@ const RESUME_MS = 5000;
 const LARGE = 256 * 1024;
 
 /** Relays one connection's traffic with the real server, and sorts what the server sends into exchanges. */
-export class Taping {
+export class ConnectionRecorder {
   readonly #connection: Connection;
   readonly upstream: Upstream;
-  readonly #taped = new Map<Thread, Taped>();
+  readonly #exchanges = new Map<Thread, OpenExchange>();
   readonly #streams = new Set<Stream>();
   /** Those of a stdio client, by their ids. */
   readonly #subscriptions = new Map<string, Thread>();
   /** What the server says unasked is taken to follow from this, so it stays open while a shared stream does. */
-  #latest?: Taped;
+  #latest?: OpenExchange;
   /** Settles once the exchanges that have closed are saved. */
   #saving: Promise<unknown> = Promise.resolve();
 
@@ -77,19 +51,21 @@ export class Taping {
   record(thread: Thread, saved: Promise<void>, answer?: Answer): Promise<Capture> {
     const { incoming, client, message } = thread.first;
     if (thread.opens !== undefined && client.isStdio) this.#subscriptions.set(idKey(message.id), thread);
-    const before = this.#taped.get(thread);
-    const tape = new Tape(before?.tape.source ?? { origin: incoming.intercepted ? incoming.origin : undefined });
+    const before = this.#exchanges.get(thread);
+    const builder = new CaptureBuilder(
+      before?.builder.source ?? { origin: incoming.intercepted ? incoming.origin : undefined },
+    );
     const owed = thread.isForwarded ? [] : [...thread.answers];
     const isAwaited = !answer || !thread.isForwarded;
-    const taped = { thread, tape, saved, owed, isAwaited, sentAt: tape.start, guessed: new Map() };
+    const exchange = { thread, builder, saved, owed, isAwaited, sentAt: builder.start, guessed: new Map() };
     if (before) this.#close(before, 'end');
-    this.#taped.set(thread, taped);
-    this.#latest = taped;
+    this.#exchanges.set(thread, exchange);
+    this.#latest = exchange;
     this.#closeFinished();
     if (answer && thread.isForwarded) this.#answer(answer, answer.question.message.id, answer.client);
     else void this.#open(thread, incoming, client, true);
     thread.isForwarded = true;
-    return tape.captured;
+    return builder.captured;
   }
 
   /** Relays a GET that resumes a broken stream. It is no exchange, since replay sends each response whole. */
@@ -100,14 +76,18 @@ export class Taping {
 
   /** Ends the exchange of a request that the client has cancelled. */
   cancel(id: Json): void {
-    for (const taped of this.#taped.values())
-      if (isFor({ id, result: {} }, taped.thread)) this.#close(taped, isUnderWay(taped) ? 'abort' : 'end');
+    for (const exchange of this.#exchanges.values())
+      if (isFor({ id, result: {} }, exchange.thread)) this.#close(exchange, isUnderWay(exchange) ? 'abort' : 'end');
   }
 
   /** Has a thread's exchange saved as soon as it has its response, without waiting for what may follow that. */
   leave(thread: Thread): void {
-    const taped = this.#taped.get(thread);
-    if (taped) taped.isLeft = true;
+    const exchange = this.#exchanges.get(thread);
+    if (!exchange) return;
+    exchange.isLeft = true;
+    // Its stream was closed for the client to resume, which it has not done.
+    const isStranded = ![...this.#streams].some((one) => one.thread === thread || one.client.isStdio);
+    if (isStranded && thread.isPending) this.#close(exchange, 'abort');
     this.#closeFinished();
   }
 
@@ -119,17 +99,15 @@ export class Taping {
   /** Sends a message and relays its response. Gives a promise of the response's head. `isFirst` says that it is no answer. */
   #open(thread: Thread, incoming: Incoming, client: ClientStream, isFirst: boolean): Promise<void> {
     const stream: Stream = { thread, client, isShared: client.isStdio || (isFirst && thread.opens !== undefined) };
-    // The client must keep the id of a replayed session, and not learn that of the real one behind it.
-    const visible = ({ [SESSION_HEADER]: id, ...headers }: IncomingHttpHeaders): IncomingHttpHeaders =>
-      id && !paramsInSessionId(incoming.headers[SESSION_HEADER]) ? { ...headers, [SESSION_HEADER]: id } : headers;
     this.#streams.add(stream);
     return new Promise((headed) => {
-      const tap: Tap = new Tap(client.output, {
+      const response: ResponseReader = new ResponseReader(client.output, {
         head: (status, headers) => {
-          const taped = isFirst ? this.#taped.get(thread) : undefined;
-          if (taped && thread.answers.length === 0) taped.tape.head = { status, headers, at: performance.now() };
-          if (tap.reader) client.open(visible(headers));
-          if (taped && tap.reader && stream.isShared) taped.isAwaited = false;
+          const exchange = isFirst ? this.#exchanges.get(thread) : undefined;
+          if (exchange && thread.answers.length === 0)
+            exchange.builder.head = { status, headers, at: performance.now() };
+          if (response.events) client.open(headersFor(incoming, headers));
+          if (exchange && response.events && stream.isShared) exchange.isAwaited = false;
           this.#closeFinished();
           headed();
         },
@@ -137,18 +115,18 @@ export class Taping {
       });
       const ended = (capture: Capture): void => {
         const { status, headers, body, origin, upstream, via } = capture;
-        const taped = isFirst ? this.#taped.get(thread) : undefined;
-        tap.end();
-        if (taped) taped.tape.source = { origin, upstream, via };
-        if (tap.reader || status === undefined) return;
-        client.reply(status, visible(headers), asBuffer(body));
-        taped?.tape.addBody(asBuffer(body));
-        if (taped && capture.stop === 'end') this.#responded(taped);
+        const exchange = isFirst ? this.#exchanges.get(thread) : undefined;
+        response.end();
+        if (exchange) exchange.builder.source = { origin, upstream, via };
+        if (response.events || status === undefined) return;
+        client.reply(status, headersFor(incoming, headers), asBuffer(body));
+        exchange?.builder.addBody(asBuffer(body));
+        if (exchange && capture.stop === 'end') this.#responded(exchange);
       };
       const send = (): Promise<Capture> => {
-        const taped = this.#taped.get(thread);
-        if (taped) taped.tape.start = performance.now();
-        return this.upstream.send(incoming, tap, () => this.#listen(thread));
+        const exchange = this.#exchanges.get(thread);
+        if (exchange) exchange.builder.start = performance.now();
+        return this.upstream.send(incoming, response, () => this.#listen(thread));
       };
       // A client goes on as soon as it has a result. Waiting here keeps takes in order, and leaves little unsaved when
       // it stops `mockllm mcp`.
@@ -173,10 +151,10 @@ export class Taping {
   }
 
   /** The exchange that a frame belongs to, and whether that is only a guess. */
-  #causeOf(stream: Stream, message?: JsonObject): [taped?: Taped, isGuess?: boolean] {
-    if (!stream.isShared) return [this.#taped.get(stream.thread)];
+  #causeOf(stream: Stream, message?: JsonObject): [exchange?: OpenExchange, isGuess?: boolean] {
+    if (!stream.isShared) return [this.#exchanges.get(stream.thread)];
     if (!message) return [];
-    const all = [...this.#taped.values()];
+    const all = [...this.#exchanges.values()];
     if (isAddressed(message)) return [all.findLast((one) => isFor(message, one.thread))];
     if (message.method === ACKNOWLEDGED) return [all.find((one) => one.thread === this.#listenerOf(stream, message))];
     return [likeliestCause(message, all.filter(isUnderWay)) ?? this.#latest, true];
@@ -190,63 +168,54 @@ export class Taping {
 
   #receive(stream: Stream, frame: string): void {
     const message = messageIn(frame);
-    const [taped, isGuess] = this.#causeOf(stream, message);
+    const [exchange, isGuess] = this.#causeOf(stream, message);
     const isLast = message !== undefined && isResponse(message);
     stream.isResumable ||= /^id:/m.test(frame);
-    if (taped && taped.owed.length > 0 && !isLast) {
-      this.#catchUp(taped, message);
+    if (exchange && exchange.owed.length > 0 && !isLast) {
+      this.#catchUp(exchange, message);
       return;
     }
-    const { thread } = taped ?? stream;
+    const { thread } = exchange ?? stream;
     const isHeld =
-      taped && isLast && stream.client.isStdio && frame.length + thread.first.incoming.bytes.length > LARGE;
+      exchange && isLast && stream.client.isStdio && frame.length + thread.first.incoming.bytes.length > LARGE;
     if (!isHeld) stream.client.send(message ? this.#connection.noted(frame, message, thread) : frame);
-    if (!taped) return;
+    if (!exchange) return;
     const listener = message && isGuess && this.#listenerOf(stream, message);
     const text = listener && listener !== thread ? withStreamNote(frame, streamNameOf(listener)) : frame;
     const piece = { text, at: performance.now() };
-    taped.tape.add(piece);
-    if (message && isGuess && isRequest(message)) taped.guessed.set([...thread.questions].at(-1) as Question, piece);
-    if (isLast || message?.method === ACKNOWLEDGED) this.#responded(taped);
-    taped.isLeft ||= isHeld;
+    exchange.builder.add(piece);
+    if (message && isGuess && isRequest(message)) exchange.guessed.set([...thread.questions].at(-1) as Question, piece);
+    if (isLast || message?.method === ACKNOWLEDGED) this.#responded(exchange);
+    exchange.isLeft ||= isHeld;
     this.#closeFinished();
     if (isHeld) void this.#saving.then(() => stream.client.send(frame));
   }
 
   /** Answers a request that the client has had from a cassette and has answered already. */
-  #catchUp(taped: Taped, message?: JsonObject): void {
-    const answer = message && isRequest(message) && taped.owed.shift();
+  #catchUp(exchange: OpenExchange, message?: JsonObject): void {
+    const answer = message && isRequest(message) && exchange.owed.shift();
     if (!answer) return;
-    this.#answer(answer, message.id, taped.thread.first.client);
+    this.#answer(answer, message.id, exchange.thread.first.client);
   }
 
-  /** A call that has its response was not waiting for the client, so the requests guessed to be its own are another's. */
-  #responded(taped: Taped): void {
-    taped.thread.isPending = false;
-    this.#latest = taped;
-    for (const [question, piece] of taped.guessed) {
-      const others = [...this.#taped.values()].filter((one) => isUnderWay(one) && one.sentAt < piece.at);
-      const other = likeliestCause(question.message, others);
-      if (!other || !taped.thread.questions.delete(question)) continue;
-      taped.tape.move(piece, other.tape);
-      question.thread = other.thread;
-      other.thread.questions.add(question);
-      other.guessed.set(question, piece);
-    }
+  #responded(exchange: OpenExchange): void {
+    exchange.thread.isPending = false;
+    this.#latest = exchange;
+    reassignGuesses(exchange, [...this.#exchanges.values()]);
   }
 
   #end(stream: Stream, stop: Capture['stop'] | Error, isFirst: boolean): void {
     const { thread, client, isResumable } = stream;
-    const own = isFirst ? this.#taped.get(thread) : undefined;
+    const own = isFirst ? this.#exchanges.get(thread) : undefined;
     this.#streams.delete(stream);
     if (own) own.isAwaited = false;
     // Over stdio, and where a stream can be resumed, the response may come on a later stream.
     const mayGoOn = stop === 'end' && (client.isStdio || isResumable);
     const isCut =
-      stop instanceof Error || (thread.isPending ? !mayGoOn : own?.tape.head === undefined && stop !== 'end');
+      stop instanceof Error || (thread.isPending ? !mayGoOn : own?.builder.head === undefined && stop !== 'end');
     if (own && isCut) this.#close(own, stop);
     this.#closeFinished();
-    if (this.#streams.size === 0 && this.#taped.size > 0) {
+    if (this.#streams.size === 0 && this.#exchanges.size > 0) {
       if (stop === 'end' && !client.isStdio) setTimeout(() => this.#closeAbandoned('abort'), RESUME_MS);
       else this.#closeAbandoned(stop === 'drop' ? stop : 'abort');
     }
@@ -260,24 +229,25 @@ export class Taping {
 
   /** Ends every exchange, unless a stream is open on which one could go on. */
   #closeAbandoned(stop: Capture['stop']): void {
-    for (const taped of this.#streams.size === 0 ? this.#taped.values() : [])
-      this.#close(taped, taped.thread.isPending ? stop : 'end');
+    for (const exchange of this.#streams.size === 0 ? this.#exchanges.values() : [])
+      this.#close(exchange, exchange.thread.isPending ? stop : 'end');
   }
 
   #closeFinished(): void {
     const mayGoOn = [...this.#streams].some(({ isShared }) => isShared);
-    for (const taped of this.#taped.values())
-      if (!taped.isAwaited && !taped.thread.isPending && !(mayGoOn && taped === this.#latest && !taped.isLeft))
-        this.#close(taped, 'end');
+    for (const exchange of this.#exchanges.values())
+      if (
+        !exchange.isAwaited &&
+        !exchange.thread.isPending &&
+        !(mayGoOn && exchange === this.#latest && !exchange.isLeft)
+      )
+        this.#close(exchange, 'end');
   }
 
-  #close(taped: Taped, stop: Capture['stop'] | Error): void {
-    this.#taped.delete(taped.thread);
-    if (this.#latest === taped) this.#latest = undefined;
-    taped.tape.close(stop);
-    this.#saving = Promise.all([this.#saving, taped.saved]).then(() => undefined);
+  #close(exchange: OpenExchange, stop: Capture['stop'] | Error): void {
+    this.#exchanges.delete(exchange.thread);
+    if (this.#latest === exchange) this.#latest = undefined;
+    exchange.builder.close(stop);
+    this.#saving = Promise.all([this.#saving, exchange.saved]).then(() => undefined);
   }
 }
-
-/** Whether it is a call that has no response yet. A subscription has none while it lasts. */
-const isUnderWay = ({ thread }: Taped): boolean => thread.isPending && thread.opens === undefined;
