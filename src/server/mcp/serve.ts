@@ -55,7 +55,7 @@ function readHttp({ store }: Session, incoming: Incoming, output: Output): [Sent
 /** Clients with no session are told apart only by the port that they call. */
 function connectionFor({ incoming, envelope, client }: Sent, server: string): Connection {
   const { localPort } = client.output.connection;
-  const key = `${server} ${envelope?.key ?? incoming.headers[SESSION_HEADER] ?? localPort}`;
+  const key = `${localPort} ${server} ${envelope?.key ?? incoming.headers[SESSION_HEADER]}`;
   const connection = connections.get(key) ?? new Connection();
   connections.set(key, connection);
   return connection;
