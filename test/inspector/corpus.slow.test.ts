@@ -1,12 +1,16 @@
-import { expect, test } from 'vitest';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import { describe, expect, test } from 'vitest';
 import { conversations, hasCorpus, inParallel, recordCorpus, sendRequest } from '../support/corpus.js';
-import { folder } from '../support/harness.js';
+import { folder, ROOT, send } from '../support/harness.js';
+import { connect, socketProvider } from '../support/sockets.js';
 import { inspected, useBrowser } from './browser.js';
 
 const open = useBrowser();
 
 /** Runs in the page. Opens each link, and gives what is empty or unreadable there. */
-async function faultsAt(links) {
+async function faultsAt([links, mayHaveNoContent]) {
   const faults = [];
   let blocks = 0;
   for (const link of links) {
@@ -22,27 +26,63 @@ async function faultsAt(links) {
     const article = await shown;
     for (const block of article.querySelectorAll('.said > div, .code .text, .callout, section')) {
       const text = block.textContent.slice(block.querySelector('h3')?.textContent.length).trim();
-      const isOpaque = block.matches('.is-other *, .is-attachment *') && /[\w+/=-]{120}/.test(text);
-      if (!text || isOpaque || text === 'It is empty.') faults.push(`${link}: ${block.outerHTML.slice(0, 200)}`);
+      const isOpaque = block.matches('.is-other *, .is-attachment *, .is-message *') && /[\w+/=-]{120}/.test(text);
+      if (!text || isOpaque || (!mayHaveNoContent && /sent no content/.test(text)))
+        faults.push(`${link}: ${block.outerHTML.slice(0, 200)}`);
       blocks++;
     }
   }
   return { faults, blocks };
 }
 
-test.skipIf(!hasCorpus)('every real conversation renders with no empty block', { timeout: 600_000 }, async () => {
-  const { dir } = await recordCorpus(folder());
-  const { mock, recordings } = await inspected({ cassettes: dir, abortGrace: 10 });
-  await inParallel([...conversations.entries()], async ([index, { exchanges }]) => {
-    for (const exchange of exchanges) await sendRequest(mock, index, exchange);
-  });
+/** Opens the transcript of every request and of every recording. */
+async function expectReadable({ mock, recordings }, mayHaveNoContent = false) {
   const links = [
-    ...mock.journal().flatMap(({ id, api }) => (api ? `#/traffic/${id}/transcript` : [])),
+    ...mock.journal().map(({ id }) => `#/traffic/${id}/transcript`),
     ...(await recordings()).map((id) => `#/cassettes/${id}`),
   ];
   const page = await open(mock.inspectorUrl);
-  const { faults, blocks } = await page.evaluate(faultsAt, links);
+  const { faults, blocks } = await page.evaluate(faultsAt, [links, mayHaveNoContent]);
   console.info(`${blocks} blocks in ${links.length} views`);
   expect(blocks).toBeGreaterThan(2 * links.length);
   expect(faults).toEqual([]);
+}
+
+const linesOf = (name) =>
+  `${gunzipSync(readFileSync(join(ROOT, `../shared/corpus/${name}.jsonl.gz`)))}`.trim().split('\n').map(JSON.parse);
+
+describe.skipIf(!hasCorpus)('no block is empty or unreadable in real', { timeout: 600_000 }, () => {
+  test('conversations', async () => {
+    const { dir } = await recordCorpus(folder());
+    const server = await inspected({ cassettes: dir, abortGrace: 10 });
+    await inParallel([...conversations.entries()], async ([index, { exchanges }]) => {
+      for (const exchange of exchanges) await sendRequest(server.mock, index, exchange);
+    });
+    await expectReadable(server);
+  });
+
+  test('socket sessions and MCP exchanges', async () => {
+    const [sessions, calls] = [linesOf('sockets'), linesOf('mcp').flatMap(({ exchanges }) => exchanges)];
+    async function play(peer, index, side) {
+      for (const { from, text } of sessions[index].messages) await (from === side ? peer.send(text) : peer.next());
+    }
+    const { url } = await socketProvider(
+      (peer, { headers }) => play(peer, headers['x-session'], 'server'),
+      {},
+      ({ index }, response) =>
+        response.writeHead(calls[index].response.status, calls[index].response.headers).end(calls[index].response.body),
+    );
+    const server = await inspected({ record: true, upstream: url, cassettes: folder() });
+    const { mock } = server;
+    for (const { request } of calls) await send(`${mock.url}/mcp`, request);
+    await inParallel([...sessions.entries()], async ([index, session]) => {
+      const peer = await connect(mock.urlFor(`s${index}`) + new URL(session.url).pathname, {
+        headers: { 'x-session': index },
+      });
+      await play(peer, index, 'client');
+      await peer.close();
+    });
+    await expect.poll(() => mock.journal().every(({ state }) => state !== 'started'), { timeout: 20_000 }).toBe(true);
+    await expectReadable(server, true);
+  });
 });

@@ -11,7 +11,9 @@ import type { CassetteRow } from './model.js';
 import type { Scrubber } from './scrubber.js';
 
 function titleOf({ head: { prompt, http, marker, label, when, queue } }: Entry): string {
-  return http ?? prompt ?? marker ?? label ?? (when ? `when ${JSON.stringify(when)}` : queue ? 'queued' : '');
+  return (
+    http ?? prompt ?? marker ?? label ?? (when ? `when ${JSON.stringify(when)}` : queue ? 'queued' : '(no prompt)')
+  );
 }
 
 /** A number that stands for some values, the same in every run. */

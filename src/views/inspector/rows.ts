@@ -63,7 +63,10 @@ export function rowOf(trace: Trace, journal: Journal, scrub: Scrubber, isSaved: 
   const line = lineOf(trace);
   const aside = isSocketLine(line) || undefined;
   const title = scrub.line(
-    line ?? (dialect ? [prompt, heard].filter(Boolean).join(' ') : `${incoming.method} ${addressOf(incoming)}`),
+    line ??
+      (dialect
+        ? [prompt || '(no prompt)', heard].filter(Boolean).join(' ')
+        : `${incoming.method} ${addressOf(incoming)}`),
   );
   const short = (text?: string): string | undefined => text && scrub.line(text);
   const ended = state !== 'started';

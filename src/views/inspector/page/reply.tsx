@@ -38,7 +38,7 @@ export function Reply({ reply, delivery, error = delivery?.error, body }: ReplyP
       <Transcript sayings={reply.filter((saying) => !isHeard(saying))} most={6000} />
       <Callout tone="error" text={failure} />
       {text && <Code what="the body" text={laidOut(text)} />}
-      {!isSaid && !text && !failure && <p class="facts">It is empty.</p>}
+      {!isSaid && !text && !failure && <p class="facts">The server sent no content.</p>}
     </>
   );
 }
