@@ -18,7 +18,7 @@ import { wireTexts } from './wire-texts.js';
 
 /** Fields that hold ciphertext, digests or the format's own words, which can look like a key only by chance. */
 const OPAQUE =
-  /^(end|ref|continues|reply\.\d+\.(signature|encrypted)|request\.(api|digests|reasoning|signatures|\w+Id)|wire\.(?!headers|origin|upstream|via)\w+)$/;
+  /^(end|ref|continues|reply\.\d+\.(signature|encrypted)|request\.(api|digests|reasoning|signatures|\w+Id)|wire\.(?!headers|origin|upstream|via|socket)\w+)$/;
 
 /** The digests that stand in a text for a long message, a parameter or an attachment. */
 const DIGEST =
@@ -64,15 +64,19 @@ function redactFields(stored: Exchange, redactor: Redactor): { exchange: Exchang
   return { exchange, fields };
 }
 
-/** A recording encoded afresh if the frames that it sends hold a secret, as logprobs or an unknown API's deltas can. */
-function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy): Exchange | undefined {
+/**
+ * A recording encoded afresh if the frames that it sends hold a secret, as logprobs or an unknown API's deltas can. Where
+ * its other fields `hadSecret`, so may a list of the prompt's tokens.
+ */
+function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy, hadSecret: boolean): Exchange | undefined {
   const recording = openRecording(exchange, wire);
   const { redactor } = policy;
   const dialect = dialectNamed(exchange.request?.api);
   // The quick search reads frames as JSON, which those of an unknown API may not be.
-  const texts = dialect && wireTexts(recording.shapes);
+  const texts = dialect && !hadSecret ? wireTexts(recording.shapes) : undefined;
   const take = texts?.every((text) => redactor.find(text).length === 0) ? undefined : renderRecording(recording);
-  if (!take || !redactTake(take, redactor, dialect).changed) return undefined;
+  const promptHasSecret = (): boolean => hadSecret;
+  if (!take || !redactTake(take, redactor, dialect, promptHasSecret).changed) return undefined;
   const { framing, body, ends, status, headers, stop, recorded } = take;
   let at = 0;
   const chunks = ends.map((end, index) => {
@@ -83,7 +87,7 @@ function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy): Excha
   const capture = { status, headers, body, stop: stop === 'stall' ? 'end' : stop, ...timing };
   const fresh = isMcpLine(exchange.http)
     ? encodeMcpResponse(capture, policy)
-    : encodeResponse(capture, { dialect, expected: wire.framing ? framing : undefined, policy });
+    : encodeResponse(capture, { dialect, expected: wire.framing ? framing : undefined, policy, promptHasSecret });
   return {
     ...exchange,
     reply: fresh.reply,
@@ -97,6 +101,7 @@ function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy): Excha
       via: wire.via,
       ...fresh.wire,
       headers: wire.headers,
+      socket: wire.socket,
     },
   };
 }
@@ -106,7 +111,7 @@ export function withoutSecrets(stored: Exchange, policy: SecretPolicy): { exchan
   const { headers, wire, http = '', request } = stored;
   policy.learn(credentialsOf({ ...wire?.headers, ...headers }, /\?(\S*)/.exec(http)?.[1] ?? '', request?.params));
   const { exchange, fields } = redactFields(stored, policy.redactor);
-  const encoded = exchange.wire && redactWire(exchange, exchange.wire, policy);
+  const encoded = exchange.wire && redactWire(exchange, exchange.wire, policy, fields.length > 0);
   return encoded ? { exchange: encoded, fields: [...fields, 'wire'] } : { exchange, fields };
 }
 

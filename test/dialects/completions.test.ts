@@ -111,6 +111,18 @@ describe('Completions', () => {
     expect(Object.values(cassettesIn(dir)).join()).not.toMatch(/Zk3Vq8Lm|n7Yc4Hd6|90817/);
   });
 
+  test('nor in the prompt’s logprobs where it is learned only after the recording was saved', async () => {
+    const pieces = PIECES.slice(1);
+    const prompt_logprobs = pieces.map((token) => ({ 90817: { decoded_token: token } }));
+    const reply = (_, response) => answer(response, completion({ index: 0, text: 'Noted', prompt_logprobs }));
+    const { dir } = await record(reply, async (recorder) => {
+      await post(recorder, { prompt: `Note ${pieces.join('')}` });
+      await send(`${recorder.url}/v1/models`, { method: 'GET', headers: { 'x-api-key': pieces.join('') } });
+    });
+    expect(Object.values(cassettesIn(dir))[1]).toContain('Noted');
+    expect(Object.values(cassettesIn(dir))[1]).not.toMatch(/Zk3Vq8Lm|n7Yc4Hd6|90817/);
+  });
+
   test('Mistral’s fill-in-the-middle answers as Chat does, scripted and converted', async () => {
     const upstream = await serve({ fallback: 'a + b' });
     const body = { prompt: 'return ', suffix: '\n' };
