@@ -123,9 +123,9 @@ function cutFrames(take: Take, call: Call, fault: Fault): Take {
     return withFrames(take, [...before, { bytes }, ...after]);
   }
   if (framing === plain || !call.dialect) return statusTake(call, fault);
-  const text =
-    framing.write(call.dialect.errorEvent(failureOf(fault), before.length), before.length) + (framing.closing ?? '');
-  return withFrames({ ...cut, stop: 'end' }, [...before, { bytes: framing.encode(text), pause: ALONE_MS }]);
+  const bytes = framing.encode(framing.write(call.dialect.errorEvent(failureOf(fault), before.length), before.length));
+  const closing = framing.closing ? [{ bytes: framing.encode(framing.closing) }] : [];
+  return withFrames({ ...cut, stop: 'end' }, [...before, { bytes, pause: ALONE_MS }, ...closing]);
 }
 
 /** A take with a fault in it. */
