@@ -29,6 +29,11 @@ function write(file: string, content: string): void {
   }
 }
 
+/** A page shows its run's command, which may hold a credential after a flag such as `--token`. */
+async function learnSecretsIn(words: string[], { journal }: Session): Promise<void> {
+  journal.secrets.learn((await import('./mcp/secrets.js')).secretsOf({}, words));
+}
+
 /**
  * Resets the report files, so that a run that is killed leaves no earlier run's report, and a bad path fails at once.
  * Gives the function that writes them.
@@ -49,6 +54,7 @@ export async function startReports(
   }
   hasStarted = true;
   return async (result, ending) => {
+    if (files.some(isPage)) await learnSecretsIn(ending?.command?.words ?? [], session);
     const filter = result.filter && session.journal.secrets.redactor.text(result.filter);
     for (const file of files) {
       if (!isPage(file)) write(file, asJson(reportOf(session, { ...result, filter })));

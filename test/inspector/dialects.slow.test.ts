@@ -12,6 +12,27 @@ async function sendSample(server) {
 }
 
 test.skipIf(!hasCorpus)(
+  'a reply that a fault has broken is still shown, in every API',
+  { timeout: 120_000 },
+  async () => {
+    const { mock, get } = await inspected({ fallback: 'one two three', conformance: false });
+    const streams = sample.filter(({ exchange }) =>
+      /"stream": ?true|stream/i.test(exchange.request.path + exchange.request.body),
+    );
+    for (const { index, exchange } of streams)
+      for (const fault of ['malformed=1', 'error=1', 'end=1'])
+        await sendRequest(mock, index, exchange, { headers: { 'x-mockllm-fault': fault } });
+    const broken = mock.journal().filter(({ api, stream, faults }) => api && stream && faults.length > 0);
+    expect(new Set(broken.map(({ api }) => api)).size).toBeGreaterThan(3);
+    for (const { id, api, faults } of broken) {
+      const { row, delivery } = await get(`exchanges/${id}`);
+      expect(delivery.reply[0].text, api).toMatch(/^one/);
+      expect(row.failure, `${api} ${faults}`).toBe({ 'error=1': 'error', 'end=1': 'early' }[faults[0]]);
+    }
+  },
+);
+
+test.skipIf(!hasCorpus)(
   'real traffic shows what the journal has, and its deltas add up to its reply',
   { timeout: 120_000 },
   async () => {

@@ -77,7 +77,8 @@ describe('a report opens with how its run ended', { timeout: 30_000 }, () => {
 
   test('a command that passed, and one that failed', async () => {
     await see(first(await run(project(), [], asking(0)))).toHaveText('The run passed');
-    const page = await run(project(), [], asking(3));
+    const page = await run(project(), [], [...asking(3), '--token', 'q7Zr41mXw9Lp2']);
+    await see(page.locator('.ending')).toContainText(/--token .*REDACTED/);
     await see(first(page)).toHaveText('The run failed: the command exited with code 3');
     await see(page.getByRole('status')).toContainText('failed');
   });

@@ -44,7 +44,7 @@ export function outcomeOf(ending: RunEnding, summary: Summary, clean: (text: str
   return {
     passed: failures.length > 0 ? false : command?.whole,
     headline: headlineOf(ending),
-    command: command?.words.map((word) => shellQuote(clean(word))).join(' '),
+    command: command && oneLine(command.words.map((word) => shellQuote(clean(word))).join(' '), 400),
     details: details.flatMap((line) => (line ? clean(line) : [])),
   };
 }
