@@ -124,6 +124,7 @@ export class CassetteWriter {
     const { documents, compactor, missing } = applyEdits(before, mayBeSaved ? withoutSaved(edits, before) : edits);
     const [last, after] = [documents.at(-1), Buffer.concat(documents)];
     if (!last) lock.remove();
+    else if (after.equals(bytes) && content.at(-1) !== 0) return missing;
     else if (content.includes('\r\n'))
       replaceFile(file, Buffer.from(after.toString('latin1').replaceAll('\n', '\r\n'), 'latin1'), lock);
     else {

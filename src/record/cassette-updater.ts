@@ -1,15 +1,19 @@
+import { count } from '../base/text.js';
 import type { Cassette } from '../cassette/cassette.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { FileNames } from '../cassette/names.js';
+import { replyOf } from '../cassette/recording.js';
 import type { Edit } from '../cassette/write.js';
 import type { Location } from '../journal/entry.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import { describePosition } from '../match/miss.js';
 import type { LiveRequest } from '../request/live-request.js';
+import { Aliases } from './aliases.js';
 import { carriedMarks, earlierFor, hasOwnCassette, type Recorded } from './earlier.js';
 import { withPlainExchanges } from './earlier-plain.js';
 import { defaultNameOf } from './naming.js';
+import { type Placed, Places } from './places.js';
 import { ReplacedSteps } from './replaced-steps.js';
 import {
   type Candidate,
@@ -20,12 +24,14 @@ import {
 } from './replacement-policy.js';
 import type { Saver } from './saver.js';
 import { Staging } from './staging.js';
+import { Succession } from './succession.js';
 
 /** How a run changes cassettes. If it is `staged`, it leaves them as they are until `commit`. */
 export type UpdateOptions = ReplacementOptions & { staged?: boolean };
 
 /** A take of this run, with what the summary needs to describe it. */
-interface Take extends NewTake, Pick<LiveRequest, 'redactor' | 'run'> {
+interface Take extends NewTake {
+  live: LiveRequest;
   exchange: Exchange;
   position: string;
 }
@@ -57,7 +63,9 @@ export class CassetteUpdater {
   readonly #conflicted: Map<string, Cassette>;
   /** The staged edits that put removed recordings back. */
   readonly #stagedRestores = new Map<Entry, Edit>();
-  readonly #missing?: boolean;
+  readonly #options: UpdateOptions;
+  readonly #aliases = new Aliases();
+  readonly #places = new Places();
   readonly #replaced: ReplacedSteps;
   /** Earlier recordings that resemble one of this run's, and that it did not replace. */
   readonly #similar = new Set<Entry>();
@@ -72,7 +80,7 @@ export class CassetteUpdater {
     this.#store = store;
     this.#saver = saver;
     this.#policy = new ReplacementPolicy(options);
-    this.#missing = options.missing;
+    this.#options = options;
     this.#replaced = new ReplacedSteps(store.stored);
     this.#fileNames = new FileNames(store.folder);
     store.set.openForRecording();
@@ -80,27 +88,20 @@ export class CassetteUpdater {
   }
 
   /** Saves a new recording and gives its place, or gives nothing if it is held back to protect a good one. */
-  async add(live: LiveRequest, exchange: Exchange): Promise<Location | undefined> {
+  async add(asked: LiveRequest, received: Exchange): Promise<Location | undefined> {
     const store = this.#store;
-    const { redactor, run } = live;
+    const { live, exchange } = this.#aliases.resolve(asked, received);
+    const { redactor } = live;
     const position = describePosition(live);
     const found = earlierFor(live, store, {
-      missing: this.#missing,
+      missing: this.#options.missing,
       isSuperseded: (entry) => this.#replaced.supersedes(exchange, entry),
     });
     const { request, drifted, replaceable, similar } = withPlainExchanges(found, live, store);
     const earlier = [...replaceable, ...similar].flatMap(({ takes }) => takes);
     // What `--learn` found to vary still does.
     const varies = earlier[0] && carriedMarks(live, earlier[0], store);
-    const take = {
-      request,
-      drifted,
-      good: isGood(exchange),
-      exchange: { ...exchange, varies },
-      position,
-      redactor,
-      run,
-    };
+    const take = { request, drifted, good: isGood(exchange), exchange: { ...exchange, varies }, position, live };
     const decision =
       replaceable.length > 0
         ? this.#policy.offer(take, replaceable.map(toCandidate))
@@ -109,7 +110,7 @@ export class CassetteUpdater {
     // `--prune` removes what is unused, and a take that is held back may belong to any of the earlier recordings.
     for (const entry of isHeldBack ? earlier : (decision.chosen ?? [])) store.used.add(entry);
     for (const entry of earlier) this.#similar.add(entry);
-    if (!hasOwnCassette(live, store)) this.#noteShared(live, decision);
+    if (!hasOwnCassette(live, store)) this.#noteOpening(live);
     const { name, file } = decision.chosen?.[0].cassette ?? this.#cassetteFor(live);
     for (const saved of decision.save) {
       if (!saved.good && !MCP_PROBE.test(saved.exchange.http ?? '') && this.#savedErrors.length < MOST_NOTES)
@@ -124,24 +125,29 @@ export class CassetteUpdater {
     return this.#apply(entry.cassette.file, this.#policy.keep(entry));
   }
 
-  /** Once every recording has been added, puts back the replaced takes that remaining steps continue. */
+  /** Once every recording has been added, removes the surplus takes, and puts back those that remaining steps continue. */
   async finish(): Promise<void> {
-    const writes = this.#replaced.reinstatements().map(({ file, entries, edit }) => {
+    const restoring = this.#replaced.reinstatements().filter(({ entries }) => {
       for (const entry of entries) {
         this.#reinstated.add(entry);
         this.#store.used.delete(entry);
       }
-      return this.#write(file, edit);
+      return !this.#places.retain(entries);
     });
+    const writes = [
+      ...this.#places.safeguards().map(([file, edit]) => this.#write(file, edit)),
+      ...Array.from(this.#places.surplus(), ([file, entries]) => this.#write(file, this.#replacing(entries, []))),
+      ...restoring.map(({ file, edit }) => this.#write(file, edit)),
+    ];
     await Promise.all(writes);
   }
 
   /** For each good recording that was kept in place of the errors that this run got, a sentence that says so. */
   get heldBackNotes(): string[] {
     return this.#policy.heldBack().map(([entry, takes]) => {
-      const { position, redactor } = takes[0] as Take;
+      const { position, live } = takes[0] as Take;
       const got = [...new Set(takes.map(describeTake))].join(' and ');
-      return redactor.text(`kept ${entry.place} for ${position}: this run got only ${got}; --force replaces it anyway`);
+      return live.redactor.text(`kept ${entry.place} for ${position}: this run got only ${got}; --force replaces it anyway`);
     });
   }
 
@@ -161,17 +167,18 @@ export class CassetteUpdater {
     });
   }
 
-  /** Errors that were saved, conflicts that were resolved, and good recordings that were kept. */
+  /** Errors that were saved, conflicts that were resolved, and recordings that were kept. */
   get notes(): string[] {
     const resolved = [...this.#conflicted.values()]
       .filter(({ conflicted }) => !conflicted)
       .map(({ file }) => `resolved the merge conflicts in ${file}; check what this run did not record again`);
-    return [...this.#savedErrors, ...resolved, ...this.heldBackNotes];
+    const { untouched } = this.#places;
+    const same = untouched > 0 ? [`left ${count(untouched, 'exchange')} untouched, since the reply was the same`] : [];
+    return [...this.#savedErrors, ...resolved, ...same, ...this.heldBackNotes];
   }
 
-  /** Notes what a decision does to the shared folder, where other tests' recordings may be beside this one's. */
-  #noteShared(live: LiveRequest, { chosen, remove, save }: Decision<Entry, Take>): void {
-    if (chosen) this.#replaced.note(chosen, remove, save);
+  /** Notes how a conversation in the shared folder opens, since other tests' recordings may be beside it. */
+  #noteOpening(live: LiveRequest): void {
     if (!live.conversation) return;
     for (const cassette of this.#store.set.named(defaultNameOf(live)))
       this.#openings.set(
@@ -186,16 +193,42 @@ export class CassetteUpdater {
     return this.#store.set.named(name)[0] ?? this.#fileNames.fileFor(name, live.redactor.text(name));
   }
 
-  async #apply(file: string, { save, remove, restore }: Decision<Entry, Take>): Promise<void> {
-    const ids = remove.filter((entry) => !this.#cancelRestore(entry)).map(({ id }) => id);
-    const edits: Edit[] = save.length > 0 ? [{ add: save.map(({ exchange }) => exchange), remove: ids }] : [];
+  async #apply(file: string, { chosen, save, remove, restore }: Decision<Entry, Take>): Promise<void> {
+    if (chosen) this.#places.vacate(chosen[0], remove);
+    const edits: Edit[] = [];
+    for (const take of save) {
+      const { entry, exchange: saved } = this.#place(take, chosen?.[0]);
+      const { exchange, live } = take;
+      if (chosen && !hasOwnCassette(live, this.#store))
+        this.#replaced.note(chosen, take === save[0] ? remove : [], [{ exchange, run: live.run, saved }]);
+      if (saved !== entry?.exchange) edits.push(this.#replacing(entry ? [entry] : [], [saved]));
+      else if (this.#conflicted.has(file)) edits.push({ add: [] });
+    }
     for (const entry of restore) {
-      const edit = { add: [entry.exchange] };
       this.#replaced.restored(entry);
+      if (this.#places.retain([entry])) continue;
+      const edit = { add: [entry.exchange] };
       if (this.staging) this.#stagedRestores.set(entry, edit);
       edits.push(edit);
     }
     await Promise.all(edits.map((edit) => this.#write(file, edit)));
+  }
+
+  /** Finds a new take its place among the old takes of a request, and notes what the steps after it need to know. */
+  #place({ live, exchange }: Take, request?: Entry): Placed {
+    const store = this.#store;
+    const succession = this.#options.force ? undefined : new Succession(live, exchange, store);
+    const placed = request ? this.#places.place(request, exchange, succession) : { exchange };
+    const { entry, aliases, comparison } = placed;
+    this.#aliases.note(exchange, aliases);
+    if (!entry || !comparison) return placed;
+    store.notePairs(live, { entry, comparison });
+    if (live.conversation?.stored) store.chains.remember(live, replyOf(exchange), exchange.id, comparison.pairs);
+    return placed;
+  }
+
+  #replacing(entries: Entry[], add: Exchange[]): Edit {
+    return { add, remove: entries.filter((entry) => !this.#cancelRestore(entry)).map(({ id }) => id) };
   }
 
   /** Empties a recording's staged restore, if it has one. The staged edit that first removed it then stands. */
@@ -208,7 +241,8 @@ export class CassetteUpdater {
   async #write(file: string, edit: Edit): Promise<void> {
     const conflicted = this.#conflicted.get(file);
     if (conflicted) edit.resolve = true;
-    if (this.staging) return this.#saver.write(this.staging.add(file, edit), { add: edit.add });
+    const staged = this.staging?.add(file, edit);
+    if (staged) return edit.add.length > 0 ? this.#saver.write(staged, { add: edit.add }) : undefined;
     await this.#saver.write(file, edit);
     conflicted?.saved();
   }

@@ -15,6 +15,8 @@ import type { RunValues } from '../request/masks.js';
 interface NewStep {
   exchange: Exchange;
   run: RunValues;
+  /** What stands for it in the cassette. */
+  saved: Exchange;
 }
 
 /** The earlier takes of a request, and those that this run has put in their place. */
@@ -89,7 +91,7 @@ export class ReplacedSteps {
     return [...new Set(this.#replacements.values())].flatMap(({ old, fresh }) => {
       const entries = old.filter((entry) => needed.has(entry));
       if (!entries[0]) return [];
-      const added = fresh.map(({ exchange }) => exchange);
+      const added = fresh.map(({ saved }) => saved);
       // Takes are served in order. The new ones go where their conversation stood, or first if that is not known.
       const own = old.filter((entry) => superseded.has(entry));
       const before = own[0] && own.length >= added.length ? old.slice(0, old.indexOf(own[0])) : [];
@@ -114,7 +116,7 @@ export class ReplacedSteps {
   /** Whether a take has been removed, and none of those in its place says the same. */
   #isLost(entry: Entry): boolean {
     const replacement = this.#replacements.get(entry);
-    if (!replacement) return false;
+    if (!replacement || replacement.fresh.some(({ saved }) => saved === entry.exchange)) return false;
     const print = printOf(transcriptOf(entry.exchange), this.#stored.of(entry).run);
     return replacement.fresh.every(({ exchange, run }) => printOf(transcriptOf(exchange), run) !== print);
   }

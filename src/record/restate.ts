@@ -1,5 +1,6 @@
 import { type Exchange, FORMAT_VERSION } from '../cassette/exchange.js';
 import type { Comparison } from '../match/compare.js';
+import type { Difference } from '../match/differences.js';
 import type { Pair } from '../match/pairing.js';
 import { Rebinder } from '../match/rebind.js';
 import type { StoredRequest } from '../match/stored-request.js';
@@ -12,6 +13,9 @@ import { requestRecordOf } from '../request/request-record.js';
 
 // `--accept` writes a live request into an earlier recording. The reply holds that run's per-run values, so the request
 // is given those too: then both are rebound together on the next run.
+
+/** Whether restating a request settles a difference. A doubt about a value is the reply's, and no rewriting removes it. */
+export const isOfRequest = ({ kind, outcome }: Difference): boolean => outcome !== 'hit' && kind !== 'values';
 
 /** The pairs that lead from a live request back to the recorded run. */
 function pairsBack(live: LiveRequest, recorded: StoredRequest, found: Pair[]): Pair[] {
@@ -32,6 +36,11 @@ function pairsBack(live: LiveRequest, recorded: StoredRequest, found: Pair[]): P
   return [...clock, ...vars, ...paired].filter(({ from, to }) => from !== to);
 }
 
+/** What puts the recorded run's values into some text of the live run. */
+export function rebinderBack(live: LiveRequest, recorded: StoredRequest, pairs: Pair[], subject: string): Rebinder {
+  return new Rebinder(pairsBack(live, recorded, pairs), { runs: [live.run, recorded.run], subject, request: () => [] });
+}
+
 /** A recording with a live request in place of its own. Its reply and its `wire` stay as they are. */
 export function restated(live: LiveRequest, recorded: StoredRequest, { pairs, aligner }: Comparison): Exchange {
   const { redactor } = live;
@@ -39,12 +48,7 @@ export function restated(live: LiveRequest, recorded: StoredRequest, { pairs, al
     ...textsOf(recorded, true).map((text) => [text, text] as const),
     ...Array.from(aligner.equivalents, ([now, then]) => [redactor.text(now), then] as const),
   ]);
-  const subject = textsOf(live, true).join('\n');
-  const rebinder = new Rebinder(pairsBack(live, recorded, pairs), {
-    runs: [live.run, recorded.run],
-    subject,
-    request: () => [],
-  });
+  const rebinder = rebinderBack(live, recorded, pairs, textsOf(live, true).join('\n'));
   const text = (now: string, tool = ''): string => unchanged.get(now) ?? rebinder.any(now, nounOf(tool));
   const { request, ...messages } = requestRecordOf(live, { run: recorded.run, text });
   const { exchange } = recorded.entry;

@@ -12,7 +12,7 @@ import { describePosition } from '../match/miss.js';
 import { leavesReplyValid } from '../match/settling.js';
 import { StoredRequest } from '../match/stored-request.js';
 import type { LiveRequest } from '../request/live-request.js';
-import { restated } from './restate.js';
+import { isOfRequest, restated } from './restate.js';
 
 /** What a run has made of one recording. */
 interface Change {
@@ -28,9 +28,6 @@ interface Change {
 }
 
 const noChange = (entry: Entry): Change => ({ entry, versions: [], marks: [], isNeeded: false, isGuess: false });
-
-/** Whether `--accept` settles a difference. A doubt about a value is the reply's, and no rewriting removes it. */
-const isAcceptable = ({ kind, outcome }: Difference): boolean => outcome !== 'hit' && kind !== 'values';
 
 const describeMark = ({ after, value, shape }: Mark): string =>
   oneLine(`the ${shape} "${value}"${after ? ` after "${after}"` : ''} varies`, 200);
@@ -100,10 +97,10 @@ export class Settler {
   #accept(live: LiveRequest, change: Change, comparison: Comparison): Difference[] {
     const { entry, versions } = change;
     const recorded = this.#store.stored.of(entry);
-    const accepted = comparison.differences.filter(isAcceptable);
+    const accepted = comparison.differences.filter(isOfRequest);
     const differenceFrom = (version: Exchange): Difference | undefined => {
       const rewritten = new StoredRequest(new Entry(entry.cassette, entry.bytes, version), live.rules);
-      return this.#compare(rewritten, live).differences.find(isAcceptable);
+      return this.#compare(rewritten, live).differences.find(isOfRequest);
     };
     // A request cannot be written beside a reply in another API's format.
     const isConverted = recorded.api !== live.api;
@@ -121,7 +118,7 @@ export class Settler {
       for (const one of accepted)
         this.#tell(`accepted in ${entry.cassette.file} (${describePosition(live)}): ${describeDifference(one)}`);
     }
-    return comparison.differences.filter((one) => !isAcceptable(one));
+    return comparison.differences.filter((one) => !isOfRequest(one));
   }
 
   #tell(note: string): void {

@@ -38,7 +38,7 @@ function writeFiles(count, perFile, extension, contentOf) {
 /** A folder of `count` exchanges like one recorded, as if each had been recorded with its own prompt. */
 export async function cassettesOf(count, { paced, perFile = PER_FILE, ...traffic } = {}, reword = (prompt) => prompt) {
   let document = (await recordOne(mockllm.recorder, traffic)).replace(/# crc .*\n/, '');
-  if (paced) document = document.replace(/ {2}wait: .*\n {2}ms: .*\n/, `  wait: 0\n  ms: ${GAP_MS}x${DELTAS + 3}\n`);
+  if (paced) document = document.replace(/"wait": \d+, "ms": "[^"]*"/, `"wait": 0, "ms": "${GAP_MS}x${DELTAS + 3}"`);
   const sealed = (text) => `${text}# crc ${crc32(text).toString(16).padStart(8, '0')}\n`;
   const withoutSystem = document.replace(/^ {2}system: \|.*\n( {4}.*\n)*/m, '');
   return writeFiles(count, perFile, 'yaml', (numbers) =>

@@ -1,0 +1,62 @@
+import type { Json } from '../base/json.js';
+import type { Exchange } from '../cassette/exchange.js';
+import { replyOf } from '../cassette/recording.js';
+import { readCall } from '../request/call.js';
+import { LiveRequest } from '../request/live-request.js';
+import { requestRecordOf } from '../request/request-record.js';
+import { type Field, walk } from '../secrets/walk.js';
+import type { Alias } from './succession.js';
+
+/** Anything shorter could be a word or a number by chance. */
+const SHORTEST_ID = 6;
+
+const ID = new RegExp(`[\\w-]{${SHORTEST_ID},}`, 'g');
+
+/** Clients decode signatures and encode them again, in either base64 alphabet. */
+const urlSafe = (signature: string): string => signature.replaceAll('+', '-').replaceAll('/', '_');
+
+/** Whether a field of an exchange is one of the ids or signatures that its own reply gives out. */
+const isIssued = ({ key, parent }: Field): boolean =>
+  /^(?:id|signature|encrypted)$/.test(key) && (parent?.parent === undefined || parent.parent.key === 'reply');
+
+/**
+ * Where an old reply has been kept, the app goes on with the ids and signatures of the new one, which replay will never
+ * send. This puts the old ones into each later recording, so that it is what replay will see.
+ */
+export class Aliases {
+  readonly #kept = new Map<string, string>();
+
+  /** Notes what has become of a new reply: it is saved, or else an old one stands for it under some aliases. */
+  note(fresh: Exchange, aliases: Alias[] = []): void {
+    const { id, blocks } = replyOf(fresh);
+    for (const issued of [id, ...blocks.map((block) => block.id)]) this.#kept.delete(issued ?? '');
+    for (const [from, to] of aliases)
+      if (from !== to && from.length >= SHORTEST_ID) this.#kept.set(urlSafe(from), urlSafe(to)).set(from, to);
+  }
+
+  /** A request and its recording as they would be had the provider sent the replies that are kept. */
+  resolve(live: LiveRequest, exchange: Exchange): { live: LiveRequest; exchange: Exchange } {
+    if (this.#kept.size === 0) return { live, exchange };
+    let found = 0;
+    const renamed = <T>(data: T, isLeft = (_: Field): boolean => false): T =>
+      walk(data as Json, {
+        value: (value, field) => {
+          if (typeof value !== 'string' || isLeft(field)) return undefined;
+          const kept = this.#kept.get(value) ?? value.replace(ID, (token) => this.#kept.get(token) ?? token);
+          found += Number(kept !== value);
+          return kept;
+        },
+      }) as T;
+    const { call, rules } = live;
+    const { path, query, mcp, json } = call;
+    const { body, continued, ...route } = renamed({ path, query, mcp, body: json, continued: live.continued });
+    if (found === 0) return { live, exchange };
+    const bytes = json === undefined ? call.bytes : Buffer.from(JSON.stringify(body));
+    const resolved = new LiveRequest(readCall({ ...call, ...route, bytes }), rules, continued);
+    resolved.run.moment = live.run.moment;
+    const stored = renamed(exchange, isIssued);
+    // A cassette holds only digests of the reasoning that a request sends back.
+    const { reasoning, signatures } = (resolved.reasoning && requestRecordOf(resolved).request) || {};
+    return { live: resolved, exchange: { ...stored, request: { ...stored.request, reasoning, signatures } } };
+  }
+}
