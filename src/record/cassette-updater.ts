@@ -147,7 +147,9 @@ export class CassetteUpdater {
     return this.#policy.heldBack().map(([entry, takes]) => {
       const { position, live } = takes[0] as Take;
       const got = [...new Set(takes.map(describeTake))].join(' and ');
-      return live.redactor.text(`kept ${entry.place} for ${position}: this run got only ${got}; --force replaces it anyway`);
+      return live.redactor.text(
+        `kept ${entry.place} for ${position}: this run got only ${got}; --force replaces it anyway`,
+      );
     });
   }
 

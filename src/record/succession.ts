@@ -43,7 +43,12 @@ const opened = (exchange: Exchange, rebinder?: Rebinder): Recording => {
 };
 
 /** A block without the values that a provider draws anew each time. It still says which of them it has. */
-export const withoutIds = ({ id, signature, encrypted, ...content }: Block): Record<string, string | number | boolean> =>
+export const withoutIds = ({
+  id,
+  signature,
+  encrypted,
+  ...content
+}: Block): Record<string, string | number | boolean> =>
   JSON.parse(JSON.stringify({ ...content, id: Boolean(id), signed: Boolean(signature ?? encrypted) }));
 
 const outcomeOf = ({ wire = {}, finish, end = 'complete' }: Exchange): string =>
@@ -63,7 +68,9 @@ function aliasesBetween(old: Recording, fresh: Recording, was: ResponseContent, 
     (['id', 'signature', 'encrypted', 'reasoning'] as const).map((key) => [block[key], old.reply.blocks[at]?.[key]]),
   );
   const inFrames = [...is.ids].flatMap(([path, ids]) => ids.map((id, at) => [id, was.ids.get(path)?.[at]]));
-  return [...inFrames, ...inBlocks, [fresh.reply.id, old.reply.id]].filter((pair): pair is Alias => pair.every(Boolean));
+  return [...inFrames, ...inBlocks, [fresh.reply.id, old.reply.id]].filter((pair): pair is Alias =>
+    pair.every(Boolean),
+  );
 }
 
 /** Sets one new recording against the old ones whose place it may take. */

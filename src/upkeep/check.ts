@@ -70,7 +70,11 @@ export function oldIn({ entries }: Cassette, maxAge: number): Finding[] {
   if (!old[0]) return [];
   const oldest = count(Math.floor(age(old[0])), 'day');
   return [
-    findingAt(old[0], 'old', `${count(old.length, 'recording')} past --max-age, by now ${oldest} old; record again with --force`),
+    findingAt(
+      old[0],
+      'old',
+      `${count(old.length, 'recording')} past --max-age, by now ${oldest} old; record again with --force`,
+    ),
   ];
 }
 

@@ -128,10 +128,7 @@ describe('recording again', () => {
       return cassettesIn(cwd);
     };
     const [first, second] = [await recorded(), await recorded()];
-    const steady = (files) =>
-      Object.entries(files).map(([name, text]) => [name, text.replace(/^ {2}take: .*\n/gm, '')]);
-    expect(second).not.toEqual(first);
-    expect(steady(second)).toEqual(steady(first));
+    expect(second).toEqual(first);
   });
 
   it('keeps the last good cassette when the command fails halfway', async () => {

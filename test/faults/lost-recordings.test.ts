@@ -318,7 +318,7 @@ describe('a broken cassette', () => {
     mkdirSync(join(dir, 'many'));
     for (let n = 0; n < 201; n++)
       writeFileSync(join(dir, `many/${n}.yaml`), text.replace('prompt: A', `prompt: Q${n}`));
-    writeFileSync(join(dir, 'y.yaml'), text.replace(/order: .*/, 'order: 0 17'));
+    writeFileSync(join(dir, 'y.yaml'), text.replace(/"order": "[^"]*"/, '"order": "0 17"'));
     writeFileSync(join(dir, 'z.yaml'), 'prompt: Hi\nfile: nope.txt\n');
     const { problems } = JSON.parse((await cli(['check', dir, '--json'])).stdout);
     expect(problems).toHaveLength(2);
