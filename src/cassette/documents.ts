@@ -27,6 +27,11 @@ export function isSealed(document: Buffer): boolean {
   return stated === crc32(new Uint8Array(document.buffer, document.byteOffset, at));
 }
 
+/** A document without its seal, so that it counts as edited. */
+export function withoutSeal(document: Buffer): Buffer {
+  return isSealed(document) ? Buffer.concat([document.subarray(0, -SEAL_LENGTH - 1), Buffer.from('\n')]) : document;
+}
+
 /** Whether a document has only comments, markers and directives. */
 export function isBlank(document: Buffer): boolean {
   return !/^(?!(?:---|\.\.\.)(?:[ \t]+#.*)?[ \t]*$|%)[ \t]*[^\s#]/m.test(document.toString());

@@ -60,7 +60,7 @@ function findSlots(slots: Slot[], ids: string[]): Map<string, Slot[]> {
 }
 
 /** The user's comments in a document, each on a line of its own. */
-function commentsOf(document: Buffer): Buffer {
+export function commentsOf(document: Buffer): Buffer {
   const tokens = isSealed(document) ? [] : [...new Lexer().lex(document.toString())];
   const comments = tokens.filter((token) => token.startsWith('#') && !OWN_COMMENT.test(token));
   return Buffer.from(comments.map((comment) => `${comment.trimEnd()}\n`).join(''));

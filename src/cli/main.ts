@@ -1,4 +1,4 @@
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, Option } from 'commander';
 import { MockllmError } from '../base/errors.js';
 import { VERSION } from '../base/version.js';
 import { repeated, withMatchingFlags, withRecordingFlags, withServerFlags } from './flags.js';
@@ -141,6 +141,33 @@ function program(exit: (code: number) => void): Command {
     .addOption(repeated('--report <file>', 'the report of a run, or of each of its shards'))
     .option('--dry-run', 'list what would go, and change nothing')
     .option('--unfiltered', UNFILTERED);
+
+  const review = (): Promise<typeof import('./review.js')> => import('./review.js');
+  withMatchingFlags(root.command('diff'))
+    .description('compare the cassettes with a git ref, by conversation')
+    .argument('[ref]', 'a branch, tag or commit (default: HEAD)')
+    .argument('[path...]', "folders or files (default: cassettes, and the tests' __cassettes__)")
+    .addOption(new Option('--markdown', 'print Markdown, for a pull-request comment').conflicts(['html', 'json']))
+    .addOption(new Option('--html', 'print a page for a browser').conflicts('json'))
+    .option('--json', 'print JSON')
+    .option('--exit-code', 'exit with 1 if any cassette differs')
+    .addHelpText(
+      'after',
+      examples('mockllm diff', 'mockllm diff origin/main --markdown', 'mockllm diff --html --exit-code > changes.html'),
+    )
+    .action(async (_ref, _paths, _, command) => exit(await (await review()).diff(command, command.args)));
+  root
+    .command('init')
+    .description('write mockllm.yaml, and set up git to diff and merge cassettes')
+    .argument('[path...]', 'where the shared cassettes are (default: cassettes)')
+    .addHelpText('after', examples('mockllm init', 'mockllm init test/cassettes'))
+    .action(async (paths: string[], _, command) => exit((await review()).init(command, paths)));
+  root
+    .command('git-textconv <file>', { hidden: true })
+    .action(async (file: string) => exit((await review()).gitTextconv(file)));
+  root
+    .command('git-merge <ours> <base> <theirs>', { hidden: true })
+    .action(async (ours: string, base: string, theirs: string) => exit((await review()).gitMerge(ours, base, theirs)));
 
   withMatchingFlags(root.command('import'))
     .description('convert vcrpy, Ruby VCR, go-vcr, HAR and nock-back files')

@@ -121,7 +121,11 @@ describe.each(clients())('%s', (_, client) => {
 
     const finish = client.api === 'openai-responses' ? 'incomplete' : client.finish.length;
     const fields = await edited((last) =>
-      Object.assign(last, { finish, usage: { ...last.usage, input: 999, output: 88 } }, client.has('id') && { id: 'mine' }),
+      Object.assign(
+        last,
+        { finish, usage: { ...last.usage, input: 999, output: 88 } },
+        client.has('id') && { id: 'mine' },
+      ),
     );
     expect(fields.at(-1)).toMatchObject({
       finish,

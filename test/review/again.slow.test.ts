@@ -99,14 +99,19 @@ test.each(MODES)('under %s, a chain of stored replies goes on from those that ar
   const cassettes = folder();
   async function recordChain(...texts) {
     const dir = newFolder();
-    const steps = [[{ tool: 'read', args: { path: `${dir}/x` } }], ...texts.map((text) => [{ text: `${text} ${dir}/x` }])];
+    const steps = [
+      [{ tool: 'read', args: { path: `${dir}/x` } }],
+      ...texts.map((text) => [{ text: `${text} ${dir}/x` }]),
+    ];
     const upstream = await model(() => steps.shift());
     const files = await recordInto(cassettes, upstream, (recorder) => chain(recorder, dir, texts.length), options);
     const [mock, elsewhere] = [await serve({ cassettes, strict: true }), newFolder()];
     expect(await chain(mock, elsewhere, texts.length)).toEqual(texts.map((text) => `${text} ${elsewhere}/x`));
     expect([mock.failures(), mock.summary().unused]).toEqual([[], []]);
     const exchanges = exchangesIn(cassettes);
-    expect(exchanges.slice(1).map(({ request }) => request.previous)).toEqual(exchanges.slice(0, -1).map(({ id }) => id));
+    expect(exchanges.slice(1).map(({ request }) => request.previous)).toEqual(
+      exchanges.slice(0, -1).map(({ id }) => id),
+    );
     return files;
   }
   const first = await recordChain('One', 'Two');
@@ -117,22 +122,34 @@ test.each(MODES)('under %s, a chain of stored replies goes on from those that ar
 });
 
 describe.each(MODES)('under %s', (_, options) => {
-  const asking = (messages, times = 1) => async (server) => {
-    const said = [];
-    while (said.length < times) {
-      const response = await ask(server, messages, { cassette: 'c' });
-      said.push(response.error ?? response.said);
-    }
-    return said;
-  };
+  const asking =
+    (messages, times = 1) =>
+    async (server) => {
+      const said = [];
+      while (said.length < times) {
+        const response = await ask(server, messages, { cassette: 'c' });
+        said.push(response.error ?? response.said);
+      }
+      return said;
+    };
   const recordTakes = (cassettes, ...takes) =>
-    recordInto(cassettes, answering((_, { index }) => takes[index]), asking('Hi', takes.length), options);
+    recordInto(
+      cassettes,
+      answering((_, { index }) => takes[index]),
+      asking('Hi', takes.length),
+      options,
+    );
 
   test('the file is not even written, on another day', async () => {
     const cassettes = folder();
     const today = () => new Date().toISOString().slice(0, 10);
     const recordToday = () =>
-      recordInto(cassettes, answering(`It is ${today()}.`), asking([system(`Today is ${today()}`), user('Day?')]), options);
+      recordInto(
+        cassettes,
+        answering(`It is ${today()}.`),
+        asking([system(`Today is ${today()}`), user('Day?')]),
+        options,
+      );
     setClock('2026-03-04T12:00:00Z');
     await recordToday();
     const { mtimeMs } = statSync(join(cassettes, 'c.yaml'));
@@ -157,13 +174,18 @@ describe.each(MODES)('under %s', (_, options) => {
     const order = (total) => asking([user('Order?'), ...round('get', `{"total":${total},"id":"${randomUUID()}"}`)]);
     const first = await recordInto(cassettes, answering('Found it.'), order(1), options);
     const second = await recordInto(cassettes, answering([...'Found it.']), order(2), options);
-    expect(changedLines(first, second)).toEqual([expect.stringContaining('"total":2'), expect.stringContaining('take:')]);
+    expect(changedLines(first, second)).toEqual([
+      expect.stringContaining('"total":2'),
+      expect.stringContaining('take:'),
+    ]);
     expect(exchangesIn(cassettes)[0].wire.cuts).toEqual({ '0.text': '5 4' });
     expect(await order(2)(await serve({ cassettes, strict: true }))).toEqual(['Found it.']);
   });
 
-  const streaming = (extra, last = `${chunk({}, 'stop')}data: [DONE]\n\n`) => (_, response) =>
-    response.writeHead(200, SSE).end(chunk({ content: 'Yes' }, null, extra) + last);
+  const streaming =
+    (extra, last = `${chunk({}, 'stop')}data: [DONE]\n\n`) =>
+    (_, response) =>
+      response.writeHead(200, SSE).end(chunk({ content: 'Yes' }, null, extra) + last);
 
   test.each([
     ['finishes otherwise', streaming({ source: 'https://a.test' }, `${chunk({}, 'length')}data: [DONE]\n\n`), {}],
@@ -186,11 +208,13 @@ describe.each(MODES)('under %s', (_, options) => {
       const file = JSON.parse((await send(`${server.url}/@c/v1/files/${id}`, { method: 'GET' })).text);
       return [file.id === id, file.status];
     };
-    const files = (status) => ({ method, url }, response) => {
-      const body = method === 'GET' ? { id: url.split('/').at(-1), status } : { id: randomId('file') };
-      response.writeHead(200, { 'content-type': 'application/json' });
-      response.end(JSON.stringify({ ...body, created_at: randomInt(1e9) }));
-    };
+    const files =
+      (status) =>
+      ({ method, url }, response) => {
+        const body = method === 'GET' ? { id: url.split('/').at(-1), status } : { id: randomId('file') };
+        response.writeHead(200, { 'content-type': 'application/json' });
+        response.end(JSON.stringify({ ...body, created_at: randomInt(1e9) }));
+      };
     const first = await recordInto(cassettes, files('new'), upload, options);
     expect(await recordInto(cassettes, files('new'), upload, options)).toEqual(first);
     expect(changedLines(first, await recordInto(cassettes, files('done'), upload, options))).toHaveLength(2);
@@ -213,7 +237,11 @@ describe.each(MODES)('under %s', (_, options) => {
       fc.constantFrom('Be brief and kind to all', 'Be brief and fair to all'),
       fc.array(fc.constantFrom('Yes.', 'No.', 'Perhaps so.'), { minLength: 1, maxLength: 3 }),
     );
-    const suite = fc.dictionary(fc.constantFrom('ants', 'bees', 'cats'), conversation.map((one) => one.flat()), { minKeys: 1, noNullPrototype: true });
+    const suite = fc.dictionary(
+      fc.constantFrom('ants', 'bees', 'cats'),
+      conversation.map((one) => one.flat()),
+      { minKeys: 1, noNullPrototype: true },
+    );
     const property = fc.asyncProperty(fc.array(suite, { minLength: 2, maxLength: 3 }), async (suites) => {
       const cassettes = folder();
       for (const one of suites) {
@@ -249,7 +277,10 @@ test('accepting a word of a system prompt changes that line, and the seal beside
   const mock = await serve({ cassettes, accept: true });
   await talk(suite('fair'))(mock);
   await mock.close({ passed: true });
-  expect(changedLines(before, cassettesIn(cassettes))).toEqual(['    Be fair to all.', expect.stringContaining('take:')]);
+  expect(changedLines(before, cassettesIn(cassettes))).toEqual([
+    '    Be fair to all.',
+    expect.stringContaining('take:'),
+  ]);
   await expectReplay(cassettes, suite('fair'));
   const added = await recordSuite(cassettes, { ...suite('fair'), cats: [suite('fair').ants[0], 'Soft.'] });
   expect(added['all.yaml'].match(/Never guess/g)).toHaveLength(1);

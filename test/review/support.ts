@@ -1,7 +1,8 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { diffLines } from 'diff';
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
+import { startSession } from '../../src/server/start.js';
 import { answering, ask, assistant, system, user } from '../support/chat.js';
 import { cassettesIn, cli, folder, provider, serve } from '../support/harness.js';
 
@@ -18,9 +19,11 @@ export function changedLines(before, after) {
 /** Records into a folder as `run --record --prune` would, or unless `staged` as `record` would. Gives its files. */
 export async function recordInto(cassettes, upstream, use, { staged = true, ...options } = {}) {
   const url = typeof upstream === 'function' ? (await provider(upstream)).url : upstream;
-  const recorder = await serve({ record: true, upstream: url, cassettes, staged, prune: staged, ...options });
+  const settings = { record: true, upstream: url, cassettes, ...options };
+  const { mock: recorder } = await startSession(settings, { staged });
+  onTestFinished(() => recorder.close());
   await use(recorder);
-  await recorder.close({ passed: true });
+  await recorder.close({ passed: true, prune: staged });
   expect(recorder.failures()).toEqual([]);
   return cassettesIn(cassettes);
 }
@@ -58,7 +61,12 @@ export async function expectReplay(cassettes, suite) {
 }
 
 /** The user's own git settings must not reach a test. */
-const GIT_ENV = { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1', GIT_DIR: undefined, GIT_INDEX_FILE: undefined };
+const GIT_ENV = {
+  GIT_CONFIG_GLOBAL: '/dev/null',
+  GIT_CONFIG_NOSYSTEM: '1',
+  GIT_DIR: undefined,
+  GIT_INDEX_FILE: undefined,
+};
 
 /** A new git repository with these files, or the one in a folder. */
 export function repository(files = {}, dir = folder(files)) {

@@ -1,0 +1,55 @@
+import { canonical, type Json } from '../../base/json.js';
+import { groupBy } from '../../base/lists.js';
+import type { Entry } from '../../cassette/entry.js';
+import { printOf } from '../../match/candidates.js';
+import type { StoredRequests } from '../../match/stored-request.js';
+
+/** Something that two versions of an exchange have in common. An entry without it is passed over. */
+export type KeyOf = (entry: Entry) => string | undefined;
+
+/** Pairs the entries of two lists by each key in turn, and those that share a key in their order. Maps `after` to `before`. */
+export function pairBy(before: Entry[], after: Entry[], keys: KeyOf[]): Map<Entry, Entry> {
+  const pairs = new Map<Entry, Entry>();
+  const [olds, news] = [new Set(before), new Set(after)];
+  for (const keyOf of keys) {
+    if (olds.size === 0 || news.size === 0) break;
+    const waiting = groupBy([...olds].reverse(), keyOf);
+    waiting.delete(undefined);
+    for (const entry of news) {
+      const old = waiting.get(keyOf(entry))?.pop();
+      if (old && olds.delete(old) && news.delete(entry)) pairs.set(entry, old);
+    }
+  }
+  return pairs;
+}
+
+export const bytesKey: KeyOf = ({ bytes }) => bytes.toString('latin1');
+
+/** Which requests an exchange answers, by its place in a conversation. */
+function placeOf(entry: Entry, stored: StoredRequests): Json {
+  const { when, label, queue, wire } = entry.exchange;
+  const request = stored.of(entry);
+  const words = request.words.map((text) => request.mask(text));
+  return [words, request.mask(request.marker ?? ''), request.turn, request.step, when as Json, label, queue, !wire];
+}
+
+/** Equal for two exchanges that would answer one request: all that the app gave the model counts, but per-run values. */
+export const requestKey =
+  (stored: StoredRequests): KeyOf =>
+  (entry) => {
+    const request = stored.of(entry);
+    const { api, model, stream, tools, params } = request;
+    return canonical([placeOf(entry, stored), printOf(request), api, model, stream, tools, params]);
+  };
+
+/** For each entry of a cassette, the one that it was in an earlier version. The surest evidence is tried first. */
+export function counterparts(before: Entry[], after: Entry[], stored: StoredRequests): Map<Entry, Entry> {
+  return pairBy(before, after, [
+    bytesKey,
+    // A document keeps its ref when it is recorded again or accepted.
+    (entry) => entry.link('ref'),
+    (entry) => entry.id,
+    requestKey(stored),
+    (entry) => canonical(placeOf(entry, stored)),
+  ]);
+}

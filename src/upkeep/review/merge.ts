@@ -1,0 +1,185 @@
+import { digest } from '../../base/digest.js';
+import { MockllmError } from '../../base/errors.js';
+import { type Json, sameJson } from '../../base/json.js';
+import { type Cassette, readCassette } from '../../cassette/cassette.js';
+import { isBlank, splitDocuments, withoutSeal } from '../../cassette/documents.js';
+import { commentsOf, relinked } from '../../cassette/edit.js';
+import type { Entry } from '../../cassette/entry.js';
+import { type Exchange, type RequestRecord, SHARED_FIELDS } from '../../cassette/exchange.js';
+import { isRange, messagesIn, transcriptOf } from '../../cassette/messages.js';
+import { StoredRequests } from '../../match/stored-request.js';
+import type { MatchRules } from '../../request/rules.js';
+import { planMerge, type Row, type Sides } from './merge-plan.js';
+
+/** A merged cassette. Each conflict is between git's markers. */
+export interface Merged {
+  content: Buffer;
+  conflicts: number;
+}
+
+/** What the documents above have stored for others, by field and id. */
+type Stored = Map<string, Json>;
+
+const linesIn = (text?: Buffer): string[] => (text?.length ? text.toString().split(/(?<=\n)/) : []);
+
+/** The lines that a branch has added to some comments, unless they are among those that are kept. */
+function addedLines(base: string[], branch: string[], kept: string[]): string[] {
+  const known = new Set([...base, ...kept]);
+  return branch.filter((line) => !known.has(line));
+}
+
+/** The comments that stand apart from any exchange, with the additions and removals of both branches. */
+function looseComments(sides: Sides<Cassette>): string {
+  const [base = [], ours = [], theirs = []] = [sides.base, sides.ours, sides.theirs].map(({ bytes }) =>
+    splitDocuments(bytes).flatMap((document) =>
+      document.includes('\nwire:') || !isBlank(document) ? [] : linesIn(commentsOf(document)),
+    ),
+  );
+  const kept = ours.filter((line) => theirs.includes(line) || !base.includes(line));
+  return [...kept, ...addedLines(base, theirs, ours)].join('');
+}
+
+/** A request that holds each shared value which no document above does, under an id that stands for no other. */
+function withSharedOnce({ document, cassette }: Entry, stored: Stored): RequestRecord | undefined {
+  if (!document.request) return undefined;
+  const request = { ...document.request };
+  const { systemChanges, ...plain } = request;
+  const { request: whole = {} } = cassette.links.withShared({ request: plain });
+  for (const field of SHARED_FIELDS) {
+    let id = request[`${field}Id`];
+    const value = whole[field];
+    if (id === undefined || value === undefined) continue;
+    const isTaken = (): boolean => stored.has(field + id) && !sameJson(stored.get(field + id), value);
+    // In format 1, texts that differ by per-run values share an id.
+    while ((document.mockllm ?? 1) > 1 && isTaken()) id = digest(id);
+    delete request[field];
+    delete request[`${field}Id`];
+    Object.assign(request, { [`${field}Id`]: id, [field]: stored.has(field + id) ? undefined : value });
+    if (!stored.has(field + id)) stored.set(field + id, value);
+  }
+  return request;
+}
+
+/** Writes the rows of a merge, with links that lead to the exchanges that are kept. */
+class Writer {
+  readonly #rowOf: Map<Entry, Row>;
+  readonly #refs = new Map<Row, string>();
+  /** The versions that are continued by a step which was recorded after another reply. */
+  readonly #unsealed = new Set<Row>();
+  readonly #echoes = new Map<Entry, RequestRecord>();
+
+  constructor(rows: Row[], rowOf: Map<Entry, Row>) {
+    this.#rowOf = rowOf;
+    const taken = new Set<string>();
+    for (const row of rows) {
+      let ref = (row.kept ?? row.ours ?? row.theirs)?.link('ref') ?? row.theirs?.link('ref');
+      while (ref !== undefined && taken.has(ref)) ref = digest(ref, 8);
+      if (ref !== undefined && taken.add(ref)) this.#refs.set(row, ref);
+      if (row.kept) this.#findEchoes(row, row.kept);
+    }
+  }
+
+  #parentRow(entry: Entry): Row | undefined {
+    const parent = entry.cassette.links.parentOf(entry);
+    return parent && this.#rowOf.get(parent);
+  }
+
+  /** Whether the replies before an entry are those that the merge keeps. */
+  #followsKept(entry: Entry): boolean {
+    const earlier = entry.cassette.links.lineOf(entry, () => false).slice(0, -1);
+    return earlier.every((one) => {
+      const { id, reply } = (this.#rowOf.get(one)?.kept ?? one).document;
+      return id === one.document.id && sameJson(reply as Json, one.document.reply as Json);
+    });
+  }
+
+  /**
+   * A request echoes the id and the signatures of the replies before it. They are taken from the version that followed
+   * the replies which are kept. If none did, the reply before counts as edited, so that replay checks against that.
+   */
+  #findEchoes(row: Row, kept: Entry): void {
+    const { previous, reasoning, signatures } = kept.document.request ?? {};
+    const parent = this.#parentRow(kept);
+    if (!parent?.kept || (previous ?? reasoning ?? signatures) === undefined) return;
+    const fitting = [kept, row.ours, row.theirs].find((one) => one && this.#parentRow(one) && this.#followsKept(one));
+    const echoed = fitting?.document.request ?? {
+      previous: previous && parent.kept.document.id,
+      reasoning,
+      signatures,
+    };
+    this.#echoes.set(kept, { previous: echoed.previous, reasoning: echoed.reasoning, signatures: echoed.signatures });
+    if (!fitting && (reasoning ?? signatures) !== undefined) this.#unsealed.add(parent);
+  }
+
+  /** An entry's messages and link. A range is spelled out if it would now stand for other messages. */
+  #linked(entry: Entry): Exchange {
+    const { document, cassette } = entry;
+    const [parent, row] = [cassette.links.parentOf(entry), this.#parentRow(entry)];
+    if (!parent || !row) return document;
+    const lengthOf = (one: Entry): number => transcriptOf(one.exchange).length;
+    const fits = !messagesIn(document).some(isRange) || lengthOf(row.kept ?? parent) === lengthOf(parent);
+    return fits ? { ...document, continues: this.#refs.get(row) } : { ...entry.exchange, continues: undefined };
+  }
+
+  /** One version of a row as a document, after the comments that only a discarded version has gained. */
+  write(row: Row, entry: Entry, stored: Stored): Buffer {
+    const shared = withSharedOnce(entry, stored);
+    const request = shared && { ...shared, ...this.#echoes.get(entry) };
+    const ref = this.#refs.get(row);
+    const written = relinked(entry, { ...this.#linked(entry), ref, request });
+    const comments = (one?: Entry): string[] => linesIn(one && commentsOf(one.bytes));
+    const other = entry === row.ours ? row.theirs : row.ours;
+    const gained = row.isConflict ? [] : addedLines(comments(row.base), comments(other), comments(entry));
+    const start = /^---\s/.test(written.toString('latin1', 0, 4)) ? '' : '---\n';
+    const [opening = '', ...rest] = linesIn(
+      Buffer.concat([Buffer.from(start), this.#unsealed.has(row) ? withoutSeal(written) : written]),
+    );
+    return Buffer.from([opening, ...gained, ...rest].join(''));
+  }
+}
+
+/** Rows in runs: each that is settled alone, and conflicts that follow one another together. */
+function runsOf(rows: Row[]): Row[][] {
+  const runs: Row[][] = [];
+  for (const row of rows) {
+    if (row.isConflict && runs.at(-1)?.[0]?.isConflict) runs.at(-1)?.push(row);
+    else runs.push([row]);
+  }
+  return runs;
+}
+
+function merge(sides: Sides<Cassette>, rules: MatchRules): Merged {
+  const entries = { base: sides.base.entries, ours: sides.ours.entries, theirs: sides.theirs.entries };
+  const plan = planMerge(entries, new StoredRequests(rules));
+  const rows = plan.rows.filter(({ kept, isConflict }) => kept ?? isConflict);
+  const writer = new Writer(rows, plan.rowOf);
+  const stored: Stored = new Map();
+  const runs = runsOf(rows);
+  const parts = runs.map((run) => {
+    if (run[0]?.kept) return writer.write(run[0], run[0].kept, stored);
+    // Either side may be deleted, so each holds what it needs, and what follows relies on neither.
+    const side = (name: 'ours' | 'theirs'): string => {
+      const own = new Map(stored);
+      return run.map((row) => (row[name] ? writer.write(row, row[name], own) : '')).join('');
+    };
+    return Buffer.from(`<<<<<<< ours\n${side('ours')}=======\n${side('theirs')}>>>>>>> theirs\n`);
+  });
+  const content = Buffer.concat([Buffer.from(looseComments(sides)), ...parts]);
+  return { content, conflicts: runs.filter(([row]) => row?.isConflict).length };
+}
+
+/** Merges two versions of a cassette by exchange. Gives nothing if one of the three is broken, or is no cassette. */
+export function mergeCassettes(contents: Sides<Buffer>, rules: MatchRules): Merged | undefined {
+  const read = (side: keyof typeof contents): Cassette =>
+    readCassette('', side, contents[side], { parses: Number.POSITIVE_INFINITY });
+  const sides = { base: read('base'), ours: read('ours'), theirs: read('theirs') };
+  try {
+    if (Object.values(sides).some(({ fault }) => fault !== undefined)) return undefined;
+    const { content, conflicts } = merge(sides, rules);
+    const hasCrlf = contents.ours.includes('\r\n');
+    return { content: hasCrlf ? Buffer.from(content.toString().replaceAll('\n', '\r\n')) : content, conflicts };
+  } catch (error) {
+    if (error instanceof MockllmError) return undefined;
+    throw error;
+  }
+}
