@@ -114,11 +114,15 @@ export class Succession {
     // A date that the model has worked out from today's cannot be moved back with it.
     if (showsClock && said.mayNameDate && then && now && dayOf(then) !== dayOf(now)) return undefined;
     const { reply, wire } = opened(fresh, rebinderBack(live, recorded, comparison.pairs, said.replyAndFrames));
+    const { origin, upstream } = entry.exchange.wire ?? {};
+    // The two came by one route, so only the port can differ, which matters only where the reply links to it.
+    const route = origin !== undefined && !said.replyAndFrames.includes(wire.origin ?? '') && { origin, upstream };
+    const clock = showsClock ? entry.run.at : wire.clock;
     const exchange = {
       ...fresh,
       ...{ marker, varies, http, earlier, prompt, later, body, request },
       reply: fresh.reply && reply.blocks,
-      wire: { ...wire, headers: fresh.wire?.headers && wire.headers, clock: showsClock ? entry.run.at : wire.clock },
+      wire: { ...wire, ...route, clock, headers: fresh.wire?.headers && wire.headers },
     };
     const checked = this.#checked(entry, exchange);
     const [served, received] = [opened(exchange, checked?.rebinder), opened(fresh)].map(renderRecording);
