@@ -19,6 +19,6 @@ wire:
   framing: sse
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"created":{{take created}},"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"created":{{take created}},"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-  take: {"at": "2027-01-02T19:03:31+00:00", "digest": "10ddcad54398", "wait": 252, "ms": "252 24 26 24 25x2", "tail": 102, "cuts": {"0.text": "3 6 8 4 7"}, "order": "0 1x5", "id": "chatcmpl-876d492e803ea60a", "values": {"created": "1735689600"}} # crc cfa115ec
+    - 'data: {"id":{{id}},"created":{{take 0}},"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"created":{{take 0}},"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+  take: {"at": "2027-01-02T19:03:31+00:00", "digest": "10ddcad54398", "wait": 252, "ms": "252 24 26 24 25x2", "tail": 102, "cuts": {"0.text": "3 6 8 4 7"}, "order": "0 1x5", "id": "chatcmpl-876d492e803ea60a", "values": "1735689600"} # crc 8063c36d

@@ -26,7 +26,7 @@ wire:
   shapes:
     - |-
       event: message_start
-      data: {"type":"message_start","message":{"id":{{id}},"type":"message","role":"assistant","model":"stand-in","content":[],"stop_reason":null,"usage":{"input_tokens":{{usage.input}},"output_tokens":{{take output_tokens}}},"stop_sequence":null}}
+      data: {"type":"message_start","message":{"id":{{id}},"type":"message","role":"assistant","model":"stand-in","content":[],"stop_reason":null,"usage":{"input_tokens":{{usage.input}},"output_tokens":{{take 0}}},"stop_sequence":null}}
     - |-
       event: content_block_start
       data: {"type":"content_block_start","index":0,"content_block":{"type":"thinking","signature":"","thinking":""}}
@@ -51,4 +51,4 @@ wire:
     - |-
       event: message_stop
       data: {"type":"message_stop"}
-  take: {"at": "2027-01-02T19:03:30+00:00", "digest": "a2910631dcb4", "wait": 251, "ms": "251 0 25 24 25 26 24 25x5 0x3 25x5 26 0x3", "cuts": {"0.reasoning": "2 3 2 6 4 3x2 4 6 9", "1.text": "3x2 2x3 4"}, "order": "0 1 2x10 3 4 5 6x6 4 7 8", "noise": "0 1", "id": "msg_6e19c35ac73c49e7", "values": {"output_tokens": "0"}} # crc 0156e4f9
+  take: {"at": "2027-01-02T19:03:30+00:00", "digest": "a2910631dcb4", "wait": 251, "ms": "251 0 25 24 25 26 24 25x5 0x3 25x5 26 0x3", "cuts": {"0.reasoning": "2 3 2 6 4 3x2 4 6 9", "1.text": "3x2 2x3 4"}, "order": "0 1 2x10 3 4 5 6x6 4 7 8", "noise": "0 1", "id": "msg_6e19c35ac73c49e7", "values": "0"} # crc 3cebb069

@@ -20,8 +20,8 @@ wire:
   framing: sse
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"created":{{take created}},"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"created":{{take created}},"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"created":{{take created}},"model":"stand-in","object":"chat.completion.chunk","choices":[{"delta":{},"index":0,"finish_reason":{{finish}}}]}'
+    - 'data: {"id":{{id}},"created":{{take 0}},"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"created":{{take 0}},"model":"stand-in","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"created":{{take 0}},"model":"stand-in","object":"chat.completion.chunk","choices":[{"delta":{},"index":0,"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-  take: {"at": "2027-01-02T19:03:29+00:00", "digest": "3c1eaf97affe", "wait": 258, "ms": "258 24 20 25 24 26 24 25x9 24 26 25x2 0x2", "cuts": {"0.text": "5 4x2 5 4 5 3 4 5 7 3 4 5 3 4 5 4x2 5"}, "order": "0 1x19 2 3", "id": "chatcmpl-e24b411931242ca0", "values": {"created": "1735689600"}} # crc 2011c3aa
+  take: {"at": "2027-01-02T19:03:29+00:00", "digest": "3c1eaf97affe", "wait": 258, "ms": "258 24 20 25 24 26 24 25x9 24 26 25x2 0x2", "cuts": {"0.text": "5 4x2 5 4 5 3 4 5 7 3 4 5 3 4 5 4x2 5"}, "order": "0 1x19 2 3", "id": "chatcmpl-e24b411931242ca0", "values": "1735689600"} # crc f1291d35

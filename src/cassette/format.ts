@@ -106,7 +106,9 @@ export const OWN_COMMENT = /^# (?:crc \w{8}\s*$|grep: «)/;
 
 /** Escapes, such as those of a quote or a tab, hide some lines of a reply from grep, so comments repeat them. */
 function commentsForGrep(exchange: Exchange): string {
-  const texts = specsOf(exchange).flatMap(({ text, reasoning, refusal }) => text ?? reasoning ?? refusal ?? []);
+  const texts = specsOf(exchange).flatMap(
+    ({ text, reasoning, refusal, heard }) => text ?? reasoning ?? refusal ?? heard ?? [],
+  );
   return texts
     .flatMap((text) => (isFragile(text) ? text.split('\n') : []))
     .filter((line) => (/["\\\t]/.test(line) || line.search(ODD_SPACE) >= 0) && !UNSAFE.test(line))

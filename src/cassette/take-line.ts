@@ -23,7 +23,7 @@ export const isVaryingKey = (key: string): boolean =>
 /** A member whose value is a number or a single token. */
 const MEMBER = /("(\w+)": ?)(?:(-?\d[\d.eE+-]*)|"([\w.:+/=-]+)")/g;
 
-const HOLE = /\{\{take (\w+)\}\}/g;
+const HOLE = /\{\{take (\d+)\}\}/g;
 
 /** A `wire` with each of its templates changed. */
 function withTemplates(wire: JsonObject, change: (template: string) => string): JsonObject {
@@ -35,28 +35,33 @@ function withTemplates(wire: JsonObject, change: (template: string) => string): 
   return changed;
 }
 
-/** Makes holes of the varying values in a reply's frames. Each key has one value for all its holes, or one for each. */
-function withoutValues(wire: JsonObject): [wire: JsonObject, values?: JsonObject] {
+/**
+ * Makes holes of the varying values in a reply's frames, numbered by key. The values are a word for each number: one
+ * value for all its holes, or one for each with commas between.
+ */
+function withoutValues(wire: JsonObject): [wire: JsonObject, values?: string] {
+  const numbers = new Map<string, number>();
   const found = new Map<string, string[]>();
   let looksLikeHole = false;
   const holed = withTemplates(wire, (template) => {
     looksLikeHole ||= template.includes('{{take ');
     return template.replace(MEMBER, (member, lead: string, key: string, number?: string, token?: string) => {
       if (!isVaryingKey(key)) return member;
+      if (!numbers.has(key)) numbers.set(key, numbers.size);
       pushTo(found, key, number ?? token);
-      return number === undefined ? `${lead}"{{take ${key}}}"` : `${lead}{{take ${key}}}`;
+      const hole = `{{take ${numbers.get(key)}}}`;
+      return number === undefined ? `${lead}"${hole}"` : lead + hole;
     });
   });
   if (looksLikeHole || found.size === 0) return [wire];
-  const values = Array.from(found, ([key, all]) => [key, new Set(all).size === 1 ? all[0] : all.join(' ')]);
-  return [holed, Object.fromEntries(values)];
+  return [holed, Array.from(found.values(), (all) => (new Set(all).size === 1 ? all[0] : all.join())).join(' ')];
 }
 
-function withValues(wire: JsonObject, values: JsonObject): JsonObject {
-  const left = new Map(Object.entries(values).map(([key, all]) => [key, `${all}`.split(' ').reverse()]));
+function withValues(wire: JsonObject, values: string): JsonObject {
+  const left = values.split(' ').map((all) => all.split(',').reverse());
   return withTemplates(wire, (template) =>
-    template.replace(HOLE, (hole, key: string) => {
-      const all = left.get(key) ?? [];
+    template.replace(HOLE, (hole, number: string) => {
+      const all = left[Number(number)] ?? [];
       return (all.length > 1 ? all.pop() : all[0]) ?? hole;
     }),
   );
@@ -91,7 +96,7 @@ export function unfolded(document: unknown): unknown {
   if (!isObject(document) || !isObject(document.wire) || !isObject(document.wire.take)) return document;
   const { take: _, ...steady } = document.wire;
   const { id, headers, values, previous, reasoning, signatures, ...delivery } = document.wire.take;
-  const wire = { ...delivery, ...(isObject(values) ? withValues(steady, values) : steady) };
+  const wire = { ...delivery, ...(values === undefined ? steady : withValues(steady, `${values}`)) };
   if (isObject(headers)) {
     const all = Object.entries({ ...headers, ...(wire.headers as JsonObject) });
     wire.headers = Object.fromEntries(all.sort(([one], [other]) => (one < other ? -1 : 1)));

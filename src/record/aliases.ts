@@ -5,10 +5,12 @@ import { readCall } from '../request/call.js';
 import { LiveRequest } from '../request/live-request.js';
 import { requestRecordOf } from '../request/request-record.js';
 import { type Field, walk } from '../secrets/walk.js';
-import type { Alias } from './succession.js';
+
+/** What the new run calls something, and what the cassette goes on calling it: an id, a signature, or signed text. */
+export type Alias = [fresh: string, kept: string];
 
 /** Anything shorter could be a word or a number by chance. */
-const SHORTEST_ID = 6;
+export const SHORTEST_ID = 6;
 
 const ID = new RegExp(`[\\w-]{${SHORTEST_ID},}`, 'g');
 

@@ -3,17 +3,14 @@ import type { Cassette } from '../cassette/cassette.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { FileNames } from '../cassette/names.js';
-import { replyOf } from '../cassette/recording.js';
 import type { Edit } from '../cassette/write.js';
 import type { Location } from '../journal/entry.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import { describePosition } from '../match/miss.js';
 import type { LiveRequest } from '../request/live-request.js';
-import { Aliases } from './aliases.js';
 import { carriedMarks, earlierFor, hasOwnCassette, type Recorded } from './earlier.js';
 import { withPlainExchanges } from './earlier-plain.js';
 import { defaultNameOf } from './naming.js';
-import { type Placed, Places } from './places.js';
 import { ReplacedSteps } from './replaced-steps.js';
 import {
   type Candidate,
@@ -24,7 +21,7 @@ import {
 } from './replacement-policy.js';
 import type { Saver } from './saver.js';
 import { Staging } from './staging.js';
-import { Succession } from './succession.js';
+import { Successors } from './successors.js';
 
 /** How a run changes cassettes. If it is `staged`, it leaves them as they are until `commit`. */
 export type UpdateOptions = ReplacementOptions & { staged?: boolean };
@@ -63,9 +60,8 @@ export class CassetteUpdater {
   readonly #conflicted: Map<string, Cassette>;
   /** The staged edits that put removed recordings back. */
   readonly #stagedRestores = new Map<Entry, Edit>();
-  readonly #options: UpdateOptions;
-  readonly #aliases = new Aliases();
-  readonly #places = new Places();
+  readonly #missing?: boolean;
+  readonly #successors: Successors;
   readonly #replaced: ReplacedSteps;
   /** Earlier recordings that resemble one of this run's, and that it did not replace. */
   readonly #similar = new Set<Entry>();
@@ -80,7 +76,8 @@ export class CassetteUpdater {
     this.#store = store;
     this.#saver = saver;
     this.#policy = new ReplacementPolicy(options);
-    this.#options = options;
+    this.#missing = options.missing;
+    this.#successors = new Successors(store, options.force);
     this.#replaced = new ReplacedSteps(store.stored);
     this.#fileNames = new FileNames(store.folder);
     store.set.openForRecording();
@@ -90,11 +87,11 @@ export class CassetteUpdater {
   /** Saves a new recording and gives its place, or gives nothing if it is held back to protect a good one. */
   async add(asked: LiveRequest, received: Exchange): Promise<Location | undefined> {
     const store = this.#store;
-    const { live, exchange } = this.#aliases.resolve(asked, received);
+    const { live, exchange } = this.#successors.aliases.resolve(asked, received);
     const { redactor } = live;
     const position = describePosition(live);
     const found = earlierFor(live, store, {
-      missing: this.#options.missing,
+      missing: this.#missing,
       isSuperseded: (entry) => this.#replaced.supersedes(exchange, entry),
     });
     const { request, drifted, replaceable, similar } = withPlainExchanges(found, live, store);
@@ -122,6 +119,7 @@ export class CassetteUpdater {
 
   /** Makes sure that an earlier recording, which has answered a request, outlasts this run. */
   keep(entry: Entry): Promise<void> {
+    this.#successors.served(entry);
     return this.#apply(entry.cassette.file, this.#policy.keep(entry));
   }
 
@@ -132,11 +130,13 @@ export class CassetteUpdater {
         this.#reinstated.add(entry);
         this.#store.used.delete(entry);
       }
-      return !this.#places.retain(entries);
+      return !this.#successors.places.retain(entries);
     });
     const writes = [
-      ...this.#places.safeguards().map(([file, edit]) => this.#write(file, edit)),
-      ...Array.from(this.#places.surplus(), ([file, entries]) => this.#write(file, this.#replacing(entries, []))),
+      ...this.#successors.places.safeguards().map(([file, edit]) => this.#write(file, edit)),
+      ...Array.from(this.#successors.places.surplus(), ([file, entries]) =>
+        this.#write(file, this.#replacing(entries, [])),
+      ),
       ...restoring.map(({ file, edit }) => this.#write(file, edit)),
     ];
     await Promise.all(writes);
@@ -174,7 +174,7 @@ export class CassetteUpdater {
     const resolved = [...this.#conflicted.values()]
       .filter(({ conflicted }) => !conflicted)
       .map(({ file }) => `resolved the merge conflicts in ${file}; check what this run did not record again`);
-    const { untouched } = this.#places;
+    const { untouched } = this.#successors.places;
     const same = untouched > 0 ? [`left ${count(untouched, 'exchange')} untouched, since the reply was the same`] : [];
     return [...this.#savedErrors, ...resolved, ...same, ...this.heldBackNotes];
   }
@@ -196,11 +196,11 @@ export class CassetteUpdater {
   }
 
   async #apply(file: string, { chosen, save, remove, restore }: Decision<Entry, Take>): Promise<void> {
-    if (chosen) this.#places.vacate(chosen[0], remove);
+    if (chosen) this.#successors.places.vacate(chosen[0], remove);
     const edits: Edit[] = [];
     for (const take of save) {
-      const { entry, exchange: saved } = this.#place(take, chosen?.[0]);
       const { exchange, live } = take;
+      const { entry, exchange: saved } = this.#successors.place(live, exchange, chosen?.[0]);
       if (chosen && !hasOwnCassette(live, this.#store))
         this.#replaced.note(chosen, take === save[0] ? remove : [], [{ exchange, run: live.run, saved }]);
       if (saved !== entry?.exchange) edits.push(this.#replacing(entry ? [entry] : [], [saved]));
@@ -208,25 +208,12 @@ export class CassetteUpdater {
     }
     for (const entry of restore) {
       this.#replaced.restored(entry);
-      if (this.#places.retain([entry])) continue;
+      if (this.#successors.places.retain([entry])) continue;
       const edit = { add: [entry.exchange] };
       if (this.staging) this.#stagedRestores.set(entry, edit);
       edits.push(edit);
     }
     await Promise.all(edits.map((edit) => this.#write(file, edit)));
-  }
-
-  /** Finds a new take its place among the old takes of a request, and notes what the steps after it need to know. */
-  #place({ live, exchange }: Take, request?: Entry): Placed {
-    const store = this.#store;
-    const succession = this.#options.force ? undefined : new Succession(live, exchange, store);
-    const placed = request ? this.#places.place(request, exchange, succession) : { exchange };
-    const { entry, aliases, comparison } = placed;
-    this.#aliases.note(exchange, aliases);
-    if (!entry || !comparison) return placed;
-    store.notePairs(live, { entry, comparison });
-    if (live.conversation?.stored) store.chains.remember(live, replyOf(exchange), exchange.id, comparison.pairs);
-    return placed;
   }
 
   #replacing(entries: Entry[], add: Exchange[]): Edit {

@@ -48,7 +48,7 @@ export class Places {
       const successor = placed ? undefined : keeper?.keepingReply(entry);
       if (successor) placed = { ...successor, entry };
     }
-    placed ??= { exchange: fresh, ...keeper?.keepingRequest(next), entry: next };
+    placed ??= { exchange: fresh, ...keeper?.replacing(next), entry: next };
     const { entry, exchange } = placed;
     this.#open.set(request, open.slice(open.indexOf(entry) + 1));
     this.#leaving.delete(entry);

@@ -37,7 +37,7 @@ const printOf = (messages: Message[], run: RunValues): string =>
   digest(maskWithIds(messages.filter(isReply).map(plainFormOf).join('\n'), run));
 
 /** The parts of the model's latest reply in some messages. */
-function latestReplyIn(messages: Message[]): Message[] {
+export function latestReplyIn(messages: Message[]): Message[] {
   const end = messages.findLastIndex(isReply) + 1;
   return messages.slice(messages.slice(0, end).findLastIndex((message) => !isReply(message)) + 1, end);
 }

@@ -14,6 +14,7 @@ import { readAbridged } from '../request/abridge.js';
 import { dayOf } from '../request/clock.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { isClock } from '../request/masks.js';
+import { type Alias, SHORTEST_ID } from './aliases.js';
 import { changedPaths, contentOf, type ResponseContent } from './response.js';
 import { isOfRequest, rebinderBack, restated } from './restate.js';
 import { withoutSecrets } from './stored-secrets.js';
@@ -21,16 +22,14 @@ import { withoutSecrets } from './stored-secrets.js';
 // What to write where a new recording takes the place of an old one. Whichever side of the old one still holds is kept,
 // with the per-run values of its own run. The result is checked against the new request and reply before it is used.
 
-/** What the new run calls something, and what the cassette goes on calling it: an id, a signature, or signed text. */
-export type Alias = [fresh: string, kept: string];
-
 /** What stands for a new recording in its cassette. */
 export interface Successor {
   /** The old entry's own exchange, where nothing needs writing. */
   exchange: Exchange;
   /** Present where the old reply is kept. */
   aliases?: Alias[];
-  /** How the new request compares with it, unless it is the new recording as it came. */
+  /** Its request, and how the new one compares with that, unless it is the new recording as it came. */
+  stored?: StoredRequest;
   comparison?: Comparison;
 }
 
@@ -43,12 +42,7 @@ const opened = (exchange: Exchange, rebinder?: Rebinder): Recording => {
 };
 
 /** A block without the values that a provider draws anew each time. It still says which of them it has. */
-export const withoutIds = ({
-  id,
-  signature,
-  encrypted,
-  ...content
-}: Block): Record<string, string | number | boolean> =>
+const withoutIds = ({ id, signature, encrypted, ...content }: Block): Record<string, string | number | boolean> =>
   JSON.parse(JSON.stringify({ ...content, id: Boolean(id), signed: Boolean(signature ?? encrypted) }));
 
 const outcomeOf = ({ wire = {}, finish, end = 'complete' }: Exchange): string =>
@@ -94,29 +88,42 @@ export class Succession {
     const aliases = this.#sameReply(entry.exchange, comparison);
     if (!aliases || !this.#mayKeep(recorded)) return undefined;
     const exchange = this.#withRequest(recorded, comparison);
-    if (exchange === entry.exchange) return { exchange, aliases, comparison };
+    if (exchange === entry.exchange)
+      return this.#agreesWithChain(comparison) ? { exchange, aliases, stored: recorded, comparison } : undefined;
     if (!comparison.differences.filter(isOfRequest).every(isInherited) && exchange.usage && this.#fresh.usage)
       exchange.usage = this.#fresh.usage;
     const checked = this.#checked(entry, exchange);
-    return checked && this.#sameReply(exchange, checked) && { exchange, aliases, comparison: checked };
+    return checked && this.#sameReply(exchange, checked.comparison) && { ...checked, aliases };
   }
 
-  /** The old request with the new reply, provided that replay would send that reply byte for byte. */
-  keepingRequest(entry: Entry): Successor | undefined {
-    const [live, fresh, recorded] = [this.#live, this.#fresh, this.#store.stored.of(entry)];
+  /** The new reply in an old recording's run, with the old request if that still holds. */
+  replacing(entry: Entry): Successor | undefined {
+    const recorded = this.#store.stored.of(entry);
+    if (recorded.isFormat1 || !this.#mayKeep(recorded)) return undefined;
     const comparison = this.#compare(recorded);
-    const isSame = !recorded.isFormat1 && comparison.differences.filter(isOfRequest).every(isInherited);
-    if (!isSame || !this.#mayKeep(recorded)) return undefined;
-    const { marker, varies, http, earlier, prompt, later, body, request } = this.#withRequest(recorded, comparison);
-    const said = new StoredRequest(new Entry(entry.cassette, entry.bytes, fresh), live.rules);
+    return this.#backdated(recorded, comparison, this.#withRequest(recorded, comparison));
+  }
+
+  /** The new recording in the run of the step that it continues, so that the two agree on each per-run value. */
+  following(parent: StoredRequest): Successor | undefined {
+    const comparison = this.#compare(parent);
+    return this.#backdated(parent, comparison, { ...this.#restated(parent, comparison), varies: this.#fresh.varies });
+  }
+
+  /** The new reply to a request of an earlier run, provided that replay would send that reply byte for byte. */
+  #backdated(recorded: StoredRequest, { pairs }: Comparison, asked: Exchange): Successor | undefined {
+    const [live, fresh, { entry }] = [this.#live, this.#fresh, recorded];
+    const { marker, varies, http, earlier, prompt, later, body, request } = asked;
+    const said = this.#storedBeside(entry, fresh);
     const [then, now] = [recorded.run.moment, live.run.moment];
-    const showsClock = comparison.pairs.some(({ kind }) => isClock(kind));
+    const showsClock = pairs.some(({ kind }) => isClock(kind));
     // A date that the model has worked out from today's cannot be moved back with it.
     if (showsClock && said.mayNameDate && then && now && dayOf(then) !== dayOf(now)) return undefined;
-    const { reply, wire } = opened(fresh, rebinderBack(live, recorded, comparison.pairs, said.replyAndFrames));
-    const { origin, upstream } = entry.exchange.wire ?? {};
-    // The two came by one route, so only the port can differ, which matters only where the reply links to it.
-    const route = origin !== undefined && !said.replyAndFrames.includes(wire.origin ?? '') && { origin, upstream };
+    const { reply, wire } = opened(fresh, rebinderBack(live, recorded, pairs, said.replyAndFrames));
+    const { wire: former = {} } = entry.exchange;
+    // A new port of the same host matters only where the reply links to it.
+    const keepsRoute = former.origin && isSameRoute(former, wire) && !said.replyAndFrames.includes(wire.origin ?? '');
+    const route = keepsRoute && { origin: former.origin, upstream: former.upstream };
     const clock = showsClock ? entry.run.at : wire.clock;
     const exchange = {
       ...fresh,
@@ -125,18 +132,33 @@ export class Succession {
       wire: { ...wire, ...route, clock, headers: fresh.wire?.headers && wire.headers },
     };
     const checked = this.#checked(entry, exchange);
-    const [served, received] = [opened(exchange, checked?.rebinder), opened(fresh)].map(renderRecording);
-    return checked && received && served?.body.equals(received.body) ? { exchange, comparison: checked } : undefined;
+    const [served, received] = [opened(exchange, checked?.comparison.rebinder), opened(fresh)].map(renderRecording);
+    return checked && received && served?.body.equals(received.body) ? checked : undefined;
+  }
+
+  #storedBeside({ cassette, bytes }: Entry, exchange: Exchange): StoredRequest {
+    return new StoredRequest(new Entry(cassette, bytes, exchange), this.#live.rules);
   }
 
   #compare(recorded: StoredRequest): Comparison {
     return compare(recorded, this.#live, { ...this.#store.optionsFor(this.#live), rules: this.#live.rules });
   }
 
-  /** How the new request compares with an exchange that is to stand for it, provided that it matches. */
-  #checked({ cassette, bytes }: Entry, exchange: Exchange): Comparison | undefined {
-    const comparison = this.#compare(new StoredRequest(new Entry(cassette, bytes, exchange), this.#live.rules));
-    return comparison.differences.some(isOfRequest) ? undefined : comparison;
+  /** An exchange as the successor, provided that the new request matches it. */
+  #checked(entry: Entry, exchange: Exchange): (Successor & { comparison: Comparison }) | undefined {
+    const stored = this.#storedBeside(entry, exchange);
+    const comparison = this.#compare(stored);
+    const matches = !comparison.differences.some(isOfRequest) && this.#agreesWithChain(comparison);
+    return matches ? { exchange, stored, comparison } : undefined;
+  }
+
+  /** A request that continues a reply by its id inherits that one's pairs, so it may have no other for the same values. */
+  #agreesWithChain({ pairs }: Comparison): boolean {
+    const { continued } = this.#live;
+    const inherited = new Set(this.#store.chains.inheritedBy(this.#live)?.map(({ to }) => to));
+    const own = continued ? pairs.filter(({ kind, to }) => !isClock(kind) && !inherited.has(to)) : [];
+    const held = own.length > 0 ? JSON.stringify(continued?.state.held) : '';
+    return !own.some(({ to }) => to.length >= SHORTEST_ID && held.includes(to));
   }
 
   /** Whether a recording is one that this run could have written: of the same kind, and holding nothing that it hides. */
@@ -160,9 +182,13 @@ export class Succession {
       !comparison.differences.some(isOfRequest) &&
       !(recorded.isFormat1 && this.#live.conversation) &&
       sameJson([was.previous, was.signatures, was.violations], [previous, signatures, violations]);
-    if (holds) return exchange;
+    return holds ? exchange : this.#restated(recorded, comparison);
+  }
+
+  #restated(recorded: StoredRequest, comparison: Comparison): Exchange {
+    const { stream, signatures, violations } = this.#fresh.request ?? {};
     const version = restated(this.#live, recorded, comparison);
-    return { ...version, request: { ...version.request, signatures, violations } };
+    return { ...version, request: { ...version.request, stream, signatures, violations } };
   }
 
   /** If an old reply, as replay would serve it, says what the new one does: what the two call each thing. */

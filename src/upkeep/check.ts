@@ -88,7 +88,9 @@ function requestKeyOf(stored: StoredRequest): string {
       findValues(text, run).filter(({ kind }) => isClock(kind)),
     ),
   );
-  const settings = stored.mask(canonical([tools, params, definitions, entry.exchange.request?.digests]));
+  const settings = stored.mask(
+    canonical([tools, params, definitions, entry.exchange.request?.digests, entry.exchange.request?.audio]),
+  );
   const replies = stored.sorted.rounds.map(({ text, calls }) => [text, calls.map(({ tool, args }) => [tool, args])]);
   return digest(JSON.stringify([api, model, stream, turn, step, previous, words, settings, replies, printOf(stored)]));
 }

@@ -118,6 +118,7 @@ test.each(MODES)('under %s, a chain of stored replies goes on from those that ar
   expect(await recordChain('One', 'Two')).toEqual(first);
   expect(changedLines(first, await recordChain('Uno', 'Two'))).toHaveLength(3);
   const longer = await recordChain('Uno', 'Two', 'Three');
+  expect(new Set(Object.values(longer)[0].match(/job-\w+/g)).size).toBe(1);
   expect(await recordChain('Uno', 'Two', 'Three')).toEqual(longer);
 });
 

@@ -2,7 +2,7 @@ import { usageOfExchange } from '../../answer/reply-in.js';
 import { canonical, type Json } from '../../base/json.js';
 import type { Entry } from '../../cassette/entry.js';
 import type { Exchange } from '../../cassette/exchange.js';
-import { type Comparison, compare } from '../../match/compare.js';
+import { AUDIO, type Comparison, compare } from '../../match/compare.js';
 import type { StoredRequests } from '../../match/stored-request.js';
 import { changedPaths } from '../../record/response.js';
 import { isOfRequest } from '../../record/restate.js';
@@ -26,7 +26,11 @@ function shownChanges({ differences, aligner }: Comparison, withHistory: boolean
   // What a reply quotes, and the signatures that come back with it, are no change of the app's.
   const told = differences.filter(
     (one) =>
-      isOfRequest(one) && one.kind !== 'quotes' && one.kind !== 'reasoning' && (withHistory || one.kind !== 'history'),
+      isOfRequest(one) &&
+      one.part !== AUDIO &&
+      one.kind !== 'quotes' &&
+      one.kind !== 'reasoning' &&
+      (withHistory || one.kind !== 'history'),
   );
   return told.map(({ kind, part, whole, recorded, live, summary }) => {
     const [before, after] = whole ?? [recorded, live || (summary ?? '')];
@@ -57,11 +61,14 @@ const kindOf = ({ parts }: Answer, { wire }: Exchange): string =>
     [...new Set(parts.map(({ about, part }) => (about === 'said' ? part : about)))].sort(),
   ]);
 
-/** What a person may have written to say which requests an exchange answers, where no comparison reads it. */
-const rulesOf = ({ when, label, varies }: Exchange): Part[] =>
-  Object.entries({ when, label, 'per-run values': varies?.map(({ value: _, ...mark }) => mark) }).flatMap(
-    ([part, value]) => (value === undefined ? [] : { about: 'shown', part, text: canonical(value as Json) }),
-  );
+/** What else says which requests an exchange answers. Comparing two stored requests does not read it. */
+const rulesOf = ({ when, label, varies, request }: Exchange): Part[] =>
+  Object.entries({
+    when,
+    label,
+    [AUDIO]: request?.audio,
+    'per-run values': varies?.map(({ value: _, ...mark }) => mark),
+  }).flatMap(([part, value]) => (value === undefined ? [] : { about: 'shown', part, text: canonical(value as Json) }));
 
 /** How an exchange has changed, or nothing if that is only in its ids, timing and per-run values. */
 export function changeBetween(

@@ -35,12 +35,12 @@ wire:
   framing: sse
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":""}}]},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":{{next 0.args}}}}]},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":""}}]},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":{{next 0.args}}}}]},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-  take: {"at": "2027-01-02T19:12:51+00:00", "digest": "b4602b6902e4", "wait": 68, "ms": "69 0x7", "cuts": {"0.args": "5x3 2"}, "order": "0 1 2x4 3 4", "id": "chatcmpl-1", "values": {"created": "1"}} # crc b279db60
+  take: {"at": "2027-01-02T19:12:51+00:00", "digest": "b4602b6902e4", "wait": 68, "ms": "69 0x7", "cuts": {"0.args": "5x3 2"}, "order": "0 1 2x4 3 4", "id": "chatcmpl-1", "values": "1"} # crc 8e0e873e
 ---
 mockllm: 2
 ref: a4d6764e
@@ -76,11 +76,11 @@ wire:
   framing: sse
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-  take: {"at": "2027-01-02T19:12:51+00:00", "digest": "3dd4d5d66462", "wait": 6, "ms": "6 0x5", "cuts": {"0.text": "5x2 3"}, "order": "0 1x3 2 3", "id": "chatcmpl-1", "values": {"created": "1"}} # crc 6f60c051
+  take: {"at": "2027-01-02T19:12:51+00:00", "digest": "3dd4d5d66462", "wait": 6, "ms": "6 0x5", "cuts": {"0.text": "5x2 3"}, "order": "0 1x3 2 3", "id": "chatcmpl-1", "values": "1"} # crc 41444cd5
 ---
 mockllm: 2
 ref: 8a596df8
@@ -111,11 +111,11 @@ wire:
   framing: sse
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-  take: {"at": "2027-01-02T19:12:51+00:00", "digest": "1a9b15b3a4db", "wait": 1, "ms": "1 0x6", "cuts": {"0.text": "5x3 1"}, "order": "0 1x4 2 3", "id": "chatcmpl-1", "values": {"created": "1"}} # crc 90469953
+  take: {"at": "2027-01-02T19:12:51+00:00", "digest": "1a9b15b3a4db", "wait": 1, "ms": "1 0x6", "cuts": {"0.text": "5x3 1"}, "order": "0 1x4 2 3", "id": "chatcmpl-1", "values": "1"} # crc 75c68f1d
 ---
 mockllm: 2
 ref: ae4aaf4b
@@ -146,11 +146,11 @@ wire:
   framing: sse
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "bf3f0c585d7a", "wait": 1, "ms": "1 0x4", "cuts": {"0.text": "5 3"}, "order": "0 1x2 2 3", "id": "chatcmpl-1", "values": {"created": "1"}} # crc 08210eaf
+  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "bf3f0c585d7a", "wait": 1, "ms": "1 0x4", "cuts": {"0.text": "5 3"}, "order": "0 1x2 2 3", "id": "chatcmpl-1", "values": "1"} # crc 77af694e
 ---
 mockllm: 2
 ref: 85ebdc8a
@@ -203,8 +203,8 @@ wire:
   headers:
     content-type: application/json
   shapes:
-    - '{"id":{{id}},"object":"response","status":{{finish}},"output":[{"type":"message","id":"{{take id}}","role":"assistant","content":[{"type":"output_text","text":{{0.text}}}]}]}'
-  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "9f3652024a27", "wait": 0, "ms": "0", "tail": 1, "id": "resp_1", "values": {"id": "msg_resp_1"}} # crc 101ec622
+    - '{"id":{{id}},"object":"response","status":{{finish}},"output":[{"type":"message","id":"{{take 0}}","role":"assistant","content":[{"type":"output_text","text":{{0.text}}}]}]}'
+  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "9f3652024a27", "wait": 0, "ms": "0", "tail": 1, "id": "resp_1", "values": "msg_resp_1"} # crc c0b0514d
 ---
 mockllm: 2
 ref: 968f23eb
@@ -227,8 +227,8 @@ wire:
   headers:
     content-type: application/json
   shapes:
-    - '{"id":{{id}},"object":"response","status":{{finish}},"output":[{"type":"message","id":"{{take id}}","role":"assistant","content":[{"type":"output_text","text":{{0.text}}}]}]}'
-  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "c39577ae9b1e", "wait": 1, "ms": "1", "id": "resp_2", "previous": "resp_1", "values": {"id": "msg_resp_2"}} # crc 11f7142e
+    - '{"id":{{id}},"object":"response","status":{{finish}},"output":[{"type":"message","id":"{{take 0}}","role":"assistant","content":[{"type":"output_text","text":{{0.text}}}]}]}'
+  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "c39577ae9b1e", "wait": 1, "ms": "1", "id": "resp_2", "previous": "resp_1", "values": "msg_resp_2"} # crc fcc0bd14
 ---
 mockllm: 2
 ref: d357c9c6
@@ -258,11 +258,11 @@ wire:
   framing: sse
   separator: "\n\n"
   shapes:
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
-    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take created}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{"content":{{next 0.text}}},"finish_reason":null}]}'
+    - 'data: {"id":{{id}},"object":"chat.completion.chunk","created":{{take 0}},"model":"gpt-test","choices":[{"index":0,"delta":{},"finish_reason":{{finish}}}]}'
     - "data: [DONE]"
-  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "71af536fe312", "wait": 1, "ms": "1 0x3", "order": "0 1 2 3", "id": "chatcmpl-1", "values": {"created": "1"}} # crc 28608957
+  take: {"at": "2027-01-02T19:12:52+00:00", "digest": "71af536fe312", "wait": 1, "ms": "1 0x3", "order": "0 1 2 3", "id": "chatcmpl-1", "values": "1"} # crc 4beb8bd5
 ---
 mockllm: 2
 http: POST /v1/embeddings

@@ -29,8 +29,8 @@ wire:
   headers:
     content-type: application/json
   shapes:
-    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
-  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "4c4e1221519a", "wait": 2, "ms": "2", "id": "chatcmpl-d55c7e247ddeea17", "values": {"created": "1735689600"}} # crc 0e316610
+    - '{"id":{{id}},"created":{{take 0}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "4c4e1221519a", "wait": 2, "ms": "2", "id": "chatcmpl-d55c7e247ddeea17", "values": "1735689600"} # crc 07b0b571
 ---
 mockllm: 2
 ref: fa4b309b
@@ -57,8 +57,8 @@ wire:
   headers:
     content-type: application/json
   shapes:
-    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
-  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "ba6cc41932dc", "wait": 2, "ms": "2", "id": "chatcmpl-78e83d3505ef295b", "values": {"created": "1735689600"}} # crc 0b930766
+    - '{"id":{{id}},"created":{{take 0}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "ba6cc41932dc", "wait": 2, "ms": "2", "id": "chatcmpl-78e83d3505ef295b", "values": "1735689600"} # crc 355c29c6
 ---
 mockllm: 2
 ref: 332a7775
@@ -88,8 +88,8 @@ wire:
   headers:
     content-type: application/json
   shapes:
-    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
-  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "d7e2be380fca", "wait": 1, "ms": "1", "id": "chatcmpl-71cc8c84f91435d0", "values": {"created": "1735689600"}} # crc b6072431
+    - '{"id":{{id}},"created":{{take 0}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "d7e2be380fca", "wait": 1, "ms": "1", "id": "chatcmpl-71cc8c84f91435d0", "values": "1735689600"} # crc 54fc588f
 ---
 mockllm: 2
 ref: 8a1294d7
@@ -116,5 +116,5 @@ wire:
   headers:
     content-type: application/json
   shapes:
-    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
-  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "a4ff40899780", "wait": 1, "ms": "1", "id": "chatcmpl-6f715046eb66a1b5", "values": {"created": "1735689600"}} # crc f60b6496
+    - '{"id":{{id}},"created":{{take 0}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "a4ff40899780", "wait": 1, "ms": "1", "id": "chatcmpl-6f715046eb66a1b5", "values": "1735689600"} # crc 5670ba81

@@ -29,8 +29,8 @@ wire:
   headers:
     content-type: application/json
   shapes:
-    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
-  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "7f4c4301bad4", "wait": 2, "ms": "2", "id": "chatcmpl-d55c7e247ddeea17", "values": {"created": "1735689600"}} # crc b7d100d7
+    - '{"id":{{id}},"created":{{take 0}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":null,"refusal":null,"tool_calls":[{"id":{{0.id}},"type":"function","function":{"name":{{0.tool}},"arguments":{{next 0.args}}}}]}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "7f4c4301bad4", "wait": 2, "ms": "2", "id": "chatcmpl-d55c7e247ddeea17", "values": "1735689600"} # crc 358e1a40
 ---
 mockllm: 2
 ref: 3dd595f7
@@ -57,5 +57,5 @@ wire:
   headers:
     content-type: application/json
   shapes:
-    - '{"id":{{id}},"created":{{take created}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
-  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "ce0405967963", "wait": 2, "ms": "2", "id": "chatcmpl-78e83d3505ef295b", "values": {"created": "1735689600"}} # crc 7d92add6
+    - '{"id":{{id}},"created":{{take 0}},"model":"gpt-test","object":"chat.completion","usage":{"prompt_tokens":{{usage.input}},"completion_tokens":{{usage.output}},"total_tokens":{{total}}},"choices":[{"index":0,"logprobs":null,"finish_reason":{{finish}},"message":{"role":"assistant","content":{{next 0.text}},"refusal":null}}]}'
+  take: {"at": "2027-01-02T19:01:08+00:00", "digest": "ce0405967963", "wait": 2, "ms": "2", "id": "chatcmpl-78e83d3505ef295b", "values": "1735689600"} # crc 9f9b2444
