@@ -17,6 +17,8 @@ export interface Edit {
   add: Exchange[];
   /** Ids of documents. If one is no longer in the file, the rest is done and then the edit fails. */
   remove?: string[];
+  /** Which of several equal documents is meant, counted from 0. Default: the last. */
+  nth?: number;
   /** The ids are those of the file once its merge conflicts are resolved, so resolve them first. */
   resolve?: boolean;
   /** Another shard may have made the same edit: add nothing twice, and keep the marks that it has added. */
@@ -176,13 +178,14 @@ export function applyEdits(before: Buffer[], asked: Edit[]): Edited {
   const appended: Exchange[] = [];
   const replaced: Places = new Map();
   let missing = 0;
-  for (const { add: offered, remove = [] } of edits) {
+  for (const { add: offered, remove = [], nth = -1 } of edits) {
     let add = offered;
     const places: Slot[] = [];
     const absent: string[] = [];
     for (const id of remove) {
       // Equal documents answer in order, so the last is the one that goes unused.
-      const slot = found.get(id)?.pop();
+      const equal = found.get(id) ?? [];
+      const [slot] = equal.splice(Math.min(nth, equal.length - 1), 1);
       if (slot) places.push(slot);
       else if (swap(id, add, [appended, ...slots.map(({ parts }) => parts)])) add = [];
       else absent.push(id);

@@ -1,4 +1,3 @@
-import { count } from '../base/text.js';
 import type { Cassette } from '../cassette/cassette.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Exchange } from '../cassette/exchange.js';
@@ -125,18 +124,17 @@ export class CassetteUpdater {
 
   /** Once every recording has been added, removes the surplus takes, and puts back those that remaining steps continue. */
   async finish(): Promise<void> {
+    const { places } = this.#successors;
     const restoring = this.#replaced.reinstatements().filter(({ entries }) => {
       for (const entry of entries) {
         this.#reinstated.add(entry);
         this.#store.used.delete(entry);
       }
-      return !this.#successors.places.retain(entries);
+      return !places.retain(entries);
     });
     const writes = [
-      ...this.#successors.places.safeguards().map(([file, edit]) => this.#write(file, edit)),
-      ...Array.from(this.#successors.places.surplus(), ([file, entries]) =>
-        this.#write(file, this.#replacing(entries, [])),
-      ),
+      ...places.safeguards().map(([file, edit]) => this.#write(file, edit)),
+      ...places.surplus().map((entry) => this.#write(entry.cassette.file, this.#replacing(entry, []))),
       ...restoring.map(({ file, edit }) => this.#write(file, edit)),
     ];
     await Promise.all(writes);
@@ -169,14 +167,12 @@ export class CassetteUpdater {
     });
   }
 
-  /** Errors that were saved, conflicts that were resolved, and recordings that were kept. */
+  /** Errors that were saved, conflicts that were resolved, and good recordings that were kept. */
   get notes(): string[] {
     const resolved = [...this.#conflicted.values()]
       .filter(({ conflicted }) => !conflicted)
       .map(({ file }) => `resolved the merge conflicts in ${file}; check what this run did not record again`);
-    const { untouched } = this.#successors.places;
-    const same = untouched > 0 ? [`left ${count(untouched, 'exchange')} untouched, since the reply was the same`] : [];
-    return [...this.#savedErrors, ...resolved, ...same, ...this.heldBackNotes];
+    return [...this.#savedErrors, ...resolved, ...this.heldBackNotes];
   }
 
   /** Notes how a conversation in the shared folder opens, since other tests' recordings may be beside it. */
@@ -203,7 +199,7 @@ export class CassetteUpdater {
       const { entry, exchange: saved } = this.#successors.place(live, exchange, chosen?.[0]);
       if (chosen && !hasOwnCassette(live, this.#store))
         this.#replaced.note(chosen, take === save[0] ? remove : [], [{ exchange, run: live.run, saved }]);
-      if (saved !== entry?.exchange) edits.push(this.#replacing(entry ? [entry] : [], [saved]));
+      if (saved !== entry?.exchange) edits.push(this.#replacing(entry, [saved]));
       else if (this.#conflicted.has(file)) edits.push({ add: [] });
     }
     for (const entry of restore) {
@@ -216,8 +212,9 @@ export class CassetteUpdater {
     await Promise.all(edits.map((edit) => this.#write(file, edit)));
   }
 
-  #replacing(entries: Entry[], add: Exchange[]): Edit {
-    return { add, remove: entries.filter((entry) => !this.#cancelRestore(entry)).map(({ id }) => id) };
+  /** An edit that adds some exchanges, in place of an old take if there is one. */
+  #replacing(entry: Entry | undefined, add: Exchange[]): Edit {
+    return entry && !this.#cancelRestore(entry) ? { add, ...this.#successors.places.removalOf(entry) } : { add };
   }
 
   /** Empties a recording's staged restore, if it has one. The staged edit that first removed it then stands. */

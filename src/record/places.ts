@@ -24,16 +24,17 @@ export class Places {
   /** All the takes that are to go, and are still in their files. */
   readonly #leaving = new Set<Entry>();
   readonly #untouched = new Set<Entry>();
-
-  /** How many old takes stand for new ones just as they are. */
-  get untouched(): number {
-    return this.#untouched.size;
-  }
+  /** For each old take, those of its request that are still in the file, in order. */
+  readonly #siblings = new Map<Entry, Entry[]>();
 
   /** Offers the places of some takes to the new takes of their request. */
   vacate(request: Entry, takes: Entry[]): void {
     const leaving = takes.filter((entry) => !this.#untouched.has(entry));
-    for (const entry of leaving) this.#leaving.add(entry);
+    const siblings = [...takes];
+    for (const entry of leaving) {
+      this.#leaving.add(entry);
+      this.#siblings.set(entry, siblings);
+    }
     this.#open.set(request, [...(this.#open.get(request) ?? []), ...leaving]);
   }
 
@@ -63,11 +64,19 @@ export class Places {
     return true;
   }
 
-  /** Gives the takes whose places nothing has taken, by file, and forgets them. */
-  surplus(): Map<string, Entry[]> {
-    const byFile = groupBy([...this.#leaving], ({ cassette }) => cassette.file);
+  /** The part of an edit that removes a take. Two takes may be equal in all but their place in the file. */
+  removalOf(entry: Entry): Pick<Edit, 'remove' | 'nth'> {
+    const siblings = this.#siblings.get(entry) ?? [entry];
+    const at = Math.max(0, siblings.indexOf(entry));
+    siblings.splice(at, 1);
+    return { remove: [entry.id], nth: siblings.slice(0, at).filter(({ id }) => id === entry.id).length };
+  }
+
+  /** Gives the takes whose places nothing has taken, and forgets them. */
+  surplus(): Entry[] {
+    const left = [...this.#leaving];
     this.#leaving.clear();
-    return byFile;
+    return left;
   }
 
   /** For each file that has changed during the run, an edit that adds any untouched take which it has lost. */

@@ -113,6 +113,8 @@ export class Succession {
   /** The new reply to a request of an earlier run, provided that replay would send that reply byte for byte. */
   #backdated(recorded: StoredRequest, { pairs }: Comparison, asked: Exchange): Successor | undefined {
     const [live, fresh, { entry }] = [this.#live, this.#fresh, recorded];
+    // A mark says only what a value looks like, which is too little to find it in a new reply.
+    if (pairs.some(({ kind }) => kind === 'learned')) return undefined;
     const { marker, varies, http, earlier, prompt, later, body, request } = asked;
     const said = this.#storedBeside(entry, fresh);
     const [then, now] = [recorded.run.moment, live.run.moment];
@@ -180,7 +182,7 @@ export class Succession {
     const { request: was = {} } = exchange;
     const holds =
       !comparison.differences.some(isOfRequest) &&
-      !(recorded.isFormat1 && this.#live.conversation) &&
+      !recorded.isFormat1 &&
       sameJson([was.previous, was.signatures, was.violations], [previous, signatures, violations]);
     return holds ? exchange : this.#restated(recorded, comparison);
   }

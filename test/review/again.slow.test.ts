@@ -8,7 +8,7 @@ import format1 from '../cassette/format-1/expected.json' with { type: 'json' };
 import { setClock } from '../match/support.js';
 import { answering, ask, chunk, round, SSE, system, user } from '../support/chat.js';
 import { clients } from '../support/clients.js';
-import { cassettesIn, exchangesIn, folder, ROOT, send, serve } from '../support/harness.js';
+import { cassettesIn, editCassettes, exchangesIn, folder, ROOT, send, serve } from '../support/harness.js';
 import { changedLines, expectReplay, randomId, recordInto, recordSuite, talk } from './support.js';
 
 const newFolder = () => `/tmp/job-${randomBytes(6).toString('base64url').replace(/[-_]/g, 'x')}A1`;
@@ -165,6 +165,19 @@ describe.each(MODES)('under %s', (_, options) => {
     expect(await recordTakes(cassettes, 429, 'One', 'Two')).toEqual(first);
     expect(changedLines(first, await recordTakes(cassettes, 429, 'Uno', 'Two'))).toHaveLength(2);
     for (const takes of [['Two'], ['One', 'Two', 'Two'], ['Two', 'One']]) {
+      await recordTakes(cassettes, ...takes);
+      expect(exchangesIn(cassettes).map(({ reply }) => reply[0].text)).toEqual(takes);
+    }
+  });
+
+  test('of takes that are equal in every byte, the one that has changed is replaced', async () => {
+    for (const takes of [
+      ['One', 'Two', 'One'],
+      ['Two', 'One', 'One'],
+    ]) {
+      const cassettes = folder();
+      const { 'c.yaml': one } = await recordTakes(cassettes, 'One');
+      editCassettes(cassettes, () => one.repeat(3));
       await recordTakes(cassettes, ...takes);
       expect(exchangesIn(cassettes).map(({ reply }) => reply[0].text)).toEqual(takes);
     }
