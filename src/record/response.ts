@@ -1,4 +1,4 @@
-import { canonical, isObject, type Json, type JsonObject } from '../base/json.js';
+import { canonical, isObject, type Json, type JsonObject, parseJson } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
 import { type Recording, renderRecording } from '../cassette/recording.js';
 import { isVaryingKey } from '../cassette/take-line.js';
@@ -8,6 +8,7 @@ import { areGenerated } from '../request/ids.js';
 import type { WireEvent } from '../wire/framing.js';
 import { ValueMap } from '../wire/json-spans.js';
 import { cutBody, eventsIn, type Take } from '../wire/take.js';
+import { plain } from '../wire/text-framings.js';
 
 /** What a response holds besides the model's own words, however it was cut and timed. A path is `choices[].delta.role`. */
 export interface ResponseContent {
@@ -92,6 +93,13 @@ function claimsIn(api: string | undefined, events: (WireEvent | undefined)[]): V
   return claimed.empty ? undefined : claimed;
 }
 
+/** The values of a body that is a file of JSON Lines, such as a batch's results. */
+function jsonLinesIn({ framing, body }: Take): Json[] | undefined {
+  if (framing !== plain || body[0] !== 0x7b || !body.includes('}\n{')) return undefined;
+  const values = body.toString().trimEnd().split('\n').map(parseJson);
+  return values.every(isObject) ? values : undefined;
+}
+
 /** A body that is not JSON: as text, or if it is binary, in base64. */
 function wholeBodyOf({ body }: Take): string {
   const text = body.toString();
@@ -105,7 +113,7 @@ export function contentOf(recording: Recording): ResponseContent | undefined {
   const events = eventsIn(take.framing, cutBody(take.body, take.ends));
   const claimed = claimsIn(recording.exchange.request?.api, events);
   const reader = new Reader(claimed);
-  const data = events.flatMap((event) => (event ? [event.data] : []));
+  const data = jsonLinesIn(take) ?? events.flatMap((event) => (event ? [event.data] : []));
   const isJson = data.some((one) => typeof one === 'object');
   if (isJson) for (const one of data) reader.read(claimed && typeof one === 'string' ? undefined : one);
   const { fields, ids, values } = reader;

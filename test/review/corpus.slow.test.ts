@@ -38,13 +38,6 @@ test.runIf(hasCorpus)(
           });
       });
     const after = await recordInto(dir, upstream, sendAll, { staged: false });
-    if (process.env.KEEP)
-      for (const [d, files] of Object.entries({ before, after }))
-        for (const [n, t] of Object.entries(files)) {
-          const fs = await import('node:fs');
-          fs.mkdirSync(`/tmp/review-${d}`, { recursive: true });
-          fs.writeFileSync(`/tmp/review-${d}/${n}`, t);
-        }
     expect(Object.keys(after).filter((name) => after[name] !== before[name])).toEqual([]);
   },
   300_000,
