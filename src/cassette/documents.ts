@@ -64,6 +64,10 @@ export function normalize(file: Buffer): Buffer {
   return bytes.length === 0 || bytes.at(-1) === 0x0a ? bytes : Buffer.concat([bytes, Buffer.from('\n')]);
 }
 
+/** Normalized bytes as they are written to a file that has CRLF, or to one that has not. */
+export const withLineEnds = (bytes: Buffer, hasCrlf: boolean): Buffer =>
+  hasCrlf ? Buffer.from(bytes.toString('latin1').replaceAll('\n', '\r\n'), 'latin1') : bytes;
+
 const MARKER = Buffer.from('\n---');
 
 /** Cuts normalized bytes before each `---` line, which YAML forbids inside a document. Nothing is left out. */

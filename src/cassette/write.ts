@@ -13,12 +13,13 @@ import {
   writeSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import { MockllmError } from '../base/errors.js';
 import { MB } from '../base/limits.js';
 import { count } from '../base/text.js';
 import { entriesOf } from './cassette.js';
 import type { Compactor } from './compact.js';
-import { isSealed, normalize, splitDocuments } from './documents.js';
+import { isSealed, normalize, splitDocuments, withLineEnds } from './documents.js';
 import { applyEdits, type Edit } from './edit.js';
 import { exchangeId } from './entry.js';
 import { formatDocument } from './format.js';
@@ -31,7 +32,10 @@ export type { Edit };
 export class MissingDocuments extends MockllmError {}
 
 /** A file larger than this is appended to, so that a long recording does not rewrite it each time. */
-const APPEND_FROM = MB / 4;
+export const APPEND_FROM = MB / 4;
+
+/** How many large files one writer can append to by turns. */
+const MOST_APPENDABLE = 16;
 
 /** Changes whenever the file does. */
 const stampOf = ({ ino, size, mtimeMs }: Stats): string => `${ino} ${size} ${mtimeMs}`;
@@ -73,10 +77,12 @@ function prepare(path: string): string {
 /** Edits cassettes. Keep one for a series of edits, so that it can append to a large file instead of rewriting it. */
 export class CassetteWriter {
   /**
-   * The large file that it last wrote, and what that holds. Every other writer replaces that
-   * file, so an append that goes on after its lock has expired lands in a file that is no longer the cassette.
+   * The large files that it last wrote, and what each holds. Every other writer replaces such a file, so an append
+   * that goes on after its lock has expired lands in a file that is no longer the cassette.
    */
-  #appendable?: { file: string; stamp: string; compactor: Compactor };
+  readonly #appendable = new LRUCache<string, { stamp: string; compactor: Compactor; hasCrlf: boolean }>({
+    max: MOST_APPENDABLE,
+  });
 
   /** Applies edits to a cassette, creating it if need be and deleting it if no exchange is left. */
   async edit(path: string, edits: Edit[]): Promise<void> {
@@ -100,16 +106,16 @@ export class CassetteWriter {
 
   /** Appends the edits if they only add, and the file is as this writer left it. */
   #tryAppend(file: string, edits: Edit[]): boolean {
-    const last = this.#appendable;
-    if (last?.file !== file || !existsSync(file) || edits.some((edit) => edit.remove?.length)) return false;
-    this.#appendable = undefined;
+    const last = this.#appendable.get(file);
+    this.#appendable.delete(file);
+    if (!last || !existsSync(file) || edits.some((edit) => edit.remove?.length)) return false;
     const descriptor = openSync(file, 'r+');
     try {
       const stats = fstatSync(descriptor);
       if (stampOf(stats) !== last.stamp) return false;
       const added = edits.flatMap(({ add }) => add.map((exchange) => formatDocument(last.compactor.compact(exchange))));
-      append(descriptor, stats.size, Buffer.concat(added));
-      this.#appendable = { ...last, stamp: stampOf(fstatSync(descriptor)) };
+      append(descriptor, stats.size, withLineEnds(Buffer.concat(added), last.hasCrlf));
+      this.#appendable.set(file, { ...last, stamp: stampOf(fstatSync(descriptor)) });
       return true;
     } finally {
       closeSync(descriptor);
@@ -124,12 +130,10 @@ export class CassetteWriter {
     const { documents, compactor, missing } = applyEdits(before, mayBeSaved ? withoutSaved(edits, before) : edits);
     const [last, after] = [documents.at(-1), Buffer.concat(documents)];
     if (!last) lock.remove();
-    else if (after.equals(bytes) && content.at(-1) !== 0) return missing;
-    else if (content.includes('\r\n'))
-      replaceFile(file, Buffer.from(after.toString('latin1').replaceAll('\n', '\r\n'), 'latin1'), lock);
-    else {
-      const stamp = replaceFile(file, after, lock);
-      if (after.length >= APPEND_FROM && isSealed(last)) this.#appendable = { file, stamp, compactor };
+    else if (!after.equals(bytes) || content.at(-1) === 0) {
+      const hasCrlf = content.includes('\r\n');
+      const stamp = replaceFile(file, withLineEnds(after, hasCrlf), lock);
+      if (after.length >= APPEND_FROM && isSealed(last)) this.#appendable.set(file, { stamp, compactor, hasCrlf });
     }
     return missing;
   }

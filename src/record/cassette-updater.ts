@@ -1,12 +1,14 @@
+import { pushTo } from '../base/lists.js';
 import type { Cassette } from '../cassette/cassette.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Exchange } from '../cassette/exchange.js';
 import { FileNames } from '../cassette/names.js';
-import type { Edit } from '../cassette/write.js';
+import { type Edit, editCassette } from '../cassette/write.js';
 import type { Location } from '../journal/entry.js';
 import type { CassetteStore } from '../match/cassette-store.js';
 import { describePosition } from '../match/miss.js';
 import type { LiveRequest } from '../request/live-request.js';
+import { DeferredEdits } from './deferred-edits.js';
 import { carriedMarks, earlierFor, hasOwnCassette, type Recorded } from './earlier.js';
 import { withPlainExchanges } from './earlier-plain.js';
 import { defaultNameOf } from './naming.js';
@@ -61,6 +63,7 @@ export class CassetteUpdater {
   readonly #stagedRestores = new Map<Entry, Edit>();
   readonly #missing?: boolean;
   readonly #successors: Successors;
+  readonly #deferred = new DeferredEdits();
   readonly #replaced: ReplacedSteps;
   /** Earlier recordings that resemble one of this run's, and that it did not replace. */
   readonly #similar = new Set<Entry>();
@@ -132,12 +135,17 @@ export class CassetteUpdater {
       }
       return !places.retain(entries);
     });
-    const writes = [
-      ...places.safeguards().map(([file, edit]) => this.#write(file, edit)),
-      ...places.surplus().map((entry) => this.#write(entry.cassette.file, this.#replacing(entry, []))),
-      ...restoring.map(({ file, edit }) => this.#write(file, edit)),
+    const last: [file: string, edit: Edit][] = [
+      ...places.safeguards(),
+      ...places.surplus().map((entry): [string, Edit] => [entry.cassette.file, this.#replacing(entry, [])]),
+      ...restoring.map(({ file, edit }): [string, Edit] => [file, edit]),
     ];
-    await Promise.all(writes);
+    const batches = this.#deferred.take();
+    for (const [file, edit] of this.staging ? [] : last) pushTo(batches, file, edit);
+    await Promise.all([
+      ...(this.staging ? last : []).map(([file, edit]) => this.#write(file, edit)),
+      ...Array.from(batches, ([file, edits]) => editCassette(file, edits)),
+    ]);
   }
 
   /** For each good recording that was kept in place of the errors that this run got, a sentence that says so. */
@@ -229,7 +237,7 @@ export class CassetteUpdater {
     if (conflicted) edit.resolve = true;
     const staged = this.staging?.add(file, edit);
     if (staged) return edit.add.length > 0 ? this.#saver.write(staged, { add: edit.add }) : undefined;
-    await this.#saver.write(file, edit);
+    await this.#saver.write(file, this.#deferred.now(file, edit));
     conflicted?.saved();
   }
 }

@@ -59,6 +59,7 @@ export class Saver {
   readonly #secrets: SecretPolicy;
   /** The threads that have a copy of the run's secret policy, and the version of each copy. */
   readonly #copies = new Map<SavingThread, number>();
+  readonly #largestEdits = new Map<string, number>();
 
   constructor(secrets: SecretPolicy) {
     this.#secrets = secrets;
@@ -79,7 +80,10 @@ export class Saver {
   write(file: string, edit: Edit): Promise<void> {
     const shapes = edit.add.flatMap(({ wire }) => wire?.shapes ?? []);
     const bytes = shapes.reduce((sum, shape) => sum + (typeof shape === 'string' ? shape : shape.base64).length, 0);
-    return threadFor(bytes).run('write', file, edit);
+    // A thread can append only to a file that it wrote last, so a file stays with the thread of its largest edit.
+    const largest = Math.max(bytes, this.#largestEdits.get(file) ?? 0);
+    this.#largestEdits.set(file, largest);
+    return threadFor(largest).run('write', file, edit);
   }
 
   /** Has the threads drop their copies of the secret policy. */

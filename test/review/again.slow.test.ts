@@ -1,5 +1,5 @@
 import { randomBytes, randomInt, randomUUID } from 'node:crypto';
-import { cpSync, rmSync, statSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import OpenAI from 'openai';
@@ -267,6 +267,36 @@ describe.each(MODES)('under %s', (_, options) => {
     });
     await fc.assert(property, { seed: 17, numRuns: 8 });
   }, 60_000);
+});
+
+test.each([
+  ['as it was written', (text) => text],
+  ['with CRLF and a comment', (text) => `${text}# The end\n`.replaceAll('\n', '\r\n')],
+])('a large cassette %s is rewritten only a few times, and ends with each exchange in its place', async (_, edit) => {
+  const cassettes = folder();
+  const prompts = [...'abcdefghijkl'];
+  const files = [];
+  const recordAll = (word) =>
+    recordInto(
+      cassettes,
+      answering(({ messages }) => [`${word} ${messages[0].content} `.repeat(5000)]),
+      async (server) => {
+        for (const prompt of prompts) {
+          await ask(server, prompt, { cassette: 'c' });
+          const file = join(cassettes, 'c.yaml');
+          files.push(statSync(file).ino);
+          expect(readFileSync(file, 'utf8')).toContain(`${word} ${prompt}`);
+        }
+      },
+      { staged: false },
+    );
+  await recordAll('Old');
+  editCassettes(cassettes, edit);
+  await recordAll('New');
+  expect(new Set(files.slice(-9)).size).toBe(1);
+  expect(exchangesIn(cassettes).map(({ reply }) => reply[0].text.slice(0, 5))).toEqual(
+    prompts.map((one) => `New ${one}`),
+  );
 });
 
 test('a recording of format 1 keeps its reply, and is filled in once', async () => {

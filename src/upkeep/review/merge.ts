@@ -2,7 +2,7 @@ import { digest } from '../../base/digest.js';
 import { MockllmError } from '../../base/errors.js';
 import { type Json, sameJson } from '../../base/json.js';
 import { type Cassette, readCassette } from '../../cassette/cassette.js';
-import { isBlank, splitDocuments, withoutSeal } from '../../cassette/documents.js';
+import { isBlank, splitDocuments, withLineEnds, withoutSeal } from '../../cassette/documents.js';
 import { commentsOf, relinked } from '../../cassette/edit.js';
 import type { Entry } from '../../cassette/entry.js';
 import { type Exchange, type RequestRecord, SHARED_FIELDS } from '../../cassette/exchange.js';
@@ -176,8 +176,7 @@ export function mergeCassettes(contents: Sides<Buffer>, rules: MatchRules): Merg
   try {
     if (Object.values(sides).some(({ fault }) => fault !== undefined)) return undefined;
     const { content, conflicts } = merge(sides, rules);
-    const hasCrlf = contents.ours.includes('\r\n');
-    return { content: hasCrlf ? Buffer.from(content.toString().replaceAll('\n', '\r\n')) : content, conflicts };
+    return { content: withLineEnds(content, contents.ours.includes('\r\n')), conflicts };
   } catch (error) {
     if (error instanceof MockllmError) return undefined;
     throw error;
