@@ -1,6 +1,8 @@
-import { canonical, type Json } from '../../base/json.js';
+import { canonical, type Json, sameJson } from '../../base/json.js';
 import { groupBy } from '../../base/lists.js';
 import type { Entry } from '../../cassette/entry.js';
+import { SHARED_FIELDS } from '../../cassette/exchange.js';
+import { sharedValuesIn } from '../../cassette/links.js';
 import { printOf } from '../../match/candidates.js';
 import type { StoredRequests } from '../../match/stored-request.js';
 
@@ -23,7 +25,7 @@ export function pairBy(before: Entry[], after: Entry[], keys: KeyOf[]): Map<Entr
   return pairs;
 }
 
-export const bytesKey: KeyOf = ({ bytes }) => bytes.toString('latin1');
+const bytesKey: KeyOf = ({ bytes }) => bytes.toString('latin1');
 
 /** Which requests an exchange answers, by its place in a conversation. */
 function placeOf(entry: Entry, stored: StoredRequests): Json {
@@ -52,4 +54,16 @@ export function counterparts(before: Entry[], after: Entry[], stored: StoredRequ
     requestKey(stored),
     (entry) => canonical(placeOf(entry, stored)),
   ]);
+}
+
+/**
+ * Tells without parsing whether an entry is as it was in an earlier version of its cassette: it has the same bytes, and
+ * names no shared value that has changed, such as a system prompt.
+ */
+export function untouchedTest(before: Entry[], after: Entry[]): (was: Entry | undefined, is: Entry) => boolean {
+  const [then, now] = [sharedValuesIn(before), sharedValuesIn(after)];
+  const changedIds = SHARED_FIELDS.flatMap((field) =>
+    [...then[field]].flatMap(([id, value]) => (sameJson(value, now[field].get(id)) ? [] : id)),
+  );
+  return (was, { bytes }) => was?.bytes.equals(bytes) === true && !changedIds.some((id) => bytes.includes(id));
 }

@@ -4,7 +4,7 @@ import type { Entry } from '../../cassette/entry.js';
 import { SHARED_FIELDS } from '../../cassette/exchange.js';
 import { ECHOED_KEYS } from '../../cassette/take-line.js';
 import type { StoredRequests } from '../../match/stored-request.js';
-import { counterparts, pairBy, requestKey } from './counterparts.js';
+import { counterparts, pairBy, requestKey, untouchedTest } from './counterparts.js';
 import { changeBetween } from './exchange-change.js';
 
 // Decides which version of each exchange a merge keeps. `merge.ts` writes the result.
@@ -33,8 +33,15 @@ function isChanged(base: Entry, entry: Entry): boolean {
   return !isSame && ownContentOf(base) !== ownContentOf(entry);
 }
 
-function decide({ base, ours, theirs }: Row, stored: StoredRequests): Pick<Row, 'kept' | 'isConflict'> {
-  const [byUs, byThem] = [ours, theirs].map((entry) => entry && (!base || isChanged(base, entry)));
+/** `touched` are the entries of the two branches that are not just as the base has them. */
+function decide(
+  { base, ours, theirs }: Row,
+  touched: Set<Entry>,
+  stored: StoredRequests,
+): Pick<Row, 'kept' | 'isConflict'> {
+  const [byUs, byThem] = [ours, theirs].map(
+    (entry) => entry && touched.has(entry) && (!base || isChanged(base, entry)),
+  );
   if (!ours || !theirs) return base ? { isConflict: byUs || byThem } : { kept: ours ?? theirs };
   if (!byThem) return { kept: byUs || !base?.bytes.equals(ours.bytes) ? ours : theirs };
   if (!byUs) return { kept: theirs };
@@ -93,7 +100,13 @@ export function planMerge(sides: Sides<Entry[]>, stored: StoredRequests): { rows
     some.flatMap((one) => rowOf.get(one) ?? []),
   );
   const rows = isReordered(theirs) && !isReordered(ours) ? inOrder(theirs, ours) : inOrder(ours, theirs);
-  for (const row of rows) Object.assign(row, decide(row, stored));
+  const touched = new Set(
+    [sides.ours, sides.theirs].flatMap((entries) => {
+      const isUntouched = untouchedTest(sides.base, entries);
+      return entries.filter((entry) => !isUntouched(rowOf.get(entry)?.base, entry));
+    }),
+  );
+  for (const row of rows) Object.assign(row, decide(row, touched, stored));
   // An exchange that one branch has removed stays if the other goes on from it.
   const needed = rows.flatMap((row) => (row.isConflict ? [row.ours, row.theirs] : [row.kept]));
   for (const entry of needed) {

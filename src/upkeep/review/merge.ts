@@ -64,16 +64,18 @@ function withSharedOnce({ document, cassette }: Entry, stored: Stored): RequestR
 class Writer {
   readonly #rowOf: Map<Entry, Row>;
   readonly #refs = new Map<Row, string>();
-  /** The versions that are continued by a step which was recorded after another reply. */
+  /** The rows that are continued by a step which was recorded after another reply. */
   readonly #unsealed = new Set<Row>();
   readonly #echoes = new Map<Entry, RequestRecord>();
 
   constructor(rows: Row[], rowOf: Map<Entry, Row>) {
     this.#rowOf = rowOf;
     const taken = new Set<string>();
-    for (const row of rows) {
+    const linked = new Set([...rowOf.keys()].map((entry) => entry.link('continues')));
+    for (const [at, row] of rows.entries()) {
       let ref = (row.kept ?? row.ours ?? row.theirs)?.link('ref') ?? row.theirs?.link('ref');
-      while (ref !== undefined && taken.has(ref)) ref = digest(ref, 8);
+      // Each branch may have given one ref to another exchange.
+      while (ref !== undefined && linked.has(ref) && taken.has(ref)) ref = digest(`${ref} ${at}`, 8);
       if (ref !== undefined && taken.add(ref)) this.#refs.set(row, ref);
       if (row.kept) this.#findEchoes(row, row.kept);
     }

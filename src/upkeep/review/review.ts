@@ -3,25 +3,15 @@ import { sameJson } from '../../base/json.js';
 import { groupBy } from '../../base/lists.js';
 import { oneLine } from '../../base/text.js';
 import type { Entry } from '../../cassette/entry.js';
-import { SHARED_FIELDS } from '../../cassette/exchange.js';
-import { sharedValuesIn } from '../../cassette/links.js';
 import { StoredRequests } from '../../match/stored-request.js';
 import type { MatchRules } from '../../request/rules.js';
 import type { CassetteChange, ConversationChange, ExchangeChange, Review, TokenChange } from '../../views/review.js';
-import { counterparts } from './counterparts.js';
+import { counterparts, untouchedTest } from './counterparts.js';
 import { changeBetween, wholeChange } from './exchange-change.js';
 import { changedSince, type Scope, type Versions } from './versions.js';
 
-/** The ids under which two versions of a cassette store different values, such as a system prompt that was edited. */
-function changedIds(before: Entry[], after: Entry[]): string[] {
-  const [was, is] = [sharedValuesIn(before), sharedValuesIn(after)];
-  return SHARED_FIELDS.flatMap((field) =>
-    [...was[field]].flatMap(([id, value]) => (sameJson(value, is[field].get(id)) ? [] : id)),
-  );
-}
-
 /** What an exchange's conversation is called: its opening words, its request line, or what its rule asks. */
-export function titleOf(entry: Entry, stored: StoredRequests): string {
+function titleOf(entry: Entry, stored: StoredRequests): string {
   const { words, marker } = stored.of(entry);
   const { label, when } = entry.exchange;
   const title = words[0] || marker || label || (when && Object.values(when).join(', ')) || 'no prompt';
@@ -81,9 +71,8 @@ function conversationsOf(before: Entry[], after: Entry[], stored: StoredRequests
     stored,
     pairs,
   );
-  const ids = changedIds(before, after);
-  const mayDiffer = (entry: Entry): boolean =>
-    !pairs.get(entry)?.bytes.equals(entry.bytes) || ids.some((id) => entry.bytes.includes(id));
+  const isUntouched = untouchedTest(before, after);
+  const mayDiffer = (entry: Entry): boolean => !isUntouched(pairs.get(entry), entry);
   const steps = [
     ...after.filter(mayDiffer).map((entry): [Entry | undefined, Entry] => [pairs.get(entry), entry]),
     ...Array.from(removed, (entry): [Entry, undefined] => [entry, undefined]),
