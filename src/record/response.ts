@@ -4,7 +4,7 @@ import { type Recording, renderRecording } from '../cassette/recording.js';
 import { isVaryingKey } from '../cassette/take-line.js';
 import { dialectNamed } from '../protocols/index.js';
 import { readReply } from '../protocols/reading.js';
-import { areGenerated } from '../request/ids.js';
+import { areGenerated, mayBeId } from '../request/ids.js';
 import type { WireEvent } from '../wire/framing.js';
 import { ValueMap } from '../wire/json-spans.js';
 import { cutBody, eventsIn, type Take } from '../wire/take.js';
@@ -28,9 +28,15 @@ const ECHOED_SCHEMA = /^(?:parameters|schema|input_schema)$/;
 /** A value that is no prose, link or media: a type, a status, the name of a model. */
 const isToken = (text: string): boolean => text.length < 200 && /^[\w.:+/=-]*$/.test(text) && !text.includes('://');
 
-/** When a response was made, or how long that took. Outside a model's reply, any other time may be the content. */
-const TIMING_KEY =
-  /^(?:(?:created?|updated?|expires|expiration|completed|ended|response|processing)(?:_?(?:at|time|ms))?|took|timestamp|(?:total|load)_duration)$/i;
+/** The keys of when a response was made, and of how long that took. Outside a model's reply, any other time may be the content. */
+const MOMENT_KEY =
+  /^(?:created|timestamp|(?:created?|updated?|expires|expiration|completed|ended|in_progress|finalizing)_?(?:at|time))$/i;
+const DURATION_KEY = /^(?:took|(?:response|processing)_?(?:time|ms)|(?:total|load)_duration)$/i;
+
+const isTiming = (key: string, value: Json): boolean =>
+  MOMENT_KEY.test(key)
+    ? /^(?:\d{10}|\d{4}-\d\d-)/.test(`${value}`)
+    : DURATION_KEY.test(key) && /^[\d.]+$/.test(`${value}`);
 
 const ID_KEY = /(?:^|_)id$|[a-z]Id$/;
 
@@ -55,7 +61,7 @@ class Reader {
     else if (isObject(value) && !ECHOED_SCHEMA.test(key)) this.#readMembers(value, path);
     else if (this.#claimed) this.#readInReply(value, path, key);
     else if (typeof value === 'string' && ID_KEY.test(key)) pushTo(this.ids, path, value);
-    else if (!TIMING_KEY.test(key)) pushTo(this.#texts, path, typeof value === 'string' ? value : canonical(value));
+    else if (!isTiming(key, value)) pushTo(this.#texts, path, typeof value === 'string' ? value : canonical(value));
   }
 
   #readMembers(holder: JsonObject, path: string): void {
@@ -128,8 +134,9 @@ export function changedPaths(one: ResponseContent, other: ResponseContent): stri
   const pathsOf = (key: 'values' | 'ids'): string[] => [...new Set([...one[key].keys(), ...other[key].keys()])];
   const namesOthers = (path: string): boolean => {
     const [these = [], those = []] = [one.ids.get(path), other.ids.get(path)];
-    const isAlike = (id: string, at: number): boolean => id === those[at] || areGenerated(id, those[at] ?? '');
-    return these.length !== those.length || !(OWN_ID.test(path) || these.every(isAlike));
+    const areAlike = (id: string, other = ''): boolean =>
+      id === other || areGenerated(id, other) || (OWN_ID.test(path) && mayBeId(id) && mayBeId(other));
+    return these.length !== those.length || !these.every((id, at) => areAlike(id, those[at]));
   };
   return [
     ...pathsOf('values').filter((path) => one.values.get(path) !== other.values.get(path)),

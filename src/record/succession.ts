@@ -57,14 +57,12 @@ function isSameRoute(was: Wire, is: Wire): boolean {
 const hasDigestedResults = (exchange: Exchange): boolean =>
   messagesIn(exchange).some((message) => !isWords(message) && readAbridged(message.result ?? '') !== undefined);
 
-function aliasesBetween(old: Recording, fresh: Recording, was: ResponseContent, is: ResponseContent): Alias[] {
-  const inBlocks = fresh.reply.blocks.flatMap((block, at) =>
-    (['id', 'signature', 'encrypted', 'reasoning'] as const).map((key) => [block[key], old.reply.blocks[at]?.[key]]),
+/** What two replies with the same blocks give out, side by side. */
+function issuedBy({ reply: old }: Recording, { reply: fresh }: Recording): (string | undefined)[][] {
+  const inBlocks = fresh.blocks.flatMap((block, at) =>
+    (['id', 'signature', 'encrypted', 'reasoning'] as const).map((key) => [block[key], old.blocks[at]?.[key]]),
   );
-  const inFrames = [...is.ids].flatMap(([path, ids]) => ids.map((id, at) => [id, was.ids.get(path)?.[at]]));
-  return [...inFrames, ...inBlocks, [fresh.reply.id, old.reply.id]].filter((pair): pair is Alias =>
-    pair.every(Boolean),
-  );
+  return [...inBlocks, [fresh.id, old.id]];
 }
 
 /** Sets one new recording against the old ones whose place it may take. */
@@ -190,7 +188,16 @@ export class Succession {
   #restated(recorded: StoredRequest, comparison: Comparison): Exchange {
     const { stream, signatures, violations } = this.#fresh.request ?? {};
     const version = restated(this.#live, recorded, comparison);
-    return { ...version, request: { ...version.request, stream, signatures, violations } };
+    const [was, is] = [recorded.previous, this.#live.previous];
+    // A reply echoes the id of the one that it continues.
+    const shapes = version.wire?.shapes?.map((shape) =>
+      typeof shape === 'string' && was && is ? shape.replaceAll(`"${was}"`, () => `"${is}"`) : shape,
+    );
+    return {
+      ...version,
+      request: { ...version.request, stream, signatures, violations },
+      wire: { ...version.wire, shapes },
+    };
   }
 
   /** If an old reply, as replay would serve it, says what the new one does: what the two call each thing. */
@@ -207,6 +214,13 @@ export class Succession {
     const [was, is] = [contentOf(old), this.#content];
     if (!was || !is || changedPaths(was, is).length > 0) return undefined;
     const hasSameFields = was.fields.size === is.fields.size && [...was.fields].every((path) => is.fields.has(path));
-    return hasSameFields ? aliasesBetween(old, fresh, was, is) : undefined;
+    if (!hasSameFields) return undefined;
+    const { previous, call } = this.#live;
+    const inFrames = [...is.ids]
+      .flatMap(([path, ids]) => ids.map((id, at) => [id, was.ids.get(path)?.[at]]))
+      .filter(([id, former]) => id !== former && id !== previous);
+    // An id that the request holds is not the provider's own: the reply cites another of the app's documents.
+    if (inFrames.some(([id = '']) => call.bytes.includes(`"${id}"`))) return undefined;
+    return [...inFrames, ...issuedBy(old, fresh)].filter((pair): pair is Alias => pair.every(Boolean));
   }
 }

@@ -235,6 +235,31 @@ describe.each(MODES)('under %s', (_, options) => {
     expect(await upload(await serve({ cassettes, strict: true }))).toEqual([true, 'done']);
   });
 
+  test.each([
+    [{ response: 'Yes' }, { response: 'No' }],
+    [{ counts: { completed: 1, created: 1 } }, { counts: { completed: 1, created: 2 } }],
+    [{ id: 'ann' }, { id: 'bob' }],
+    [{ data: [{ id: 'doc-1' }] }, { data: [{ id: 'doc-2' }] }],
+    [{ embedding: [0.25, 0.5] }, { embedding: [0.25, 0.75] }],
+  ])('a response that was %j and is %j is written', async (...bodies) => {
+    const cassettes = folder();
+    const get = ({ url }) => send(`${url}/v1/things`, { method: 'GET' });
+    for (const body of bodies) {
+      const upstream = (_, response) =>
+        response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+      await recordInto(cassettes, upstream, get, options);
+    }
+    expect(JSON.parse((await get(await serve({ cassettes }))).text)).toEqual(bodies[1]);
+  });
+
+  test("a reply that cites another of the app's documents is written", async () => {
+    const cassettes = folder();
+    const use = (server) => ask(server, 'Which?', { sources: ['doc-alpha', 'doc-omega'] });
+    for (const source_id of ['doc-alpha', 'doc-omega'])
+      await recordInto(cassettes, streaming({ source_id }), use, options);
+    expect((await use(await serve({ cassettes }))).text).toContain('doc-omega');
+  });
+
   test('a cassette that is deleted meanwhile is written again', async () => {
     const cassettes = folder();
     await recordTakes(cassettes, 'One');
