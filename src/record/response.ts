@@ -29,14 +29,12 @@ const ECHOED_SCHEMA = /^(?:parameters|schema|input_schema)$/;
 const isToken = (text: string): boolean => text.length < 200 && /^[\w.:+/=-]*$/.test(text) && !text.includes('://');
 
 /** The keys of when a response was made, and of how long that took. Outside a model's reply, any other time may be the content. */
-const MOMENT_KEY =
-  /^(?:created|timestamp|(?:created?|updated?|expires|expiration|completed|ended|in_progress|finalizing)_?(?:at|time))$/i;
-const DURATION_KEY = /^(?:took|(?:response|processing)_?(?:time|ms)|(?:total|load)_duration)$/i;
+const TIMING_KEY =
+  /^(?:timestamp|took|(?:created?|updated?|expires|expiration|completed|ended|in_progress|finalizing)_?(?:at|time)|(?:response|processing)_?(?:time|ms)|(?:total|load)_duration)$/i;
 
+/** A small number under `created` is a count. */
 const isTiming = (key: string, value: Json): boolean =>
-  MOMENT_KEY.test(key)
-    ? /^(?:\d{10}|\d{4}-\d\d-)/.test(`${value}`)
-    : DURATION_KEY.test(key) && /^[\d.]+$/.test(`${value}`);
+  key === 'created' ? /^\d{4}[\d-]{2}/.test(`${value}`) : TIMING_KEY.test(key) && /^\d/.test(`${value}`);
 
 const ID_KEY = /(?:^|_)id$|[a-z]Id$/;
 
