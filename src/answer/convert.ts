@@ -1,4 +1,4 @@
-import { isObject } from '../base/json.js';
+import { isObject, num, obj } from '../base/json.js';
 import type { BlockSpec } from '../cassette/exchange.js';
 import { type Recording, renderRecording } from '../cassette/recording.js';
 import type { Block, Dialect } from '../protocols/dialect.js';
@@ -7,7 +7,7 @@ import { contentField } from '../protocols/shared/blocks.js';
 import { portableFinish } from '../protocols/shared/finish.js';
 import type { Call } from '../request/call.js';
 import { asServerEvent, isMessages } from '../wire/messages.js';
-import { cutBody, eventsIn, framesOf, type Take, withFrames } from '../wire/take.js';
+import { bodyTake, cutBody, eventsIn, framesOf, type Take, withFrames } from '../wire/take.js';
 import { plain, sse } from '../wire/text-framings.js';
 import { withEnding } from './faults.js';
 import { type ConversationCall, errorTake, eventsTake, isConversation, stepTake, withDelivery } from './render.js';
@@ -80,8 +80,10 @@ function redelivered(take: Take, recording: Recording, call: ConversationCall): 
   return end === 'drop' || end === 'abort' ? withEnding(fresh, call, end) : fresh;
 }
 
-/** The messages of a socket as server-sent events, at the same times. */
+/** The messages of a socket as server-sent events, at the same times. A lone error is a response with its status. */
 function overHttp(take: Take): Take {
+  const { status, error } = take.ends.length === 1 ? obj(eventsIn(take.framing, [take.body])[0]?.data) : {};
+  if (error && num(status) >= 400 && num(status) < 600) return bodyTake(num(status), { error });
   const frames = framesOf(take).map((frame, index) => ({
     ...frame,
     bytes: sse.encode(sse.write(asServerEvent(frame.bytes), index)),

@@ -1,8 +1,11 @@
 import { isObject, type Json, type JsonObject, obj, parseJson } from '../base/json.js';
-import type { SocketRecord } from './exchange.js';
+import type { Exchange, SocketRecord } from './exchange.js';
 
 // On a socket, a recorded frame waits for the client input that came before it. `wire.socket.after` says how much that
 // is, and `wire.socket.sent` what the messages were.
+
+/** The name by which other exchanges of its session follow one. */
+export const nameOf = ({ wire, id }: Exchange): string | undefined => wire?.socket?.name ?? id;
 
 /** An amount of a client's input, counted from where the previous request ended: messages, and bytes of audio. */
 export interface Amount {

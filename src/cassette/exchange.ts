@@ -175,8 +175,9 @@ export interface RequestRecord extends Format1Record, Partial<Record<`${SharedFi
 
 /** How an exchange stands in its WebSocket session. docs/sockets.md describes each field. */
 export interface SocketRecord {
+  name?: string;
+  follows?: string;
   place?: string;
-  next?: string;
   sent?: string[];
   after?: string;
   pause?: number;

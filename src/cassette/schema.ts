@@ -152,8 +152,9 @@ const requestSchema = only({
 });
 
 const socketSchema = only({
+  name: text,
+  follows: text,
   place: text,
-  next: text,
   sent: texts,
   after: v.optional(v.pipe(v.string(), v.regex(/^[\d:+ ]*$/, 'expected cues such as "0:2 14:3+9600"'))),
   pause: millis,

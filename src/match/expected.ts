@@ -1,5 +1,5 @@
 import { pushTo } from '../base/lists.js';
-import { type Amount, briefsOf, cuesOf } from '../cassette/cues.js';
+import { type Amount, briefsOf, cuesOf, nameOf } from '../cassette/cues.js';
 import type { Entry } from '../cassette/entry.js';
 import { type Kind, LEFT } from '../request/lane.js';
 import type { RecordingIndex } from './recording-index.js';
@@ -15,14 +15,20 @@ export interface Expected extends Amount {
   /** The longest that a recorded client was silent before it had sent all that, in milliseconds. */
   pause: number;
   entries: Set<Entry>;
+  /** Whether all of those followed exchanges that are gone, as what is left of a session that was recorded again does. */
+  isStale: boolean;
 }
 
 function indexOf({ recordings }: RecordingIndex): Map<string, Expected[]> {
   const byPlace = new Map<string, Expected[]>();
   const known = new Map<string, Expected>();
-  for (const entry of recordings) {
-    const { http, wire } = (entry.bytes.includes('socket:') && entry.soundDocument) || {};
-    const { socket } = wire ?? {};
+  const documents = recordings.flatMap((entry) => {
+    const document = entry.bytes.includes('socket:') ? entry.soundDocument : undefined;
+    return document ? { entry, document } : [];
+  });
+  const names = new Set(documents.map(({ document }) => nameOf(document)));
+  for (const { entry, document } of documents) {
+    const { http, wire: { socket } = {} } = document;
     if (socket?.place === undefined) continue;
     const [{ messages, bytes }] = cuesOf(socket);
     const types = briefsOf(socket)
@@ -30,11 +36,12 @@ function indexOf({ recordings }: RecordingIndex): Map<string, Expected[]> {
       .map(({ type }) => type);
     const kind = http === undefined ? 'reply' : http.endsWith(LEFT) ? 'last' : 'aside';
     const key = JSON.stringify([socket.place, kind, messages, bytes, types]);
-    const expected = known.get(key) ?? { kind, messages, bytes, types, pause: 0, entries: new Set() };
+    const expected = known.get(key) ?? { kind, messages, bytes, types, pause: 0, entries: new Set(), isStale: true };
     if (!known.has(key)) pushTo(byPlace, socket.place, expected);
     known.set(key, expected);
     expected.pause = Math.max(expected.pause, socket.pause ?? 0);
     expected.entries.add(entry);
+    expected.isStale &&= socket.follows !== undefined && !names.has(socket.follows);
   }
   for (const list of byPlace.values()) list.sort((a, b) => a.bytes - b.bytes || a.messages - b.messages);
   return byPlace;

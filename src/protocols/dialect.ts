@@ -8,6 +8,8 @@ export interface Route {
   /** The query string, without its `?`. */
   query: string;
   headers?: IncomingHttpHeaders;
+  /** Present if it came over a WebSocket. */
+  socket?: object;
 }
 
 /** A piece of a message in a request. */

@@ -41,7 +41,7 @@ interface Current {
 const LINGER_MS = 250;
 
 /** A stream that no reply holds together is saved in takes of about this size. */
-const LARGE_TAKE = 8 * MB;
+const LARGE_TAKE = { bytes: 8 * MB, frames: 50_000 };
 
 /** A client's silences are noted from this length. */
 const LONG_PAUSE_MS = 500;
@@ -128,7 +128,8 @@ export class LaneCapture {
     if (!current || current.speaking.size > 0 || (greets && !current.portion)) return current;
     const { portion, isReply, hasSpoken, chunks } = current;
     const { pending, bytes } = this.#lane;
-    if (pending.length > 0 || (chunks.at(-1)?.end ?? 0) > LARGE_TAKE) return undefined;
+    const isLarge = (chunks.at(-1)?.end ?? 0) > LARGE_TAKE.bytes || chunks.length >= LARGE_TAKE.frames;
+    if (pending.length > 0 || isLarge) return undefined;
     if (opens !== undefined && (hasSpoken || !portion)) return undefined;
     if (bytes === 0 || (isReply && !hasSpoken)) return current;
     // Audio goes on while the server transcribes it. What it then decides must be matched with all of that audio.
@@ -190,8 +191,9 @@ export class LaneCapture {
       stop,
       stoppedAt: (chunks.at(-1)?.at ?? head.headersAt) + tail,
       socket: {
+        name,
+        follows: (!lane.protocol?.isStateless && place !== lane.follows && lane.follows) || undefined,
         place,
-        next: name,
         sent: lane.protocol && briefs.length > 0 ? briefs : undefined,
         after: portion && writeCues(cues),
         pause: current.pause >= LONG_PAUSE_MS ? Math.round(current.pause) : undefined,

@@ -47,7 +47,9 @@ export function readCall(incoming: Incoming): Call {
   const { socket } = incoming;
   const dialect = method === 'POST' && isObject(json) ? dialectFor(path, json) : socket && dialectNamed(socket.api);
   const reading =
-    dialect && isObject(json) ? { path, query, body: json, conversation: dialect.read(json, incoming) } : undefined;
+    dialect && isObject(json)
+      ? { path, query, socket, body: json, conversation: dialect.read(json, incoming) }
+      : undefined;
   return {
     origin,
     intercepted,

@@ -5,7 +5,7 @@ import { mayCall } from '../transport/access.js';
 import { incomingOf, selectCassette } from '../transport/incoming.js';
 import { CONTROL_PATH, passesThrough } from './routes.js';
 import type { Session } from './session.js';
-import { SocketSession, type StartRelay } from './socket-session.js';
+import { SocketSession, type StartRelay } from './socket/session.js';
 
 /** Whether a request is a handshake that could be completed (RFC 6455, 4.2.1). */
 const isHandshake = ({ method, headers }: Incoming): boolean =>
@@ -16,7 +16,7 @@ const isHandshake = ({ method, headers }: Incoming): boolean =>
 /** Loads what recording a socket needs. Replay never does, so it has no way to reach a provider. */
 async function relayStarter({ recorder }: Session): Promise<StartRelay | undefined> {
   if (!recorder) return undefined;
-  const { SocketRelay } = await import('./socket-relay.js');
+  const { SocketRelay } = await import('./socket/relay.js');
   return (socket, past) => new SocketRelay(socket, recorder, past);
 }
 

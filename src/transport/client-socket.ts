@@ -32,8 +32,8 @@ export const isTooLarge = (error: NodeJS.ErrnoException): boolean => error.code 
 export interface ClientListener {
   message(message: SocketMessage): void;
   tooLarge(): void;
-  /** The connection has ended, whoever ended it. */
-  gone(closing: Closing): void;
+  /** The connection has ended. The client `wasCutOff` if `close` ended it. */
+  gone(closing: Closing, wasCutOff: boolean): void;
 }
 
 const headerLines = (headers: OutgoingHttpHeaders): string[] =>
@@ -106,21 +106,21 @@ export class ClientSocket {
 
   /** Ends the connection, once what was sent has left. */
   close(closing: Closing): void {
-    if (this.isClosed) return;
+    if (this.#isClosing || this.connection.destroyed) return;
     this.#isClosing = true;
     if (this.#socket && closing.code !== CLOSE.dropped) closeAs(this.#socket, closing);
     else this.connection.destroySoon();
   }
 
-  /** Ends the connection, and tells the owner at once that it has ended. */
+  /** Ends the connection as if the client had, and tells the owner at once. */
   dismiss(closing: Closing): void {
-    this.close(closing);
     this.#gone(closing);
+    this.close(closing);
   }
 
   #gone(closing: Closing): void {
     if (this.#isGone) return;
     this.#isGone = true;
-    this.#listener.gone(closing);
+    this.#listener.gone(closing, this.#isClosing);
   }
 }

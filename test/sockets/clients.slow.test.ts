@@ -3,7 +3,7 @@ import OpenAI from 'openai';
 import { OpenAIRealtimeWS } from 'openai/realtime/ws';
 import { ResponsesWS } from 'openai/resources/responses/ws';
 import { describe, expect, test } from 'vitest';
-import { cassettesIn, record, serve } from '../support/harness.js';
+import { cassettesIn, cli, folder, ROOT, record, serve } from '../support/harness.js';
 import { socketProvider } from '../support/sockets.js';
 import { CREATE, live, realtime, toolOutput, userText } from '../support/voice.js';
 
@@ -128,4 +128,18 @@ describe.each(Object.keys(CLIENTS))('the official client of %s', (name) => {
     await expect(converse(mock)).rejects.toThrow('no recording answers U1-a turn 1 step 0');
     expect(mock.failures()).toHaveLength(1);
   });
+});
+
+test('under `run`, a client that makes wss:// of its base URL trusts the server', async () => {
+  const upstream = await socketProvider(realtime());
+  const app = `import { OpenAIRealtimeWS } from 'openai/realtime/ws';
+    const socket = new OpenAIRealtimeWS({ model: 'voice' });
+    socket.on('session.created', () => ${JSON.stringify([userText('Hi'), CREATE])}.forEach((event) => socket.send(event)));
+    socket.on('response.done', ({ response }) => console.log(response.output[0].content[0].transcript) ?? socket.close());`;
+  const command = ['--cassettes', folder(), '--', process.execPath, '--input-type=module', '-e', app];
+  const run = (...flags) => cli(['run', ...flags, ...command], { cwd: ROOT, env: { OPENAI_API_KEY: 'dummy' } });
+  const outcome = { code: 0, stdout: 'You said Hi and I heard it well.\n' };
+  expect(await run('--record', '--upstream', upstream.url)).toMatchObject(outcome);
+  expect(await run()).toMatchObject(outcome);
+  expect(upstream.peers).toHaveLength(1);
 });

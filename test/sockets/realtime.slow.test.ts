@@ -173,6 +173,19 @@ describe('speech', () => {
     await expect(talk(mock, UTTERANCES, 960)).rejects.toThrow('no recording answers turn 2');
   });
 
+  test('is not answered for the noise that came during the reply before', async () => {
+    const use = async (mock, noise) => {
+      const peer = await open(mock);
+      await peer.send(...appends(UTTERANCES[0], 9600)).until('response.created');
+      await peer.send(...appends(tone(noise), 960)).until('rate_limits.updated');
+      await sleep(50);
+      expect(peer.types.filter((type) => type === 'response.created')).toHaveLength(1);
+      return (await leave(peer.send(...appends(UTTERANCES[1], 9600)))).types;
+    };
+    const { mock, result } = await recordSockets(realtime({ gap: 10 }), (recorder) => use(recorder, 60));
+    expect(await use(mock, 40)).toEqual(result);
+  });
+
   test('that the client commits is one request, whatever its length', async () => {
     const push = async (mock, audio) => {
       const peer = await open(mock, { turn_detection: null });
@@ -255,6 +268,29 @@ describe('recording', () => {
     expect(prompts(cassettes)).toEqual(['get_weather', 'It is warm in Oslo today.']);
     const mock = await serve({ cassettes });
     expect((await under('warm')(mock)).texts).toEqual(result.texts);
+  });
+
+  test('again leaves no answer behind that the new session has in another take', async () => {
+    const cassettes = folder();
+    const ask = async (mock) => {
+      const peer = await open({ url: mock.urlFor('hello') });
+      peer.send(userText('Hello'));
+      await sleep(50);
+      return (await leave(peer.send(CREATE))).texts;
+    };
+    /** Answers an item only together with the request that follows it. */
+    const late = (peer) => {
+      const [next, held] = [peer.next.bind(peer), []];
+      peer.next = async () => {
+        const message = held.pop() ?? (await next());
+        if (message?.json.item) held.push(await next());
+        return message;
+      };
+      return realtime()(peer);
+    };
+    await record((await socketProvider(realtime())).url, ask, { cassettes });
+    const { result } = await record((await socketProvider(late)).url, ask, { cassettes });
+    expect(await ask(await serve({ cassettes }))).toEqual(result);
   });
 
   test('with --missing calls nobody for what is there, and brings the provider up to date for the rest', async () => {

@@ -64,6 +64,22 @@ test('a recording over a socket answers a request that does not stream', async (
   expect(JSON.parse(text).output[1]).toMatchObject({ name: 'look' });
 });
 
+test('an error on a socket is that status over HTTP, and leaves the socket open for a retry', async () => {
+  const upstream = await provider();
+  upstream.fault({}, { status: 429, times: 1 });
+  const request = { model: 'm', input: 'retries' };
+  const retry = async ({ url }) => {
+    const peer = await connect(`${url}/v1/responses`);
+    await peer.send({ type: 'response.create', ...request }).until('error');
+    await peer.send({ type: 'response.create', ...request }).until('response.completed');
+    return peer.texts;
+  };
+  const { dir, result } = await record(upstream.url, retry);
+  const mock = await serve({ cassettes: dir });
+  expect(await retry(mock)).toEqual(result);
+  expect(await send(`${mock.url}/v1/responses`, { body: { ...request, stream: true } })).toMatchObject({ status: 429 });
+});
+
 test('a changed result is an error with a status, and then a close', async () => {
   const { dir } = await record((await provider()).url, WAYS.socket);
   const mock = await serve({ cassettes: dir });

@@ -1,3 +1,4 @@
+import { messages } from '../../wire/messages.js';
 import { sse } from '../../wire/text-framings.js';
 import type { Dialect } from '../dialect.js';
 import { openaiError } from '../shared/openai-errors.js';
@@ -12,7 +13,7 @@ export const openaiResponses: Dialect = {
   provider: 'openai',
   accepts: (path) => path.endsWith('/responses'),
   read: readRequest,
-  framing: () => sse,
+  framing: ({ socket }) => (socket ? messages : sse),
   scan,
   opaque: ['encrypted_content', 'signature'],
   render,

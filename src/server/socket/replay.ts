@@ -1,26 +1,23 @@
-import { performance } from 'node:perf_hooks';
-import { clearTimeout, setTimeout } from 'node:timers';
-import { FAULT_HEADER } from '../answer/faults.js';
-import type { Hold } from '../answer/gates.js';
-import { digest } from '../base/digest.js';
-import type { JsonObject } from '../base/json.js';
-import { type Brief, briefsOf, type Cue, cuesOf } from '../cassette/cues.js';
-import type { SocketRecord } from '../cassette/exchange.js';
-import type { Trace } from '../journal/trace.js';
-import { type Incoming, readCall } from '../request/call.js';
-import type { Kind, Lane, Portion, Received } from '../request/lane.js';
-import { CLOSE } from '../transport/client-socket.js';
-import { SocketOutput } from '../transport/socket-output.js';
-import type { WireEvent } from '../wire/framing.js';
-import type { SocketMessage } from '../wire/messages.js';
-import { cutBody, eventsIn } from '../wire/take.js';
-import { isSpared, needsRecording, Responder } from './respond.js';
-import { Echoes, inLane, pairByType } from './socket-echoes.js';
-import { Chooser, type Patience } from './socket-next.js';
-import type { SocketSession } from './socket-session.js';
-
-/** A client that is silent for this much longer than it was when recorded has sent all that it will. */
-const QUIET_MS = 2000;
+import { FAULT_HEADER } from '../../answer/faults.js';
+import type { Hold } from '../../answer/gates.js';
+import { digest } from '../../base/digest.js';
+import type { JsonObject } from '../../base/json.js';
+import { type Amount, nameOf } from '../../cassette/cues.js';
+import type { SocketRecord } from '../../cassette/exchange.js';
+import type { Trace } from '../../journal/trace.js';
+import { type Incoming, readCall } from '../../request/call.js';
+import type { Kind, Lane, Portion, Received } from '../../request/lane.js';
+import { CLOSE } from '../../transport/client-socket.js';
+import { SocketOutput } from '../../transport/socket-output.js';
+import type { WireEvent } from '../../wire/framing.js';
+import type { SocketMessage } from '../../wire/messages.js';
+import { cutBody, eventsIn } from '../../wire/take.js';
+import { isSpared, needsRecording, Responder } from '../respond.js';
+import { Chooser } from './chooser.js';
+import { Echoes, inLane } from './echoes.js';
+import { InputHolds } from './holds.js';
+import { Patience } from './patience.js';
+import type { SocketSession } from './session.js';
 
 /** The exchange whose take is being sent. */
 interface Playing {
@@ -29,8 +26,6 @@ interface Playing {
   kind: Kind;
   /** Absent for the handshake. */
   portion?: Portion;
-  /** While the take waits for the client, this looks whether it may go on. */
-  recheck?(): void;
 }
 
 /** The events of a take that have been sent. */
@@ -42,31 +37,29 @@ const recordOf = ({ entry, converted, take }: Trace): SocketRecord | undefined =
   converted || (take?.status ?? 200) >= 300 ? undefined : entry?.exchange.wire?.socket;
 
 /** Answers one lane of a socket, one take at a time. */
-export class LaneReplay implements Patience {
-  hasLeft = false;
+export class LaneReplay {
   readonly #socket: SocketSession;
   readonly #lane: Lane;
   readonly #name: string;
   readonly #chooser: Chooser;
   readonly #echoes = new Echoes();
+  readonly #patience: Patience;
+  readonly #holds: InputHolds;
   #playing?: Playing;
   #isAdvancing = false;
   /** Where the lane may yet be recorded: all that it has received since its latest reply. */
   #since?: Received[];
   #isHandedOver = false;
   #acknowledged = 0;
-  /** When the client last spoke or was spoken to, and when its audio was first found to have no answer. */
-  #activeAt = 0;
-  #unansweredAt?: number;
-  /** Whether the client has been waited for in vain since it last spoke. */
-  #hasGivenUp = false;
-  #timer?: NodeJS.Timeout;
+  #hasLeft = false;
 
   constructor(socket: SocketSession, lane: Lane, name: string) {
     this.#socket = socket;
     this.#lane = lane;
     this.#name = name;
-    this.#chooser = new Chooser(socket.session, lane, socket.handshake.cassette);
+    this.#patience = new Patience(socket.session.player.pacing.abortGrace, () => socket.guard(() => this.#resume()));
+    this.#chooser = new Chooser(socket.session, lane, this.#patience, socket.handshake.cassette);
+    this.#holds = new InputHolds(lane, this.#patience, this.#echoes);
     this.#since = socket.mayRecord ? [] : undefined;
   }
 
@@ -89,49 +82,24 @@ export class LaneReplay implements Patience {
   /** Notes that the lane has received a message. */
   heard(received: Received): void {
     this.#since?.push(received);
-    this.#activeAt = performance.now();
-    this.#hasGivenUp = false;
+    this.#patience.heard();
     if (!received.input.media) this.#interruptBy(received);
     this.#resume();
   }
 
-  /** The client has gone. What it asked before it went is still matched. */
-  leave(): void {
+  /** The socket has ended. What the client asked before it left is still matched, unless it `wasCutOff`. */
+  leave(wasCutOff: boolean): void {
     const playing = this.#playing;
-    this.hasLeft = true;
-    clearTimeout(this.#timer);
+    this.#hasLeft = true;
+    this.#patience.stop();
     playing?.output.abandon();
-    if (this.#socket.hasFailed) return;
+    if (wasCutOff || this.#socket.hasFailed) return;
     if (playing) this.#settle(playing);
     this.#advance();
   }
 
-  hasWaited(pause: number): boolean {
-    this.#hasGivenUp ||= this.#isPast(this.#activeAt + QUIET_MS + pause);
-    return this.#hasGivenUp;
-  }
-
-  hasSpoken(): boolean {
-    const { answers, player } = this.#socket.session;
-    if (this.#since && !answers.scripts.any) return true;
-    this.#unansweredAt ??= performance.now();
-    return performance.now() - this.#unansweredAt > player.pacing.abortGrace || this.hasWaited(0);
-  }
-
-  /** Whether a time has come. If not, the lane is looked at again by then. */
-  #isPast(time: number): boolean {
-    const wait = time - performance.now();
-    if (wait <= 0) return true;
-    // One timer serves while audio streams in: it finds the deadline moved, and is set again.
-    this.#timer ??= setTimeout(() => {
-      this.#timer = undefined;
-      this.#socket.guard(() => this.#resume());
-    }, Math.min(wait, QUIET_MS) + 1);
-    return false;
-  }
-
   #resume(): void {
-    if (this.#playing) this.#playing.recheck?.();
+    if (this.#playing) this.#holds.recheck?.();
     else this.#advance();
   }
 
@@ -140,8 +108,8 @@ export class LaneReplay implements Patience {
     if (this.#isAdvancing) return;
     this.#isAdvancing = true;
     try {
-      while (!this.#playing && !this.#isHandedOver && (this.hasLeft || !this.#socket.client.isClosed)) {
-        const next = this.#chooser.next(this);
+      while (!this.#playing && !this.#isHandedOver && (this.#hasLeft || !this.#socket.client.isClosed)) {
+        const next = this.#chooser.next(this.#hasLeft);
         if (!next || this.#socket.hasFailed) return;
         if (next === 'acknowledge') this.#acknowledge();
         else if (!(needsRecording(next.answer) && this.#handOver())) {
@@ -154,11 +122,10 @@ export class LaneReplay implements Patience {
     }
   }
 
-  #take(amount: Pick<Portion, 'messages' | 'bytes'>): Portion {
+  #take(amount: Amount): Portion {
     const portion = this.#lane.peek(amount);
     this.#lane.take(portion);
     this.#chooser.reset();
-    this.#unansweredAt = undefined;
     return portion;
   }
 
@@ -166,8 +133,8 @@ export class LaneReplay implements Patience {
   #handOver(): boolean {
     if (!this.#since) return false;
     this.#isHandedOver = true;
-    clearTimeout(this.#timer);
-    if (!this.hasLeft) this.#socket.record(this.#lane, this.#since);
+    this.#patience.stop();
+    if (!this.#hasLeft) this.#socket.record(this.#lane, this.#since);
     return true;
   }
 
@@ -203,7 +170,7 @@ export class LaneReplay implements Patience {
     this.#echoes.forgetReadings();
     new Responder(session, trace, output).respond(request.bytes);
     if (trace.source === 'miss' || trace.source === 'refused') this.#socket.hasFailed = true;
-    else if (this.hasLeft) this.#settle(playing);
+    else if (this.#hasLeft) this.#settle(playing);
   }
 
   #adapt(message: SocketMessage): SocketMessage {
@@ -212,53 +179,17 @@ export class LaneReplay implements Patience {
   }
 
   /** Where a recorded take waits for the input that came before its frames. */
-  #holdsOf(playing: Playing): Hold[] {
-    const record = recordOf(playing.trace);
-    if (!record || !playing.portion) return [];
-    const [first, ...cues] = cuesOf(record);
-    const briefs = briefsOf(record);
-    this.#pair(briefs.slice(0, first.messages), playing.portion.received);
-    return cues.map((cue) => ({
-      frames: cue.frame,
-      reach: () => {
-        const needed = briefs.slice(first.messages, cue.messages);
-        const isReached = (): boolean => this.#isReached(playing, needed, { ...cue, bytes: cue.bytes - first.bytes });
-        this.#activeAt = performance.now();
-        if (isReached()) return undefined;
-        return new Promise<void>((resolve) => {
-          playing.recheck = () => {
-            if (!isReached()) return;
-            playing.recheck = undefined;
-            resolve();
-          };
-        });
-      },
-    }));
-  }
-
-  /** Pairs recorded messages with live ones. Gives the first that has none. */
-  #pair(briefs: Brief[], received: Received[]): Brief | undefined {
-    const live = pairByType(briefs, received);
-    for (const [at, one] of live.entries()) if (one) this.#echoes.pair(briefs[at] as Brief, one);
-    return briefs[live.indexOf(undefined)];
-  }
-
-  /** Whether the client has sent what a frame waits for. Audio that stops short is let go; a message is not. */
-  #isReached({ trace, output }: Playing, needed: Brief[], { bytes }: Cue): boolean {
-    const lane = this.#lane;
-    const pause = recordOf(trace)?.pause ?? 0;
-    const absent = this.#pair(needed, lane.pending);
-    if (!absent) {
-      const hasMovedOn = lane.pending.slice(needed.length).some(({ input }) => input.asks || input.endsSpeech);
-      return lane.bytes >= bytes || hasMovedOn || this.hasWaited(pause);
-    }
-    const { abortGrace } = this.#socket.session.player.pacing;
-    if (!this.#isPast(this.#activeAt + pause + abortGrace)) return false;
-    output.abandon();
-    this.#socket.miss(
-      `mockllm: when ${trace.entry?.place} was recorded, the client sent ${absent.type} during the reply. It has not done so within ${abortGrace} ms now. If that is as it should be, record the session again.`,
-    );
-    return false;
+  #holdsOf({ trace, output, portion }: Playing): Hold[] {
+    const record = recordOf(trace);
+    if (!record || !portion) return [];
+    const holds = this.#holds.of(record, portion, ({ type }) => {
+      output.abandon();
+      this.#socket.miss(
+        `mockllm: when ${trace.entry?.place} was recorded, the client sent ${type} during the reply. It has not done so within ${this.#patience.grace} ms now. If that is as it should be, record the session again.`,
+      );
+    });
+    // A fault or an edit may have removed frames.
+    return holds.filter(({ frames }) => frames < (trace.take?.ends.length ?? 0));
   }
 
   /** Ends a reply that a message interrupts, unless it is a recording, which knows how its own client did so. */
@@ -294,10 +225,9 @@ export class LaneReplay implements Patience {
     const lane = this.#lane;
     const blocks = (lane.protocol && this.#socket.session.journal.replyOf(trace)?.blocks) || [];
     this.#playing = undefined;
-    this.#activeAt = performance.now();
-    const { wire, id } = trace.entry?.exchange ?? {};
+    this.#patience.answered(kind === 'reply');
     // A client may send again the messages that met an error.
-    if (!failed || !portion?.messages) lane.follows = (!failed && (wire?.socket?.next ?? id)) || '';
+    if (!failed || !portion?.messages) lane.follows = (!failed && nameOf(trace.entry?.exchange ?? {})) || '';
     if (portion) lane.settle(portion, kind, { blocks, events: () => sentEvents(trace) }, { failed });
     if (kind === 'reply') this.#since &&= this.#since.filter((one) => lane.isWaiting(one));
   }

@@ -1,22 +1,22 @@
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import { refusalTake } from '../answer/render.js';
-import { Refusal } from '../base/errors.js';
-import { isObject, type JsonObject, obj, parseJson, str } from '../base/json.js';
-import { LIMITS, MB } from '../base/limits.js';
-import type { Trace } from '../journal/trace.js';
-import type { SocketProtocol } from '../protocols/socket.js';
-import { socketProtocolAt } from '../protocols/sockets.js';
-import type { Incoming } from '../request/call.js';
-import { jsonOfMessage, Lane, type Received } from '../request/lane.js';
-import { credentialsOf } from '../secrets/credentials.js';
-import { CLOSE, ClientSocket, type Closing } from '../transport/client-socket.js';
-import { SocketOutput } from '../transport/socket-output.js';
-import { binaryMessages, type SocketMessage } from '../wire/messages.js';
-import { Responder } from './respond.js';
-import type { Session } from './session.js';
-import type { SocketRelay } from './socket-relay.js';
-import { LaneReplay } from './socket-replay.js';
+import { refusalTake } from '../../answer/render.js';
+import { Refusal } from '../../base/errors.js';
+import { isObject, type JsonObject, obj, parseJson, str } from '../../base/json.js';
+import { LIMITS, MB } from '../../base/limits.js';
+import type { Trace } from '../../journal/trace.js';
+import type { SocketProtocol } from '../../protocols/socket.js';
+import { socketProtocolAt } from '../../protocols/sockets.js';
+import type { Incoming } from '../../request/call.js';
+import { jsonOfMessage, Lane, type Received } from '../../request/lane.js';
+import { credentialsOf } from '../../secrets/credentials.js';
+import { CLOSE, ClientSocket, type Closing } from '../../transport/client-socket.js';
+import { SocketOutput } from '../../transport/socket-output.js';
+import { binaryMessages, type SocketMessage } from '../../wire/messages.js';
+import { Responder } from '../respond.js';
+import type { Session } from '../session.js';
+import type { SocketRelay } from './relay.js';
+import { LaneReplay } from './replay.js';
 
 /** Makes the relay. It is loaded only where the session records. */
 export type StartRelay = (socket: SocketSession, past?: (SocketMessage | { json: JsonObject })[]) => SocketRelay;
@@ -54,7 +54,7 @@ export class SocketSession {
     this.client = new ClientSocket(request, connection, head, {
       message: (message) => this.guard(() => this.#receive(message)),
       tooLarge: () => this.refuseMessage('the client'),
-      gone: (closing) => this.guard(() => this.#gone(closing)),
+      gone: (closing, wasCutOff) => this.guard(() => this.#gone(closing, wasCutOff)),
     });
   }
 
@@ -110,9 +110,9 @@ export class SocketSession {
     else this.#relay?.forward(lane, received);
   }
 
-  #gone(closing: Closing): void {
+  #gone(closing: Closing, wasCutOff: boolean): void {
     this.session.sockets.delete(this.#leave);
-    for (const replay of this.#replays.values()) replay.leave();
+    for (const replay of this.#replays.values()) replay.leave(wasCutOff);
     this.#relay?.leave(closing);
   }
 

@@ -1,19 +1,10 @@
-import type { Json } from '../base/json.js';
-import { type Brief, ECHOED_KEY, echoedIn } from '../cassette/cues.js';
-import type { Received } from '../request/lane.js';
-import type { SocketMessage } from '../wire/messages.js';
+import type { Json } from '../../base/json.js';
+import { type Brief, ECHOED_KEY, echoedIn } from '../../cassette/cues.js';
+import type { Received } from '../../request/lane.js';
+import type { SocketMessage } from '../../wire/messages.js';
 
 /** A member whose value is a plain string or a number. */
 const MEMBER = /"(\w{2,40})":\s?("[^"\\]{1,200}"|[\d.]+)/g;
-
-/** For each of some recorded messages, the first live one of its type that no earlier one has taken. */
-export function pairByType(briefs: Brief[], received: Received[]): (Received | undefined)[] {
-  const open = new Set(received);
-  return briefs.map(({ type }) => {
-    for (const one of open) if (one.input.type === type && open.delete(one)) return one;
-    return undefined;
-  });
-}
 
 /**
  * Puts the client's own event ids and clock readings into the recorded messages that echo them. A client may send them
@@ -23,11 +14,17 @@ export class Echoes {
   /** Live values by the recorded ones, both as JSON. */
   readonly #live = new Map<string, string>();
 
-  /** Notes how a message differs from the recorded one. */
-  pair({ values }: Brief, { json }: Received): void {
-    const now = echoedIn(json);
-    for (const [path, was] of Object.entries(values))
-      this.#note(was, now[path] ?? (typeof was === 'string' ? null : was));
+  /** Pairs each of some recorded messages with the first live one of its type. Gives the first that has none. */
+  pair(briefs: Brief[], received: Received[]): Brief | undefined {
+    const open = received.slice();
+    for (const brief of briefs) {
+      const at = open.findIndex(({ input }) => input.type === brief.type);
+      if (at < 0) return brief;
+      const now = echoedIn(open.splice(at, 1)[0]?.json ?? {});
+      for (const [path, was] of Object.entries(brief.values))
+        this.#note(was, now[path] ?? (path === 'event_id' ? null : was));
+    }
+    return undefined;
   }
 
   #note(was: Json, now: Json): void {

@@ -1,11 +1,12 @@
-import type { Answer } from '../answer/answers.js';
-import type { Amount } from '../cassette/cues.js';
-import { AUDIO } from '../match/compare.js';
-import { type Expected, expectedAt } from '../match/expected.js';
-import { readCall } from '../request/call.js';
-import type { Kind, Lane } from '../request/lane.js';
-import { driftOf } from './respond.js';
-import type { Session } from './session.js';
+import type { Answer } from '../../answer/answers.js';
+import type { Amount } from '../../cassette/cues.js';
+import { AUDIO } from '../../match/compare.js';
+import { type Expected, expectedAt } from '../../match/expected.js';
+import { readCall } from '../../request/call.js';
+import type { Kind, Lane } from '../../request/lane.js';
+import { driftOf } from '../respond.js';
+import type { Session } from '../session.js';
+import type { Patience } from './patience.js';
 
 /** Some of a lane's waiting input as a request, and what would answer it. */
 interface Request {
@@ -16,7 +17,7 @@ interface Request {
 
 /** How the waiting input stands to what recorded sessions did at its place. */
 interface Survey {
-  /** The request that is nearest to its recording, and how many differences there are. */
+  /** The request that is nearest to its recording, and how many differences there are. Being stale is half of one. */
   nearest?: Request;
   distance: number;
   /** The request that it makes if the client now leaves, as a recorded one did. */
@@ -27,28 +28,20 @@ interface Survey {
   ahead: Expected[];
 }
 
-/** What the decision needs to know of time. */
-export interface Patience {
-  /** Whether the client has left. */
-  hasLeft: boolean;
-  /** Whether the client has been silent for longer than a recorded pause. If not, it is asked again when it has. */
-  hasWaited(pause: number): boolean;
-  /** Whether audio that nothing answers is to be taken as all that the user will say. */
-  hasSpoken(): boolean;
-}
-
-/** A client may send this much more audio before it leaves than it did when recorded: two seconds or more. */
-const TRAILING_BYTES = 96_000;
+/** A client may send this much more unanswered audio than it did when recorded: two seconds or more. */
+const SPARE_BYTES = 96_000;
 
 /** Decides where the next request of a replayed lane ends. It changes nothing. */
 export class Chooser {
   readonly #session: Session;
   readonly #lane: Lane;
+  readonly #patience: Patience;
   readonly #cassette?: string;
   /** What would answer each request that has been tried since the lane last moved on. */
   readonly #tried = new Map<string, Answer | undefined>();
 
-  constructor(session: Session, lane: Lane, cassette?: string) {
+  constructor(session: Session, lane: Lane, patience: Patience, cassette?: string) {
+    this.#patience = patience;
     this.#session = session;
     this.#lane = lane;
     this.#cassette = cassette;
@@ -110,11 +103,11 @@ export class Chooser {
       if (amount === 'ahead') survey.ahead.push(expected);
       if (typeof amount !== 'object') continue;
       const request = this.#request(amount, expected.kind);
-      const distance = driftOf(request.answer).length;
+      const distance = driftOf(request.answer).length + (expected.isStale ? 0.5 : 0);
       if (!this.#isRecorded(request, expected)) {
         if (expected.kind === 'aside' && expected.messages > 0) survey.unmatched ??= expected;
       } else if (expected.kind === 'last') {
-        if (amount.messages === lane.pending.length && lane.bytes <= expected.bytes + TRAILING_BYTES)
+        if (amount.messages === lane.pending.length && lane.bytes <= expected.bytes + SPARE_BYTES)
           survey.last = request;
       } else if (distance < survey.distance) Object.assign(survey, { nearest: request, distance });
       if (survey.distance === 0) break;
@@ -123,10 +116,9 @@ export class Chooser {
   }
 
   /** What to do with the waiting input: answer some of it as a request, acknowledge its first message, or wait. */
-  next(patience: Patience): Request | 'acknowledge' | undefined {
+  next(hasLeft: boolean): Request | 'acknowledge' | undefined {
     const lane = this.#lane;
-    const { pending, protocol, history } = lane;
-    const { hasLeft } = patience;
+    const { pending, protocol } = lane;
     let survey = this.#survey(false);
     const { nearest, distance, last } = survey;
     if (nearest && (distance === 0 || pending.length + lane.bytes === 0)) return nearest;
@@ -142,7 +134,7 @@ export class Chooser {
     // Some recorded client went on from here before it was answered, and so may this one.
     const ahead = survey.ahead.filter(({ messages, bytes }) => (pending.length > 0 ? messages : bytes) > 0);
     if (!hasLeft && ahead.length > 0) {
-      if (!patience.hasWaited(ahead.reduce((most, { pause }) => Math.max(most, pause), 0))) return undefined;
+      if (!this.#patience.isQuiet(ahead.reduce((most, { pause }) => Math.max(most, pause), 0))) return undefined;
       if (!last) survey = this.#survey(true);
     }
     const { unmatched } = survey;
@@ -150,7 +142,17 @@ export class Chooser {
     if (!protocol) return this.#request({ messages: unmatched?.messages ?? 1, bytes: 0 }, 'aside');
     if (asked && (!unmatched || at < unmatched.messages)) return asked;
     if (pending.length > 0) return 'acknowledge';
-    const isHeard = !last && lane.bytes > 0 && history?.detectsSpeech(lane.peek({ messages: 0, bytes: 0 }).sent);
-    return isHeard && patience.hasSpoken() ? this.#request({ messages: 0, bytes: lane.bytes }, 'reply') : undefined;
+    return !last && this.#isSpeech(survey) ? this.#request({ messages: 0, bytes: lane.bytes }, 'reply') : undefined;
+  }
+
+  /** Whether the waiting audio, which no recording answers, is something that the server would have replied to. */
+  #isSpeech({ ahead }: Survey): boolean {
+    const lane = this.#lane;
+    const { recorder, answers } = this.#session;
+    // A recorded client may have had its microphone open until it typed something.
+    const isNoise = ahead.some(({ messages, bytes }) => messages > 0 && bytes > 0 && lane.bytes <= bytes + SPARE_BYTES);
+    if (lane.bytes === 0 || isNoise || !lane.history?.detectsSpeech(lane.peek({ messages: 0, bytes: 0 }).sent))
+      return false;
+    return (recorder !== undefined && !answers.scripts.any) || this.#patience.hasSpoken();
   }
 }
