@@ -3,8 +3,9 @@ import { partsOfExplanation } from '../match/miss.js';
 import type { Outline, Source, Summary } from './entry.js';
 
 /** Where an exchange stands: its position, or its request line if it is no conversation. Either has an intercepted host. */
-export function describePlace({ api, marker, turn, step, method, origin = '', path, mcp }: Outline): string {
-  if (mcp) return oneLine(mcp, 160);
+export function describePlace({ api, marker, turn, step, method, origin = '', path, mcp, aside }: Outline): string {
+  const line = mcp ?? aside;
+  if (line) return oneLine(line, 160);
   const position = [marker, `turn ${turn} step ${step}`, origin && `at ${origin.replace(/^\w+:\/\//, '')}`];
   return oneLine(api ? position.filter(Boolean).join(' ') : `${method} ${origin}${path}`, 160);
 }

@@ -8,8 +8,6 @@ export interface Route {
   /** The query string, without its `?`. */
   query: string;
   headers?: IncomingHttpHeaders;
-  /** Present if it came over a WebSocket. */
-  socket?: object;
 }
 
 /** A piece of a message in a request. */
@@ -196,6 +194,8 @@ export interface Failure {
 
 /** A request as its dialect read it. */
 export interface Reading extends Route {
+  /** Present if it came over a WebSocket. */
+  socket?: object;
   body: JsonObject;
   conversation: Conversation;
 }
@@ -210,7 +210,7 @@ export interface Dialect {
   accepts(path: string, body: JsonObject): boolean;
   read(body: JsonObject, route: Route): Conversation;
   /** The framing of a streamed reply to this request. */
-  framing(route: Route): Framing;
+  framing(route: Route & Pick<Reading, 'socket'>): Framing;
   /** Starts reading a reply. The function is given each event of a stream, or a plain body as one event. */
   scan(sink: Sink): (event: WireEvent) => void;
   /** Keys whose values are signatures, ciphertext or audio, which redaction leaves alone, and events whose `delta` is. */

@@ -128,10 +128,12 @@ export class LaneCapture {
     if (!current || current.speaking.size > 0 || (greets && !current.portion)) return current;
     const { portion, isReply, hasSpoken, chunks } = current;
     const { pending, bytes } = this.#lane;
+    // A reply that has been asked for is about to begin, whatever else the client sends meanwhile.
+    if (isReply && !hasSpoken && !hears && !pending.some(({ input }) => input.asks)) return current;
     const isLarge = (chunks.at(-1)?.end ?? 0) > LARGE_TAKE.bytes || chunks.length >= LARGE_TAKE.frames;
     if (pending.length > 0 || isLarge) return undefined;
     if (opens !== undefined && (hasSpoken || !portion)) return undefined;
-    if (bytes === 0 || (isReply && !hasSpoken)) return current;
+    if (bytes === 0) return current;
     // Audio goes on while the server transcribes it. What it then decides must be matched with all of that audio.
     return hears || opens !== undefined || !(isReply || portion?.bytes) ? undefined : current;
   }

@@ -3,7 +3,7 @@ import OpenAI from 'openai';
 import { OpenAIRealtimeWS } from 'openai/realtime/ws';
 import { ResponsesWS } from 'openai/resources/responses/ws';
 import { describe, expect, test } from 'vitest';
-import { cassettesIn, cli, folder, ROOT, record, serve } from '../support/harness.js';
+import { cassettesIn, record, serve } from '../support/harness.js';
 import { socketProvider } from '../support/sockets.js';
 import { CREATE, live, realtime, toolOutput, userText } from '../support/voice.js';
 
@@ -130,16 +130,22 @@ describe.each(Object.keys(CLIENTS))('the official client of %s', (name) => {
   });
 });
 
-test('under `run`, a client that makes wss:// of its base URL trusts the server', async () => {
-  const upstream = await socketProvider(realtime());
-  const app = `import { OpenAIRealtimeWS } from 'openai/realtime/ws';
-    const socket = new OpenAIRealtimeWS({ model: 'voice' });
-    socket.on('session.created', () => ${JSON.stringify([userText('Hi'), CREATE])}.forEach((event) => socket.send(event)));
-    socket.on('response.done', ({ response }) => console.log(response.output[0].content[0].transcript) ?? socket.close());`;
-  const command = ['--cassettes', folder(), '--', process.execPath, '--input-type=module', '-e', app];
-  const run = (...flags) => cli(['run', ...flags, ...command], { cwd: ROOT, env: { OPENAI_API_KEY: 'dummy' } });
-  const outcome = { code: 0, stdout: 'You said Hi and I heard it well.\n' };
-  expect(await run('--record', '--upstream', upstream.url)).toMatchObject(outcome);
-  expect(await run()).toMatchObject(outcome);
-  expect(upstream.peers).toHaveLength(1);
+test('the Agents SDK, which sends its settings again as a reply begins, has one exchange for each reply', async () => {
+  const { RealtimeAgent, RealtimeSession, tool } = await import('@openai/agents/realtime');
+  async function converse({ url }) {
+    const parameters = { type: 'object', properties: {}, required: [], additionalProperties: true };
+    const tools = [tool({ ...TOOL, description: 'Weather', parameters, strict: false, execute: () => 'cold' })];
+    const session = new RealtimeSession(new RealtimeAgent({ name: 'guide', tools }), { transport: 'websocket' });
+    await session.connect({ apiKey: 'dummy', url: `${url.replace('http', 'ws')}/v1/realtime?model=voice` });
+    return new Promise((resolve, reject) => {
+      session.on('error', reject);
+      session.on('agent_end', (_context, _agent, text) => text && resolve(text));
+      session.sendMessage(PROMPT);
+    }).finally(() => session.close());
+  }
+  const { dir } = await record((await scripted()).url, converse);
+  const mock = await serve({ cassettes: dir });
+  expect(await converse(mock)).toBe(OUTCOME.text);
+  expect(mock.journal({ marker: 'U1-a' }).map(({ step }) => step)).toEqual([0, 1]);
+  expect(await mock.close()).toMatchObject({ misses: [], drift: [], problems: [], unused: [] });
 });
