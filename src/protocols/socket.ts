@@ -14,6 +14,8 @@ export interface ClientInput {
   attached?: string[];
   /** It asks the model for a reply. */
   asks?: boolean;
+  /** It is a whole request, which has no bearing on a reply that is under way. */
+  standsAlone?: boolean;
   /** It says that the user has finished speaking. */
   endsSpeech?: boolean;
   /** It changes the session's settings. */
@@ -29,8 +31,9 @@ export interface ServerRole {
   /** The reply that it begins or goes on with, and the one that it ends. */
   opens?: string;
   closes?: string;
-  /** It may also come just after the end of its reply. */
+  /** It may also come just after the end of its reply, unless a message that `interrupts` has cut that short. */
   trails?: boolean;
+  interrupts?: boolean;
 }
 
 /** What the client has sent since the latest reply. */
@@ -73,7 +76,7 @@ export interface SocketProtocol {
   input(message: JsonObject): ClientInput;
   role(event: JsonObject): ServerRole;
   history(route: Route): History;
-  /** Each request stands alone, so a reply does not depend on what else the client sends meanwhile. */
+  /** A request holds all its settings, so any connection could answer it, and nothing follows the end of a reply. */
   isStateless?: boolean;
   /** The key under which a message names one of several runs of exchanges that share the socket. */
   laneKey?: string;

@@ -35,10 +35,14 @@ interface Current {
   /** The replies that have begun and not ended, and whether any has ended. */
   speaking: Set<string>;
   hasSpoken: boolean;
+  isInterrupted?: boolean;
 }
 
 /** What a server sends this soon after a reply, such as its rate limits, stays in that reply's take. */
 const LINGER_MS = 250;
+
+/** Fewer bytes of audio than this are under a tenth of a second, which is too little to be answered. */
+const SHORTEST_SPEECH = 3200;
 
 /** A stream that no reply holds together is saved in takes of about this size. */
 const LARGE_TAKE = { bytes: 8 * MB, frames: 50_000 };
@@ -78,11 +82,11 @@ export class LaneCapture {
   add(message: SocketMessage, event: JsonObject): void {
     const { protocol, pending } = this.#lane;
     const role = protocol?.role(event) ?? {};
-    const opens = role.trails && this.#lingering && pending.length === 0 ? undefined : role.opens;
+    const opens = role.trails && this.#isJustAfterReply ? undefined : role.opens;
     const current = this.#continuedBy({ ...role, opens }) ?? this.#next();
     const [{ messages: asked, bytes: said }, last] = [current.cues[0] as Cue, current.cues.at(-1) as Cue];
     const cue = { frame: current.frames.length, messages: asked + pending.length, bytes: said + this.#lane.bytes };
-    const isCued = current.portion && !(protocol?.isStateless && pending.some(({ input }) => input.asks));
+    const isCued = current.portion && !pending.some(({ input }) => input.standsAlone);
     if (isCued && (cue.messages > last.messages || cue.bytes > last.bytes)) {
       current.cues.push(cue);
       current.pause = Math.max(current.pause, this.#pause);
@@ -92,6 +96,7 @@ export class LaneCapture {
     current.frames.push(frame);
     current.chunks.push({ end: end + frame.length, at: at + this.#elapsed() });
     if (protocol) current.events.push(event);
+    current.isInterrupted ||= role.interrupts;
     if (opens !== undefined) this.#markReply(current).speaking.add(opens);
     if (role.closes !== undefined) current.hasSpoken = current.speaking.delete(role.closes) || current.isReply;
     if (current.speaking.size > 0 || !current.hasSpoken) return;
@@ -122,6 +127,14 @@ export class LaneCapture {
     return this.#spokeAt - before;
   }
 
+  /** Whether a reply has just ended by itself, and the client has had no time to say more. */
+  get #isJustAfterReply(): boolean {
+    const { pending, bytes } = this.#lane;
+    const { cues = [], isInterrupted } = this.#current ?? {};
+    const since = bytes + (cues[0]?.bytes ?? 0) - (cues.at(-1)?.bytes ?? 0);
+    return this.#lingering !== undefined && !isInterrupted && pending.length === 0 && since < SHORTEST_SPEECH;
+  }
+
   /** The current exchange, if a message with this role belongs to it. */
   #continuedBy({ greets, hears, opens }: ServerRole): Current | undefined {
     const current = this.#current;
@@ -142,7 +155,7 @@ export class LaneCapture {
   #next(): Current {
     this.#finish();
     const lane = this.#lane;
-    const first = lane.protocol?.isStateless ? lane.pending.findIndex(({ input }) => input.asks) : -1;
+    const first = lane.pending.findIndex(({ input }) => input.standsAlone);
     const portion = lane.peek({ messages: first < 0 ? lane.pending.length : first + 1, bytes: lane.bytes });
     lane.take(portion);
     const current = this.#begin(portion, { status: 200, headers: {}, headersAt: 0 });

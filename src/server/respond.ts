@@ -39,6 +39,10 @@ export const driftOf = (answer?: Answer): Difference[] =>
 export const needsRecording = (answer?: Answer): boolean =>
   !answer || driftOf(answer).length > 0 || answer.source === 'built-in' || answer.source === 'fallback';
 
+/** Whether a request carries a key that the options say the provider rejects. */
+export const hasRejectedKey = ({ settings: { rejectKey } }: Session, request: Incoming): boolean =>
+  rejectKey !== undefined && keysOf(request).some((key) => rejectKey.includes(key));
+
 /** Decides the answer to one request, and sends it. */
 export class Responder {
   readonly #session: Session;
@@ -126,9 +130,8 @@ export class Responder {
 
   /** What the options say the provider refuses: a rejected key, or an image shown to a blind model. */
   #declaredFailure({ call, position }: LiveRequest): Failure | undefined {
-    const { rejectKey, blind } = this.#session.settings;
-    if (rejectKey && keysOf(call).some((key) => rejectKey.includes(key)))
-      return { status: 401, message: 'Incorrect API key provided.' };
+    const { blind } = this.#session.settings;
+    if (hasRejectedKey(this.#session, call)) return { status: 401, message: 'Incorrect API key provided.' };
     const model = call.reading?.conversation.model ?? '';
     return position.images > 0 && blind?.includes(model)
       ? { status: 400, message: `The model ${model} does not support image input.` }

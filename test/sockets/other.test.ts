@@ -159,6 +159,13 @@ describe('a handshake', () => {
     expect(mock.failures()).toEqual([]);
   });
 
+  test('with a key that the options reject gets a 401', async () => {
+    const mock = await serve({ rejectKey: ['revoked'] });
+    await expect(connect(`${mock.url}/v1/realtime`, { headers: { authorization: 'Bearer revoked' } })).rejects.toThrow(
+      '401',
+    );
+  });
+
   test('from a page of another origin is refused', async () => {
     const mock = await serve();
     await expect(connect(`${mock.url}/v1/realtime`, { origin: 'https://page.test' })).rejects.toThrow('403');

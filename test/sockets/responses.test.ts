@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { exchangesIn, record, send, serve } from '../support/harness.js';
-import { connect } from '../support/sockets.js';
+import { connect, recordSockets } from '../support/sockets.js';
 
 const CLEAN = { misses: [], drift: [], failingDrift: [], refusals: [], problems: [] };
 const SETTINGS = { model: 'm', instructions: 'Be exact.', tools: [{ type: 'function', name: 'look' }] };
@@ -96,6 +97,26 @@ test('--missing sends the provider only the step that differs, with the items th
   const { result } = await record(upstream.url, use, { cassettes: dir, missing: true });
   expect(upstream.journal().slice(2)).toMatchObject([{ method: 'WS', step: 1, text: 'Found lead' }]);
   expect(await use(await serve({ cassettes: dir }))).toEqual(result);
+});
+
+test('a reply that was steered waits for its steering, and other steering is a miss', async () => {
+  async function steered(peer) {
+    await peer.next();
+    await peer.send({ type: 'response.created', response: { id: 'r1' } }).next();
+    peer.send({ type: 'response.incomplete', response: { id: 'r1', status: 'incomplete' } });
+    peer.send(...['created', 'completed'].map((stage) => ({ type: `response.${stage}`, response: { id: 'r2' } })));
+  }
+  const use = async ({ url }, input) => {
+    const peer = await connect(`${url}/v1/responses`);
+    await peer.send({ type: 'response.create', model: 'm', input: 'Write' }).until('response.created');
+    await sleep(20);
+    expect(peer.messages).toHaveLength(1);
+    await peer.send({ type: 'response.steer', input }).until('response.completed');
+    return peer.texts;
+  };
+  const { mock, result } = await recordSockets(steered, (recorder) => use(recorder, 'In verse'));
+  expect(await use(mock, 'In verse')).toEqual(result);
+  await expect(use(mock, 'In prose')).rejects.toThrow('no recording answers');
 });
 
 test('lanes run side by side, and a recording answers on any of them', async () => {

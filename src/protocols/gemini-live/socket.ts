@@ -69,11 +69,12 @@ export const geminiLiveSocket: SocketProtocol = {
   accepts: (path) => /[./]BidiGenerateContent(Constrained)?$/.test(path),
   input,
   role({ serverContent, toolCall }) {
-    const { modelTurn, outputTranscription, turnComplete } = obj(serverContent);
+    const { modelTurn, outputTranscription, turnComplete, interrupted } = obj(serverContent);
     return {
       opens: modelTurn || outputTranscription || toolCall ? '' : undefined,
       closes: turnComplete || toolCall ? '' : undefined,
       trails: !modelTurn && !toolCall,
+      interrupts: interrupted === true,
     };
   },
   history: () => voiceHistory(RULES),

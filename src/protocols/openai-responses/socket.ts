@@ -65,7 +65,8 @@ export const responsesSocket: SocketProtocol = {
   accepts: (path) => path.endsWith('/responses'),
   input({ type, generate }) {
     if (type === 'response.create' && generate === false) return { type: 'warm-up', configures: true };
-    return { type: str(type), asks: type === 'response.create' };
+    const standsAlone = type === 'response.create';
+    return { type: str(type), asks: standsAlone || type === 'response.steer', standsAlone };
   },
   role: ({ type }) => ({
     opens: type === 'response.created' ? '' : undefined,

@@ -12,7 +12,7 @@ import { SocketOutput } from '../../transport/socket-output.js';
 import type { WireEvent } from '../../wire/framing.js';
 import type { SocketMessage } from '../../wire/messages.js';
 import { cutBody, eventsIn } from '../../wire/take.js';
-import { isSpared, needsRecording, Responder } from '../respond.js';
+import { hasRejectedKey, isSpared, needsRecording, Responder } from '../respond.js';
 import { Chooser } from './chooser.js';
 import { Echoes, inLane } from './echoes.js';
 import { InputHolds } from './holds.js';
@@ -71,7 +71,8 @@ export class LaneReplay {
     const answer = 'source' in found ? found : undefined;
     const mayGoWithout = protocol?.isStateless ? store.set.recordings(handshake.cassette).entries.length > 0 : false;
     if (needsRecording(answer) && !mayGoWithout && !(protocol && answers.scripts.any) && this.#handOver()) return;
-    if (!protocol || (answer && !answer.hit?.isGuess)) this.#play(handshake, 'aside');
+    if (!protocol || (answer && !answer.hit?.isGuess) || hasRejectedKey(session, handshake))
+      this.#play(handshake, 'aside');
     else {
       client.accept();
       const request = this.#lane.history?.request({ messages: [] }) ?? {};
