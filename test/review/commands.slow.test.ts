@@ -1,8 +1,9 @@
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import format1 from '../cassette/format-1/expected.json' with { type: 'json' };
 import { ask, chunk, round, SSE, system, tools, user } from '../support/chat.js';
-import { cli, editCassettes, folder, send } from '../support/harness.js';
+import { cassettesIn, cli, editCassettes, folder, ROOT, send, serve } from '../support/harness.js';
 import { randomId, recordInto, recordSuite, repository } from './support.js';
 
 const KIND = 'You are a guide.\nBe kind to all.';
@@ -120,6 +121,18 @@ describe('diff', () => {
     expect(changesIn(await review())).toEqual([
       { about: 'said', part: 'response', before: 'data[].id: small', after: 'data[].id: large' },
     ]);
+  });
+
+  test('shows nothing for recordings of format 1 that have only been filled in', async () => {
+    const source = `${ROOT}/test/cassette/format-1`;
+    const { dir, commit, mockllm } = repository({ 'cassettes/all.yaml': cassettesIn(source)['all.yaml'] });
+    commit();
+    const mock = await serve({ cassettes: join(dir, 'cassettes'), accept: true });
+    for (const { path, body } of format1)
+      await send(mock.url + path, { body: body.replace('LONG', 'A long prompt. '.repeat(600)) });
+    await mock.close({ passed: true });
+    expect(cassettesIn(dir)['cassettes/all.yaml']).toContain('mockllm: 2');
+    expect((await mockllm(['diff'])).stdout).toBe('No cassette has changed since HEAD.\n');
   });
 
   test("keeps users' text as text, and secrets out, in every form", async () => {

@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { matchRules } from '../../src/request/rules.js';
 import { mergeCassettes } from '../../src/upkeep/review/merge.js';
+import { answering, ask, round, user } from '../support/chat.js';
 import { clientNamed } from '../support/clients.js';
 import { cassettesIn, exchangesOf, folder, serve } from '../support/harness.js';
 import { expectReplay, randomId, recordInto, recordSuite, repository } from './support.js';
@@ -99,6 +100,32 @@ test('an exchange that one branch removes and the other changes is a conflict, a
   const { text, conflicts } = merged(base, removed, await over(base, changed));
   expect(conflicts).toBe(1);
   await expectReplay(folder({ 'all.yaml': taking('theirs', text) }), changed);
+});
+
+test('a conversation that both add in their own folders is kept once, with the step that only one has', async () => {
+  const agent = (dir, steps) => async (server) => {
+    const messages = [user(`Read ${dir}/a`)];
+    const said = [(await ask(server, messages)).args];
+    if (steps > 1)
+      said.push(
+        (await ask(server, [...messages, ...round('read', `${dir}/a is long`, 'call_1', { path: `${dir}/a` })])).said,
+      );
+    return said;
+  };
+  async function branch(dir, steps) {
+    const upstream = answering((_, { index }) =>
+      index ? `See ${dir}/a` : { tool: 'read', args: { path: `${dir}/a` } },
+    );
+    return Object.values(await recordInto(folder(), upstream, agent(dir, steps)))[0];
+  }
+  const { text, conflicts } = merged('', await branch('/tmp/job-Aa1bB2', 1), await branch('/tmp/job-Cc3dD4', 2));
+  const mock = await serve({ cassettes: folder({ 'read.yaml': text }), strict: true });
+  expect([conflicts, exchangesOf(text).length, await agent('/tmp/job-Ee5fF6', 2)(mock), mock.failures()]).toEqual([
+    0,
+    2,
+    ['{"path":"/tmp/job-Ee5fF6/a"}', 'See /tmp/job-Ee5fF6/a'],
+    [],
+  ]);
 });
 
 test('hand-written replies, comments and line ends are kept', () => {

@@ -6,7 +6,7 @@ import { isBlank, splitDocuments, withLineEnds, withoutSeal } from '../../casset
 import { commentsOf, relinked } from '../../cassette/edit.js';
 import type { Entry } from '../../cassette/entry.js';
 import { type Exchange, type RequestRecord, SHARED_FIELDS } from '../../cassette/exchange.js';
-import { isRange, messagesIn, transcriptOf } from '../../cassette/messages.js';
+import { isRange, messagesIn, plainFormOf, transcriptOf } from '../../cassette/messages.js';
 import { StoredRequests } from '../../match/stored-request.js';
 import type { MatchRules } from '../../request/rules.js';
 import { planMerge, type Row, type Sides } from './merge-plan.js';
@@ -113,14 +113,17 @@ class Writer {
     if (!fitting && (reasoning ?? signatures) !== undefined) this.#unsealed.add(parent);
   }
 
-  /** An entry's messages and link. A range is spelled out if it would now stand for other messages. */
+  /** An entry's messages and link. Its history is spelled out where the link would now stand for the wrong messages. */
   #linked(entry: Entry): Exchange {
     const { document, cassette } = entry;
     const [parent, row] = [cassette.links.parentOf(entry), this.#parentRow(entry)];
     if (!parent || !row) return document;
-    const lengthOf = (one: Entry): number => transcriptOf(one.exchange).length;
-    const fits = !messagesIn(document).some(isRange) || lengthOf(row.kept ?? parent) === lengthOf(parent);
-    return fits ? { ...document, continues: this.#refs.get(row) } : { ...entry.exchange, continues: undefined };
+    const linked = { ...document, continues: this.#refs.get(row) };
+    if (!row.kept || row.kept === parent || (row.base && !messagesIn(document).some(isRange))) return linked;
+    const [was = [], is = []] = [parent, row.kept].map(({ exchange }) => transcriptOf(exchange).map(plainFormOf));
+    // A range counts messages. A step that both branches have added holds the per-run values of each one's run.
+    const fits = row.base ? was.length === is.length : sameJson(was, is);
+    return fits ? linked : { ...entry.exchange, continues: undefined };
   }
 
   /** One version of a row as a document, after the comments that only a discarded version has gained. */

@@ -30,7 +30,8 @@ export function writeConfig(paths: string[]): string[] {
 function patternsFor(path: string): [pattern: string, example: string][] {
   const literal = path.replace(/[*?[\\!#]/g, '\\$&');
   if (/\.ya?ml$/i.test(path)) return [[`/${literal}`, path]];
-  const folder = path === '.' ? '' : `/${literal}/`;
+  // A folder with the usual name holds cassettes wherever it is, as in the packages of a monorepo.
+  const folder = path === '.' ? '' : `${path === 'cassettes' ? '**' : ''}/${literal}/`;
   return ['yaml', 'yml'].map((extension) => [`${folder}**/*.${extension}`, `${path}/x.${extension}`]);
 }
 

@@ -1,0 +1,76 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { httpServer, using } from '../mcp/support.js';
+import { suite, vitest } from '../plugins/runner.js';
+import { answering, ask, round, user } from '../support/chat.js';
+import { cassettesIn, folder, ROOT, serve } from '../support/harness.js';
+import { changedLines, randomId, recordInto } from './support.js';
+
+vi.setConfig({ testTimeout: 180_000 });
+
+test('the plugin records the tickets example again, with other ids, codes and times, and writes only new words', async () => {
+  const cwd = suite({ 'package.json': '{"type":"module"}' });
+  for (const name of ['database.js', 'help-desk.js', 'help-desk.test.js', 'stand-in.js'])
+    cpSync(join(ROOT, 'test/examples/tickets', name), join(cwd, name));
+  symlinkSync(join(ROOT, 'node_modules/@sqlite.org'), join(cwd, 'node_modules/@sqlite.org'));
+  async function run(seed, mode) {
+    const standIn = spawn(process.execPath, ['stand-in.js'], { cwd });
+    onTestFinished(() => void standIn.kill());
+    const variables = `${await once(standIn.stdout, 'data')}`.trim().split(' ');
+    const env = { ...Object.fromEntries(variables.map((pair) => pair.split('='))), MOCKLLM_MODE: mode };
+    const { code, output } = await vitest(['--sequence.shuffle.tests', `--sequence.seed=${seed}`], { cwd, env });
+    expect([output, code]).toEqual([expect.stringContaining('4 passed'), 0]);
+    return cassettesIn(join(cwd, '__cassettes__'));
+  }
+  const first = await run(1, 'record');
+  expect(await run(2, 'record')).toEqual(first);
+  const standIn = join(cwd, 'stand-in.js');
+  writeFileSync(standIn, readFileSync(standIn, 'utf8').replace('I closed ticket', 'I have now closed ticket'));
+  const lines = changedLines(first, await run(3, 'record'));
+  expect(lines.map((line) => line.trim().split(':')[0])).toEqual(['- text', 'usage', 'take']);
+  await run(4, 'replay');
+});
+
+test.each([false, true])('an MCP session that is recorded again changes no file (staged: %s)', async (staged) => {
+  const cassettes = folder();
+  const recordCalls = async (...cities) => {
+    const use = ({ url }) =>
+      using(`${url}/mcp`, async ({ call, client }) => {
+        await client.listTools();
+        for (const city of cities) await call('weather', { city });
+        await call('count');
+        await call('count');
+      });
+    return recordInto(cassettes, (await httpServer()).url, use, { staged });
+  };
+  const first = await recordCalls('Oslo', 'Lima');
+  expect(await recordCalls('Lima', 'Oslo')).toEqual(first);
+});
+
+test.each([false, true])(
+  'in the shared folder, tests that open alike keep their takes (staged: %s)',
+  async (staged) => {
+    const cassettes = folder();
+    const agent = (fruit) => async (server) => {
+      const { text } = await ask(server, 'What did I buy?');
+      const [id] = /call_\w+/.exec(text);
+      return (await ask(server, [user('What did I buy?'), ...round('orders', fruit, id)])).said;
+    };
+    const both = async (server) => [await agent('apples')(server), await agent('pears')(server)];
+    const model = (word) =>
+      answering(({ messages }) =>
+        messages.length === 1
+          ? { tool: 'orders', id: randomId('call') }
+          : `${word[messages[2].content] ?? 'Some'} ${messages[2].content}`,
+      );
+    const first = await recordInto(cassettes, model({}), both, { staged });
+    expect(await recordInto(cassettes, model({}), both, { staged })).toEqual(first);
+    expect(changedLines(first, await recordInto(cassettes, model({ pears: 'Ripe' }), both, { staged }))).toHaveLength(
+      2,
+    );
+    expect(await both(await serve({ cassettes, strict: true }))).toEqual(['Some apples', 'Ripe pears']);
+  },
+);
