@@ -1,5 +1,5 @@
 import { reboundRecording } from '../answer/take-renderer.js';
-import { sameJson } from '../base/json.js';
+import { canonical, sameJson } from '../base/json.js';
 import { Entry } from '../cassette/entry.js';
 import type { Exchange, Wire } from '../cassette/exchange.js';
 import { isWords, messagesIn } from '../cassette/messages.js';
@@ -46,7 +46,18 @@ const withoutIds = ({ id, signature, encrypted, ...content }: Block): Record<str
   JSON.parse(JSON.stringify({ ...content, id: Boolean(id), signed: Boolean(signature ?? encrypted) }));
 
 const outcomeOf = ({ wire = {}, finish, end = 'complete' }: Exchange): string =>
-  [wire.status, wire.framing, wire.headers?.['content-type']?.split(';')[0], finish, end].join();
+  [wire.status, wire.framing, wire.headers?.['content-type']?.split(';')[0], finish, end, wire.socket?.place].join();
+
+/** The steps of a socket session share item ids and offsets in their audio, unless the API is stateless. */
+const isInSession = ({ wire, request }: Exchange): boolean =>
+  wire?.socket !== undefined && request?.api !== 'openai-responses';
+
+/** Whether two steps of a session differ in nothing but their timing. */
+function areIdentical(one: Exchange, other: Exchange): boolean {
+  const [was, is] = [one, other].map((exchange) => renderRecording(opened(exchange))?.body);
+  const cuesOf = ({ wire }: Exchange): string => canonical({ ...wire?.socket, pause: undefined });
+  return was !== undefined && is?.equals(was) === true && cuesOf(one) === cuesOf(other);
+}
 
 /** Whether a new recording came by the same route as an old one. A server on this machine may have a new port. */
 function isSameRoute(was: Wire, is: Wire): boolean {
@@ -81,11 +92,13 @@ export class Succession {
   /** The old recording, with the new request if that has changed, provided that the model has said the same. */
   keepingReply(entry: Entry): Successor | undefined {
     if (outcomeOf(entry.exchange) !== outcomeOf(this.#fresh)) return undefined;
+    if (isInSession(this.#fresh) && !areIdentical(entry.exchange, this.#fresh)) return undefined;
     const recorded = this.#store.stored.of(entry);
     const comparison = this.#compare(recorded);
     const aliases = this.#sameReply(entry.exchange, comparison);
     if (!aliases || !this.#mayKeep(recorded)) return undefined;
     const exchange = this.#withRequest(recorded, comparison);
+    if (exchange !== entry.exchange && isInSession(exchange)) return undefined;
     if (exchange === entry.exchange)
       return this.#agreesWithChain(comparison) ? { exchange, aliases, stored: recorded, comparison } : undefined;
     if (!comparison.differences.filter(isOfRequest).every(isInherited) && exchange.usage && this.#fresh.usage)
@@ -112,7 +125,7 @@ export class Succession {
   #backdated(recorded: StoredRequest, { pairs }: Comparison, asked: Exchange): Successor | undefined {
     const [live, fresh, { entry }] = [this.#live, this.#fresh, recorded];
     // A mark says only what a value looks like, which is too little to find it in a new reply.
-    if (pairs.some(({ kind }) => kind === 'learned')) return undefined;
+    if (pairs.some(({ kind }) => kind === 'learned') || isInSession(fresh)) return undefined;
     const { marker, varies, http, earlier, prompt, later, body, request } = asked;
     const said = this.#storedBeside(entry, fresh);
     const [then, now] = [recorded.run.moment, live.run.moment];

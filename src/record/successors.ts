@@ -15,9 +15,6 @@ import { Succession } from './succession.js';
 const stepKeyOf = ({ call }: LiveRequest, messages: Message[]): string =>
   digest([call.cassette, messages.find(isWords), ...latestReplyIn(messages).map(plainFormOf)].join('\0'));
 
-/** The steps of a socket session share item ids and offsets in their audio, so none can be kept without the others. */
-const standsAlone = ({ wire, request }: Exchange): boolean => !wire?.socket || request?.api === 'openai-responses';
-
 /** Decides what stands for each new take of a run, so that each step goes on from what stands for the one before. */
 export class Successors {
   readonly aliases = new Aliases();
@@ -42,7 +39,7 @@ export class Successors {
   /** Finds a new take its place among the old takes of a request, if it has any. */
   place(live: LiveRequest, fresh: Exchange, request?: Entry): Placed {
     const store = this.#store;
-    const succession = !this.#force && standsAlone(fresh) ? new Succession(live, fresh, store) : undefined;
+    const succession = this.#force ? undefined : new Succession(live, fresh, store);
     let placed: Placed = request ? this.places.place(request, fresh, succession) : { exchange: fresh };
     const parent = placed.stored ? undefined : this.#parentOf(live, fresh);
     if (parent) placed = { ...placed, ...succession?.following(parent) };

@@ -7,6 +7,7 @@ import { httpServer, using } from '../mcp/support.js';
 import { suite, vitest } from '../plugins/runner.js';
 import { answering, ask, round, user } from '../support/chat.js';
 import { cassettesIn, folder, ROOT, serve } from '../support/harness.js';
+import { connect, socketProvider } from '../support/sockets.js';
 import { changedLines, randomId, recordInto } from './support.js';
 
 vi.setConfig({ testTimeout: 180_000 });
@@ -74,3 +75,56 @@ test.each([false, true])(
     expect(await both(await serve({ cassettes, strict: true }))).toEqual(['Some apples', 'Ripe pears']);
   },
 );
+
+test('Responses over a socket is left alone, and a new step follows it', async () => {
+  const cassettes = folder();
+  const session =
+    (prompts) =>
+    async ({ url }) => {
+      const peer = await connect(`${url}/v1/responses`);
+      const said = [];
+      let previous_response_id;
+      for (const input of prompts) {
+        const request = { type: 'response.create', model: 'm', store: false, previous_response_id, input };
+        const { response } = await peer.send(request).until('response.completed');
+        previous_response_id = response.id;
+        said.push(response.output[0].content[0].text);
+      }
+      await peer.close();
+      return said;
+    };
+  async function recordSession(...prompts) {
+    const upstream = await serve();
+    upstream.rule({ label: randomId('model'), reply: ({ prompt }) => `About ${prompt}` });
+    return recordInto(cassettes, upstream.url, session(prompts));
+  }
+  const first = await recordSession('ants', 'bees');
+  expect(await recordSession('ants', 'bees')).toEqual(first);
+  await recordSession('ants', 'bees', 'cats');
+  const mock = await serve({ cassettes, strict: true });
+  expect([await session(['ants', 'bees', 'cats'])(mock), mock.failures()]).toEqual([
+    ['About ants', 'About bees', 'About cats'],
+    [],
+  ]);
+});
+
+test('on any other socket, the steps that are the same to the byte are left alone', async () => {
+  const cassettes = folder();
+  async function session({ url }) {
+    const peer = await connect(`${url}/chat`);
+    const heard = [await peer.next(), await peer.send('Hello').next()];
+    await peer.close();
+    return heard.map(({ data }) => `${data}`);
+  }
+  async function recordSession(answer) {
+    const { url } = await socketProvider(async (peer) => {
+      await peer.send('Welcome').next();
+      peer.send(answer);
+    });
+    return recordInto(cassettes, url, session);
+  }
+  const first = await recordSession('Hi');
+  expect(await recordSession('Hi')).toEqual(first);
+  await recordSession('Good day');
+  expect(await session(await serve({ cassettes, strict: true }))).toEqual(['Welcome', 'Good day']);
+});
