@@ -83,11 +83,11 @@ test('Responses over a socket is left alone, and a new step follows it', async (
     async ({ url }) => {
       const peer = await connect(`${url}/v1/responses`);
       const said = [];
-      let previous_response_id;
+      const ids = [];
       for (const input of prompts) {
-        const request = { type: 'response.create', model: 'm', store: false, previous_response_id, input };
+        const request = { type: 'response.create', model: 'm', store: false, previous_response_id: ids.at(-1), input };
         const { response } = await peer.send(request).until('response.completed');
-        previous_response_id = response.id;
+        ids.push(response.id);
         said.push(response.output[0].content[0].text);
       }
       await peer.close();
