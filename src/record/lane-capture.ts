@@ -80,17 +80,11 @@ export class LaneCapture {
 
   /** Adds a server's message. `event` is its JSON, in an API that mockllm knows. */
   add(message: SocketMessage, event: JsonObject): void {
-    const { protocol, pending } = this.#lane;
+    const { protocol } = this.#lane;
     const role = protocol?.role(event) ?? {};
     const opens = role.trails && this.#isJustAfterReply ? undefined : role.opens;
     const current = this.#continuedBy({ ...role, opens }) ?? this.#next();
-    const [{ messages: asked, bytes: said }, last] = [current.cues[0] as Cue, current.cues.at(-1) as Cue];
-    const cue = { frame: current.frames.length, messages: asked + pending.length, bytes: said + this.#lane.bytes };
-    const isCued = current.portion && !pending.some(({ input }) => input.standsAlone);
-    if (isCued && (cue.messages > last.messages || cue.bytes > last.bytes)) {
-      current.cues.push(cue);
-      current.pause = Math.max(current.pause, this.#pause);
-    }
+    this.#cue(current);
     const frame = frameOfMessage(message);
     const { end = 0, at = current.head.headersAt } = current.chunks.at(-1) ?? {};
     current.frames.push(frame);
@@ -106,18 +100,26 @@ export class LaneCapture {
 
   /** Saves what is left once the socket has ended: by the server's `closing`, or else because the client left. */
   end(closing?: Closing): void {
-    const { pending, bytes } = this.#lane;
-    const isWaiting = pending.length + bytes > 0;
-    if (closing && (this.#current?.speaking.size || (this.#current && pending.length === 0))) this.#finish(closing);
-    else if (closing) {
-      this.#next();
+    if (closing) {
+      this.#cue(this.#continuedBy({}) ?? this.#next());
       this.#finish(closing);
-    } else {
-      this.#finish('left');
-      if (!isWaiting) return;
-      this.#next();
-      this.#finish('left', 'last');
+      return;
     }
+    this.#finish('left');
+    if (this.#lane.pending.length + this.#lane.bytes === 0) return;
+    this.#next();
+    this.#finish('left', 'last');
+  }
+
+  /** Notes what the client has sent before the next frame of a take, or before its end. */
+  #cue(current: Current): void {
+    const { pending, bytes } = this.#lane;
+    const [first, last] = [current.cues[0] as Cue, current.cues.at(-1) as Cue];
+    const cue = { frame: current.frames.length, messages: first.messages + pending.length, bytes: first.bytes + bytes };
+    const isNews = cue.messages > last.messages || cue.bytes > last.bytes;
+    if (!isNews || !current.portion || pending.some(({ input }) => input.standsAlone)) return;
+    current.cues.push(cue);
+    current.pause = Math.max(current.pause, this.#pause);
   }
 
   /** The milliseconds since either side spoke, which now one has. */

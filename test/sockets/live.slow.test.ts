@@ -130,3 +130,25 @@ test('a session that the provider refuses at its setup does not replace one that
   expect(summary.notes).toContainEqual(expect.stringContaining('kept'));
   expect((await ask(await serve({ cassettes: dir }), ['Hi'])).messages).toEqual(result.messages);
 });
+
+test.each([
+  ['while it is idle', []],
+  ['during a reply', [{ clientContent: { turns: [{ parts: [{ text: 'Hi' }] }], turnComplete: true } }]],
+])("a server's close %s waits for the audio that came before it", async (_, opening) => {
+  async function picky(peer) {
+    for (let message = await peer.next(); message; message = await peer.next()) {
+      const { setup, clientContent } = message.json;
+      if (setup) peer.send({ setupComplete: {} });
+      else if (clientContent) peer.send({ serverContent: { modelTurn: { parts: [{ text: 'Well' }] } } });
+      else peer.socket.close(1007, 'Bad audio');
+    }
+  }
+  async function use(mock) {
+    const peer = (await open(mock)).send(...opening);
+    await sleep(100);
+    expect(peer.socket.readyState).toBe(peer.socket.OPEN);
+    return peer.send({ realtimeInput: { audio: { data: 'AAAA' } } }).closed;
+  }
+  const { mock } = await recordSockets(picky, use);
+  expect(await use(mock)).toEqual({ code: 1007, reason: 'Bad audio' });
+});

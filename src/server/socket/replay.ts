@@ -189,8 +189,9 @@ export class LaneReplay {
         `mockllm: when ${trace.entry?.place} was recorded, the client sent ${type} during the reply. It has not done so within ${this.#patience.grace} ms now. If that is as it should be, record the session again.`,
       );
     });
-    // A fault or an edit may have removed frames.
-    return holds.filter(({ frames }) => frames < (trace.take?.ends.length ?? 0));
+    // A fault may have ended the take before the frames that wait.
+    const { faults, take } = trace;
+    return faults.length > 0 ? holds.filter(({ frames }) => frames < (take?.ends.length ?? 0)) : holds;
   }
 
   /** Ends a reply that a message interrupts, unless it is a recording, which knows how its own client did so. */
