@@ -13,6 +13,7 @@ import { signatureDigestsOfBlocks } from '../protocols/shared/signature-digests.
 import type { LiveRequest } from '../request/live-request.js';
 import { latestResults } from '../request/messages.js';
 import type { ModelInput } from '../request/model-input.js';
+import type { WireEvent } from '../wire/framing.js';
 import { eventsIn, type Take } from '../wire/take.js';
 
 /** The signature digests of a written reply, whose reasoning is signed as it is rendered. */
@@ -50,6 +51,12 @@ function keyOf({ call, position }: LiveRequest, callId = ''): string {
   return `${call.cassette} ${callId} ${opening.length > 400 ? opening.slice(0, 200) + opening.slice(-200) : opening}`;
 }
 
+/** The event in a frame, counted from the end, if its data is an object. */
+function objectEventAt({ framing, body, ends }: Take, index: number): WireEvent | undefined {
+  const [event] = ends.length < -index ? [] : eventsIn(framing, [body.subarray(ends.at(index - 1), ends.at(index))]);
+  return isObject(event?.data) ? event : undefined;
+}
+
 const isSigned = (digests: string[]): boolean => digests.some((entry) => entry !== 'call');
 
 /** The most replies kept under one key. Past that, nothing is known under it. */
@@ -80,9 +87,7 @@ export class ServedReplies {
     if (!reading || (previous !== undefined && this.#known(`${cassette} ${previous}`).length === 0)) return;
     if (!this.#awaited.has(take)) {
       // A gateway may send `[DONE]` after the last event.
-      const ends = [0, ...take.ends].slice(-3);
-      const frames = ends.slice(1).map((end, index) => take.body.subarray(ends[index], end));
-      const last = eventsIn(take.framing, frames).findLast((event) => isObject(event?.data));
+      const last = objectEventAt(take, -1) ?? objectEventAt(take, -2);
       this.#awaited.set(take, last && dialect?.awaited?.(last));
     }
     const calls = this.#awaited.get(take);

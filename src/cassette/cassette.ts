@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { MockllmError } from '../base/errors.js';
+import { indexesOf } from '../base/search.js';
 import type { FileLine } from '../base/yaml.js';
 import { CONFLICT_MARKER, isBlank, isSealed, normalize, soundExchange, splitDocuments } from './documents.js';
 import { Entry, headerOf } from './entry.js';
@@ -107,11 +108,7 @@ export function lacksFile(entry: Entry): boolean {
   }
 }
 
-function countLines(bytes: Buffer): number {
-  let lines = 0;
-  for (let at = bytes.indexOf(0x0a); at >= 0; at = bytes.indexOf(0x0a, at + 1)) lines++;
-  return lines;
-}
+const countLines = (bytes: Buffer): number => indexesOf(bytes.toString('latin1'), '\n').length;
 
 function startLinesOf(file: Buffer): Map<number, number> {
   const starts = new Map<number, number>();

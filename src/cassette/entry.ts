@@ -112,6 +112,10 @@ export class Entry {
     return this.exchange;
   }
 
+  get isParsed(): boolean {
+    return this.#document !== undefined;
+  }
+
   get soundDocument(): Exchange | undefined {
     return unlessBroken(() => this.document);
   }

@@ -19,9 +19,12 @@ export function escapesIn(tokens: string[]): string {
   return [...found].sort().join('');
 }
 
+/** Most deltas need no escape, and looking for one is quicker than `JSON.stringify` on so short a text. */
+const quote = (text: string): string => (/[^ !#-[\]-\ud7ff]/.test(text) ? JSON.stringify(text) : `"${text}"`);
+
 /** Writes text as a JSON string, escaping those characters. */
 export function quoter(escapes = ''): (text: string) => string {
-  if (!escapes) return (text) => JSON.stringify(text);
+  if (!escapes) return quote;
   const pattern = new RegExp(`[${escapeRegExp(escapes).replace(BEYOND_ASCII, '\\u0080-\\uffff')}]`, 'g');
   return (text) => JSON.stringify(text).replace(pattern, (char) => (char === '/' ? '\\/' : unicodeEscape(char)));
 }

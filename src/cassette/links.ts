@@ -44,8 +44,8 @@ export interface Shared {
 
 /** The shared fields whose value a document stores. */
 export function sharedIn(entry: Entry): Shared[] {
-  if (!SHARED_FIELDS.some((field) => mayHaveKey(entry.bytes, `${field}Id`) && mayHaveKey(entry.bytes, field)))
-    return [];
+  const mayStore = (field: string): boolean => mayHaveKey(entry.bytes, `${field}Id`) && mayHaveKey(entry.bytes, field);
+  if (!entry.isParsed && !SHARED_FIELDS.some(mayStore)) return [];
   const { request = {} } = entry.soundDocument ?? {};
   return SHARED_FIELDS.flatMap((field) => {
     const [id, value] = [request[`${field}Id`], request[field]];

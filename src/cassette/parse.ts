@@ -1,7 +1,7 @@
 import { type Document, isMap, isScalar, isSeq, visit } from 'yaml';
 import { exactInteger } from '../base/exact-json.js';
 import { type FileLine, readYaml } from '../base/yaml.js';
-import type { Exchange } from './exchange.js';
+import { type Exchange, FORMAT_VERSION } from './exchange.js';
 import { quickRead } from './quick-read.js';
 import { toExchange } from './schema.js';
 import { unfolded } from './take-line.js';
@@ -40,20 +40,23 @@ function readDocument(document: Document): unknown {
   return document.toJS();
 }
 
-/** Parses one document of a cassette, and hands it to `check`. An empty document gives `undefined`. */
+/** Parses one document of a cassette. Each is given a `check`, unless it is sealed. An empty one gives `undefined`. */
 export function parseExchange(
   bytes: Buffer,
   place: () => FileLine,
   check?: (exchange: Exchange) => void,
 ): Exchange | undefined {
+  const sealed = !check;
   const checked = (value: unknown): Exchange => {
     const exchange = toExchange(unfolded(value));
     check?.(exchange);
     return exchange;
   };
   try {
-    const regular = quickRead(bytes.toString());
-    if (regular) return checked(regular);
+    const regular = quickRead(bytes.toString(), sealed);
+    // Checking costs as much as reading, and what mockllm wrote in today's format needs none.
+    if (regular)
+      return sealed && regular.mockllm === FORMAT_VERSION ? (unfolded(regular) as Exchange) : checked(regular);
   } catch {
     // Only the parser knows on which line the fault is, or that a number was meant as text.
   }

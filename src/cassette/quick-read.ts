@@ -1,4 +1,5 @@
 import { type Json, type JsonObject, parseJson } from '../base/json.js';
+import { holdsAt } from '../base/search.js';
 
 // Reads the few forms of YAML that mockllm writes, some twenty times faster than the parser. On any other form it gives
 // up, and the parser decides: this file never reports an error, and a property test holds the two to the same result.
@@ -6,7 +7,7 @@ import { type Json, type JsonObject, parseJson } from '../base/json.js';
 /** Stops the reading. It is thrown often, so it is no `Error`, whose stack costs more than the reading. */
 const IRREGULAR = Symbol('irregular');
 
-const KEY = /([A-Za-z][\w-]*|\d+\.[a-z]+):(?: |$)/y;
+const KEY = /(?:[A-Za-z][\w-]*|\d+\.[a-z]+):(?=[ \n])/y;
 const PLAIN = /^[^\s?:,[\]{}#&*!|>'"%@`-]/;
 const NOT_PLAIN = /:(?: |$)| #|\t| $/;
 const NUMBER = /^(?:0|[1-9]\d{0,14})(?:\.\d+)?$/;
@@ -16,20 +17,23 @@ const TYPED = /^(?:[+.]?[\d.]*(?:e[-+]?\d+)?|0x[\da-f]+|0o\d+|~|null|true|false|
 const SEAL = /(?<=\}) # crc \w{8}$/;
 const DEEPEST = 12;
 
+/** By a block's indent, the line break that ends it. */
+const BLOCK_ENDS = Array.from({ length: DEEPEST + 5 }, (_, indent) => new RegExp(`\\n(?! {${indent}}|\\n)`, 'g'));
+
 const keysIn = (json: string): number => json.split('":').length;
 
-function readInline(text: string): Json {
+/** JSON lets a key occur twice, and YAML does not. */
+const repeatsKey = (text: string, value: Json): boolean =>
+  text.includes('":') && keysIn(text) !== keysIn(JSON.stringify(value));
+
+function readInline(text: string, sealed = false): Json {
   const first = text[0];
   if (first === '"' || first === '[' || first === '{') {
     // Token counts are written as `{input: 1, output: 2}`.
     const value = parseJson(first === '{' && !text.includes('"') ? text.replace(/([a-z]+): (?=\d)/g, '"$1": ') : text);
-    // JSON lets a key occur twice, and YAML does not; and only the parser keeps a long integer's digits.
-    if (
-      value !== undefined &&
-      (first === '"' || !/[:,[] *-?\d{16}/.test(text)) &&
-      (!text.includes('":') || keysIn(text) === keysIn(JSON.stringify(value)))
-    )
-      return value;
+    // Only the parser keeps a long integer's digits.
+    const isExact = first === '"' || !/\d{16}/.test(text) || !/[:,[] *-?\d{16}/.test(text);
+    if (value !== undefined && isExact && (sealed || !repeatsKey(text, value))) return value;
   } else if (first === "'") {
     const inner = text.slice(1, -1);
     if (text.length > 1 && text.endsWith("'") && !inner.replaceAll("''", '').includes("'"))
@@ -40,78 +44,85 @@ function readInline(text: string): Json {
   throw IRREGULAR;
 }
 
-function indentOf(line: string): number {
-  let indent = 0;
-  while (line.charCodeAt(indent) === 0x20) indent++;
-  return indent;
-}
-
+/** Reads a text that ends with a line break. */
 class Reader {
-  readonly #lines: string[];
-  #at = 0;
+  readonly #text: string;
+  readonly #sealed: boolean;
+  /** Where the line that is to be read next starts. */
+  #at: number;
 
-  constructor(text: string) {
-    this.#lines = text.split('\n');
-    if (this.#lines[0] === '---') this.#at = 1;
+  constructor(text: string, sealed: boolean) {
+    this.#text = text;
+    this.#sealed = sealed;
+    this.#at = text.startsWith('---\n') ? 4 : 0;
   }
 
-  /** The next line that says something, past blank lines and comments. */
-  #next(): string | undefined {
-    let line = this.#lines[this.#at];
-    while (line === '' || line?.[0] === '#') line = this.#lines[++this.#at];
-    return line;
+  /** Moves past blank lines and comments. Gives the indent of the next line, or -1 at the end. */
+  #next(): number {
+    const text = this.#text;
+    let at = this.#at;
+    while (at < text.length && (text[at] === '\n' || text[at] === '#')) at = text.indexOf('\n', at) + 1;
+    this.#at = at;
+    if (at === text.length) return -1;
+    while (text.charCodeAt(at) === 0x20) at++;
+    return at - this.#at;
   }
 
-  document(): JsonObject {
-    const value = this.#mapping(0);
-    if (this.#next() !== undefined) throw IRREGULAR;
-    return value;
+  document(): JsonObject | undefined {
+    return this.#next() < 0 ? undefined : this.#mapping(0);
   }
 
+  /** The mapping whose first key is on the current line, perhaps after the dash of a list's item. */
   #mapping(indent: number): JsonObject {
+    const text = this.#text;
     const mapping: JsonObject = {};
-    for (let line = this.#next(); line !== undefined && indentOf(line) >= indent; line = this.#next()) {
-      KEY.lastIndex = indent;
-      const key = KEY.exec(line)?.[1];
-      if (key === undefined || key in mapping || indent > DEEPEST || TYPED.test(key)) throw IRREGULAR;
-      mapping[key] = this.#value(line.slice(KEY.lastIndex), indent + 2);
-    }
+    do {
+      const start = this.#at + indent;
+      if (indent > DEEPEST || !holdsAt(KEY, text, start)) throw IRREGULAR;
+      const end = KEY.lastIndex;
+      const key = text.slice(start, end - 1);
+      if (!this.#sealed && (key in mapping || TYPED.test(key))) throw IRREGULAR;
+      mapping[key] = this.#value(text[end] === ' ' ? end + 1 : end, indent + 2);
+    } while (this.#next() >= indent);
     return mapping;
   }
 
   #sequence(indent: number): Json[] {
+    const text = this.#text;
     const items: Json[] = [];
-    for (let line = this.#next(); line !== undefined && indentOf(line) >= indent; line = this.#next()) {
-      if (!line.startsWith('- ', indent) || line.length === indent + 2) throw IRREGULAR;
-      KEY.lastIndex = indent + 2;
-      const isMapping = KEY.test(line);
-      if (isMapping) this.#lines[this.#at] = line.replace('-', ' ');
-      items.push(isMapping ? this.#mapping(indent + 2) : this.#value(line.slice(indent + 2), indent + 2));
-    }
+    do {
+      const start = this.#at + indent + 2;
+      if (!text.startsWith('- ', start - 2) || text[start] === '\n') throw IRREGULAR;
+      items.push(holdsAt(KEY, text, start) ? this.#mapping(indent + 2) : this.#value(start, indent + 2));
+    } while (this.#next() >= indent);
     return items;
   }
 
-  /** The value that the rest of the current line begins. What is below it is indented by `indent`. */
-  #value(rest: string, indent: number): Json {
-    this.#at++;
+  /** The value that begins at a place in the current line. What is below it is indented by `indent`. */
+  #value(start: number, indent: number): Json {
+    this.#at = this.#text.indexOf('\n', start) + 1;
+    const rest = this.#text.slice(start, this.#at - 1);
     if (rest === '|' || rest === '|-') return this.#literal(indent) + (rest === '|' ? '\n' : '');
-    if (rest !== '') return readInline(rest[0] === '{' && !rest.endsWith('}') ? rest.replace(SEAL, '') : rest);
-    const line = this.#next();
-    if (line === undefined || indentOf(line) !== indent) throw IRREGULAR;
-    return line[indent] === '-' ? this.#sequence(indent) : this.#mapping(indent);
+    if (rest !== '')
+      return readInline(rest[0] === '{' && !rest.endsWith('}') ? rest.replace(SEAL, '') : rest, this.#sealed);
+    if (this.#next() !== indent) throw IRREGULAR;
+    return this.#text[this.#at + indent] === '-' ? this.#sequence(indent) : this.#mapping(indent);
   }
 
   #literal(indent: number): string {
-    const lines: string[] = [];
-    for (
-      let line = this.#lines[this.#at];
-      line === '' || (line && indentOf(line) >= indent);
-      line = this.#lines[++this.#at]
-    )
-      lines.push(line.slice(indent));
-    while (lines.at(-1) === '') lines.pop();
-    if (!/^\S/.test(lines[0] ?? '') || !lines.at(-1)?.trim()) throw IRREGULAR;
-    return lines.join('\n');
+    const text = this.#text;
+    const start = this.#at;
+    const ending = BLOCK_ENDS[indent] as RegExp;
+    ending.lastIndex = start - 1;
+    ending.test(text);
+    this.#at = ending.lastIndex;
+    const [block, margin] = [text.slice(start, this.#at), ' '.repeat(indent)];
+    const lines = block.slice(indent).replaceAll(`\n${margin}`, '\n');
+    let end = lines.length;
+    while (lines[end - 1] === '\n') end--;
+    const lastLine = lines.slice(lines.lastIndexOf('\n', end - 1) + 1, end);
+    if (!block.startsWith(margin) || !/^\S/.test(lines) || !lastLine.trim()) throw IRREGULAR;
+    return lines.slice(0, end);
   }
 }
 
@@ -124,11 +135,10 @@ function attempt<T>(read: () => T): T | undefined {
   }
 }
 
-/** A document as the YAML parser would read it, or `undefined` if it takes the parser to be sure. */
-export function quickRead(text: string): JsonObject | undefined {
+/** A document as the YAML parser would read it, or `undefined` if it takes the parser to be sure. A `sealed` one has no key twice. */
+export function quickRead(text: string, sealed = false): JsonObject | undefined {
   const isRegular = text.endsWith('\n') && !text.includes('\r') && !text.includes('\uFFFD');
-  const value = isRegular ? attempt(() => new Reader(text).document()) : undefined;
-  return value && Object.keys(value).length > 0 ? value : undefined;
+  return isRegular ? attempt(() => new Reader(text, sealed).document()) : undefined;
 }
 
 /** A value written on one line, or `undefined` if it takes the parser to be sure. */

@@ -1,13 +1,13 @@
 import { InvalidValue } from '../base/validate.js';
 import type { Reply } from '../protocols/dialect.js';
 import { FRAMINGS } from '../protocols/index.js';
-import { joinFrames, type Take } from '../wire/take.js';
+import type { Take } from '../wire/take.js';
 import { plain } from '../wire/text-framings.js';
 import { specsOf, wholeBlock } from './blocks.js';
 import type { Exchange, Wire } from './exchange.js';
 import { unpackRuns } from './run-length.js';
 import { type CompiledShapes, compileShapes } from './shapes-compile.js';
-import { renderFrames } from './shapes-render.js';
+import { renderBody } from './shapes-render.js';
 
 /** A recorded exchange, parsed and ready to render. */
 export interface Recording {
@@ -44,16 +44,23 @@ export function openRecording(exchange: Exchange, wire: Wire): Recording {
 
 /** The take of a recording, or `undefined` if its reply no longer fits the recorded frames. */
 export function renderRecording({ exchange, wire, reply, shapes, gaps }: Recording): Take | undefined {
-  const rendered = renderFrames(shapes, reply);
+  const rendered = renderBody(shapes, reply);
   if (!rendered) return undefined;
+  const { indexes } = rendered;
+  const isWhole = indexes.length === shapes.frames.length && indexes.length === gaps.length;
   const { end } = exchange;
   const stop = end === 'drop' || end === 'abort' ? end : 'end';
   return {
     status: wire.status ?? (stop === 'end' ? 200 : undefined),
     headers: wire.headers ?? {},
     framing: shapes.framing,
-    ...joinFrames(rendered.frames),
-    recorded: { wait: wire.wait ?? 0, gaps: rendered.indexes.map((index) => gaps[index] ?? 0), tail: wire.tail ?? 0 },
+    body: rendered.body,
+    ends: rendered.ends,
+    recorded: {
+      wait: wire.wait ?? 0,
+      gaps: isWhole ? gaps : indexes.map((index) => gaps[index] ?? 0),
+      tail: wire.tail ?? 0,
+    },
     stop,
   };
 }

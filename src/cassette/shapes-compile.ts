@@ -1,4 +1,5 @@
 import { LIMITS, MB } from '../base/limits.js';
+import { matchesOf } from '../base/search.js';
 import { InvalidValue } from '../base/validate.js';
 import type { Framing } from '../wire/framing.js';
 import { quoter } from './escapes.js';
@@ -20,6 +21,8 @@ export interface Shape {
   parts: (string | Hole)[] | Buffer;
   /** The field that it streams, if that is all it does. Such a frame is left out once the text has run out. */
   onlyStreams?: string;
+  /** How many frames have it. */
+  uses: number;
 }
 
 /** A recording's frames, parsed once and ready to fill. */
@@ -36,12 +39,15 @@ export interface CompiledShapes {
   quote: (text: string) => string;
 }
 
-const HOLE = /\{\{([^{}]*)\}\}/;
+const HOLE = /\{\{[^{}]*\}\}/g;
 const FIELD_HOLE = /^(?:(next|same|json) )?(\d+\.[a-z]+|id|finish|total|usage\.[a-z]+)$/;
 
+const isField = (part: string | Hole): part is Hole =>
+  typeof part !== 'string' && part.name !== '' && part.verb !== 'count';
+
 function compilePart(hole: string, wire: Wire): string | Hole {
-  const [, verb = 'whole', name] = FIELD_HOLE.exec(hole) ?? [];
-  if (name) return { verb, name };
+  const field = FIELD_HOLE.exec(hole);
+  if (field) return { verb: field[1] ?? 'whole', name: field[2] as string };
   if (hole === 'noise' || hole === 'pad') return { verb: hole, name: '' };
   if (/^count -?\d+$/.test(hole)) return { verb: 'count', name: hole.slice('count '.length) };
   const text =
@@ -52,37 +58,41 @@ function compilePart(hole: string, wire: Wire): string | Hole {
 }
 
 function compileShape(shape: string | { base64: string }, wire: Wire): Shape {
-  if (typeof shape !== 'string') return { parts: Buffer.from(shape.base64, 'base64') };
+  if (typeof shape !== 'string') return { parts: Buffer.from(shape.base64, 'base64'), uses: 0 };
   const text = shape.endsWith('{{unfinished}}') ? shape : shape + (wire.separator ?? '');
-  const parts = text.split(HOLE).map((piece, index) => (index % 2 ? compilePart(piece, wire) : piece));
-  const own = parts.filter(
-    (part) =>
-      typeof part !== 'string' && part.name && part.name !== 'id' && part.verb !== 'count' && part.verb !== 'same',
-  );
-  const [only] = own as Hole[];
-  return { parts, onlyStreams: own.length === 1 && only?.verb === 'next' ? only.name : undefined };
+  const parts: (string | Hole)[] = [];
+  const own: Hole[] = [];
+  let at = 0;
+  for (const { 0: braced, index } of matchesOf(HOLE, text)) {
+    const part = compilePart(braced.slice(2, -2), wire);
+    parts.push(text.slice(at, index), part);
+    if (isField(part) && part.name !== 'id' && part.verb !== 'same') own.push(part);
+    at = index + braced.length;
+  }
+  parts.push(text.slice(at));
+  return { parts, uses: 0, onlyStreams: own.length === 1 && own[0]?.verb === 'next' ? own[0].name : undefined };
 }
 
 /** Parses and checks the frames of a `wire`. */
 export function compileShapes(wire: Wire, framing: Framing): CompiledShapes {
   const shapes = (wire.shapes ?? []).map((shape) => compileShape(shape, wire));
   const order = wire.order === undefined ? [...shapes.keys()] : unpackRuns('order', wire.order);
-  const uses = new Map<Shape, number>();
   const frames = order.map((index) => {
     const shape = shapes[index];
     if (!shape) throw new InvalidValue(['wire', 'order'], `there is no shape ${index}`);
-    uses.set(shape, (uses.get(shape) ?? 0) + 1);
+    shape.uses++;
     return shape;
   });
   const names = new Set<string>();
   const pieces = new Map<string, number>();
   let size = 0;
-  for (const [{ parts }, times] of uses) {
-    for (const part of Buffer.isBuffer(parts) ? [parts] : parts) {
-      size += times * ('length' in Object(part) ? (part as string).length || 1 : 1);
-      if (typeof part === 'string' || Buffer.isBuffer(part) || part.verb === 'count' || !part.name) continue;
+  for (const { parts, uses } of shapes) {
+    if (!Array.isArray(parts)) size += uses * (parts.length || 1);
+    for (const part of uses > 0 && Array.isArray(parts) ? parts : []) {
+      size += uses * ((typeof part === 'string' && part.length) || 1);
+      if (!isField(part)) continue;
       names.add(part.name);
-      if (part.verb === 'next') pieces.set(part.name, (pieces.get(part.name) ?? 0) + times);
+      if (part.verb === 'next') pieces.set(part.name, (pieces.get(part.name) ?? 0) + uses);
     }
   }
   checkSize(size);

@@ -1,7 +1,9 @@
 import { parseJson } from '../base/json.js';
 import { InvalidValue } from '../base/validate.js';
 import type { Reply } from '../protocols/dialect.js';
+import { FrameWriter } from '../wire/frame-writer.js';
 import { type Framing, utf8 } from '../wire/framing.js';
+import { cutBody, type Take } from '../wire/take.js';
 import { fieldsOf } from './reply-fields.js';
 import { type CompiledShapes, checkSize, type Hole, type Shape } from './shapes-compile.js';
 
@@ -17,7 +19,7 @@ interface Cursor {
 
 /** A shape prepared for one reply: its fixed texts, and between them, functions for the parts that vary by frame. */
 interface Bound {
-  texts: string[];
+  texts: (string | Buffer)[];
   fillers: (() => string)[];
   cursor?: Cursor;
 }
@@ -39,10 +41,13 @@ function inlineJson(name: string, text: string, framing: Framing): string {
 
 /** Fills one recording's shapes with one reply. */
 class Filler {
-  readonly frames: (string | Buffer)[] = [];
+  readonly writer = new FrameWriter();
   readonly #compiled: CompiledShapes;
   readonly #fields: Map<string, string | number>;
   readonly #cursors = new Map<string, Cursor>();
+  /** The whole fields as JSON, since several frames may repeat one. */
+  readonly #quoted = new Map<string, string>();
+  readonly #bound = new Map<Shape, Bound>();
   readonly #hasSpellings: boolean;
   #noiseAt = 0;
   #stringAt = 0;
@@ -84,71 +89,91 @@ class Filler {
     const { noise, framing, quote } = this.#compiled;
     if (verb === 'noise') return () => noise[this.#noiseAt++] ?? 'null';
     if (verb === 'pad') return () => ' '.repeat(Math.min(Math.abs(Number(noise[this.#noiseAt++])) || 0, 4096));
-    if (verb === 'count') return () => `${Number(name) + this.frames.length}`;
+    if (verb === 'count') return () => `${Number(name) + this.writer.ends.length}`;
     const cursor = this.#cursors.get(name);
     if (cursor && verb === 'next') return () => this.#string(this.#nextPiece(cursor));
     if (cursor && verb === 'same') return () => this.#string(cursor.last);
     const value = this.#fields.get(name) ?? '';
     if (typeof value === 'number') return `${value}`;
     if (verb === 'json') return inlineJson(name, value, framing);
-    return this.#hasSpellings ? () => this.#string(value) : quote(value);
+    if (this.#hasSpellings) return () => this.#string(value);
+    if (!this.#quoted.has(name)) this.#quoted.set(name, quote(value));
+    return this.#quoted.get(name) as string;
   }
 
-  bind(parts: (string | Hole)[], streams?: string): Bound {
-    const bound: Bound = { texts: [], fillers: [], cursor: this.#cursors.get(streams ?? '') };
-    let fixed: string[] = [];
+  #bind(parts: (string | Hole)[], { onlyStreams = '', uses }: Shape): Bound {
+    const texts = [''];
+    const fillers: Bound['fillers'] = [];
     let size = 0;
     for (const part of parts) {
       const filler = typeof part === 'string' ? part : this.#fillerOf(part);
       size += filler.length;
       checkSize(size);
-      if (typeof filler === 'string') fixed.push(filler);
-      else {
-        bound.texts.push(fixed.join(''));
-        bound.fillers.push(filler);
-        fixed = [];
-      }
+      if (typeof filler === 'string') texts[fillers.length] += filler;
+      else texts[fillers.push(filler)] = '';
     }
-    bound.texts.push(fixed.join(''));
-    return bound;
+    // What many frames share is encoded once.
+    return {
+      texts: uses > 1 ? texts.map((text) => Buffer.from(text)) : texts,
+      fillers,
+      cursor: this.#cursors.get(onlyStreams),
+    };
+  }
+
+  /** Writes the next frame of a shape. Gives false, and writes nothing, if the text that it streams has run out. */
+  write(shape: Shape): boolean {
+    const { writer } = this;
+    const { parts } = shape;
+    if (!Array.isArray(parts)) {
+      writer.write(parts);
+      return true;
+    }
+    const seen = this.#bound.get(shape);
+    const bound = seen ?? this.#bind(parts, shape);
+    if (!seen) this.#bound.set(shape, bound);
+    const { texts, fillers, cursor } = bound;
+    if (seen && cursor && cursor.at >= cursor.text.length) {
+      // Its noise and its strings are still counted off.
+      for (const filler of fillers) filler();
+      return false;
+    }
+    writer.write(texts[0] as string | Buffer);
+    for (let at = 0; at < fillers.length; at++) {
+      writer.write((fillers[at] as () => string)());
+      writer.write(texts[at + 1] as string | Buffer);
+      checkSize(writer.length);
+    }
+    const { framing } = this.#compiled;
+    if (framing.encode !== utf8.encode) writer.write(framing.encode(writer.retract()));
+    return true;
   }
 }
 
+/** Some frames, and the index that each has in its recording. */
+export type Rendered = Pick<Take, 'body' | 'ends'> & { indexes: number[] };
+
 /**
  * Fills the shapes with a reply. Text is cut along the recorded cuts, and its last piece takes whatever remains.
- * Gives each frame with its index in the recording, or `undefined` if a block or field was added or removed.
+ * Gives `undefined` if a block or field was added or removed.
  */
-export function renderFrames(
-  compiled: CompiledShapes,
-  reply: Reply,
-): { frames: (string | Buffer)[]; indexes: number[] } | undefined {
+export function renderBody(compiled: CompiledShapes, reply: Reply): Rendered | undefined {
   const fields = fieldsOf(reply);
   if (!fits(compiled, fields)) return undefined;
-  const { framing } = compiled;
   const filler = new Filler(compiled, fields);
-  const known = new Map<Shape, Bound>();
+  const { writer } = filler;
   const indexes: number[] = [];
-  let size = 0;
-
-  function frameOf(shape: Shape): string | Buffer | undefined {
-    if (!Array.isArray(shape.parts)) return shape.parts;
-    const seen = known.get(shape);
-    const bound = seen ?? filler.bind(shape.parts, shape.onlyStreams);
-    if (!seen) known.set(shape, bound);
-    const { texts, fillers, cursor } = bound;
-    const spent = seen && cursor && cursor.at >= cursor.text.length;
-    let text = texts[0] as string;
-    for (let at = 0; at < fillers.length; at++) text += (fillers[at] as () => string)() + texts[at + 1];
-    return spent ? undefined : framing.encode === utf8.encode ? text : framing.encode(text);
-  }
-
   compiled.frames.forEach((shape, index) => {
-    const frame = frameOf(shape);
-    if (frame === undefined) return;
-    size += frame.length;
-    checkSize(size);
-    filler.frames.push(frame);
+    if (!filler.write(shape)) return;
+    checkSize(writer.length);
+    writer.endFrame();
     indexes.push(index);
   });
-  return { frames: filler.frames, indexes };
+  const { body, ends } = writer.finish();
+  return { body, ends, indexes };
+}
+
+/** The same, frame by frame. */
+export function renderFrames(compiled: CompiledShapes, reply: Reply): { frames: Buffer[] } | undefined {
+  const rendered = renderBody(compiled, reply);
+  return rendered && { frames: cutBody(rendered.body, rendered.ends) };
 }

@@ -14,7 +14,7 @@ export const ECHOED_KEYS = ['previous', 'reasoning', 'signatures'] as const;
 const STEADY_HEADER = /^(?:content-|cache-control$|location$|link$|accept-ranges$|allow$|www-authenticate$)/;
 
 const VARYING_KEY =
-  /(?:^|_)(?:ids?|at|ms|created|time|timestamp|duration|latency|fingerprint|obfuscation|p|tokens?|count|cost|ticks|units)$|signature|encrypted/;
+  /(?:^|_)(?:ids?|at|ms|created|time|timestamp|duration|latency|fingerprint|obfuscation|p|tokens?|count|cost|ticks|units|logprobs|probability|seed|second|n|estimate|score)$|signature|encrypted/;
 
 /** Whether a key of a provider's JSON names an id, a time, a count or padding, which are new in every reply. */
 export const isVaryingKey = (key: string): boolean =>

@@ -4,7 +4,7 @@ import type { Mock } from '../server/mock.js';
 import type { ProgressListener } from '../upkeep/read.js';
 
 /** Lines are written together at most this often, since a write for each costs more than serving it. */
-const FLUSH_MS = 10;
+const FLUSH_MS = 50;
 
 /** Logs each exchange to stderr; if `quiet`, only those that need attention. Gives the function that flushes. */
 export function logExchanges(mock: Mock, quiet = false): () => void {

@@ -7,6 +7,7 @@ import { startSession } from '../server/start.js';
 import { optionsOf } from './flags.js';
 import { logExchanges, say } from './log.js';
 import { startReports } from './reports.js';
+import { optimiseLate } from './warm-up.js';
 
 /** The port of `record` and `replay`. */
 export const DEFAULT_PORT = 9099;
@@ -37,6 +38,7 @@ export async function serve(
     logProblems();
   });
   const flush = logExchanges(mock, options.quiet);
+  optimiseLate(session.journal);
   await stopped;
   const summary = await mock.close();
   flush();

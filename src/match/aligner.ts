@@ -15,12 +15,14 @@ import type { Difference } from './differences.js';
 import { likelyPairs, Mentions } from './mentions.js';
 import { type EarlierPairs, isId, type Pair, Pairing, tokensIn } from './pairing.js';
 import { Rebinder } from './rebind.js';
-import { type Alignment, type Source, type Surroundings, walkWithoutIds } from './walk.js';
+import { type Alignment, differOnlyBy, type Source, type Surroundings, walkWithoutIds } from './walk.js';
+import type { WalkMemory } from './walk-memory.js';
 
 /** What one comparison works with, besides the two requests. */
 export interface AlignerOptions {
   secrets: SecretPolicy;
   marks: Mark[];
+  walks?: WalkMemory;
   /** What the recorded reply says. */
   reply(): string;
   earlier?: EarlierPairs;
@@ -36,8 +38,8 @@ export class Aligner {
   readonly differences: Difference[] = [];
   /** The changes to what the app gave the model, which the reply may quote. */
   readonly changes: Change[] = [];
-  /** For each live text that differs by per-run values alone, the recorded one. */
-  readonly equivalents = new Map<string, string>();
+  /** Each live text that differs by per-run values alone, with the recorded one. */
+  readonly equivalents: [live: string, recorded: string][] = [];
   readonly #recorded: ModelInput;
   readonly #live: ModelInput;
   readonly #options: AlignerOptions;
@@ -82,7 +84,10 @@ export class Aligner {
     const abridged = readAbridged(recorded);
     if (abridged && abridged.raw === digest(live)) return paired();
     if (abridged) return alignAbridged(abridged, redactor.text(live), rules, around, this.#spelledOut);
-    const pairs = walkWithoutIds(recorded, live, rules, around);
+    const walk = (): Pair[] | undefined => walkWithoutIds(recorded, live, rules, around);
+    const { walks } = this.#options;
+    const isSystem = live === this.#live.system && source === 'data' && this.pairing.pairs.length === 0;
+    const pairs = walks && isSystem ? walks.pairsOf(recorded, live, rules, walk) : walk();
     if (pairs) return paired(pairs);
     const [was, is] = [redactor.text(recorded), redactor.text(live)];
     const aligned = alignText(was, is, rules, around);
@@ -96,6 +101,14 @@ export class Aligner {
     const likely = source === 'data' ? aligned.changes.flatMap((change) => likelyPairs(change, around.owner)) : [];
     const ids = [...likely, ...aligned.pairs.filter(isId)];
     return ids.length > 0 ? alignText(was, is, { ...rules, known: this.pairing.with(ids) }, around) : aligned;
+  }
+
+  /** Whether two texts are the same but for folders that are already paired, and so need no further look. */
+  isSame(recorded = '', live = ''): boolean {
+    if (recorded === live) return true;
+    const isMoved = differOnlyBy(this.pairing.folders, recorded, live);
+    if (isMoved) this.equivalents.push([live, recorded]);
+    return isMoved;
   }
 
   /** Compares two texts. Gives their pairs, and apart those that nothing before them had shown. */
@@ -132,7 +145,7 @@ export class Aligner {
 
   #noteChanges({ changes, moved }: Aligned, part: Part, whole: [string, string]): void {
     const isWords = part.source === 'words' || part.source === 'body';
-    if (changes.length === 0 && !moved) this.equivalents.set(whole[1], whole[0]);
+    if (changes.length === 0 && !moved) this.equivalents.push([whole[1], whole[0]]);
     if (part.source !== 'history') for (const change of changes) this.changes.push(change);
     if (changes.length > 0 || (moved && isWords)) this.differ(part, whole, changes);
     else if (moved && part.outcome !== 'hit') {

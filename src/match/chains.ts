@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { MB } from '../base/limits.js';
+import type { Message } from '../cassette/exchange.js';
 import { replyMessages } from '../cassette/messages.js';
 import type { Reply } from '../protocols/dialect.js';
 import type { Call } from '../request/call.js';
@@ -20,6 +21,12 @@ interface Link extends Continued {
 }
 
 const valuesOf = (pairs: Pair[]): string => pairs.map(({ to }) => to).join('\0');
+
+/** About how many bytes a message takes. */
+const sizeOf = (message: Message): number =>
+  typeof message === 'string'
+    ? message.length
+    : Object.values(message).reduce((sum, text) => sum + `${text}`.length, 50);
 
 /** Follows requests that continue a stored reply by its id, and so show neither marker nor history. */
 export class Chains {
@@ -72,7 +79,7 @@ export class Chains {
     if (id === undefined) return;
     const { call, position, messages } = live;
     const held = [...messages, ...replyMessages(blocks)];
-    const size = 500 + 16 * held.length + JSON.stringify(held.slice(position.held.length)).length;
+    const size = 500 + 16 * held.length + held.slice(position.held.length).reduce((sum, one) => sum + sizeOf(one), 0);
     const link = { id, state: stateAfter(position, held), pairs, size };
     this.#links.set(`${call.cassette} ${servedAs}`, link);
     // Scripts may give their replies one id; the call that is answered then tells them apart.

@@ -1,11 +1,12 @@
 import { isObject, parseJson } from '../base/json.js';
 import { lazy } from '../base/lazy.js';
+import { sharedLength } from '../base/search.js';
 import type { MessageItem } from '../cassette/exchange.js';
 import { isMcpLine } from '../protocols/mcp/detect.js';
 import { withoutDoubtfulKeys } from '../request/http-words.js';
 import { isCreation, subjectOf } from '../request/labels.js';
 import type { Round } from '../request/messages.js';
-import type { Part } from './aligner.js';
+import type { Aligner, Part } from './aligner.js';
 import type { Sides } from './compare-settings.js';
 import { Mentions } from './mentions.js';
 import { isId, type Pair } from './pairing.js';
@@ -108,30 +109,38 @@ function compareCalls(sides: Sides, was: MessageItem[], is: MessageItem[]): { ca
   });
 }
 
-const isSameItem = (was: MessageItem, is: MessageItem = {}): boolean =>
-  was.tool === is.tool &&
-  was.id === is.id &&
-  was.args === is.args &&
-  was.result === is.result &&
-  was.failed === is.failed;
+/** Whether two rounds are the same but for folders that are already paired, as most are. */
+function isSameRound(aligner: Aligner, was: Round, is: Round): boolean {
+  const areSame = (these: MessageItem[], those: MessageItem[]): boolean =>
+    these.length === those.length &&
+    these.every(({ tool, id, failed, args, result }, at) => {
+      const now = those[at] as MessageItem;
+      const isSameKind = tool === now.tool && id === now.id && failed === now.failed;
+      return isSameKind && aligner.isSame(args, now.args) && aligner.isSame(result, now.result);
+    });
+  return (
+    was.attachments === is.attachments &&
+    was.references.length + is.references.length === 0 &&
+    aligner.isSame(was.text.trim(), is.text.trim()) &&
+    areSame(was.calls, is.calls) &&
+    areSame(was.results, is.results)
+  );
+}
 
-const areSame = (was: MessageItem[], is: MessageItem[]): boolean =>
-  was.length === is.length && was.every((item, at) => isSameItem(item, is[at]));
-
-/** Whether two rounds are the very same, as most are. */
-const isSameRound = (was: Round, is: Round): boolean =>
-  was.text === is.text &&
-  was.attachments === is.attachments &&
-  was.references.length + is.references.length === 0 &&
-  areSame(was.calls, is.calls) &&
-  areSame(was.results, is.results);
+/** Whether two texts differ in more than white space. Where they first part nearly always tells. */
+function differInWords(was: string, is: string): boolean {
+  const at = sharedLength(was, is);
+  return (
+    /^\S\S$/.test(was.charAt(at) + is.charAt(at)) ||
+    was.slice(at).replace(/\s+/g, '') !== is.slice(at).replace(/\s+/g, '')
+  );
+}
 
 function compareRound(context: Context, was: Round, is: Round): void {
   const { aligner, recorded, live } = context;
-  if (isSameRound(was, is)) return;
+  if (isSameRound(aligner, was, is)) return;
   // Clients join the parts of a reply in their own ways, and another API has other stored items.
-  if (was.text !== is.text && was.text.replace(/\s+/g, '') !== is.text.replace(/\s+/g, ''))
-    aligner.text(was.text.trim(), is.text.trim(), REPLY);
+  if (differInWords(was.text, is.text)) aligner.text(was.text.trim(), is.text.trim(), REPLY);
   if (recorded.api === live.api) aligner.text(referencesOf(was), referencesOf(is), REPLY);
   const calls = compareCalls(context, was.calls, is.calls);
   if (was.results.length === is.results.length) {

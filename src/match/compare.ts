@@ -218,6 +218,7 @@ export function compare(recorded: StoredRequest, live: ModelInput, options: Comp
   const aligner = new Aligner(recorded, live, {
     secrets,
     marks,
+    walks: recorded.walks,
     reply: () => recorded.replyAndFrames,
     earlier,
     learning,

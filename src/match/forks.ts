@@ -1,3 +1,4 @@
+import { matchAt, sharedLength } from '../base/search.js';
 import { type FoundValue, findValues, type RunValues } from '../request/masks.js';
 
 /** A recorded and a live text around a place where they part. `shared` characters before it are the same. */
@@ -7,6 +8,14 @@ export interface Fork {
   at: number;
   liveAt: number;
   shared: number;
+}
+
+/** Where two texts next part, from a place in each. Nothing if they are the same from there on. */
+export function forkAfter(recorded: string, live: string, start: number, liveStart: number): Fork | undefined {
+  const shared = sharedLength(recorded, live, start, liveStart);
+  const at = start + shared;
+  const liveAt = liveStart + shared;
+  return at === recorded.length && liveAt === live.length ? undefined : { recorded, live, at, liveAt, shared };
 }
 
 /** What each text has across a fork. Both start `back` characters before it. */
@@ -28,13 +37,6 @@ export function tokenPattern(lead: RegExp, whole: RegExp): TokenPattern {
     lead: new RegExp(`(?<=(${lead.source}))`, `${lead.flags}y`),
     whole: new RegExp(whole, `${whole.unicode ? 'u' : ''}y`),
   };
-}
-
-/** What a sticky pattern matches at a place: its group if it has one. */
-export function matchAt(pattern: RegExp, text: string, at: number): string {
-  pattern.lastIndex = at;
-  const match = pattern.exec(text);
-  return match?.[1] ?? match?.[0] ?? '';
 }
 
 /** A token starts at most this far before a fork. */

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { sharedLength } from '../base/search.js';
 import type { Mark } from '../cassette/exchange.js';
 import { namesId, nounOf } from '../request/labels.js';
 
@@ -30,16 +31,16 @@ export function isLabelOf({ noun }: Pair, label: string): boolean {
 
 export const isId = ({ kind }: Rebinding): boolean => kind === 'id' || kind === 'uuid';
 
-function sharedStart(one: string, other: string): number {
-  let length = 0;
-  while (length < one.length && one[length] === other[length]) length++;
-  return length;
+/** A paired folder, with how many characters its two paths start alike. */
+export interface MovedFolder {
+  pair: Pair;
+  back: number;
 }
 
 /** The pairs that an alignment may rely on. */
 export interface KnownPairs {
-  /** The first few folders, each with how many characters its two paths start alike. */
-  readonly folders: { pair: Pair; back: number }[];
+  /** The first few folders. */
+  readonly folders: MovedFolder[];
   /** The pair of these two values. */
   find(from: string, to: string): Pair | undefined;
 }
@@ -55,7 +56,7 @@ function thingOf(pair: Pair): string | undefined {
 /** The pairs of one request. */
 export class Pairing implements KnownPairs {
   readonly pairs: Pair[] = [];
-  readonly folders: KnownPairs['folders'] = [];
+  readonly folders: MovedFolder[] = [];
   readonly #byBoth = new Map<string, Pair>();
   readonly #seen = new Set<string>();
   /** For each thing, what each recorded value has become and what each live value was. */
@@ -114,7 +115,8 @@ export class Pairing implements KnownPairs {
       this.#partners.from.set(bothOf(thing, from), to);
       this.#partners.to.set(bothOf(thing, to), from);
     }
-    if (kind === 'folder' && this.folders.length < 4) this.folders.push({ pair, back: sharedStart(from, to) });
+    if (kind === 'folder' && from !== to && this.folders.length < 4)
+      this.folders.push({ pair, back: sharedLength(from, to) });
     return true;
   }
 }

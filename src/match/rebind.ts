@@ -1,14 +1,15 @@
 import { parseJson } from '../base/json.js';
 import { lazy } from '../base/lazy.js';
 import { pushTo } from '../base/lists.js';
+import { indexesOf, matchesOf } from '../base/search.js';
 import { escapeRegExp } from '../base/text.js';
 import type { Block } from '../protocols/dialect.js';
 import { randomPartsOf } from '../request/ids.js';
 import { labelBefore, subjectOf } from '../request/labels.js';
-import { isClock, type RunValues } from '../request/masks.js';
+import { type Bounds, isClock, isWithin, type RunValues, type Stretch, withoutOverlaps } from '../request/masks.js';
 import { judgeNumber, thingsNumbered, type Use } from './numbers.js';
 import type { Pair } from './pairing.js';
-import { isDistinct, patternOf, spellingsOf, startsUrl } from './spellings.js';
+import { boundsOf, isDistinct, spellingsOf, startsUrl } from './spellings.js';
 
 /** What a rebinder needs besides its pairs. */
 export interface RebindContext {
@@ -22,6 +23,8 @@ export interface RebindContext {
 /** Kinds whose values are found by a pattern of their own, though they may be numbers or single tokens. */
 const SPELLED = /^(?:folder|slug|port|marker|date|time)$/;
 
+/** Up to this many values are each searched for, to tell whether a text needs a closer look. */
+const FEW = 16;
 const NUMBER =
   /(?<![\w.,:]|\d-)\d+(?![\w]|[.,:-]\d)|(?<=[A-Za-z"']:)\d+(?![\w]|[.,:-]\d)|(?<![\w.])\d+(?=[mnµμu]?s\b)/g;
 
@@ -45,14 +48,15 @@ export class Rebinder {
   readonly unsure = new Set<string>();
   readonly #pairs: Pair[];
   readonly #context: RebindContext;
-  readonly #spellings = new Map<string, { pair: Pair; to: string }>();
-  readonly #pattern?: RegExp;
+  readonly #spellings = new Map<string, { pair: Pair; to: string; bounds: Bounds }>();
   /** Ids are looked up, not searched for, so that thousands cost no more each than one. */
   readonly #tokens = new Map<string, { pair: Pair; to: string }>();
   readonly #tokenLengths: number[];
   readonly #numbers = new Map<string, Pair[]>();
   readonly #kept = lazy(() => thingsNumbered(this.#numbers, this.#context.request(), this.#pairs));
   readonly #leaning?: RegExp;
+  /** Every recorded value that it looks for. */
+  readonly #sought: string[];
 
   constructor(pairs: Pair[], context: RebindContext, used = new Set<Pair>()) {
     this.#pairs = pairs;
@@ -63,11 +67,8 @@ export class Rebinder {
     // A value that has become two takes the later, since a reply is to the latest prompt.
     const latest = new Map(pairs.filter((pair) => !isToken(pair)).map((pair) => [pair.from, pair]));
     for (const pair of latest.values()) this.#addSpellings(pair);
-    const sources = [...this.#spellings]
-      .sort(([a], [b]) => b.length - a.length)
-      .map(([spelling, { pair }]) => patternOf(pair.kind, spelling, context.runs[0].markers));
+    this.#sought = [...this.#spellings.keys(), ...this.#tokens.keys(), ...this.#numbers.keys()];
     this.#tokenLengths = [...new Set([...this.#tokens.keys()].map(({ length }) => length))];
-    this.#pattern = sources.length > 0 ? new RegExp(sources.join('|'), 'g') : undefined;
     this.#leaning = pathsToTurn(pairs);
   }
 
@@ -89,15 +90,35 @@ export class Rebinder {
     const targets = spellingsOf(kind, to, runs[1].moment);
     spellingsOf(kind, from, runs[0].moment).forEach((spelling, index) => {
       const target = targets[index];
-      const isQuoted = spelling && target && subject.includes(spelling.slice(spelling.lastIndexOf('\\') + 1));
-      if (isQuoted && !this.#spellings.has(spelling) && isDistinct(kind, spelling, from))
-        this.#spellings.set(spelling, { pair, to: target });
+      if (!spelling || !target || this.#spellings.has(spelling)) return;
+      if (subject.includes(spelling.slice(spelling.lastIndexOf('\\') + 1)) && isDistinct(kind, spelling, from))
+        this.#spellings.set(spelling, { pair, to: target, bounds: boundsOf(kind, spelling, runs[0].markers) });
     });
   }
 
   /** Whether it can change nothing. */
   get isIdle(): boolean {
-    return this.#spellings.size + this.#tokens.size + this.#numbers.size === 0;
+    return this.#sought.length === 0;
+  }
+
+  /** False where a plain search shows that a text has nothing to rebind, as most have not. */
+  #mayChange(source: string): boolean {
+    return this.#sought.length > FEW || this.#sought.some((value) => source.includes(value));
+  }
+
+  /** The same for JSON, whose escapes may hide a value. */
+  #mayChangeJson(source: string): boolean {
+    const mayHide = source.includes('\\') && (/\\[u/]/.test(source) || /["\\\p{Cc}]/u.test(this.#sought.join()));
+    return mayHide || this.#mayChange(source);
+  }
+
+  /** Where a text has a spelling that stands by itself. */
+  #spellingsIn(source: string): Stretch[] {
+    const all: Stretch[] = [];
+    for (const [spelling, { bounds }] of this.#spellings)
+      for (const index of indexesOf(source, spelling))
+        if (isWithin(bounds, source, index, index + spelling.length)) all.push({ start: index, value: spelling });
+    return withoutOverlaps(all);
   }
 
   /** The same, but leaving alone the ids that are bare numbers. */
@@ -145,21 +166,24 @@ export class Rebinder {
 
   /** Rebinds prose. `lead` is the JSON before it if it is a string there, and `owner` what the tool being called is about. */
   text(source: string, lead = '', owner?: string): string {
+    if (!this.#mayChange(source)) return source;
     const around = (at: number, length: number): [before: string, after: string] => [
       (at < 60 ? lead : '') + source.slice(Math.max(0, at - 60), at),
       source.slice(at + length, at + 200),
     ];
     // Every kind is found in the recorded text, so that no live value is rebound in its turn.
     const edits: [at: number, from: string, to: string][] = [];
-    const find = (pattern: RegExp | undefined, rebound: (found: string, at: number) => string): void => {
-      for (const { 0: found, index } of pattern ? source.matchAll(pattern) : []) {
-        const to = rebound(found, index);
-        if (to !== found) edits.push([index, found, to]);
+    const edit = (stretches: Stretch[], rebound: (found: string, at: number) => string): void => {
+      for (const { start, value } of stretches) {
+        const to = rebound(value, start);
+        if (to !== value) edits.push([start, value, to]);
       }
     };
-    find(this.#pattern, (found, at) => this.#spelled(found, ...around(at, found.length)));
-    find(this.#tokens.size > 0 ? /[\w-]+/g : undefined, (token) => this.#token(token));
-    find(this.#numbers.size > 0 ? NUMBER : undefined, (number, at) => {
+    const find = (pattern: RegExp): Stretch[] =>
+      matchesOf(pattern, source).map(({ 0: value, index }) => ({ start: index, value }));
+    edit(this.#spellingsIn(source), (found, at) => this.#spelled(found, ...around(at, found.length)));
+    edit(this.#tokens.size > 0 ? find(/[\w-]+/g) : [], (token) => this.#token(token));
+    edit(this.#numbers.size > 0 ? find(NUMBER) : [], (number, at) => {
       const [before, after] = around(at, number.length);
       return this.#number({
         number,
@@ -183,6 +207,7 @@ export class Rebinder {
 
   /** Rebinds text that holds JSON: each string is decoded, rebound and encoded again. */
   json(source: string, owner?: string): string {
+    if (!this.#mayChangeJson(source)) return source;
     let key = '';
     return source.replace(
       /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|(?=\d)(?<=[:,[]\s*)\d+(?:\.\d+)?(?=\s*[,}\]])/g,
@@ -222,7 +247,8 @@ export class Rebinder {
       if (text) rebound.text = this.any(text);
       if (refusal) rebound.refusal = this.text(refusal);
       if (reasoning && !block.signature && !encrypted) rebound.reasoning = this.text(reasoning);
-      const owner = subjectOf(tool, args);
+      // Only a number needs to know what the call is about.
+      const owner = this.#numbers.size > 0 ? subjectOf(tool, args) : undefined;
       if (args) rebound.args = /^\s*[{["]/.test(args) ? this.json(args, owner) : this.text(args, '', owner);
       return rebound;
     });

@@ -15,10 +15,10 @@ import { maskedKeysOf, runOf, type StoredRequests } from './stored-request.js';
 /** Recordings by some keys of theirs, which are worked out when the first is looked up. */
 class Lookup<Key> {
   readonly #entries: Entry[];
-  readonly #keysOf: (entry: Entry) => Key[];
+  readonly #keysOf: (entry: Entry, among: number) => Key[];
   #byKey?: Map<Key, Candidates>;
 
-  constructor(entries: Entry[], keysOf: (entry: Entry) => Key[]) {
+  constructor(entries: Entry[], keysOf: (entry: Entry, among: number) => Key[]) {
     this.#entries = entries;
     this.#keysOf = keysOf;
   }
@@ -31,7 +31,7 @@ class Lookup<Key> {
     if (!this.#byKey) {
       const byKey = new Map<Key, Candidates>();
       for (const entry of this.#entries)
-        for (const one of new Set(this.#keysOf(entry)))
+        for (const one of new Set(this.#keysOf(entry, this.#entries.length)))
           if (!byKey.get(one)?.entries.push(entry)) byKey.set(one, new Candidates([entry]));
       this.#byKey = byKey;
     }
@@ -48,7 +48,8 @@ interface Inexact {
   withBlanks(): [Entry, string[]][];
 }
 
-const exactKeysOf = ({ head }: Entry): string[] => [keyOf(head.step ?? 0, wordsOf(head).map(exactForm))];
+/** So few recordings with one prompt are taken for the steps of one conversation. */
+const FEW = 16;
 
 /** The entries that a request may be answered from, indexed so that finding them does not slow as they grow. */
 export class RecordingIndex {
@@ -79,12 +80,18 @@ export class RecordingIndex {
         const prompt = exactForm(entry.prompt?.trim() ?? '');
         const alike = this.#exact.get(prompt);
         if (alike) alike.add(entry);
-        else this.#exact.set(prompt, new Lookup([entry], exactKeysOf));
+        else this.#exact.set(prompt, new Lookup([entry], this.#exactKeysOf));
       } else if (entry.head.marker !== undefined) pushTo(this.scripts, entry.head.marker, entry);
       else if (entry.head.prompt !== undefined) this.#prompted.push(entry);
       else if (entry.head.when) this.rules.push(entry);
     }
   }
+
+  readonly #exactKeysOf = (entry: Entry, among: number): string[] => {
+    // Each step is about to be asked for, and reading them all at once is quicker than their heads now and the rest later.
+    const words = among <= FEW && entry.soundExchange ? this.#stored.of(entry).words : wordsOf(entry.head);
+    return [keyOf(entry.head.step ?? 0, words.map(exactForm))];
+  };
 
   /** The recordings with a request's very words, at its step or at another. */
   withWords(live: LiveRequest, step = live.step): Candidates | undefined {

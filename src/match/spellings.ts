@@ -1,29 +1,39 @@
-import { escapeRegExp } from '../base/text.js';
+import { memoize } from '../base/memoize.js';
 import { type Moment, spellDay, todayIn } from '../request/clock.js';
-import { isClock, isMadeUp, isTempFile, LOOPBACK, markerParts, PATH_START, tempFolderOf } from '../request/masks.js';
+import {
+  type Bounds,
+  FOLDER_BOUNDS,
+  isClock,
+  isMadeUp,
+  isTempFile,
+  LOOPBACK,
+  lastPart,
+  markerParts,
+  tempFolderOf,
+} from '../request/masks.js';
 
 // The ways in which a reply may spell a masked value, and where each spelling is that value and not part of something else.
 
 const singleSlashes = (path: string): string => path.replace(/\\+/g, '\\');
-const lastPart = (path: string): string => path.split(/[\\/]/).at(-1) ?? '';
 
-const PATH_SPELLINGS: ((path: string) => string)[] = [
-  (path) => path,
-  (path) => path.replaceAll('\\', '\\\\'),
-  (path) => path.replaceAll('\\', '/'),
-  (path) => path.replace(/[^A-Za-z0-9]/g, '-'),
-  (path) => encodeURIComponent(path.toWellFormed()),
-];
+const spellFolder = memoize((folder): string[] => {
+  const path = singleSlashes(folder);
+  return [
+    path,
+    path.replaceAll('\\', '\\\\'),
+    path.replaceAll('\\', '/'),
+    path.replace(/[^A-Za-z0-9]/g, '-'),
+    encodeURIComponent(path.toWellFormed()),
+    lastPart(folder),
+    tempFolderOf(path),
+  ];
+});
 
 /**
  * The ways in which a reply may spell a value, in an order that is the same for all values of its kind.
  */
 export function spellingsOf(kind: string, value: string, moment?: Moment): string[] {
-  if (kind === 'folder') {
-    const name = lastPart(value);
-    const path = singleSlashes(value);
-    return [...PATH_SPELLINGS.map((spell) => spell(path)), name, tempFolderOf(path)];
-  }
+  if (kind === 'folder') return spellFolder(value);
   if (kind === 'date') {
     const day = moment && todayIn(value, moment);
     return day === undefined ? [value] : [value, ...spellDay(day)];
@@ -52,21 +62,25 @@ export function isDistinct(kind: string, spelling: string, value: string): boole
   return spelling === lastPart(value) ? isGenerated(singleSlashes(value)) : /[\\/%]|^-\w+-|^[A-Za-z]--/.test(spelling);
 }
 
-/** A pattern for a spelling where it stands by itself. */
-export function patternOf(kind: string, spelling: string, markers: string[]): string {
-  const text = escapeRegExp(spelling);
+const BEFORE_PORT = String.raw`${LOOPBACK}|[Pp]ort |\s:`;
+const SHORT_PORT = new RegExp(`(?<=${BEFORE_PORT})`, 'y');
+const LONG_PORT = new RegExp(String.raw`(?<=${BEFORE_PORT}|(?<![A-Za-z\d]|[\w\]]:))`, 'y');
+const ENDS_WORD = /(?![A-Za-z0-9])/y;
+const ENDS_NAME = /(?![\w-])/y;
+
+/** The bounds within which a spelling stands by itself. */
+export function boundsOf(kind: string, spelling: string, markers: string[]): Bounds {
   if (kind === 'marker') {
     const leads = new Set(markers.flatMap((marker) => markerParts(marker)?.lead ?? []));
-    return `(?<=${[...leads].join('|')})${text}(?![A-Za-z0-9])`;
+    return { before: new RegExp(`(?<=${[...leads].join('|')})`, 'y'), after: ENDS_WORD };
   }
-  if (kind === 'slug' && !spelling.startsWith('-')) return String.raw`(?<=\.\w+[\\/]+\w+[\\/]+)${text}(?![\w-])`;
-  if (kind === 'port')
-    return `(?<=${LOOPBACK}|[Pp]ort |\\s:${spelling.length < 5 ? '' : String.raw`|(?<![A-Za-z\d]|[\w\]]:)`})${text}\\b`;
+  if (kind === 'slug' && !spelling.startsWith('-')) return { before: /(?<=\.\w+[\\/]+\w+[\\/]+)/y, after: ENDS_NAME };
+  if (kind === 'port') return { before: spelling.length < 5 ? SHORT_PORT : LONG_PORT, after: /\b/y };
   if (kind === 'folder' && /[\\/%]/.test(spelling))
-    return `${PATH_START}${text}(?![\\w-]${isTempFile(lastPart(spelling)) ? '' : String.raw`|\.\w`})`;
-  const before = /^[A-Za-z0-9]/.test(spelling) ? String.raw`(?<![A-Za-z0-9](?<!\\[nrt]|\dT))` : '';
-  if (isClock(kind)) return `${before}${text}(?!\\d)`;
-  return `${before}${text}${/[A-Za-z0-9]$/.test(spelling) ? '(?![A-Za-z0-9])' : ''}`;
+    return isTempFile(lastPart(spelling)) ? { ...FOLDER_BOUNDS, after: ENDS_NAME } : FOLDER_BOUNDS;
+  const before = /^[A-Za-z0-9]/.test(spelling) ? /(?<![A-Za-z0-9](?<!\\[nrt]|\dT))/y : undefined;
+  if (isClock(kind)) return { before, after: /(?!\d)/y };
+  return { before, after: /[A-Za-z0-9]$/.test(spelling) ? ENDS_WORD : undefined };
 }
 
 /** What comes before the path of a URL: a method, an attribute or key for a link, a query, a link in Markdown. */

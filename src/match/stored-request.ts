@@ -1,5 +1,5 @@
 import { digest } from '../base/digest.js';
-import type { Json, JsonObject } from '../base/json.js';
+import { canonical, type Json, type JsonObject } from '../base/json.js';
 import { lazy } from '../base/lazy.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Mark } from '../cassette/exchange.js';
@@ -15,6 +15,7 @@ import type { ModelInput } from '../request/model-input.js';
 import { type ConversationState, stateAfter } from '../request/position.js';
 import type { MatchRules } from '../request/rules.js';
 import { maskedKeys } from '../request/words.js';
+import { WalkMemory } from './walk-memory.js';
 
 const RPC_ID = /"(?:id|progressToken)": ?\d+/g;
 
@@ -62,15 +63,18 @@ export class StoredRequest implements ModelInput {
   /** What the reply says aloud or passes to tools. */
   readonly said: string;
   readonly mayNameDate: boolean;
+  /** What comparisons with it, and with the server's other recordings, have found. */
+  readonly walks: WalkMemory;
   readonly #rules: MatchRules;
   readonly #run = lazy(() => runOf(this.entry, this.#rules));
   #replyAndFrames?: string;
 
-  constructor(entry: Entry, rules: MatchRules) {
+  constructor(entry: Entry, rules: MatchRules, walks = new WalkMemory()) {
     const { exchange } = entry;
     const { request = {}, earlier = [], prompt } = exchange;
     this.entry = entry;
     this.#rules = rules;
+    this.walks = walks;
     this.isFormat1 = !exchange.wire || (exchange.mockllm ?? 1) === 1;
     this.http = exchange.http;
     this.api = request.api;
@@ -139,7 +143,7 @@ export class StoredRequest implements ModelInput {
     const { request = {}, http, body, marker, turn } = exchange;
     const settings = { ...request, system: request.systemId ?? request.system, definitions: request.definitionsId };
     return digest(
-      JSON.stringify([this.origin, http, body, marker, turn, messagesIn(exchange), settings, this.marks]),
+      canonical([this.origin, http, body, marker, turn, messagesIn(exchange), settings, this.marks] as Json),
       24,
     );
   });
@@ -161,11 +165,7 @@ export class StoredRequest implements ModelInput {
     const frames = isMcpLine(this.http)
       ? [said, wire?.shapes?.map((shape) => `${shape}`.replace(RPC_ID, '')), raw]
       : undefined;
-    const text = JSON.stringify([
-      wire?.status,
-      end,
-      frames ?? (said.length > 0 ? said : [wire?.shapes, raw, error, file]),
-    ]);
+    const text = canonical([wire?.status, end, frames ?? (said.length > 0 ? said : [wire?.shapes, raw, error, file])]);
     return mask(this.#rules.secrets.constant.text(text), this.run);
   });
 
@@ -179,6 +179,7 @@ export class StoredRequest implements ModelInput {
 export class StoredRequests {
   readonly rules: MatchRules;
   readonly #known = new WeakMap<Entry, StoredRequest>();
+  readonly #walks = new WalkMemory();
 
   constructor(rules: MatchRules) {
     this.rules = rules;
@@ -187,7 +188,7 @@ export class StoredRequests {
   of(entry: Entry): StoredRequest {
     let stored = this.#known.get(entry);
     if (!stored) {
-      stored = new StoredRequest(entry, this.rules);
+      stored = new StoredRequest(entry, this.rules, this.#walks);
       this.#known.set(entry, stored);
     }
     return stored;

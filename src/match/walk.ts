@@ -1,3 +1,4 @@
+import { matchAt } from '../base/search.js';
 import { escapeRegExp } from '../base/text.js';
 import type { Mark } from '../cassette/exchange.js';
 import { isClockTime, isRecentStamp, STAMP, TIME_SUFFIX } from '../request/clock.js';
@@ -7,10 +8,10 @@ import { labelBefore, namesCode, namesId, nounOf } from '../request/labels.js';
 import { isAssignedPort, type RunValues } from '../request/masks.js';
 import { REDACTED } from '../secrets/redactor.js';
 import { hasKeyShape, looksRandom } from '../secrets/shapes.js';
-import { type Fork, matchAt, Scanner, type Span, tokenPattern, tokensAt } from './forks.js';
+import { type Fork, forkAfter, Scanner, type Span, tokenPattern, tokensAt } from './forks.js';
 import { isLookalike } from './lookalikes.js';
 import { markFor, VALUE, valueFor } from './marks.js';
-import { isId, isLabelOf, isSmall, type KnownPairs, type Pair } from './pairing.js';
+import { isId, isLabelOf, isSmall, type KnownPairs, type MovedFolder, type Pair } from './pairing.js';
 
 // Reads a recorded and a live text side by side. Patterns run only where the two part.
 
@@ -91,6 +92,31 @@ function trailingZeros(fork: Fork): Bridge | undefined {
   return was && was === is && !isVersion && number.from !== number.to ? { kind: 'spelling', ...number } : undefined;
 }
 
+/** The one of some folders that a fork lies in. */
+function folderAt({ recorded, live, at, liveAt, shared }: Fork, folders: MovedFolder[]): MovedFolder | undefined {
+  for (const folder of folders) {
+    const { pair, back } = folder;
+    if (back <= shared && recorded.startsWith(pair.from, at - back) && live.startsWith(pair.to, liveAt - back))
+      return folder;
+    // A path that is given relative to the root has no slash before it.
+    const [from, to] = [pair.from.slice(1), pair.to.slice(1)];
+    const isFromRoot = from.includes('/') && back > 0 && back - 1 <= shared && recorded.startsWith(from, at - back + 1);
+    if (isFromRoot && live.startsWith(to, liveAt - back + 1)) return { pair: { ...pair, from, to }, back: back - 1 };
+  }
+  return undefined;
+}
+
+/** Whether two texts differ only by folders that are already paired, so that a walk would learn nothing from them. */
+export function differOnlyBy(folders: MovedFolder[], recorded: string, live: string): boolean {
+  for (let fork = forkAfter(recorded, live, 0, 0); fork; ) {
+    const folder = folderAt(fork, folders);
+    if (!folder || !folders.includes(folder)) return false;
+    const { pair, back } = folder;
+    fork = forkAfter(recorded, live, fork.at - back + pair.from.length, fork.liveAt - back + pair.to.length);
+  }
+  return true;
+}
+
 class Walk {
   readonly #rules: Alignment;
   readonly #around: Surroundings;
@@ -110,19 +136,9 @@ class Walk {
   }
 
   /** A folder that is already paired. Most forks are one, so this spares most searches. */
-  #knownFolder({ recorded, live, at, liveAt, shared }: Fork): Bridge | undefined {
-    if (this.#rules.source === 'words') return undefined;
-    for (const { pair, back } of this.#rules.known.folders) {
-      const starts =
-        back <= shared && recorded.startsWith(pair.from, at - back) && live.startsWith(pair.to, liveAt - back);
-      if (starts) return { ...pair, back };
-      // A path that is given relative to the root has no slash before it.
-      const [from, to] = [pair.from.slice(1), pair.to.slice(1)];
-      const isFromRoot =
-        from.includes('/') && back > 0 && back - 1 <= shared && recorded.startsWith(from, at - back + 1);
-      if (isFromRoot && live.startsWith(to, liveAt - back + 1)) return { ...pair, from, to, back: back - 1 };
-    }
-    return undefined;
+  #knownFolder(fork: Fork): Bridge | undefined {
+    const folder = this.#rules.source === 'words' ? undefined : folderAt(fork, this.#rules.known.folders);
+    return folder && { ...folder.pair, back: folder.back };
   }
 
   #masked(fork: Fork): Bridge | undefined {
@@ -266,20 +282,14 @@ export function walk(
   refused?: (pair: Pair) => boolean,
 ): Pair[] | undefined {
   const state = new Walk(recorded, live, rules, around);
-  for (let at = 0, liveAt = 0; ; ) {
-    let shared = 0;
-    const most = Math.min(recorded.length - at, live.length - liveAt);
-    while (shared < most && recorded.charCodeAt(at + shared) === live.charCodeAt(liveAt + shared)) shared++;
-    at += shared;
-    liveAt += shared;
-    if (at === recorded.length && liveAt === live.length) return state.pairs;
-    const bridge = state.bridge({ recorded, live, at, liveAt, shared });
+  for (let fork = forkAfter(recorded, live, 0, 0); fork; ) {
+    const bridge = state.bridge(fork);
     if (!bridge || refused?.(bridge)) return undefined;
     const [step, liveStep] = [bridge.from.length - bridge.back, bridge.to.length - bridge.back];
     if (step < 0 || liveStep < 0 || step + liveStep === 0) return undefined;
-    at += step;
-    liveAt += liveStep;
+    fork = forkAfter(recorded, live, fork.at + step, fork.liveAt + liveStep);
   }
+  return state.pairs;
 }
 
 /**

@@ -51,7 +51,7 @@ export function parseMoment(text = ''): Moment | undefined {
 }
 
 /** The days since 1970 on which a moment falls: by its own clock and in UTC, now or when a run just began. */
-function daysOf({ at, offset }: Moment): number[] {
+export function daysOf({ at, offset }: Moment): number[] {
   return [at, at - RECENT].flatMap((time) => [Math.floor((time + offset * MINUTE) / DAY), Math.floor(time / DAY)]);
 }
 

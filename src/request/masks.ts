@@ -1,3 +1,5 @@
+import { memoize } from '../base/memoize.js';
+import { holdsAt, indexesOf, matchAt, matchesOf } from '../base/search.js';
 import { escapeRegExp } from '../base/text.js';
 import { DATE, isClockTime, type Moment, saysNow, TIME, todayIn } from './clock.js';
 
@@ -11,11 +13,15 @@ export interface RunValues {
   masks: RegExp[];
 }
 
-/** A per-run value in a text. */
-export interface FoundValue {
-  kind: string;
+/** A part of a text, and where it starts. */
+export interface Stretch {
   value: string;
   start: number;
+}
+
+/** A per-run value in a text. */
+export interface FoundValue extends Stretch {
+  kind: string;
   /** What stands for it once masked, where that is more than its kind. */
   masked?: string;
 }
@@ -25,11 +31,6 @@ export const FOLDER_VARS = ['cwd', 'project', 'home', 'tmp'];
 
 const SLASH = String.raw`(?:\\{1,4}|/)`;
 const NAME = String.raw`[\p{L}\p{N}_@~+-]+(?:\.[\p{L}\p{N}_@~+-]+){0,8}`;
-const pathPattern = (path: string): string =>
-  path
-    .split(/[\\/]+/)
-    .map(escapeRegExp)
-    .join(SLASH);
 
 const TEMP_ROOTS = [
   String.raw`(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T`,
@@ -39,7 +40,7 @@ const TEMP_ROOTS = [
 ];
 
 /** A path starts a word, follows `file://`, or follows an escaped line break. */
-export const PATH_START = String.raw`(?<![\w.~@})-](?<!\\[nrt]))`;
+const PATH_START = String.raw`(?<![\w.~@})-](?<!\\[nrt]))`;
 
 /** What comes before the port of a server on this machine. */
 export const LOOPBACK = String.raw`localhost:|127\.0\.0\.1:|\[::1\]:|0\.0\.0\.0:`;
@@ -50,6 +51,10 @@ export function isAssignedPort(value: string, label: string): boolean {
 }
 
 const BELOW = `(?=(${SLASH}\\.?${NAME}(?:${SLASH}${NAME}){0,7}))`;
+
+/** The name that a path ends with. */
+export const lastPart = (path: string): string =>
+  path.slice(Math.max(path.lastIndexOf('/'), path.lastIndexOf('\\')) + 1);
 
 /** Whether a path is one of the usual temp roots, which need no var to be found. */
 export function isTempRoot(path: string): boolean {
@@ -81,7 +86,7 @@ const BARE_FILE = /^(?:[A-Z][a-z]+file|README|LICEN[CS]E|CHANGELOG|NOTICE|TODO|\
 
 /** The parts of a path below a temp root that differ between runs: its first folder, and made-up names below that. */
 function findBelow(root: string, below: string, start: number, found: FoundValue[]): void {
-  const names = [...below.matchAll(/[^\\/]+/g)];
+  const names = matchesOf(/[^\\/]+/g, below);
   const last = names.at(-1)?.[0] ?? '';
   const extension = /\.[a-z][a-z\d]{0,4}$/.exec(last)?.[0];
   if (extension || BARE_FILE.test(last)) names.pop();
@@ -108,32 +113,87 @@ export function markerParts(marker: string): { lead: string; suffix: string } | 
 
 /** A pattern's group, if it has one, is the path below a temp root. */
 function findPattern(text: string, kind: string, pattern: RegExp, found: FoundValue[]): void {
-  for (const { 0: value, 1: below, index: start } of text.matchAll(pattern)) {
+  for (const { 0: value, 1: below, index: start } of matchesOf(pattern, text)) {
     if (below) findBelow(value, below, start, found);
     else found.push({ kind, value, start });
   }
 }
 
-function findInVars(text: string, vars: RunValues['vars'], found: FoundValue[]): void {
-  for (const [name, value] of Object.entries(vars)) {
-    const isFolder = FOLDER_VARS.includes(name);
-    const after = name === 'tmp' ? BELOW : String.raw`(?![\w-]|\.\w)`;
-    const lastPart = value.slice(Math.max(value.lastIndexOf('/'), value.lastIndexOf('\\')) + 1);
-    if ((isFolder && !lastPart) || !value || !text.includes(lastPart)) continue;
-    const source = isFolder
-      ? `${PATH_START}${pathPattern(value)}${after}`
-      : `${/^\w/.test(value) ? '(?<![A-Za-z0-9])' : ''}${pathPattern(value)}${/\w$/.test(value) ? '(?![A-Za-z0-9])' : ''}`;
-    findPattern(text, isFolder ? 'folder' : name, new RegExp(source, 'gu'), found);
+/** What must hold where a value starts and where it ends. Both are sticky, and match no characters. */
+export interface Bounds {
+  before?: RegExp;
+  after?: RegExp;
+}
+
+/** Whether a stretch of text has these bounds. */
+export const isWithin = ({ before, after }: Bounds, text: string, start: number, end: number): boolean =>
+  (!before || holdsAt(before, text, start)) && (!after || holdsAt(after, text, end));
+
+const STARTS_PATH = new RegExp(PATH_START, 'y');
+/** The bounds of a folder's path. */
+export const FOLDER_BOUNDS = { before: STARTS_PATH, after: /(?![\w-]|\.\w)/y };
+const TEMP_ROOT_BOUNDS = { before: STARTS_PATH, after: new RegExp(BELOW, 'uy') };
+const SLASHES = new RegExp(SLASH, 'y');
+
+function boundsOfVar(name: string, value: string): Bounds {
+  if (FOLDER_VARS.includes(name)) return name === 'tmp' ? TEMP_ROOT_BOUNDS : FOLDER_BOUNDS;
+  return {
+    before: /^\w/.test(value) ? /(?<![A-Za-z0-9])/y : undefined,
+    after: /\w$/.test(value) ? /(?![A-Za-z0-9])/y : undefined,
+  };
+}
+
+/** Where some parts with slashes between them end, if a text has them from a place on. */
+function endOfParts(text: string, start: number, parts: string[]): number | undefined {
+  let at = start;
+  for (let nth = 0; nth < parts.length; nth++) {
+    if (nth > 0 && !holdsAt(SLASHES, text, at)) return undefined;
+    const part = parts[nth] as string;
+    if (nth > 0) at = SLASHES.lastIndex;
+    if (!text.startsWith(part, at)) return undefined;
+    at += part.length;
+  }
+  return at;
+}
+
+/** Finds a var, however its slashes are written. Each test may have its own, so compiling a pattern for it would not pay. */
+function findVar(text: string, name: string, value: string, found: FoundValue[]): void {
+  const isFolder = FOLDER_VARS.includes(name);
+  const bounds = boundsOfVar(name, value);
+  const parts = value.split(/[\\/]+/);
+  // A slash at its start is written with up to four characters.
+  const leads = parts[0] ? [0] : [4, 3, 2, 1];
+  let done = 0;
+  for (const index of indexesOf(text, parts[0] || (parts[1] as string))) {
+    for (const lead of leads) {
+      const start = index - lead;
+      const end = start < done ? undefined : endOfParts(text, start, parts);
+      if (end === undefined || !isWithin(bounds, text, start, end)) continue;
+      const written = text.slice(start, end);
+      if (name === 'tmp') findBelow(written, matchAt(TEMP_ROOT_BOUNDS.after, text, end), start, found);
+      else found.push({ kind: isFolder ? 'folder' : name, value: written, start });
+      done = end;
+    }
   }
 }
 
+function findInVars(text: string, vars: RunValues['vars'], found: FoundValue[]): void {
+  for (const name in vars) {
+    const value = vars[name] as string;
+    const end = lastPart(value);
+    if ((FOLDER_VARS.includes(name) ? end : value) && text.includes(end)) findVar(text, name, value, found);
+  }
+}
+
+const IN_HIDDEN_FOLDER = new RegExp(String.raw`[\\/]\.\w+${SLASH}\w+${SLASH}`);
+
 /** Agents keep a project's state in a folder named after its path or, within their own hidden folder, its name. */
 function findProjectNames(text: string, cwd: string, found: FoundValue[]): void {
-  const dashed = (path: string): string => escapeRegExp(path.replace(/[^A-Za-z0-9]/g, '-'));
-  const name = dashed(cwd.split(/[\\/]/).at(-1) ?? '').toLowerCase();
-  const source = String.raw`(?<=[\\/])(?:${dashed(cwd)}|(?<=[\\/]\.\w+${SLASH}\w+${SLASH})${name}(?:-\d+)?)(?![\w-])`;
-  if (name && text.toLowerCase().includes(name.replace(/\\x2d/g, '-')))
-    findPattern(text, 'slug', new RegExp(source, 'gu'), found);
+  const path = cwd.replace(/[^A-Za-z0-9]/g, '-');
+  if (!text.includes(path) && !IN_HIDDEN_FOLDER.test(text)) return;
+  const name = path.slice(path.length - lastPart(cwd).length).toLowerCase();
+  const source = String.raw`(?<=[\\/])(?:${path}|(?<=${IN_HIDDEN_FOLDER.source})${name}(?:-\d+)?)(?![\w-])`;
+  if (name && text.toLowerCase().includes(name)) findPattern(text, 'slug', new RegExp(source, 'gu'), found);
 }
 
 function findInMarkers(text: string, markers: string[], found: FoundValue[]): void {
@@ -141,7 +201,7 @@ function findInMarkers(text: string, markers: string[], found: FoundValue[]): vo
   const parts = held.length === 0 ? [] : markers.flatMap((marker) => markerParts(marker) ?? []);
   const suffixes = new Set(parts.map(({ suffix }) => suffix));
   for (const lead of new Set(parts.map((part) => part.lead))) {
-    for (const { 0: token, 1: value = '', index } of text.matchAll(new RegExp(`${lead}([A-Za-z0-9]+)`, 'gu'))) {
+    for (const { 0: token, 1: value = '', index } of matchesOf(new RegExp(`${lead}([A-Za-z0-9]+)`, 'gu'), text)) {
       if (suffixes.has(value)) found.push({ kind: 'marker', value, start: index + token.length - value.length });
     }
   }
@@ -159,7 +219,7 @@ function findOnClock(text: string, moment: Moment, found: FoundValue[]): void {
       start - todayEnded <= ' at '.length || (next !== undefined && todayIn(next, moment) !== undefined);
     return isClockTime(time, moment, besideToday, saysNow(text.slice(Math.max(0, start - 30), start)));
   };
-  for (const { 0: value, 1: date, index: start } of text.matchAll(CLOCK)) {
+  for (const { 0: value, 1: date, index: start } of matchesOf(CLOCK, text)) {
     if (date ? todayIn(date, moment) === undefined : !isNow(value, start)) continue;
     found.push({ kind: date ? 'date' : 'time', value, start });
     if (date) todayEnded = start + value.length;
@@ -169,7 +229,7 @@ function findOnClock(text: string, moment: Moment, found: FoundValue[]): void {
 /** Whether a kind of value is read off the clock. */
 export const isClock = (kind: string): boolean => kind === 'date' || kind === 'time';
 
-/** The per-run values in a text, in order. Where two overlap, the earlier stands, and then the longer. */
+/** The per-run values in a text, in order. */
 export function findValues(text: string, run: RunValues): FoundValue[] {
   const found: FoundValue[] = [];
   run.masks.forEach((pattern, index) => {
@@ -183,6 +243,12 @@ export function findValues(text: string, run: RunValues): FoundValue[] {
   for (const [kind, pattern] of PATTERNS) findPattern(text, kind, pattern, found);
   if (run.markers.length > 0) findInMarkers(text, run.markers, found);
   if (run.moment) findOnClock(text, run.moment, found);
+  return withoutOverlaps(found);
+}
+
+/** Some stretches in order. Where two overlap, the earlier stands, and then the longer. */
+export function withoutOverlaps<Found extends Stretch>(found: Found[]): Found[] {
+  if (found.length < 2) return found;
   let end = 0;
   return found
     .sort((a, b) => a.start - b.start || b.value.length - a.value.length)
@@ -194,13 +260,13 @@ export function findValues(text: string, run: RunValues): FoundValue[] {
 }
 
 /** The temp folder that holds a path, or nothing. */
-export function tempFolderOf(path: string): string {
+export const tempFolderOf = memoize((path): string => {
   const found = findValues(path, { vars: {}, markers: [], masks: [] });
   const last = found.findLast(({ kind }) => kind === 'name') ?? found[0];
   return last && found[0]?.kind === 'folder' && found[0].start === 0
     ? path.slice(0, last.start + last.value.length)
     : '';
-}
+});
 
 /** Text with each per-run value replaced by its kind. UUIDs are numbered, so "A is A" differs from "A is B". */
 export function mask(text: string, run: RunValues, found = findValues(text, run)): string {

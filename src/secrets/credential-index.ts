@@ -1,3 +1,4 @@
+import { sharedLength } from '../base/search.js';
 import type { SecretSpan } from './escapes.js';
 
 /** The length of the shortest credential, and how many characters a 32-bit rolling hash covers at four bits each. */
@@ -21,12 +22,6 @@ function spellingsOf(credential: string): Set<string> {
     `${new URLSearchParams({ '': credential })}`.slice(1),
     JSON.stringify(credential).slice(1, -1),
   ]);
-}
-
-function sharedLength(a: string, b = ''): number {
-  let length = 0;
-  while (length < b.length && a[length] === b[length]) length++;
-  return length;
 }
 
 /** Finds any of many credentials in one pass over a text, however many there are. */
@@ -88,12 +83,12 @@ export class CredentialIndex {
   /** The length of the longest credential that a text starts with, or 0. */
   #lengthAt(text: string, cut: boolean): number {
     const next = this.#after(text);
-    const shared = Math.max(sharedLength(text, this.#sorted[next - 1]), sharedLength(text, this.#sorted[next]));
+    const shared = Math.max(...[next - 1, next].map((near) => sharedLength(text, this.#sorted[near] ?? '')));
     if (cut && shared >= SHORTEST_TRUNCATED && (text[shared] ?? '…') === '…') return shared;
     for (let start = text.slice(0, shared); start.length >= WINDOW; ) {
       const before = this.#sorted[this.#after(start) - 1];
       if (before !== undefined && start.startsWith(before)) return before.length;
-      start = start.slice(0, sharedLength(start, before));
+      start = start.slice(0, sharedLength(start, before ?? ''));
     }
     return 0;
   }

@@ -1,3 +1,4 @@
+import { matchAt } from '../base/search.js';
 import type { SecretSpan } from './escapes.js';
 import { ESCAPE_BEFORE, isAlphanumeric, looksRandom } from './shapes.js';
 
@@ -73,11 +74,6 @@ const BARE = /[!#$%(*+\--:>-[^_a-|~]{1,4096}=*/y;
 const REST_OF_LINE = /(?![^\n]{0,200}[&;]\w+=)[!#-&(-[\]-_a-~]{1,4096}(?<![,;])(?=[\r\n]|$)/y;
 
 const URL_PASSWORD = /(?<=[a-z\d]):\/\/[^\s/?#:"<>\\]{0,200}:([^\s/?#"<>\\]{1,400})@(?=[\w[$<{…-]|$)/gi;
-
-function matchAt(pattern: RegExp, text: string, at: number): string {
-  pattern.lastIndex = at;
-  return pattern.exec(text)?.[0] ?? '';
-}
 
 const nameEndingAt = (text: string, end: number): string =>
   NAME_BEFORE.exec(text.slice(Math.max(0, end - 80), end))?.[0] ?? '';

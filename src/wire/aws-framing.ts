@@ -1,6 +1,8 @@
 import { isUtf8 } from 'node:buffer';
+import { crc32 } from 'node:zlib';
 import { lazy } from '../base/lazy.js';
 import { lazyRequire } from '../base/lazy-require.js';
+import { memoize } from '../base/memoize.js';
 import { dataText, type Framing } from './framing.js';
 
 const smithy = lazyRequire<typeof import('@smithy/eventstream-codec')>('@smithy/eventstream-codec');
@@ -15,11 +17,29 @@ const codec = lazy(
 /** A message is at least its two lengths and two checksums. */
 const SMALLEST_MESSAGE = 16;
 
+/** The two lengths and their checksum, with which a message starts. */
+const PRELUDE = 12;
+
+/** The bytes of some header lines. A stream has only a few different ones. */
+const headerBytes = memoize((lines): Buffer => {
+  const named = Array.from(lines.matchAll(/^(.+?): (.*)$/gm), ([, name, value]) => [name, { type: 'string', value }]);
+  return Buffer.from(codec().formatHeaders(Object.fromEntries(named)));
+});
+
+/** The codec would encode a whole message too, but takes five times as long as all the rest of a replay. */
 function encode(text: string): Buffer {
   const blank = text.indexOf('\n\n');
-  const lines = text.slice(0, blank).matchAll(/^(.+?): (.*)$/gm);
-  const headers = Object.fromEntries(Array.from(lines, ([, name, value]) => [name, { type: 'string', value }]));
-  return Buffer.from(codec().encode({ headers, body: Buffer.from(text.slice(blank + 2)) }));
+  const headers = headerBytes(text.slice(0, blank));
+  const payload = text.slice(blank + 2);
+  const message = Buffer.allocUnsafe(SMALLEST_MESSAGE + headers.length + Buffer.byteLength(payload));
+  const checksumUpTo = (end: number): number => message.writeUInt32BE(crc32(message.subarray(0, end)), end);
+  message.writeUInt32BE(message.length, 0);
+  message.writeUInt32BE(headers.length, 4);
+  checksumUpTo(8);
+  message.set(headers, PRELUDE);
+  message.write(payload, PRELUDE + headers.length);
+  checksumUpTo(message.length - 4);
+  return message;
 }
 
 /**

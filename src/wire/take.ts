@@ -1,4 +1,5 @@
 import { writeJson } from '../base/exact-json.js';
+import { FrameWriter } from './frame-writer.js';
 import { eventIn, type Framing, type WireEvent } from './framing.js';
 import { plain } from './text-framings.js';
 
@@ -50,11 +51,12 @@ export function framesOf({ body, ends, recorded, pauses }: Take): Frame[] {
 
 /** Joins frames into one body. Text is UTF-8. */
 export function joinFrames(frames: (Buffer | string)[]): Pick<Take, 'body' | 'ends'> {
-  const text = frames.every((frame) => typeof frame === 'string') ? frames.join('') : undefined;
-  const body = text === undefined ? Buffer.concat(frames.map((frame) => Buffer.from(frame))) : Buffer.from(text);
-  const ascii = body.length === text?.length;
-  let end = 0;
-  return { body, ends: frames.map((frame) => (end += ascii ? frame.length : Buffer.byteLength(frame))) };
+  const writer = new FrameWriter();
+  for (const frame of frames) {
+    writer.write(frame);
+    writer.endFrame();
+  }
+  return writer.finish();
 }
 
 /** A take like this one with other frames. */

@@ -1,0 +1,45 @@
+// Searches in text. They leave the reading to the engine, since a new process runs a loop over characters slowly.
+
+/** Below this many characters, reading them one by one is quicker than comparing slices. */
+const FEW = 16;
+
+/** How many characters two texts have in common, from a place in each. */
+export function sharedLength(one: string, other: string, at = 0, otherAt = 0): number {
+  let shared = 0;
+  let most = Math.min(one.length - at, other.length - otherAt);
+  // Each turn halves the stretch in which they can part.
+  for (let end = most; most - shared > FEW; end = (shared + most) >> 1) {
+    if (one.slice(at + shared, at + end) === other.slice(otherAt + shared, otherAt + end)) shared = end;
+    else most = end;
+  }
+  while (shared < most && one.charCodeAt(at + shared) === other.charCodeAt(otherAt + shared)) shared++;
+  return shared;
+}
+
+/** Every place at which a text has another, even where two overlap. */
+export function indexesOf(text: string, part: string): number[] {
+  const indexes: number[] = [];
+  for (let at = text.indexOf(part); at >= 0 && at < text.length; at = text.indexOf(part, at + 1)) indexes.push(at);
+  return indexes;
+}
+
+/** The matches of a global pattern that is never empty. `matchAll` copies its pattern, which costs more than most searches. */
+export function matchesOf(pattern: RegExp, text: string): RegExpExecArray[] {
+  const matches: RegExpExecArray[] = [];
+  pattern.lastIndex = 0;
+  for (let match = pattern.exec(text); match; match = pattern.exec(text)) matches.push(match);
+  return matches;
+}
+
+/** What a sticky pattern matches at a place: its group if it has one. */
+export function matchAt(pattern: RegExp, text: string, at: number): string {
+  pattern.lastIndex = at;
+  const match = pattern.exec(text);
+  return match?.[1] ?? match?.[0] ?? '';
+}
+
+/** Whether a sticky pattern matches at a place. */
+export function holdsAt(pattern: RegExp, text: string, at: number): boolean {
+  pattern.lastIndex = at;
+  return pattern.test(text);
+}
