@@ -12,4 +12,4 @@ export type { CloseOptions, Info, Mock } from './server/mock.js';
 export type { MockOptions } from './server/options.js';
 export { startMock } from './server/start.js';
 export type { TestPlace } from './suite/cassette-path.js';
-export type { TestOptions } from './suite/suite.js';
+export type { TestOptions } from './suite/settings.js';

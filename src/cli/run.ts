@@ -7,10 +7,9 @@ import { baseUrlsAndKeys } from '../server/environment.js';
 import { startSession } from '../server/start.js';
 import { findTestCassettes, sourcesOfFiles } from '../suite/discovery.js';
 import { openHost } from '../suite/host.js';
-import type { Roster } from '../suite/roster.js';
 import { Suite } from '../suite/suite.js';
 import { announce } from '../transport/announce.js';
-import { filterIn, OVERRIDE_HINT, parseShard, type Shard, shardIn } from '../upkeep/coverage.js';
+import { filterIn, OVERRIDE_HINT, parseShard, shardIn } from '../upkeep/coverage.js';
 import { loadTestCassettes, testsReportOf } from '../upkeep/test-cassettes.js';
 import { execute } from './execute.js';
 import { optionsOf } from './flags.js';
@@ -26,15 +25,11 @@ const NO_REQUESTS = [
   'have a cleaned environment, or call a host that needs --intercept. See docs/interception.md',
 ].join('\n');
 
+const UNNAMED =
+  'some calls came during a test without its name, and so belong to the shared cassettes. If a page calls the app at another origin, add that to appOrigins. See docs/testing.md';
+
 const NO_PLUGIN =
   'tests have cassettes of their own in __cassettes__, but no plugin took part; pytest needs -p mockllm. See docs/testing.md';
-
-/** The shard that a run is, and why it seems to have left tests out: by its own words, or by what its runners said. */
-function coverageOf(words: string[], roster: Roster): { shard?: Shard; filter?: string } {
-  const commands = [words, ...roster.commands];
-  const told = roster.filter && `${roster.filter}; ${OVERRIDE_HINT}`;
-  return { shard: commands.map(shardIn).find(Boolean), filter: commands.map(filterIn).find(Boolean) ?? told };
-}
 
 /** Serves for one command. Gives the command's exit code, or 1 if it passed although a request failed. */
 export async function run(command: Command, words: string[]): Promise<number> {
@@ -51,10 +46,12 @@ export async function run(command: Command, words: string[]): Promise<number> {
     // A suite may have only its tests' own cassettes, or only scripts.
     optionalCassettes: !flags.cassettes && (!config.cassettes || testCassettes.length > 0),
     otherSources: sourcesOfFiles(testCassettes),
+    fileGateways: suite.fileGateways(),
+    sharedReply: suite.sharedCalls.replyFor,
     createAuthority: suite.authority,
     commandFor: rerun(command, words, Boolean(options.upstream?.length)),
   };
-  const server = await startSession(serverOptions(options), harness, (own) => suite.handlers(() => own));
+  const server = await startSession(serverOptions(options), harness, (own) => suite.handlers(() => own, true));
   const { mock, session, interception } = server;
   const { roster } = suite;
   suite.run = { server, mode, config, flags: given.config ? layered(config, flags) : flags };
@@ -77,28 +74,31 @@ export async function run(command: Command, words: string[]): Promise<number> {
   for (const failure of leftOpen.failures) session.journal.problem(failure);
 
   const { code, whole } = execution;
-  const coverage = coverageOf(words, roster);
-  const [shard, filter] = [givenShard ?? coverage.shard, given.unfiltered ? undefined : coverage.filter];
-  const partial =
+  const shard = givenShard ?? shardIn(words) ?? roster.shard;
+  const filter = given.unfiltered
+    ? undefined
+    : (filterIn(words) ?? (roster.filter && `${roster.filter}; ${OVERRIDE_HINT}`));
+  const whyPartial =
     shard && shard.total > 1 ? 'it is one shard of several; give `mockllm prune` the report of each' : filter;
   const isSilent = Object.keys(roster.addedTo(mock.summary()).counts).length === 0;
-  if (isSilent && whole && !partial && session.store.set.entries.length > 0) session.journal.problem(NO_REQUESTS);
-  const pruning = options.prune && !partial ? planPruning(server, roster, given.unfiltered) : undefined;
+  if (isSilent && whole && !whyPartial && session.store.set.entries.length > 0) session.journal.problem(NO_REQUESTS);
+  const pruning = options.prune && !whyPartial ? planPruning(server, roster, given.unfiltered) : undefined;
   // A test that passed may need what was recorded outside it, such as a backend's calls as it started.
-  const passed = whole || (options.record === true && roster.unused.size > 0);
-  const own = await mock.close({ passed, prune: whole && pruning !== undefined && !pruning.doubt });
-  const circumstances = { strict: options.strict, passed: whole, partial: Boolean(partial) };
+  const maySave = whole || (options.record === true && roster.unused.size > 0);
+  const own = await mock.close({ passed: maySave, prune: whole && pruning !== undefined && !pruning.doubt });
+  const circumstances = { strict: options.strict, passed: whole, partial: Boolean(whyPartial) };
   const pruned = verdictOf(own, circumstances).sound ? await pruning?.pruneTests() : undefined;
   own.problems.push(...(pruned?.problems ?? []));
   const { failures, sound } = verdictOf(own, circumstances);
 
-  const doubt = options.prune ? (partial ?? pruning?.doubt) : undefined;
+  const doubt = options.prune ? (whyPartial ?? pruning?.doubt) : undefined;
   const notes = [
     ...leftOpen.notes,
     ...(pruned?.notes ?? []),
     ...(doubt
-      ? [`nothing was pruned${partial || !roster.hasTests ? '' : ' from the shared cassettes'}, since ${doubt}`]
+      ? [`nothing was pruned${whyPartial || !roster.hasTests ? '' : ' from the shared cassettes'}, since ${doubt}`]
       : []),
+    ...(suite.hadUnnamedCalls && (options.record || own.misses.length > 0) ? [UNNAMED] : []),
     ...(own.misses.length > 0 && testCassettes.length > 0 && !roster.hasTests ? [NO_PLUGIN] : []),
   ];
   const summary = roster.addedTo({
@@ -106,12 +106,12 @@ export async function run(command: Command, words: string[]): Promise<number> {
     notes: [...own.notes, ...notes.map(session.journal.secrets.redactor.text)],
   });
   flush();
-  process.stderr.write(`${describeSummary(partial ? { ...summary, unused: [] } : summary, options.strict)}\n`);
+  process.stderr.write(`${describeSummary(whyPartial ? { ...summary, unused: [] } : summary, options.strict)}\n`);
   const tests = options.report && roster.hasTests ? testsReportOf(roster, loadTestCassettes()) : undefined;
-  const isKept = verdictOf(own, { strict: options.strict, passed }).sound;
+  const isOwnSaved = verdictOf(own, { strict: options.strict, passed: maySave }).sound;
   await writeReports(
     { summary, passed: sound, shard, filter, tests },
-    { failures, command: { words, ...execution }, isSaved: (trace) => roster.isSaved(trace) ?? isKept },
+    { failures, command: { words, ...execution }, isSaved: (trace) => roster.isSaved(trace) ?? isOwnSaved },
   );
   return code || (failures.length > 0 ? 1 : 0);
 }

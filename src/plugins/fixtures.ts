@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import { shellQuote } from '../base/text.js';
-import type { TestOptions } from '../suite/suite.js';
+import type { TestOptions } from '../suite/settings.js';
 import type { TestServer } from './test-process.js';
 
 /** What `test` adds to a runner's fixtures. */

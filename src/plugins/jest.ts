@@ -2,11 +2,16 @@ import type { JestEnvironment } from '@jest/environment';
 import type { Circus } from '@jest/types';
 import { TestEnvironment } from 'jest-environment-node';
 import { numbering, type TestPlace } from '../suite/cassette-path.js';
-import type { TestOptions } from '../suite/suite.js';
+import type { TestOptions } from '../suite/settings.js';
 import { hideBaseUrlFromAzure } from '../transport/hide-base-url.js';
 import { testContext } from './connections.js';
 import { commandToRun } from './fixtures.js';
-import { type TestMock, TestProcess } from './test-process.js';
+import { type TestMock, TestProcess, type TestServer } from './test-process.js';
+
+declare global {
+  /** The server as the running test sees it. */
+  var mockllm: TestServer;
+}
 
 type Environment = new (...args: ConstructorParameters<typeof TestEnvironment>) => JestEnvironment;
 

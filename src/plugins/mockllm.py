@@ -73,7 +73,8 @@ def pytest_collection_finish(session):
     # These two keep some of a file's tests from being collected at all.
     if session.config.getoption("lf", False) or any("::" in arg for arg in session.config.args):
         _call("declare", {"filter": "pytest was told which tests to run"})
-    _call("declare", {"tests": _collected})
+    else:
+        _call("declare", {"tests": _collected})
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -3,7 +3,7 @@ import * as runner from 'node:test';
 import { MockllmError } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { numbering, type TestPlace } from '../suite/cassette-path.js';
-import type { TestOptions } from '../suite/suite.js';
+import type { TestOptions } from '../suite/settings.js';
 import { testContext } from './connections.js';
 import { commandToRun } from './fixtures.js';
 import { sharedProcess, type TestProcess, type TestServer } from './test-process.js';
@@ -113,8 +113,8 @@ async function runTest(
       own(message);
     };
   }
-  // This runs after the hooks and subtests, and also after a time-out.
-  context.after(() => begun.finish(passed && !isLeftOut && !Reflect.get(context, 'error') && !hasFailedSubtest));
+  // A time-out, or an `after` that throws, keeps Node from running the hook below.
+  context.signal.addEventListener('abort', () => begun.finish(false).catch(() => undefined));
   context.afterEach((subtest) => {
     hasFailedSubtest ||= Boolean(Reflect.get(subtest, 'error'));
   });
@@ -123,8 +123,18 @@ async function runTest(
     body.length < 2
       ? Reflect.apply(body, own, [own])
       : new Promise<void>((resolve, reject) => body(own, (error) => (error ? reject(error) : resolve())));
-  await (concurrent ? testContext.run(begun.name, call) : call());
-  passed = true;
+  try {
+    await (concurrent ? testContext.run(begun.name, call) : call());
+    passed = true;
+  } finally {
+    // Being the last, this hook runs after the test's own, and after its subtests.
+    context.after(() => {
+      const hasFailed = !passed || hasFailedSubtest || Boolean(Reflect.get(context, 'error'));
+      const ending = begun.finish(!hasFailed && !isLeftOut);
+      // Node shows only a test's first error.
+      return hasFailed ? ending.catch(({ message }) => context.diagnostic(message)) : ending;
+    });
+  }
 }
 
 /** Node's `test`, with a cassette for each test. Subtests share their parent's. */

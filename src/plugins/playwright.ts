@@ -1,10 +1,10 @@
-import { type BrowserContext, test as base, type TestInfo } from '@playwright/test';
+import { test as base, type TestInfo } from '@playwright/test';
 import { lazy } from '../base/lazy.js';
 import { isLoopback } from '../base/loopback.js';
-import { nameIn, namingHeaders } from '../transport/naming.js';
 import { nameCalls } from '../transport/propagation.js';
 import { commandToRun, type MockFixtures as RunnerFixtures } from './fixtures.js';
 import { isUnderRun } from './link.js';
+import { nameRequests } from './playwright-routes.js';
 import { TestProcess } from './test-process.js';
 import { withholdKeys } from './withhold.js';
 
@@ -33,20 +33,6 @@ function appOf({ config: { webServer } }: TestInfo, urls: (string | undefined)[]
   return (url) => servers.has(serverOf(url)) || (!own && isLoopback(url.hostname));
 }
 
-/** Extra headers on a context would go to every site, and make a page ask each for permission to send them. */
-async function nameRequests(context: BrowserContext): Promise<BrowserContext> {
-  await context.route(
-    (url) => nameFor(url) !== undefined,
-    (route, request) => {
-      const [name, headers] = [nameFor(new URL(request.url())), request.headers()];
-      // A cassette that the page or the test names itself comes first.
-      const isNamed = name === undefined || nameIn(headers) !== undefined;
-      return route.fallback(isNamed ? {} : { headers: { ...headers, ...namingHeaders(name, headers.baggage) } });
-    },
-  );
-  return context;
-}
-
 const warnOfWebServer = lazy(() =>
   console.warn(
     'mockllm: a webServer starts before the plugin, so its own calls to a model are not caught. To catch them, use: mockllm run -- npx playwright test',
@@ -72,7 +58,7 @@ export const test = base.extend<MockFixtures, { mockllmWorker: TestProcess }>({
   browser: [
     async ({ browser }, use) => {
       const newContext = browser.newContext.bind(browser);
-      if (isUnderRun()) browser.newContext = async (options) => nameRequests(await newContext(options));
+      if (isUnderRun()) browser.newContext = async (options) => nameRequests(await newContext(options), nameFor);
       await use(browser);
     },
     { scope: 'worker', box: true },

@@ -1,4 +1,4 @@
-import type { TestOptions } from '../suite/suite.js';
+import type { TestOptions } from '../suite/settings.js';
 import type { TestInfo } from '../suite/worker.js';
 import { sharedProcess, type TestMock } from './test-process.js';
 

@@ -6,10 +6,10 @@ import type { Setup } from '../suite/setups.js';
 import type { Outcome } from '../suite/test-session.js';
 import type { TestInfo, WorkerInfo } from '../suite/worker.js';
 import { announce } from '../transport/announce.js';
-import { type Backend, localBackend, remoteBackend } from './backend.js';
 import { prepareRedirection, redirectTo } from './connections.js';
 import { borrowEnvironment } from './environment.js';
 import { isUnderRun } from './link.js';
+import { localWorker, remoteWorker, type WorkerHandle } from './worker-handle.js';
 
 /** The server as one test sees it. */
 export interface TestServer extends Mock {
@@ -35,26 +35,26 @@ function deliver({ failures, notes }: Outcome, print: Print = console.warn): voi
 
 /** Keeps this process's variables and connections pointed at its port, and tells the server of each test. */
 export class TestProcess {
-  readonly #backend: Backend;
+  readonly #worker: WorkerHandle;
   readonly #envs: NodeJS.ProcessEnv[];
   #withdraw?: () => void;
 
-  private constructor(backend: Backend, envs: NodeJS.ProcessEnv[]) {
-    this.#backend = backend;
+  private constructor(worker: WorkerHandle, envs: NodeJS.ProcessEnv[]) {
+    this.#worker = worker;
     this.#envs = envs;
   }
 
   /** Starts a worker, at the run if there is one. `copy` is the tests' own `process.env`, where they have one. */
   static async start(info: Omit<WorkerInfo, 'cwd' | 'env' | 'pid'>, copy?: NodeJS.ProcessEnv): Promise<TestProcess> {
     prepareRedirection();
-    const start = isUnderRun() ? remoteBackend : localBackend;
-    const backend = await start({ ...info, cwd: process.cwd() }, copy ?? process.env);
-    return new TestProcess(backend, copy ? [copy, process.env] : [process.env]);
+    const start = isUnderRun() ? remoteWorker : localWorker;
+    const worker = await start({ ...info, cwd: process.cwd() }, copy ?? process.env);
+    return new TestProcess(worker, copy ? [copy, process.env] : [process.env]);
   }
 
   /** Points the process at the port, until the function returned is called. */
-  point({ variables, redirection }: Setup = this.#backend.setup): () => void {
-    this.#withdraw ??= announce(process.pid, this.#backend.setup.url);
+  point({ variables, redirection }: Setup = this.#worker.setup): () => void {
+    this.#withdraw ??= announce(process.pid, this.#worker.setup.url);
     const undo = [...this.#envs.map((env) => borrowEnvironment(variables, env)), redirectTo(redirection)];
     return () => {
       for (const one of undo) one();
@@ -63,12 +63,12 @@ export class TestProcess {
 
   /** Begins a test. One that is concurrent shares the variables with others, so it leaves them as they are. */
   async begin(test: Omit<TestInfo, 'env'>, print?: Print): Promise<TestMock & { name: string }> {
-    const begun = await this.#backend.begin(test);
+    const begun = await this.#worker.begin(test);
     const { name, mock, headers } = begun;
     const undo = test.concurrent ? undefined : this.point(begun);
     let ending: Promise<void> | undefined;
     const end = async (passed: boolean): Promise<void> =>
-      deliver(await this.#backend.end(name, passed).finally(undo), print);
+      deliver(await this.#worker.end(name, passed).finally(undo), print);
     return {
       name,
       mock: Object.assign(mock, { headers }),
@@ -80,20 +80,20 @@ export class TestProcess {
   }
 
   declare(declaration: Declaration): Promise<void> {
-    return this.#backend.declare(declaration);
+    return this.#worker.declare(declaration);
   }
 
   /** Throws if a call outside any test has failed since this was last asked. */
   async settle(print?: Print): Promise<void> {
     this.#withdraw?.();
     this.#withdraw = undefined;
-    deliver(await this.#backend.settle(), print);
+    deliver(await this.#worker.settle(), print);
   }
 
   /** The same, and closes the port. */
   async close(print?: Print): Promise<void> {
     this.#withdraw?.();
-    deliver(await this.#backend.close(), print);
+    deliver(await this.#worker.close(), print);
   }
 }
 

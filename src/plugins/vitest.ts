@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
 import * as vitest from 'vitest';
 import { numbering, type TestPlace } from '../suite/cassette-path.js';
+import type { TestOptions } from '../suite/settings.js';
 import { testContext } from './connections.js';
 import { commandToRun, type MockFixtures } from './fixtures.js';
 import { sharedProcess } from './test-process.js';
@@ -12,7 +14,7 @@ type Task = vitest.RunnerTask;
 
 const { config, filepath } = Reflect.get(globalThis, '__vitest_worker__') as vitest.WorkerGlobalState;
 
-/** Without isolation this module is loaded once for several test files. */
+/** Without isolation, one process runs several test files. */
 const ownFile = config.isolate === false ? undefined : filepath;
 const commandFor = (file: string): string => commandToRun('npx vitest run', file);
 
@@ -58,14 +60,41 @@ async function endFile(): Promise<void> {
   await worker.settle();
 }
 
-const names = new WeakMap<Task, string>();
+/** Where a task keeps its running attempt. Vitest loads this module once as a set-up file, and again as an import. */
+const ATTEMPT = Symbol.for('mockllm.attempt');
 
-if (ownFile) {
+type Attempt = ReturnType<typeof worker.begin>;
+
+/** Begins a test, unless that has been done. The fixture comes before any hook, so its options count. */
+function begin(
+  task: Task & { [ATTEMPT]?: Attempt },
+  onFinished: vitest.TestContext['onTestFinished'],
+  options?: TestOptions,
+): Attempt {
+  if (task[ATTEMPT]) return task[ATTEMPT];
+  current = task.file;
+  const place = placeOf(task);
+  const attempt = worker.begin({ ...place, concurrent: isConcurrent(task), options, command: commandFor(place.file) });
+  task[ATTEMPT] = attempt;
+  // Only now, after hooks and other fixtures have ended, is it known whether the test passed.
+  onFinished(async () => {
+    delete task[ATTEMPT];
+    const begun = await attempt.catch(() => undefined);
+    await begun?.finish(task.result?.state === 'pass' && !Reflect.get(task, 'fails'));
+  });
+  return attempt;
+}
+
+const isSetUpFile = config.setupFiles.includes(fileURLToPath(import.meta.url).replaceAll('\\', '/'));
+
+// These hooks belong to the file that is loading. They also cover the tests that use Vitest's own `test`.
+if (ownFile || isSetUpFile) {
   vitest.afterAll(endFile);
-  // Vitest has had this hook since 4.1, and runs it once the test's automatic fixtures have begun.
-  vitest.aroundEach?.((runTest, { task }) => {
-    const name = isConcurrent(task) ? names.get(task) : undefined;
-    return name === undefined ? runTest() : testContext.run(name, runTest);
+  vitest.beforeEach(async ({ task, onTestFinished }) => void (await begin(task, onTestFinished)));
+  // Vitest has had this hook since 4.1.
+  vitest.aroundEach?.(async (runTest, { task, onTestFinished }) => {
+    if (isConcurrent(task)) await testContext.run((await begin(task, onTestFinished)).name, runTest);
+    else await runTest();
   });
 }
 
@@ -75,16 +104,7 @@ export const test: vitest.TestAPI<MockFixtures> = vitest.test.extend<MockFixture
   // biome-ignore lint/correctness/noEmptyPattern: Vitest reads a fixture's needs from this pattern
   ...(!ownFile && { mockllmFile: [({}, use) => use(undefined).then(endFile), { auto: true, scope: 'file' }] }),
   mock: [
-    async ({ task, mockOptions, onTestFinished }, use) => {
-      current = task.file;
-      const place = placeOf(task);
-      const info = { ...place, concurrent: isConcurrent(task), options: mockOptions, command: commandFor(place.file) };
-      const { name, mock, finish } = await worker.begin(info);
-      names.set(task, name);
-      // Only now, after hooks and other fixtures have ended, is it known whether the test passed.
-      onTestFinished(() => finish(task.result?.state === 'pass' && !task.fails));
-      await use(mock);
-    },
+    async ({ task, mockOptions, onTestFinished }, use) => use((await begin(task, onTestFinished, mockOptions)).mock),
     { auto: true },
   ],
 });

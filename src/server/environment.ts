@@ -33,7 +33,7 @@ const sourcesOf = ({ settings, store }: Intercepting): Source[] => [
  */
 export function interceptedHosts(session: Intercepting): HostList {
   const { settings, env } = session;
-  const { intercept, upstream: upstreams = [] } = settings;
+  const { intercept, upstream: upstreams = [], fileGateways = [] } = settings;
   const recorded = sourcesOf(session).map(({ origin, upstream }) => ({
     url: new URL(origin),
     isGateway: upstream !== undefined,
@@ -41,11 +41,13 @@ export function interceptedHosts(session: Intercepting): HostList {
   const gateways = [
     ...Object.keys(URL_VARIABLES).flatMap((name) => urlIn(name, env) ?? []),
     ...upstreams.flatMap((value) => urlIn('value', { value: value.replace(/^[\w-]+=/, '') }) ?? []),
+    ...fileGateways,
   ].map((url) => ({ url, isGateway: true }));
   const isLocal = ({ hostname }: URL): boolean => isLoopback(hostname) || hostname === '0.0.0.0';
   return new HostList(
     intercept,
     [...recorded, ...gateways].flatMap(({ url, isGateway }) => (isGateway && isLocal(url) ? [] : url)),
+    fileGateways.filter(isLocal),
   );
 }
 

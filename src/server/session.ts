@@ -4,6 +4,7 @@ import { Preparer } from '../answer/preparer.js';
 import { MockllmError } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { Journal } from '../journal/journal.js';
+import type { Trace } from '../journal/trace.js';
 import { Waits } from '../journal/waits.js';
 import { CassetteStore } from '../match/cassette-store.js';
 import type { CommandFor } from '../match/commands.js';
@@ -15,6 +16,7 @@ import { Interceptor, type InterceptorOptions } from '../transport/interceptor.j
 import type { Passthrough } from '../transport/passthrough.js';
 import { Player } from '../transport/player.js';
 import { withoutProxyAt } from '../transport/proxies.js';
+import type { Take } from '../wire/take.js';
 import { interceptedHosts } from './environment.js';
 import type { Settings } from './options.js';
 
@@ -36,6 +38,10 @@ export interface Harness {
   sharedCassettes?: string[];
   /** Where the recordings of the suite's other cassettes came from. Their hosts are intercepted, and get dummy keys. */
   otherSources?: Source[];
+  /** The base URLs in the app's `.env` files, which are intercepted too. */
+  fileGateways?: URL[];
+  /** Gives the reply to an earlier request that is to answer this one too, in place of a new recording. */
+  sharedReply?(trace: Trace, port: number | undefined): Promise<Take | undefined> | undefined;
   /** The journal of the run that a test is part of. They then have one secret policy. */
   outerJournal?: Journal;
 }

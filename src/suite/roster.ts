@@ -10,8 +10,8 @@ export interface Declaration {
   tests?: TestPlace[];
   /** What made it leave tests out, such as `.only`. */
   filter?: string;
-  /** Its own command line, which shows a filter or a shard even where an npm script hides that from the run. */
-  command?: string[];
+  /** Which part of the suite it ran, where it reports only that part's tests. */
+  shard?: { index: number; total: number };
 }
 
 /** A path as a report has it, which is the same in every checkout. */
@@ -23,16 +23,16 @@ export class Roster {
   /** For each test that has passed, the ids of the exchanges that it did not use. */
   readonly unused = new Map<string, string[]>();
   filter?: string;
-  readonly commands: string[][] = [];
+  shard?: Declaration['shard'];
   readonly #saved = new WeakMap<Trace, boolean>();
   readonly #counts: Summary['counts'] = {};
   /** That of each test's last attempt. */
   readonly #summaries = new Map<string, Summary>();
 
-  declare({ tests = [], filter, command }: Declaration): void {
+  declare({ tests = [], filter, shard }: Declaration): void {
     for (const test of tests) this.declared.add(portablePath(cassettePath(test))).add(portablePath(outsidePath(test)));
     this.filter ??= filter;
-    if (command) this.commands.push(command);
+    this.shard ??= shard;
   }
 
   /** Notes an attempt. `unused` is given if it passed. */

@@ -1,47 +1,17 @@
 import type { IncomingMessage } from 'node:http';
-import { relative } from 'node:path';
 import { lazy } from '../base/lazy.js';
 import { shellQuote } from '../base/text.js';
 import { type CommandFor, safeUpstreams } from '../match/commands.js';
-import type { Source } from '../protocols/environment.js';
-import { type Config, configAbove, layered, type Mode, modeOf, serverOptions } from '../server/config.js';
-import { type MockOptions, type Settings, toSettings } from '../server/options.js';
-import type { Place, Service } from '../server/service.js';
-import { type Harness, openSession } from '../server/session.js';
+import type { Settings } from '../server/options.js';
+import { openSession } from '../server/session.js';
 import { type Authority, createAuthority } from '../transport/decrypter.js';
+import { gatewaysInEnvFiles } from '../transport/env-files.js';
 import type { Handlers } from '../transport/listener.js';
 import { nameIn, TEST_PREFIX } from '../transport/naming.js';
 import { Roster } from './roster.js';
+import { type Opening, type Run, settingsFor } from './settings.js';
+import { SharedCalls } from './shared-calls.js';
 import { type Outcome, TestSession } from './test-session.js';
-
-/** The options of a test. They are laid over `mockllm.yaml`. With `record: false` it never records. */
-export type TestOptions = Omit<MockOptions, 'cassettes' | 'watch'>;
-
-/** The `mockllm run` that a suite is under. */
-export interface Run {
-  server: Service & Place;
-  config: Config;
-  /** What the command line asks for, which comes before any config. */
-  flags: Config;
-  mode: Mode;
-}
-
-/** What a session is opened with. */
-export interface Opening {
-  /** The absolute path of its cassette. Without one it has the shared folder. */
-  cassette?: string;
-  /** Where the search for its config begins. */
-  folder: string;
-  /** The working folder of the process that runs the test. */
-  cwd: string;
-  /** The user's environment, where there is no run to have kept it. */
-  env?: NodeJS.ProcessEnv;
-  options?: TestOptions;
-  /** How the user runs the test, for a miss to suggest. */
-  command?: string;
-  staged?: boolean;
-  otherSources?: Source[];
-}
 
 /** Gives the command that runs a test again in another mode. */
 function rerun(command: string | undefined, hasUpstream: boolean, env: NodeJS.ProcessEnv): CommandFor {
@@ -59,7 +29,12 @@ const secrecyOf = ({ redact = [], upstream, token }: Settings): string =>
 /** Gives each test a session, and finds the one that a request names. It is in `run`'s process, or else in a test's. */
 export class Suite {
   readonly roster = new Roster();
+  readonly sharedCalls = new SharedCalls(() => this.run?.server.session.journal);
+  readonly fileGateways = lazy(gatewaysInEnvFiles);
   run?: Run;
+  /** Whether a POST without a name has come to the run's own port while a test ran. */
+  hadUnnamedCalls = false;
+  #running = 0;
   readonly #authorities = new Map<string, Promise<Authority>>();
   /** What answers the requests that name each test. */
   readonly #named = new Map<string, () => Handlers | Promise<Handlers>>();
@@ -75,12 +50,14 @@ export class Suite {
   };
 
   /** What answers on a port: the test that a request names, and otherwise `current`. */
-  handlers(current: () => Handlers): Handlers {
+  handlers(current: () => Handlers, isRunsOwn = false): Handlers {
     const select = async ({ headers }: IncomingMessage): Promise<Handlers> =>
       (this.#named.get(nameIn(headers) ?? '') ?? current)();
     return {
       request: (request, response) => {
-        if (!nameIn(request.headers)?.startsWith(TEST_PREFIX)) return current().request(request, response);
+        const name = nameIn(request.headers);
+        if (isRunsOwn && this.#running > 0 && !name && request.method === 'POST') this.hadUnnamedCalls = true;
+        if (!name?.startsWith(TEST_PREFIX)) return current().request(request, response);
         select(request).then(
           (handlers) => handlers.request(request, response),
           () => response.destroy(),
@@ -91,33 +68,11 @@ export class Suite {
     };
   }
 
-  /** The settings of a session: the run's config, the nearest one, the run's flags, and then the test's own options. */
-  #settingsFor({ cassette, folder, cwd, env, options = {} }: Opening): Settings & Harness {
-    const { run } = this;
-    const own = run?.server.session.settings;
-    const { port: _, log, ...config } = layered(run?.config ?? {}, configAbove(folder), run?.flags ?? {});
-    const merged = {
-      ...config,
-      // A run's log has its tests' exchanges already.
-      ...(own ? { token: own.token } : { log }),
-      ...options,
-      redact: [config.redact ?? [], options.redact ?? []].flat(),
-    };
-    const asked = { ...run?.mode, upstream: options.upstream && run ? options.upstream : run?.flags.upstream };
-    const mode = { ...modeOf(asked, merged, env), ...(options.record === false && { record: false, missing: false }) };
-    const shared = [run?.server.session.store.paths ?? config.cassettes ?? 'cassettes'].flat();
-    // Messages are easier to read with a short path, but writing must not follow a test that changes folder.
-    const isWritten = !run && (mode.record || mode.accept || mode.learn);
-    const cassettes = cassette === undefined ? shared : isWritten ? cassette : relative('', cassette);
-    const settings = toSettings(serverOptions({ ...merged, ...mode, cassettes, watch: false }));
-    return { ...settings, var: { project: cwd, ...settings.var }, sharedCassettes: cassette ? shared : undefined };
-  }
-
   /** Opens a session. `changes` are laid over its settings. */
   async open(opening: Opening, changes?: (settings: Settings) => Settings): Promise<TestSession> {
     const own = this.run?.server.session;
     const { command, staged, otherSources, env = own?.env ?? process.env } = opening;
-    const settings = this.#settingsFor(opening);
+    const settings = settingsFor(opening, this.run);
     const session = await openSession({
       ...settings,
       ...changes?.(settings),
@@ -125,6 +80,7 @@ export class Suite {
       env,
       optionalCassettes: true,
       tunnels: true,
+      fileGateways: this.fileGateways(),
       createAuthority: this.authority,
       otherSources: [...(own?.settings.otherSources ?? []), ...(otherSources ?? [])],
       commandFor: own?.settings.commandFor ?? rerun(command, Boolean(settings.upstream?.length), env),
@@ -137,6 +93,7 @@ export class Suite {
   name(test: TestSession): string {
     const name = `${TEST_PREFIX}${this.#named.size + 1}`;
     this.#named.set(name, () => test);
+    this.#running++;
     return name;
   }
 
@@ -160,6 +117,7 @@ export class Suite {
    * those too, and where the test has just been recorded, they are added to it.
    */
   endTest(name: string, test: TestSession, opening: Opening, passed: boolean): Promise<Outcome> {
+    this.#running--;
     const outcome = this.end(test, passed);
     // A test whose only calls are late would fail on replay for its silence, so those are not kept.
     this.#named.set(name, this.#lateSession(opening, outcome, passed && test.isUsed));
@@ -175,7 +133,11 @@ export class Suite {
         log: undefined,
       }));
     };
-    return lazy(() => this.#late[this.#late.push(open()) - 1] as Promise<TestSession>);
+    return lazy(() => {
+      const opened = open();
+      this.#late.push(opened);
+      return opened;
+    });
   }
 
   /**

@@ -1,4 +1,5 @@
 import { dirname, resolve } from 'node:path';
+import { clearTimeout, setTimeout } from 'node:timers';
 import { MockllmError } from '../base/errors.js';
 import type { Mock } from '../server/mock.js';
 import { type Place, type Service, urlOf } from '../server/service.js';
@@ -9,8 +10,9 @@ import { type Handlers, type Listener, listen } from '../transport/listener.js';
 import { namingHeaders } from '../transport/naming.js';
 import { cassettePath, outsidePath, type TestFile, type TestPlace } from './cassette-path.js';
 import { sourcesBeside } from './discovery.js';
+import type { Opening, Run } from './settings.js';
 import { type Setup, Setups } from './setups.js';
-import type { Opening, Run, Suite } from './suite.js';
+import type { Suite } from './suite.js';
 import type { Outcome, TestSession } from './test-session.js';
 
 /** A process that runs tests. */
@@ -33,6 +35,9 @@ export interface Begun extends Setup, Pick<Mock, 'url' | 'port' | 'token' | 'ins
   headers: Record<string, string>;
 }
 
+/** After its last test, a process whose timers were mocked may be kept alive by its idle connections. They end then. */
+const IDLE_MS = 1000;
+
 const NOTHING: Outcome = { failures: [], notes: [] };
 
 /**
@@ -53,6 +58,7 @@ export class TestWorker {
   #outside?: TestSession;
   #token?: string;
   #withdraw?: () => void;
+  #idle?: NodeJS.Timeout;
   /** Above zero while the runner works for several tests within one of them, as for a shared fixture. */
   #depthOutside = 0;
 
@@ -79,6 +85,7 @@ export class TestWorker {
     );
     if (!this.#suite.run) this.#listener.unref();
     this.#place = { url: urlOf(host, this.#listener.port), port: this.#listener.port };
+    this.#suite.sharedCalls.ports.add(this.#place.port);
     if (this.#info.pid !== undefined) this.#withdraw = announce(this.#info.pid, this.#place.url);
     return { ...(await this.#setUp(this.#outside, this.#place)), url: this.#place.url };
   }
@@ -122,6 +129,7 @@ export class TestWorker {
   }
 
   async begin({ concurrent, options, env, command, ...place }: TestInfo): Promise<Begun> {
+    clearTimeout(this.#idle);
     const file = resolve(this.#info.cwd, place.file);
     const cassette = cassettePath({ ...place, file });
     const opening = { ...this.#opening, cassette, folder: dirname(file), staged: true, options, env, command };
@@ -180,6 +188,8 @@ export class TestWorker {
   /** Judges the calls outside any test so far, and leaves nothing on disk, since a runner may kill the process next. */
   async settle(): Promise<Outcome> {
     this.#setups.clear();
+    clearTimeout(this.#idle);
+    this.#idle = setTimeout(() => this.#outside?.isUsed === false && this.#listener?.disconnect(), IDLE_MS).unref();
     const outside = this.#outside;
     if (!outside?.isUsed) return NOTHING;
     const outcome = await this.#suite.end(outside, true, true);

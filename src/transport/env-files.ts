@@ -1,6 +1,7 @@
 import { type Dirent, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { parseEnv } from 'node:util';
+import { URL_VARIABLES, urlIn } from '../protocols/environment.js';
 
 // An app may load its base URL from a file. A loader leaves alone a variable that mockllm has set, so to know where the
 // app meant its requests to go, mockllm must read those files too.
@@ -47,4 +48,10 @@ export function readEnvFiles(): EnvFile[] {
       return [];
     }
   });
+}
+
+/** The base URLs in those files. An app that lets its file override the environment calls them, and not mockllm. */
+export function gatewaysInEnvFiles(): URL[] {
+  const loadable = readEnvFiles().filter(({ file }) => !/example|sample|template/i.test(basename(file)));
+  return loadable.flatMap(({ env }) => Object.keys(URL_VARIABLES).flatMap((name) => urlIn(name, env) ?? []));
 }

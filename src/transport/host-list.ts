@@ -36,11 +36,16 @@ export class HostList {
   readonly namesLoopback: boolean;
   readonly #hosts: string[];
   readonly #forwards: { pattern: RegExp; forward: URL }[];
+  readonly #local: URL[];
 
-  constructor(intercept: string[] = [], others: URL[] = []) {
+  /** `local` are base URLs on this machine. Their servers may serve more, so only what is below their paths is taken. */
+  constructor(intercept: string[] = [], others: URL[] = [], local: URL[] = []) {
     const given = intercept.map(parseIntercept);
-    const added = [...given.map(({ host }) => host), ...others.map(authorityOf)];
-    this.#hosts = [...new Set([...added, ...PROVIDERS])];
+    const named = given.map(({ host }) => host);
+    this.#local = local.filter((url) => !named.includes(authorityOf(url)));
+    const partly = this.#local.map(authorityOf);
+    const added = [...named, ...others.map(authorityOf).filter((host) => !partly.includes(host))];
+    this.#hosts = [...new Set([...added, ...partly, ...PROVIDERS])];
     // Of several that match, the narrowest decides: one with no wildcard, and then the longest.
     this.#forwards = given
       .sort((a, b) => Number(a.host[0] === '*') - Number(b.host[0] === '*') || b.host.length - a.host.length)
@@ -51,6 +56,12 @@ export class HostList {
 
   has(url: URL): boolean {
     return this.pattern.test(authorityOf(url));
+  }
+
+  /** Whether a request with this path, to a host on the list, is one to answer. */
+  takesPath(url: URL, path: string): boolean {
+    const bases = this.#local.filter((base) => authorityOf(base) === authorityOf(url));
+    return bases.length === 0 || bases.some(({ pathname }) => path.startsWith(pathname.replace(/\/*$/, '/')));
   }
 
   /** Where `--intercept host=url` sends a host's requests. */

@@ -9,7 +9,7 @@ import { oneLine } from '../base/text.js';
 import { authorityOf } from '../protocols/hosts.js';
 import { type Authority, Decrypter } from './decrypter.js';
 import type { HostList } from './host-list.js';
-import { isWebSocket } from './incoming.js';
+import { isWebSocket, pathOf } from './incoming.js';
 import { ESTABLISHED, hostOf, REPORT_HEADER } from './proxies.js';
 
 /** What becomes of traffic with a host that is not intercepted: it is `tunnelled`, or refused for one of two reasons. */
@@ -206,7 +206,8 @@ export class Interceptor {
 
   /** Whether a request is for an intercepted host, from a client that may ask. */
   mayTake(request: IncomingMessage, aim: URL): boolean {
-    return this.hosts().has(aim) && (isDecrypted(request) || this.#admits(request));
+    const hosts = this.hosts();
+    return hosts.has(aim) && (isDecrypted(request) || (this.#admits(request) && hosts.takesPath(aim, pathOf(request))));
   }
 
   /** Gives true for a request to an intercepted host. It passes on or refuses any other. */

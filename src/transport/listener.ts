@@ -31,6 +31,8 @@ export interface Listener {
   port: number;
   /** Lets the process end although the port and its connections are open. */
   unref(): void;
+  /** Closes every connection. */
+  disconnect(): Promise<unknown>;
   /** Stops listening and closes every connection. */
   close(): Promise<void>;
 }
@@ -82,7 +84,10 @@ export async function listen(host: string, port: number, handlers: Handlers): Pr
     const cause = error.code === 'EADDRINUSE' ? PORT_IN_USE : messageOf(error);
     throw new MockllmError(`cannot listen on ${host}:${port}: ${cause}`);
   });
+  const disconnect = (): Promise<unknown> =>
+    Promise.all([...sockets].map((socket) => new Promise((resolve) => socket.once('close', resolve).destroy())));
   return {
+    disconnect,
     port: (server.address() as AddressInfo).port,
     unref() {
       isUnrefed = true;
@@ -90,8 +95,7 @@ export async function listen(host: string, port: number, handlers: Handlers): Pr
     },
     async close() {
       server.ref();
-      const closed = [...sockets].map((socket) => new Promise((resolve) => socket.once('close', resolve).destroy()));
-      await Promise.all([new Promise((resolve) => server.close(resolve)), ...closed]);
+      await Promise.all([disconnect(), new Promise((resolve) => server.close(resolve))]);
     },
   };
 }

@@ -17,7 +17,7 @@ export const OVERRIDE_HINT = 'if every test did run, pass --unfiltered';
 
 /** The options by which Vitest, Jest, Playwright, Mocha, node:test, pytest, RSpec and Go select tests. */
 const FILTER_FLAG =
-  /^(-[tgk]|-k\S+|-run|--(test-?name-?pattern|test-?path-?(ignore-?)?patterns?|test-(only|skip-pattern)|f?grep(-invert)?|(only-?)?changed(-?since)?|last-failed|lf|only-?failures|find-?related-?tests|run-?tests-?by-?path|(select-?)?projects?|(tags-?)?filter|exclude|deselect|ignore(-glob)?|example|tag|test-list))(=|$)/i;
+  /^(-[tgk]|-[gk]\S+|-run|--(test-?name-?pattern|test-?path-?(ignore-?)?patterns?|test-(only|skip-pattern)|f?grep(-invert)?|(only-?)?changed(-?since)?|last-failed|lf|only-?failures|find-?related-?tests|run-?tests-?by-?path|(select-?)?projects?|(tags-?)?filter|exclude|deselect|ignore(-glob)?|example|tag|test-list))(=|$)/i;
 
 /** Runners that take their other words as patterns or paths of tests. */
 const RUNNER =

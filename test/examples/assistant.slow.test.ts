@@ -45,6 +45,15 @@ it('fails only the test that a bug in a tool touches', async () => {
   expect(output).toMatch(/the result of findOrder: recorded .*lamp.* now .*kettle/);
 });
 
+it("keeps the test's name on a request that the test's own route sends on", async () => {
+  const { run, edit } = await example();
+  edit(
+    'assistant.spec.js',
+    (text) => `${text}test.beforeEach(({ page }) => page.route('**/chat', (route) => route.continue()));`,
+  );
+  expect((await run([], '-g', 'has arrived')).code).toBe(0);
+});
+
 it("tells no other site the test's name", async () => {
   const { run, edit } = await example();
   const { url, requests } = await provider((_, response) =>

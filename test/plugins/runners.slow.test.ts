@@ -225,8 +225,9 @@ def test_options(): app.ask("options", "Anything")`,
       expect.arrayContaining(['Hello To Hello', 'Hello! To Hello!', 'import To Start', 'options Scripted']),
     );
     expect(Object.keys(cassettesIn(join(cwd, '__cassettes__')))).toHaveLength(4);
+    expect(requests.filter(({ body }) => body.messages[0].content === 'Start')).toHaveLength(1);
     const sent = requests.length;
-    expect(await run([], '-n', '3')).toEqual(recorded);
+    expect(await run(['--strict'], '-n', '3')).toEqual(recorded);
     expect(await run([])).toEqual(recorded);
     expect(requests).toHaveLength(sent);
     const forgotten = await underRun([], COMMANDS.pytest.slice(0, -2), { cwd });

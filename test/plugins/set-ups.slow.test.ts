@@ -42,6 +42,21 @@ describe('Vitest', () => {
     expect(requests).toHaveLength(sent);
   });
 
+  it.each([true, false])(
+    "gives Vitest's own test a cassette once it is in setupFiles, with isolate: %s",
+    async (isolate) => {
+      const source = `import { ask } from './app.mjs'; import { test } from 'vitest'; test('asks', () => process.env.SILENT || ask('Hi'));`;
+      const config = `export default { test: { setupFiles: ['mockllm/vitest'], isolate: ${isolate}, maxWorkers: 1 } };`;
+      const cwd = suite({ 'vitest.config.mjs': config, 'app.mjs': APP, 'a.test.mjs': source, 'b.test.mjs': source });
+      passes(await vitest([], { cwd, env: { ...(await gateway()).env, MOCKLLM_MODE: 'record' } }));
+      expect(Object.keys(cassettesIn(join(cwd, '__cassettes__')))).toEqual([
+        'a.test.mjs/asks.yaml',
+        'b.test.mjs/asks.yaml',
+      ]);
+      expect((await vitest([], { cwd, env: { SILENT: '1' } })).output).toMatch(/Tests +2 failed/);
+    },
+  );
+
   it('keeps the client that @openai/agents caches', async () => {
     const cwd = suite({
       'a.test.mjs': `import { Agent, run } from '@openai/agents';
@@ -122,6 +137,8 @@ describe('node:test', () => {
         const OpenAI = require('openai');
         const ask = () => new OpenAI().chat.completions.stream({ model: 'm', messages: [{ role: 'user', content: 'Hi' }] }).finalContent();
         it('good', async (t) => { await t.test('inner', ask); t.mockllm.journal()[0].prompt.length; });
+        it('after', async (t) => { t.after(() => { throw new Error('no'); }); await ask(); });
+        it('cleans', (t) => t.after(ask));
         it('callback', (_, done) => void ask().then(() => done()));
         it('subtest', async (t) => { await ask(); await t.test('inner', () => { throw new Error('no'); }); });
         it('skips', async (t) => { await ask(); t.skip(); });
@@ -134,12 +151,44 @@ describe('node:test', () => {
     });
     expect(Object.keys(cassettesIn(join(cwd, '__cassettes__/a.test.cjs.d'))), output).toEqual([
       'callback.yaml',
+      'cleans.yaml',
       'good.yaml',
     ]);
   });
 });
 
 describe('under run', () => {
+  it("catches an app that lets its .env override the variables, and leaves the gateway's other paths alone", async () => {
+    const { env, requests } = await gateway();
+    const cwd = suite({
+      '.env': `OPENAI_BASE_URL=${env.OPENAI_BASE_URL}`,
+      'main.mjs': `process.env.OPENAI_BASE_URL = '${env.OPENAI_BASE_URL}';
+        await fetch(new URL('/health', process.env.OPENAI_BASE_URL), { method: 'POST', headers: { 'content-type': 'application/json' }, body: '{"messages":[{}]}' });
+        console.log(await (await import('./app.mjs')).ask('Hi'));`,
+      'app.mjs': APP,
+    });
+    for (const flags of [['--record'], []])
+      expect(await underRun(flags, ['node', 'main.mjs'], { cwd, env: { OPENAI_API_KEY: 'k' } })).toMatchObject({
+        code: 0,
+        stdout: 'To Hi\n',
+      });
+    expect(requests.map(({ url }) => url)).toEqual(['/health', '/v1/chat/completions', '/health']);
+  });
+
+  it("prunes nothing after a filter or a shard that only Playwright's config or script shows", async () => {
+    const tests = ['one', 'two'].map((word) => `test('${word}', () => ask('${word}'));`).join('');
+    const cwd = suite({ 'a.test.mjs': `${ASK} import { test } from 'mockllm/playwright'; ${tests}` });
+    passes(await underRun(['--record'], COMMANDS.playwright, { cwd, env: (await gateway()).env }));
+    writeFileSync(join(cwd, 'script'), `${COMMANDS.playwright.join(' ')} -gone`);
+    passes(await underRun(['--prune', '--unfiltered'], ['sh', 'script'], { cwd }));
+    writeFileSync(
+      join(cwd, 'playwright.config.mjs'),
+      'export default { fullyParallel: true, shard: { current: 1, total: 2 } };',
+    );
+    expect((await underRun(['--prune'], COMMANDS.playwright, { cwd })).output).toContain('one shard of several');
+    expect(Object.keys(cassettesIn(join(cwd, '__cassettes__')))).toHaveLength(2);
+  });
+
   it("a test's mock has the whole API, and sees only its own traffic at the run's server", async () => {
     const source = (word) => `${ASK} import { expect, test } from 'mockllm/vitest';
       test('scripts', async ({ mock }) => {

@@ -10,7 +10,7 @@ import { openLink } from './link.js';
 import { remoteMock } from './remote-mock.js';
 
 /** A `TestWorker` as its plugin sees it, wherever it is. */
-export interface Backend {
+export interface WorkerHandle {
   setup: Setup & { url: string };
   begin(test: TestInfo): Promise<Begun & { mock: Mock }>;
   end(name: string, passed: boolean): Promise<Outcome>;
@@ -23,7 +23,7 @@ export interface Backend {
 const ownSuite = lazy(async () => new (await import('../suite/suite.js')).Suite());
 
 /** A worker in this process. `env` is the environment that its tests see. */
-export async function localBackend(info: WorkerInfo, env: NodeJS.ProcessEnv): Promise<Backend> {
+export async function localWorker(info: WorkerInfo, env: NodeJS.ProcessEnv): Promise<WorkerHandle> {
   const worker = new (await import('../suite/worker.js')).TestWorker(await ownSuite(), {
     ...info,
     env: ownEnvironment(env),
@@ -46,7 +46,7 @@ export async function localBackend(info: WorkerInfo, env: NodeJS.ProcessEnv): Pr
 }
 
 /** A worker in the process of the run, which has the user's environment. */
-export async function remoteBackend(info: WorkerInfo): Promise<Backend> {
+export async function remoteWorker(info: WorkerInfo): Promise<WorkerHandle> {
   const link = await openLink();
   return {
     setup: await link.call('start', info),
