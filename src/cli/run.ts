@@ -17,6 +17,7 @@ import { logExchanges } from './log.js';
 import { planPruning } from './pruning.js';
 import { startReports } from './reports.js';
 import { rerun } from './rerun.js';
+import { optimiseLate } from './warm-up.js';
 
 const NO_REQUESTS = [
   'there are cassettes, but the command made no request, so nothing was checked.',
@@ -54,6 +55,7 @@ export async function run(command: Command, words: string[]): Promise<number> {
   const server = await startSession(serverOptions(options), harness, (own) => suite.handlers(() => own, true));
   const { mock, session, interception } = server;
   const { roster } = suite;
+  optimiseLate(session.journal);
   suite.run = { server, mode, config, flags: given.config ? layered(config, flags) : flags };
   const writeReports = await startReports(options.report, mock, session);
   const flush = logExchanges(mock, options.quiet);
