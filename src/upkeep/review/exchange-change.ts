@@ -1,14 +1,15 @@
 import { usageOfExchange } from '../../answer/reply-in.js';
-import { canonical, type Json } from '../../base/json.js';
+import { canonical, type Json, sameJson } from '../../base/json.js';
 import type { Entry } from '../../cassette/entry.js';
 import type { Exchange } from '../../cassette/exchange.js';
+import { folded } from '../../cassette/take-line.js';
 import { AUDIO, type Comparison, compare } from '../../match/compare.js';
 import type { StoredRequests } from '../../match/stored-request.js';
-import { changedPaths } from '../../record/response.js';
+import { changedPaths, type ResponseContent } from '../../record/response.js';
 import { isOfRequest } from '../../record/restate.js';
 import type { ExchangeChange, PartChange, TokenChange } from '../../views/review.js';
 import { withoutDigests } from '../../views/transcript.js';
-import { type Answer, allParts, answerOf, changedParts, describeContent, type Part } from './parts.js';
+import { type Answer, allParts, answerOf, changedParts, describeContent, isModelReply, type Part } from './parts.js';
 
 function tokensOf(exchange?: Exchange): TokenChange['before'] {
   const usage = exchange && usageOfExchange(exchange);
@@ -48,7 +49,7 @@ function shownChanges({ differences, aligner }: Comparison, withHistory: boolean
 }
 
 /** The outermost of the fields that one response has and another lacks. */
-function fieldsOnlyIn({ content }: Answer, { content: other }: Answer): string[] {
+function fieldsOnlyIn(content?: ResponseContent, other?: ResponseContent): string[] {
   const only = new Set([...(content?.fields ?? [])].filter((path) => other && !other.fields.has(path)));
   return [...only].filter((path) => !only.has(path.replace(/(?:\[\])*\.[^.]*$/, '')) || !path.includes('.'));
 }
@@ -70,6 +71,18 @@ const rulesOf = ({ when, label, varies, request }: Exchange): Part[] =>
     'per-run values': varies?.map(({ value: _, ...mark }) => mark),
   }).flatMap(([part, value]) => (value === undefined ? [] : { about: 'shown', part, text: canonical(value as Json) }));
 
+/** Whether two replies have frames of the same form with nothing but padding between, so that they need not be read. */
+function haveSameFrames(one: Exchange, other: Exchange): boolean {
+  const isPlain = (exchange: Exchange): boolean =>
+    isModelReply(exchange) &&
+    (exchange.wire?.noise?.split(' ') ?? []).every((value) => /^(?:"\w{0,100}"|\d+)$/.test(value));
+  const framesOf = (exchange: Exchange): Json => {
+    const { shapes, repeats } = folded(exchange).wire ?? {};
+    return [shapes, repeats];
+  };
+  return isPlain(one) && isPlain(other) && sameJson(framesOf(one), framesOf(other));
+}
+
 /** How an exchange has changed, or nothing if that is only in its ids, timing and per-run values. */
 export function changeBetween(
   was: Entry,
@@ -80,20 +93,18 @@ export function changeBetween(
   const comparison = compare(stored.of(was), stored.of(is), { rules: stored.rules });
   const [before, after] = [answerOf(was.exchange, comparison.rebinder), answerOf(is.exchange)];
   const isAlike = kindOf(before, was.exchange) === kindOf(after, is.exchange);
-  const fields = {
-    added: isAlike ? fieldsOnlyIn(after, before) : [],
-    dropped: isAlike ? fieldsOnlyIn(before, after) : [],
-  };
-  const paths = before.content && after.content && changedPaths(before.content, after.content);
-  const responseOf = ({ content }: Answer): Part[] => {
+  const [then, now] = haveSameFrames(was.exchange, is.exchange) ? [] : [before.content(), after.content()];
+  const fields = { added: isAlike ? fieldsOnlyIn(now, then) : [], dropped: isAlike ? fieldsOnlyIn(then, now) : [] };
+  const paths = then && now && changedPaths(then, now);
+  const responseOf = (content?: ResponseContent): Part[] => {
     const text = content && (paths || !content.isReply) ? describeContent(content, paths) : '';
     return text ? [{ about: 'said', part: 'response', text }] : [];
   };
   const changes = [
     ...shownChanges(comparison, withHistory),
     ...changedParts(
-      [...rulesOf(was.exchange), ...before.parts, ...responseOf(before)],
-      [...rulesOf(is.exchange), ...after.parts, ...responseOf(after)],
+      [...rulesOf(was.exchange), ...before.parts, ...responseOf(then)],
+      [...rulesOf(is.exchange), ...after.parts, ...responseOf(now)],
     ),
   ];
   const tokens = { before: tokensOf(was.exchange), after: tokensOf(is.exchange) };

@@ -1,6 +1,7 @@
 import { reboundRecording } from '../../answer/take-renderer.js';
 import { digest } from '../../base/digest.js';
 import { canonical, type Json } from '../../base/json.js';
+import { lazy } from '../../base/lazy.js';
 import { groupBy } from '../../base/lists.js';
 import type { Entry } from '../../cassette/entry.js';
 import type { Exchange, Message } from '../../cassette/exchange.js';
@@ -54,10 +55,14 @@ export function shownParts(entry: Entry): Part[] {
   ]);
 }
 
+/** Whether an exchange's words are in its `reply`, and not only in its frames. */
+export const isModelReply = ({ reply, http }: Exchange): boolean => reply !== undefined && http === undefined;
+
 /** An exchange's answer. */
 export interface Answer {
   parts: Part[];
-  content?: ResponseContent;
+  /** Reading it means parsing every frame. */
+  content(): ResponseContent | undefined;
 }
 
 /** Reads an exchange's answer, with the values that a rebinder puts in. */
@@ -87,7 +92,7 @@ export function answerOf(exchange: Exchange, rebinder?: Rebinder): Answer {
         ['playback', played === '{}' ? undefined : played],
       ]),
     ],
-    content: recording && contentOf(recording),
+    content: lazy(() => recording && contentOf(recording)),
   };
 }
 
@@ -110,7 +115,9 @@ export function describeContent({ values, ids, isReply }: ResponseContent, paths
 
 /** Every part of an exchange, in the order in which it happened. */
 export function allParts(entry: Entry): Part[] {
-  const { parts, content } = answerOf(entry.exchange);
+  const { exchange } = entry;
+  const { parts, content: read } = answerOf(exchange);
+  const content = isModelReply(exchange) ? undefined : read();
   const response = content?.isReply === false ? describeContent(content) : '';
   return [...shownParts(entry), ...partsOf('said', [['response', response || undefined]]), ...parts];
 }
