@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { conversations, hasCorpus, inParallel, recordCorpus, sendRequest } from '../support/corpus.js';
+import { bytesOf, conversations, hasCorpus, inParallel, recordCorpus, sendRequest } from '../support/corpus.js';
 import { folder, ROOT, send } from '../support/harness.js';
 import { connect, socketProvider } from '../support/sockets.js';
 import { inspected, useBrowser } from './browser.js';
@@ -10,9 +10,11 @@ import { inspected, useBrowser } from './browser.js';
 const open = useBrowser();
 
 /** Runs in the page. Opens each link, and gives what is empty or unreadable there. */
-async function faultsAt([links, mayHaveNoContent]) {
+async function faultsAt(links) {
+  // Only the document is looked at, and drawing it would take most of the time.
+  document.body.hidden = true;
   const faults = [];
-  let blocks = 0;
+  let [blocks, bodiless] = [0, 0];
   for (const link of links) {
     const before = document.querySelector('article');
     const shown = new Promise((resolve) => {
@@ -24,28 +26,29 @@ async function faultsAt([links, mayHaveNoContent]) {
     });
     location.replace(link);
     const article = await shown;
+    if (article.textContent.includes('The server sent no content.')) bodiless++;
     for (const block of article.querySelectorAll('.said > div, .code .text, .callout, section')) {
       const text = block.textContent.slice(block.querySelector('h3')?.textContent.length).trim();
       const isOpaque = block.matches('.is-other *, .is-attachment *, .is-message *') && /[\w+/=-]{120}/.test(text);
-      if (!text || isOpaque || (!mayHaveNoContent && /sent no content/.test(text)))
-        faults.push(`${link}: ${block.outerHTML.slice(0, 200)}`);
+      if (!text || isOpaque) faults.push(`${link}: ${block.outerHTML.slice(0, 200)}`);
       blocks++;
     }
   }
-  return { faults, blocks };
+  return { faults, blocks, bodiless };
 }
 
-/** Opens the transcript of every request and of every recording. */
-async function expectReadable({ mock, recordings }, mayHaveNoContent = false) {
+/** Opens the transcript of every request and of every recording. Gives how many say that there was no content. */
+async function expectReadable({ mock, recordings }) {
   const links = [
     ...mock.journal().map(({ id }) => `#/traffic/${id}/transcript`),
     ...(await recordings()).map((id) => `#/cassettes/${id}`),
   ];
   const page = await open(mock.inspectorUrl);
-  const { faults, blocks } = await page.evaluate(faultsAt, [links, mayHaveNoContent]);
+  const { faults, blocks, bodiless } = await page.evaluate(faultsAt, links);
   console.info(`${blocks} blocks in ${links.length} views`);
   expect(blocks).toBeGreaterThan(2 * links.length);
   expect(faults).toEqual([]);
+  return bodiless;
 }
 
 const linesOf = (name) =>
@@ -58,7 +61,8 @@ describe.skipIf(!hasCorpus)('no block is empty or unreadable in real', { timeout
     await inParallel([...conversations.entries()], async ([index, { exchanges }]) => {
       for (const exchange of exchanges) await sendRequest(server.mock, index, exchange);
     });
-    await expectReadable(server);
+    const responses = conversations.flatMap(({ exchanges }) => exchanges.map(({ response }) => bytesOf(response)));
+    expect(await expectReadable(server)).toBe(responses.filter(({ length }) => length === 0).length);
   });
 
   test('socket sessions and MCP exchanges', async () => {
@@ -83,6 +87,6 @@ describe.skipIf(!hasCorpus)('no block is empty or unreadable in real', { timeout
       await peer.close();
     });
     await expect.poll(() => mock.journal().every(({ state }) => state !== 'started'), { timeout: 20_000 }).toBe(true);
-    await expectReadable(server, true);
+    await expectReadable(server);
   });
 });

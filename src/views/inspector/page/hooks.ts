@@ -86,7 +86,7 @@ export function useLoaded<Path extends keyof Resources>(
   version: string,
 ): Loaded<Resources[Path]> {
   const [loaded, setLoaded] = useState<Loaded<Resources[Path]> & { path?: Path }>({});
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (path === undefined) return;
     let wanted = true;
     const timer = setTimeout(() => setLoaded((last) => (last.path === path ? last : {})), LINGER_MS);

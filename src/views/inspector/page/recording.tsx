@@ -73,7 +73,11 @@ function Conversation({ id, detail }: { id: number; detail: RecordingDetail }): 
       )}
       <Section title="Reply">
         {delivery && <Speech of={`recordings/${id}`} delivery={delivery} />}
-        {delivery ? <Player delivery={delivery} reply={reply} /> : <Reply reply={reply} error={error} body={body} />}
+        {delivery?.total ? (
+          <Player delivery={delivery} reply={reply} />
+        ) : (
+          <Reply reply={reply} delivery={delivery} error={error} body={body} />
+        )}
       </Section>
     </>
   );
