@@ -2,7 +2,7 @@ import { pushTo } from '../base/lists.js';
 import type { Dialect } from '../protocols/dialect.js';
 import { type Claim, type ReplyReading, readReply } from '../protocols/reading.js';
 import type { Framing } from '../wire/framing.js';
-import { type OpenFrame, type Span, spansOf, ValueMap } from '../wire/json-spans.js';
+import { type OpenFrame, paddingOf, type Span, spansOf, ValueMap, withoutRuns } from '../wire/json-spans.js';
 import { escapesIn, quoter } from './escapes.js';
 import type { Wire } from './exchange.js';
 import { fieldsOf } from './reply-fields.js';
@@ -21,6 +21,9 @@ export type Shapes = Pick<
 /** A value at least this long is stored once, however many frames repeat it. */
 const REPEAT_LENGTH = 160;
 
+/** A JSON string that every provider spells the same. */
+const USUAL = /^"[ !#-%(-*,-.0-;?-[\]-_a-~]*"$/;
+
 /** What is gathered across a reply's frames while they are cut into tokens. */
 interface Gathered {
   fields: Map<string, string | number>;
@@ -28,8 +31,10 @@ interface Gathered {
   occurrences: Map<string, number>;
   repeats: Map<string, number>;
   cuts: Map<string, number[]>;
-  /** The raw text of each string that fills a hole, in order. */
-  strings: string[];
+  /** How many strings fill holes. */
+  strings: number;
+  /** The raw text of those that have an escape or a character that may be escaped, by their place among all. */
+  unusual: [place: number, raw: string][];
 }
 
 /** A value that the dialect claimed as part of the reply, or else an outermost value with no claimed one inside it. */
@@ -59,15 +64,20 @@ function holeFor(claim: Claim, span: Span, raw: string, sent: Map<string, string
   }
   if (sent.get(name) === value && sent.has(`echo ${name}`)) return `same ${name}`;
   sent.set(name, value as string);
-  pushTo(all.cuts, name, (value as string).length);
   return `next ${name}`;
 }
 
-function tokenize(text: string, spans: Span[], values: Value[], all: Gathered): Token[] {
+function tokenize(frame: OpenFrame, values: Value[], all: Gathered): Token[] {
+  const { text = '', run } = frame;
   const tokens: Token[] = [];
   const sent = new Map<string, string>();
+  /** What each string that fills a hole is in this frame, and in its run if it differs there. */
+  const strings: [raw: string, later?: string[]][] = [];
+  const laterAt = (start: number, end: number): string[] | undefined =>
+    run?.columns.find((column) => column.start === start && column.end === end)?.raws;
   let at = 0;
   const add = ({ start, end }: Pick<Span, 'start' | 'end'>, token: Token): void => {
+    if ('free' in token) token.later = laterAt(start, end);
     tokens.push({ fixed: text.slice(at, start) }, token);
     at = end;
   };
@@ -83,15 +93,21 @@ function tokenize(text: string, spans: Span[], values: Value[], all: Gathered): 
   for (const [span, claim] of values) {
     const raw = claim ? text.slice(span.start, span.end) : '';
     const hole = claim && holeFor(claim, span, raw, sent, all);
-    if (hole && raw.startsWith('"')) all.strings.push(raw);
+    if (hole?.startsWith('next '))
+      for (const length of run?.cuts ?? [`${span.holder[span.key]}`.length])
+        pushTo(all.cuts, hole.slice('next '.length), length);
+    if (hole && raw.startsWith('"')) strings.push([raw, laterAt(span.start, span.end)]);
     if (hole) add(span, { hole });
     else addFree(span);
   }
-  // Some providers pad each frame with a random number of spaces.
-  const last = spans.at(-1)?.end ?? -1;
-  if (last >= 0 && /^ *\}/.test(text.slice(last))) {
-    const end = text.indexOf('}', last);
-    add({ start: last, end }, { free: text.slice(last, end), key: PAD });
+  const padding = paddingOf(frame);
+  if (padding) add(padding, { free: text.slice(padding.start, padding.end), key: PAD });
+  for (let row = -1; row < (run?.texts.length ?? 0); row++) {
+    for (const [first, later] of strings) {
+      const raw = (row >= 0 && later?.[row]) || first;
+      if (!USUAL.test(raw)) all.unusual.push([all.strings, raw]);
+      all.strings++;
+    }
   }
   return [...tokens, { fixed: text.slice(at) }];
 }
@@ -116,15 +132,14 @@ function encodeWithHoles(frames: OpenFrame[], claims: ValueMap<Claim>, reading: 
     }
     return found;
   });
-  const all: Gathered = { fields: fieldsOf(reading), occurrences, repeats: new Map(), cuts: new Map(), strings: [] };
-  const tokens = frames.map(({ text = '' }, index) => tokenize(text, spans[index] ?? [], values[index] ?? [], all));
+  const fields = fieldsOf(reading);
+  const all: Gathered = { fields, occurrences, repeats: new Map(), cuts: new Map(), strings: 0, unusual: [] };
+  const tokens = frames.map((frame, index) => tokenize(frame, values[index] ?? [], all));
   markSequence(frames, tokens);
-  const escapes = escapesIn(all.strings);
+  const escapes = escapesIn(all.unusual.map(([, raw]) => raw));
   const quote = quoter(escapes);
   // Rendering never cuts inside a surrogate pair, so a piece that ends inside one is stored as it was written.
-  const spelled = [...all.strings.entries()].filter(
-    ([, raw]) => quote(JSON.parse(raw)) !== raw || /\\ud[89ab].."$/i.test(raw),
-  );
+  const spelled = all.unusual.filter(([, raw]) => quote(JSON.parse(raw)) !== raw || /\\ud[89ab].."$/i.test(raw));
   const cuts = [...all.cuts]
     .filter(([, lengths]) => lengths.length > 1)
     .map(([name, lengths]) => [name, packRuns(lengths)]);
@@ -146,10 +161,14 @@ function encodeWithHoles(frames: OpenFrame[], claims: ValueMap<Claim>, reading: 
 function rendersAs(shapes: Shapes, reading: ReplyReading, framing: Framing, frames: OpenFrame[]): boolean {
   const compiled = compileShapes(shapes, framing);
   const rendered = renderFrames(compiled, reading)?.frames;
-  return (
-    rendered?.length === frames.length &&
-    rendered.every((frame, index) => frames[index]?.bytes.equals(Buffer.from(frame)))
-  );
+  let at = 0;
+  const isNext = (text?: string, bytes?: Buffer): boolean => {
+    const next = rendered?.[at++];
+    return typeof next === 'string' ? next === text : next?.equals(bytes ?? framing.encode(text ?? '')) === true;
+  };
+  const areSame = ({ text, bytes, run }: OpenFrame): boolean =>
+    isNext(text, bytes) && (run?.texts ?? []).every((later) => isNext(later));
+  return frames.every(areSame) && at === (rendered?.length ?? -1);
 }
 
 /**
@@ -168,6 +187,7 @@ export function encodeFrames(
     : { blocks: [], deltas: [], terminal: true };
   const shapes = encodeWithHoles(frames, claims, reading);
   if (isStorable(reading) && rendersAs(shapes, reading, framing, frames)) return { reading, shapes };
+  if (frames.some(({ run }) => run)) return encodeFrames(withoutRuns(framing, frames), framing, dialect);
   const texts = frames.map(({ text = '' }): Token[] => [{ fixed: text }]);
   return {
     reading: { blocks: [], deltas: [], terminal: reading.terminal, error: reading.error },

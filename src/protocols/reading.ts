@@ -28,7 +28,7 @@ const CONTENT: readonly BlockField[] = ['text', 'reasoning', 'refusal', 'args'];
 /** Reads what the model said. Events may be missing, for frames that hold none. */
 export function readReply(
   dialect: Pick<Dialect, 'scan'>,
-  events: (WireEvent | undefined)[],
+  events: Iterable<WireEvent | undefined>,
   listen?: ClaimListener,
 ): ReplyReading {
   const reply: ReplyReading = { blocks: [], deltas: [], terminal: false };
@@ -81,9 +81,9 @@ export function readReply(
   };
 
   const scan = dialect.scan(sink);
-  for (const [index, event] of events.entries()) {
-    at = index;
+  for (const event of events) {
     if (event) scan(event);
+    at++;
   }
   return reply;
 }

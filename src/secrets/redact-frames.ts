@@ -1,9 +1,9 @@
-import { type Json, type JsonObject, parseJson } from '../base/json.js';
+import { type Json, type JsonObject, obj, parseJson } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
 import type { Dialect } from '../protocols/dialect.js';
 import { type Claim, type ClaimListener, readReply } from '../protocols/reading.js';
 import type { Framing } from '../wire/framing.js';
-import { type OpenFrame, openFrame, type Span, spansOf, ValueMap } from '../wire/json-spans.js';
+import { type OpenFrame, openFrame, type Span, spansOf, ValueMap, withoutRuns } from '../wire/json-spans.js';
 import { cutBody, type Take } from '../wire/take.js';
 import type { SecretSpan } from './escapes.js';
 import { isSecretMember } from './named.js';
@@ -63,7 +63,12 @@ function gatherRuns(
       if (!runs.get(name)?.leaves.push(leaf)) runs.set(name, { leaves: [leaf], pieces });
     }
   };
-  for (const { json, event } of frames) if (json) visit(event?.data as JsonObject, '', '');
+  for (const { json, event, run } of frames) {
+    if (json) visit(event?.data as JsonObject, '', '');
+    const index = run && obj(event?.data).index;
+    for (const { kind, key, raws } of run?.columns ?? [])
+      if (kind === 'noise') for (const value of JSON.parse(`[${raws}]`)) visit({ index, [key]: value }, '', '');
+  }
   return { runs: [...runs.values()], longKeys, args, named };
 }
 
@@ -87,6 +92,7 @@ function joinCutFrame(text: string, runs: JoinedText[], redactor: Redactor): Jso
 function redactRun(texts: string[], find: (text: string) => SecretSpan[]): string[] {
   const whole = texts.join('');
   const secrets = find(whole);
+  if (secrets.length === 0) return texts;
   let offset = 0;
   let next = 0;
   return texts.map((text) => {
@@ -211,6 +217,8 @@ export function redactFrames(
   }
   const cleanOthers = redactRun(others, redactor.find).values();
   const secretKeys = [...longKeys].filter((key) => redactor.text(key) !== key);
+  if ((!changes.empty || secretKeys.length > 0) && frames.some(({ run }) => run))
+    return redactFrames(withoutRuns(framing, frames), framing, redactor, dialect, undefined, promptHasSecret);
   const cleanJson = (frame: OpenFrame): string =>
     secretKeys.reduce(
       (text, key) => text.replaceAll(JSON.stringify(key), () => JSON.stringify(redactor.text(key))),

@@ -10,6 +10,28 @@ export interface OpenFrame {
   event?: WireEvent;
   /** Present where the event's data is a JSON object or array. */
   json?: { start: number; end: number };
+  /** The deltas that follow this one and are like it. Its event then holds their pieces too, joined to its own. */
+  run?: Run;
+  /** What `spansOf` has found. */
+  spans?: Span[];
+}
+
+/** Frames that are the same as the one before them, apart from some columns. */
+export interface Run {
+  texts: string[];
+  /** In the order of the text. Just one is the piece. */
+  columns: Column[];
+  /** The length of each piece, starting with that of the frame before them. */
+  cuts: number[];
+}
+
+/** A place in the frame before a run, and the text that each frame of the run has there. Noise is a top-level member. */
+export interface Column {
+  kind: 'piece' | 'noise' | 'padding';
+  start: number;
+  end: number;
+  key: string;
+  raws: string[];
 }
 
 /** Opens a frame for reading and rewriting. JSON that nests past the limit is left as opaque text. */
@@ -22,6 +44,13 @@ export function openFrame(framing: Framing, bytes: Buffer): OpenFrame {
   const isJson = typeof data === 'object' && data !== null;
   const event = { name: payload.name, error: payload.error, data: isJson ? data : raw };
   return { bytes, text, event, json: isJson ? payload : undefined };
+}
+
+/** The same frames, with each of a run opened by itself. */
+export function withoutRuns(framing: Framing, frames: OpenFrame[]): OpenFrame[] {
+  return frames.flatMap((frame) =>
+    frame.run ? [frame.bytes, ...frame.run.texts.map(framing.encode)].map((bytes) => openFrame(framing, bytes)) : frame,
+  );
 }
 
 /** A value in a frame's JSON: where its text lies in the frame, and where it lies in the parsed event. */
@@ -49,9 +78,18 @@ function childSpans(node: Node, holder: JsonObject, offset: number): Span[] | un
 }
 
 /** The top-level values of a frame's JSON, in the order of its text. The text is never re-serialised. */
-export function spansOf({ text, event, json }: OpenFrame): Span[] {
-  const tree = json && parseTree(text?.slice(json.start, json.end) ?? '');
-  return (tree && childSpans(tree, event?.data as JsonObject, json.start)) ?? [];
+export function spansOf(frame: OpenFrame): Span[] {
+  const { text, event, json, spans } = frame;
+  if (spans || !json) return spans ?? [];
+  const tree = parseTree(text?.slice(json.start, json.end) ?? '');
+  frame.spans = (tree && childSpans(tree, event?.data as JsonObject, json.start)) ?? [];
+  return frame.spans;
+}
+
+/** The place before a frame's last brace. Some providers pad it with a random number of spaces. */
+export function paddingOf({ text = '', spans }: OpenFrame): Pick<Span, 'start' | 'end'> | undefined {
+  const start = spans?.at(-1)?.end;
+  return start !== undefined && /^ *\}/.test(text.slice(start)) ? { start, end: text.indexOf('}', start) } : undefined;
 }
 
 /** A map whose keys are places in parsed JSON: an object, and a key in it. */
