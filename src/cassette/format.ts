@@ -1,9 +1,13 @@
-import { isDeepStrictEqual } from 'node:util';
-import { Document, isCollection, isPair, isSeq, parseDocument, type Scalar, type ToStringOptions, visit } from 'yaml';
+import { LRUCache } from 'lru-cache';
+import { Document, parseDocument, type ToStringOptions } from 'yaml';
+import { isObject, type Json, sameJson } from '../base/json.js';
+import { lazy } from '../base/lazy.js';
+import { MB } from '../base/limits.js';
 import { specsOf } from './blocks.js';
 import { seal } from './documents.js';
 import { unicodeEscape } from './escapes.js';
 import type { Exchange } from './exchange.js';
+import { quickRead } from './quick-read.js';
 import { folded } from './take-line.js';
 
 const STYLE: ToStringOptions = { lineWidth: 0, doubleQuotedAsJSON: true, flowCollectionPadding: false };
@@ -41,7 +45,7 @@ const OPENING = [
 ];
 
 /** Characters that YAML cannot hold raw, or that some parser, editor or checkout would change. */
-const UNSAFE = /(?![\n\t])[\p{Cc}\p{Cs}\u2028\u2029\uFEFF\uFFFE\uFFFF]/u;
+const UNSAFE = /[\p{Cc}\p{Cs}\u2028\u2029\uFEFF\uFFFE\uFFFF](?<![\n\t])/u;
 const UNSAFE_BEYOND_JSON = /[\x7f-\x9f\u2028\u2029\uFEFF\uFFFE\uFFFF]/g;
 
 /**
@@ -51,7 +55,7 @@ const UNSAFE_BEYOND_JSON = /[\x7f-\x9f\u2028\u2029\uFEFF\uFFFE\uFFFF]/g;
 const LOOSE_SPACE = /[^\S\n](?:\n|$)|^\s|\n\n$|^$/;
 
 /** An unusual space, such as a no-break one, beside a plain one. Prettier may wrap a line there, and trim it the next time. */
-const ODD_SPACE = /(?<=[ \n])[^\S \t\n]|[^\S \t\n](?= )/g;
+const ODD_SPACE = /[^\S \t\n](?:(?<=[ \n].)|(?= ))/gs;
 
 /** A tab beside a space. Prettier may wrap there too, but only in text that is one line. */
 const ODD_TAB = / \t|\t /;
@@ -59,46 +63,90 @@ const ODD_TAB = / \t|\t /;
 const isFragile = (text: string): boolean =>
   LOOSE_SPACE.test(text) || text.search(ODD_SPACE) >= 0 || (!text.includes('\n') && ODD_TAB.test(text));
 
-/** The style in which text appears in the file as it is, so that grep finds it. */
-function styleOf(text: string): Scalar.Type | undefined {
-  if (UNSAFE.test(text) || isFragile(text)) return 'QUOTE_DOUBLE';
-  if (text.includes('\n') || (text.includes("'") && /["\\]/.test(text))) return 'BLOCK_LITERAL';
-  return undefined;
+/** A key of a block mapping must fit in 1024 characters, even when it is escaped. */
+const LONGEST_KEY = 150;
+
+const scratch = lazy(() => new Document(null, { compat: 'yaml-1.1' }));
+
+/** Text on one line: bare, unless some version of YAML would then read it as something else. The library knows which. */
+const oneLineForms = new LRUCache<string, string>({
+  max: 1000,
+  maxSize: MB,
+  sizeCalculation: (form) => form.length,
+  memoMethod: (text) => {
+    const document = scratch();
+    document.contents = document.createNode([text]);
+    return document.toString(STYLE).slice('- '.length, -1);
+  },
+});
+
+/** Text in the style in which it appears in the file as it is, so that grep finds it. */
+function formatText(text: string, indent: string): string {
+  if (UNSAFE.test(text) || isFragile(text)) return JSON.stringify(text);
+  if (text.includes('\n') || (text.includes("'") && /["\\]/.test(text)))
+    return `|${text.endsWith('\n') ? '' : '-'}${`\n${text.trimEnd()}`.replace(/\n+/g, `$&${indent}`)}`;
+  if (/["\\\t]/.test(text) && !/^\p{L}[^:#\t]*\S$/u.test(text)) return `'${text.replaceAll("'", "''")}'`;
+  return oneLineForms.memo(text);
 }
 
-function styled(value: unknown, quoteAll: boolean): Document {
-  const document = new Document(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
-  visit(document, {
-    Pair(_, { key, value: inner }) {
-      if (isCollection(inner) && (JSON_LINES.has(String(key)) || String(key) === 'usage')) inner.flow = true;
-      else if (isSeq(inner) && String(key) === JSON_ITEMS)
-        for (const item of inner.items.filter(isCollection)) item.flow = true;
-    },
-    Scalar(place, scalar, path) {
-      if (typeof scalar.value !== 'string') return;
-      const holdsJson = (key: string): boolean => JSON_LINES.has(key) || key === JSON_ITEMS;
-      const inJson = path.some((node) => isPair(node) && node.key !== scalar && holdsJson(String(node.key)));
-      if (inJson || (place === 'key' ? styleOf(scalar.value) : quoteAll)) scalar.type = 'QUOTE_DOUBLE';
-      else if (place !== 'key')
-        scalar.type =
-          styleOf(scalar.value) ??
-          (/["\\\t]/.test(scalar.value) && !/^\p{L}[^:#\t]*\S$/u.test(scalar.value) ? 'QUOTE_SINGLE' : undefined);
-    },
-  });
-  return document;
+const isSimpleKey = (key: string): boolean => /^[\w.-]+$/.test(key);
+
+function formatKey(key: string): string {
+  const form = isSimpleKey(key) ? oneLineForms.memo(key) : formatText(key, '');
+  return form.startsWith('|') ? JSON.stringify(key) : form;
 }
+
+const jsonLine = (value: Json): string =>
+  JSON.stringify(value, null, 1).replace(/(,?)\n */g, (_, comma) => comma && ', ');
+
+/** Whether a value is written as items or members, each on a line of its own. */
+function isBlock(value: Json): value is object & Json {
+  if (!isObject(value)) return Array.isArray(value) && value.length > 0;
+  const keys = Object.keys(value);
+  return keys.length > 0 && keys.every(({ length }) => length <= LONGEST_KEY);
+}
+
+type TextFormat = (text: string, indent: string) => string;
+
+/** A value whose first line is already indented. `indent` is for the others. */
+function formatValue(value: Json, indent: string, format: TextFormat): string {
+  if (typeof value === 'string') return format(value, indent);
+  if (!isBlock(value)) return jsonLine(value);
+  const inner = `${indent}  `;
+  const lines = Array.isArray(value)
+    ? value.map((item) => `- ${formatValue(item, inner, format)}`)
+    : Object.entries(value).map(([key, member]) => `${formatKey(key)}:${formatMember(key, member, inner, format)}`);
+  return lines.join(`\n${indent}`);
+}
+
+/** What follows a key and its colon. */
+function formatMember(key: string, value: Json, indent: string, format: TextFormat): string {
+  if (key === JSON_ITEMS && Array.isArray(value) && value.length > 0)
+    return value.map((item) => `\n${indent}- ${jsonLine(item)}`).join('');
+  if (key === JSON_ITEMS || JSON_LINES.has(key)) return ` ${jsonLine(value)}`;
+  if (key === 'usage' && isObject(value)) return ` ${jsonLine(value).replace(/(?<=^\{|\d, )"([a-z]{5,})"(?=: \d)/g, '$1')}`;
+  return `${isBlock(value) ? `\n${indent}` : ' '}${formatValue(value, indent, format)}`;
+}
+
+const withSafeEscapes = (yaml: string): string =>
+  yaml.replace(UNSAFE_BEYOND_JSON, unicodeEscape).replace(ODD_SPACE, unicodeEscape);
 
 /** A document as YAML text in mockllm's style. */
-export function toYaml(document: Document): string {
-  return document.toString(STYLE).replace(UNSAFE_BEYOND_JSON, unicodeEscape).replace(ODD_SPACE, unicodeEscape);
+export const toYaml = (document: Document): string => withSafeEscapes(document.toString(STYLE));
+
+function readsAs(yaml: string, value: Json): boolean {
+  const quick = quickRead(yaml);
+  if (quick) return sameJson(quick, value);
+  const parsed = parseDocument(yaml);
+  return parsed.errors.length === 0 && sameJson(parsed.toJS(), value);
 }
 
 /** An exchange as YAML. It is read back before it is trusted; text that no readable style preserves is quoted. */
 export function formatExchange(exchange: Exchange): string {
-  const value: unknown = JSON.parse(JSON.stringify(exchange));
-  const readable = toYaml(styled(value, false));
-  const reread = parseDocument(readable);
-  return reread.errors.length === 0 && isDeepStrictEqual(reread.toJS(), value) ? readable : toYaml(styled(value, true));
+  const value: Json = JSON.parse(JSON.stringify(exchange));
+  const formatWith = (format: TextFormat): string => withSafeEscapes(`${formatValue(value, '', format)}\n`);
+  const readable = formatWith(formatText);
+  return readsAs(readable, value) ? readable : formatWith((text) => JSON.stringify(text));
 }
 
 /** How a comment of mockllm's own starts: the seal, or a line of the reply. */

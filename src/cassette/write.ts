@@ -34,11 +34,31 @@ export class MissingDocuments extends MockllmError {}
 /** A file larger than this is appended to, so that a long recording does not rewrite it each time. */
 export const APPEND_FROM = MB / 4;
 
-/** How many large files one writer can append to by turns. */
-const MOST_APPENDABLE = 16;
+/** How many files one writer can add to by turns without reading them again. */
+const MOST_REMEMBERED = 64;
+
+/** A file as a writer left it. */
+interface Written {
+  stamp: string;
+  compactor: Compactor;
+  hasCrlf: boolean;
+  /** Its bytes, unless it is large enough to be appended to. */
+  content?: Buffer;
+}
 
 /** Changes whenever the file does. */
 const stampOf = ({ ino, size, mtimeMs }: Stats): string => `${ino} ${size} ${mtimeMs}`;
+
+const isAsLeft = (stats: Stats | undefined, { stamp }: Written): boolean => !!stats && stampOf(stats) === stamp;
+
+/** Whether the last document that some edits add is a recording, and so sealed. */
+const addsSeal = (edits: Edit[]): boolean => edits.flatMap(({ add }) => add).at(-1)?.wire !== undefined;
+
+/** The bytes that some edits add at the end of a file. */
+function documentsOf(edits: Edit[], { compactor, hasCrlf }: Written): Buffer {
+  const added = edits.flatMap(({ add }) => add.map((exchange) => formatDocument(compactor.compact(exchange))));
+  return withLineEnds(Buffer.concat(added), hasCrlf);
+}
 
 /** Grows the file with zeros and then fills them, so that a reader can tell an append that was cut short. */
 function append(descriptor: number, size: number, content: Buffer): void {
@@ -74,15 +94,13 @@ function prepare(path: string): string {
   return existsSync(path) ? realpathSync(path) : path;
 }
 
-/** Edits cassettes. Keep one for a series of edits, so that it can append to a large file instead of rewriting it. */
+/** Edits cassettes. Keep one for a series of edits, so that it can add to a file without reading it. */
 export class CassetteWriter {
   /**
-   * The large files that it last wrote, and what each holds. Every other writer replaces such a file, so an append
-   * that goes on after its lock has expired lands in a file that is no longer the cassette.
+   * The files that it last wrote. Every other writer replaces such a file, so an append that goes on after its lock
+   * has expired lands in a file that is no longer the cassette.
    */
-  readonly #appendable = new LRUCache<string, { stamp: string; compactor: Compactor; hasCrlf: boolean }>({
-    max: MOST_APPENDABLE,
-  });
+  readonly #written = new LRUCache<string, Written>({ max: MOST_REMEMBERED });
 
   /** Applies edits to a cassette, creating it if need be and deleting it if no exchange is left. */
   async edit(path: string, edits: Edit[]): Promise<void> {
@@ -90,12 +108,16 @@ export class CassetteWriter {
     let appended = false;
     let missing = 0;
     await withLock(file, (lock) => {
-      // This runs again if the lock was lost during an append, any part of which the next holder may have kept.
-      if (appended || !this.#tryAppend(file, edits)) missing = this.#rewrite(file, edits, lock, appended);
-      else {
+      const last = this.#written.get(file);
+      this.#written.delete(file);
+      const onlyAdds = edits.every(({ remove, merge }) => !remove?.length && !merge);
+      if (onlyAdds && last?.content && isAsLeft(statSync(file, { throwIfNoEntry: false }), last))
+        this.#replace(file, Buffer.concat([last.content, documentsOf(edits, last)]), last, lock, addsSeal(edits));
+      else if (onlyAdds && last && !last.content && !appended && this.#tryAppend(file, edits, last)) {
+        // This runs again if the lock was lost during the append, any part of which the next holder may have kept.
         appended = true;
         lock.confirm();
-      }
+      } else missing = this.#rewrite(file, edits, lock, appended);
     });
     if (missing === 0) return;
     const added = edits.some(({ add }) => add.length > 0) ? '; what is new was added, so delete what is stale' : '';
@@ -104,22 +126,26 @@ export class CassetteWriter {
     );
   }
 
-  /** Appends the edits if they only add, and the file is as this writer left it. */
-  #tryAppend(file: string, edits: Edit[]): boolean {
-    const last = this.#appendable.get(file);
-    this.#appendable.delete(file);
-    if (!last || !existsSync(file) || edits.some((edit) => edit.remove?.length)) return false;
+  /** Appends what the edits add, if the file is as this writer left it. */
+  #tryAppend(file: string, edits: Edit[], last: Written): boolean {
+    if (!existsSync(file)) return false;
     const descriptor = openSync(file, 'r+');
     try {
       const stats = fstatSync(descriptor);
-      if (stampOf(stats) !== last.stamp) return false;
-      const added = edits.flatMap(({ add }) => add.map((exchange) => formatDocument(last.compactor.compact(exchange))));
-      append(descriptor, stats.size, withLineEnds(Buffer.concat(added), last.hasCrlf));
-      this.#appendable.set(file, { ...last, stamp: stampOf(fstatSync(descriptor)) });
+      if (!isAsLeft(stats, last)) return false;
+      append(descriptor, stats.size, documentsOf(edits, last));
+      this.#written.set(file, { ...last, stamp: stampOf(fstatSync(descriptor)) });
       return true;
     } finally {
       closeSync(descriptor);
     }
+  }
+
+  /** Replaces a file, and remembers it unless it is large and does not end in a seal, which an append must follow. */
+  #replace(file: string, content: Buffer, known: Omit<Written, 'stamp'>, lock: Lock, endsInSeal: boolean): void {
+    const stamp = replaceFile(file, content, lock);
+    const isSmall = content.length < APPEND_FROM;
+    if (isSmall || endsInSeal) this.#written.set(file, { ...known, stamp, content: isSmall ? content : undefined });
   }
 
   /** Writes a file again with some edits, keeping its line endings. Gives how many documents were not found. */
@@ -132,8 +158,7 @@ export class CassetteWriter {
     if (!last) lock.remove();
     else if (!after.equals(bytes) || content.at(-1) === 0) {
       const hasCrlf = content.includes('\r\n');
-      const stamp = replaceFile(file, withLineEnds(after, hasCrlf), lock);
-      if (after.length >= APPEND_FROM && isSealed(last)) this.#appendable.set(file, { stamp, compactor, hasCrlf });
+      this.#replace(file, withLineEnds(after, hasCrlf), { compactor, hasCrlf }, lock, isSealed(last));
     }
     return missing;
   }
