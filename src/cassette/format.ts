@@ -124,7 +124,8 @@ function formatMember(key: string, value: Json, indent: string, format: TextForm
   if (key === JSON_ITEMS && Array.isArray(value) && value.length > 0)
     return value.map((item) => `\n${indent}- ${jsonLine(item)}`).join('');
   if (key === JSON_ITEMS || JSON_LINES.has(key)) return ` ${jsonLine(value)}`;
-  if (key === 'usage' && isObject(value)) return ` ${jsonLine(value).replace(/(?<=^\{|\d, )"([a-z]{5,})"(?=: \d)/g, '$1')}`;
+  if (key === 'usage' && isObject(value))
+    return ` ${jsonLine(value).replace(/(?<=^\{|\d, )"([a-z]{5,})"(?=: \d)/g, '$1')}`;
   return `${isBlock(value) ? `\n${indent}` : ' '}${formatValue(value, indent, format)}`;
 }
 
