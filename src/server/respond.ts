@@ -88,6 +88,13 @@ export class Responder {
         },
         this.#capturer,
       );
+    const shared = recorder && !this.#capturer && settings.sharedReply?.(trace, this.#output.connection.localPort);
+    if (shared)
+      return shared.then((take) => {
+        if (!take) return record(place);
+        place();
+        return this.send('recording', take);
+      });
     if (recorder && !settings.missing) return record(place);
 
     const live = place();
