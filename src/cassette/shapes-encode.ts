@@ -10,7 +10,7 @@ import { packRuns } from './run-length.js';
 import { isStorable } from './schema.js';
 import { compileShapes } from './shapes-compile.js';
 import { groupShapes, markSequence, PAD, type Token } from './shapes-group.js';
-import { renderFrames } from './shapes-render.js';
+import { renderBody } from './shapes-render.js';
 
 /** The part of `wire` that holds the frames. */
 export type Shapes = Pick<
@@ -102,7 +102,7 @@ function tokenize(frame: OpenFrame, values: Value[], all: Gathered): Token[] {
   }
   const padding = paddingOf(frame);
   if (padding) add(padding, { free: text.slice(padding.start, padding.end), key: PAD });
-  for (let row = -1; row < (run?.texts.length ?? 0); row++) {
+  for (let row = -1; row < (run?.lengths.length ?? 0); row++) {
     for (const [first, later] of strings) {
       const raw = (row >= 0 && later?.[row]) || first;
       if (!USUAL.test(raw)) all.unusual.push([all.strings, raw]);
@@ -159,16 +159,21 @@ function encodeWithHoles(frames: OpenFrame[], claims: ValueMap<Claim>, reading: 
 
 /** Whether shapes and a reply give back exactly these frames. */
 function rendersAs(shapes: Shapes, reading: ReplyReading, framing: Framing, frames: OpenFrame[]): boolean {
-  const compiled = compileShapes(shapes, framing);
-  const rendered = renderFrames(compiled, reading)?.frames;
-  let at = 0;
-  const isNext = (text?: string, bytes?: Buffer): boolean => {
-    const next = rendered?.[at++];
-    return typeof next === 'string' ? next === text : next?.equals(bytes ?? framing.encode(text ?? '')) === true;
+  const rendered = renderBody(compileShapes(shapes, framing), reading);
+  if (!rendered) return false;
+  const { body, ends } = rendered;
+  let [at, start] = [0, 0];
+  const isNext = (bytes: Buffer, lengths = [bytes.length]): boolean => {
+    const from = start;
+    for (const length of lengths) {
+      start += length;
+      if (ends[at++] !== start) return false;
+    }
+    return bytes.equals(body.subarray(from, start));
   };
-  const areSame = ({ text, bytes, run }: OpenFrame): boolean =>
-    isNext(text, bytes) && (run?.texts ?? []).every((later) => isNext(later));
-  return frames.every(areSame) && at === (rendered?.length ?? -1);
+  return (
+    frames.every(({ bytes, run }) => isNext(bytes) && (!run || isNext(run.bytes, run.lengths))) && at === ends.length
+  );
 }
 
 /**

@@ -18,7 +18,7 @@ interface Row {
 }
 
 const isFree = (token: Token | undefined): token is Free => token !== undefined && 'free' in token;
-const sizeOf = ({ run }: OpenFrame): number => 1 + (run?.texts.length ?? 0);
+const sizeOf = ({ run }: OpenFrame): number => 1 + (run?.lengths.length ?? 0);
 const literal = (text: string): string => (text.includes('{{') ? text.replaceAll('{{', '{{open}}') : text);
 
 /** Turns a top-level number that counts the frames into a hole, so that it stays true when an edit drops a frame. */

@@ -1,6 +1,8 @@
+import { isAscii } from 'node:buffer';
 import { isObject, type JsonObject } from '../base/json.js';
-import type { Framing } from '../wire/framing.js';
+import { type Framing, utf8 } from '../wire/framing.js';
 import { type Column, type OpenFrame, openFrame, paddingOf, type Span, spansOf } from '../wire/json-spans.js';
+import { cutBody } from '../wire/take.js';
 import type { Dialect } from './dialect.js';
 import { type Claim, readReply } from './reading.js';
 
@@ -25,25 +27,60 @@ interface Delta {
   field: string;
 }
 
+/** A reply's frames, which are cut out of its body only as they are asked for. */
+class Received {
+  readonly #framing: Framing;
+  readonly #body: Buffer;
+  readonly #ends: number[];
+  /** The body as text, where its offsets are the same as those of its bytes. */
+  readonly #text?: string;
+
+  constructor(framing: Framing, body: Buffer, ends: number[]) {
+    [this.#framing, this.#body, this.#ends] = [framing, body, ends];
+    if (framing.decode === utf8.decode && isAscii(body)) this.#text = body.toString('latin1');
+  }
+
+  startOf(index: number): number {
+    return this.#ends[index - 1] ?? 0;
+  }
+
+  bytes(first: number, count = 1): Buffer {
+    return this.#body.subarray(this.startOf(first), this.startOf(first + count));
+  }
+
+  text(index: number): string | undefined {
+    if (index >= this.#ends.length) return undefined;
+    return this.#text?.slice(this.startOf(index), this.#ends[index]) ?? this.#framing.decode(this.bytes(index));
+  }
+}
+
 function deltaOf(frame: OpenFrame, claims: Claimed[]): Delta | undefined {
   const [piece, ...others] = claims.filter(([{ role }]) => role !== 'meta' && role !== 'whole');
   if (piece?.[0].role !== 'piece' || others.length > 0 || !isObject(frame.event?.data)) return undefined;
   return { frame, claims, piece, field: `${piece[0].block} ${piece[0].field}` };
 }
 
-const everySpan = (spans: Span[] = []): Span[] => spans.flatMap((span) => [span, ...everySpan(span.children)]);
+/** The span of a claimed value. */
+function spanOf(claimed: Claimed, spans: Span[] = []): Span | undefined {
+  for (const span of spans) {
+    const found = span.holder === claimed[1] && span.key === claimed[2] ? span : spanOf(claimed, span.children);
+    if (found) return found;
+  }
+  return undefined;
+}
 
 /** Where two deltas may differ: in the piece, in top-level values that mean nothing to the dialect, and in padding. */
 function columnsOf(before: Delta, { frame, claims, piece }: Delta): Column[] {
   const spans = spansOf(frame);
   const earlier = before.frame.event?.data as JsonObject;
-  const isAt = (span: Span, [, holder, key]: Claimed): boolean => span.holder === holder && span.key === key;
   const isNoise = (span: Span): boolean =>
-    !span.children && span.holder[span.key] !== earlier[span.key] && !claims.some((claimed) => isAt(span, claimed));
-  const columns: Column[] = everySpan(spans).flatMap((span) => {
-    const kind = isAt(span, piece) ? 'piece' : span.holder === frame.event?.data && isNoise(span) && 'noise';
-    return kind ? { kind, start: span.start, end: span.end, key: span.key, raws: [] } : [];
-  });
+    !span.children && span.holder[span.key] !== earlier[span.key] && !claims.some((claimed) => spanOf(claimed, [span]));
+  const columns: Column[] = [];
+  for (const outer of spans) {
+    const inner = spanOf(piece, [outer]);
+    const { start, end, key } = inner ?? outer;
+    if (inner || isNoise(outer)) columns.push({ kind: inner ? 'piece' : 'noise', start, end, key, raws: [] });
+  }
   const padding = paddingOf(frame);
   return padding ? [...columns, { kind: 'padding', ...padding, key: '', raws: [] }] : columns;
 }
@@ -69,43 +106,53 @@ function matcherFor(model: string, columns: Column[]): (text?: string) => string
 }
 
 /** Makes a delta's run of the frames from `first` on that are like it, if the delta before it is too. */
-function gatherRun(before: Delta, delta: Delta, framing: Framing, received: Buffer[], first: number): void {
+function gatherRun(before: Delta, delta: Delta, received: Received, first: number): void {
   const { frame, piece } = delta;
   const columns = columnsOf(before, delta);
   const match = matcherFor(frame.text ?? '', columns);
   const pieces = columns.filter(({ kind }) => kind === 'piece');
   if (pieces.length !== 1 || !match(before.frame.text)) return;
-  const texts: string[] = [];
-  for (let at = first; at < received.length; at++) {
-    const text = framing.decode(received[at] as Buffer);
-    const raws = match(text);
+  const lengths: number[] = [];
+  for (let at = first; ; at++) {
+    const raws = match(received.text(at));
     if (!raws) break;
-    texts.push(text as string);
+    lengths.push(received.startOf(at + 1) - received.startOf(at));
     for (let column = 0; column < raws.length; column++) columns[column]?.raws.push(raws[column] as string);
   }
-  if (texts.length === 0) return;
+  if (lengths.length === 0) return;
   const [, holder, key] = piece;
   const said: string[] = [holder[key], ...JSON.parse(`[${pieces[0]?.raws.join()}]`)];
   holder[key] = said.join('');
-  frame.run = { texts, columns, cuts: said.map(({ length }) => length) };
+  frame.run = {
+    bytes: received.bytes(first, lengths.length),
+    lengths,
+    columns,
+    cuts: said.map(({ length }) => length),
+  };
 }
 
-/** Opens the frames of a reply, with each run of deltas as one. */
-export function openInRuns(framing: Framing, received: Buffer[], dialect?: Pick<Dialect, 'scan'>): OpenFrame[] {
-  if (!dialect || received.length < 3) return received.map((bytes) => openFrame(framing, bytes));
+/** Opens the frames of a reply, with each run of deltas as one. The last of `ends` is the end of the body. */
+export function openInRuns(
+  framing: Framing,
+  body: Buffer,
+  ends: number[],
+  dialect?: Pick<Dialect, 'scan'>,
+): OpenFrame[] {
+  if (!dialect || ends.length < 3) return cutBody(body, ends).map((bytes) => openFrame(framing, bytes));
+  const received = new Received(framing, body, ends);
   const frames: OpenFrame[] = [];
   let claims: Claimed[] = [];
   // The dialect reads each event before the next is asked for, which fills `claims`.
   function* events(): Generator<OpenFrame['event']> {
     let before: Delta | undefined;
-    for (let at = 0; at < received.length; ) {
-      const frame = openFrame(framing, received[at++] as Buffer);
+    for (let at = 0; at < ends.length; ) {
+      const frame = openFrame(framing, received.bytes(at++));
       frames.push(frame);
       claims = [];
       yield frame.event;
       const delta = frame.bytes.length > LONGEST ? undefined : deltaOf(frame, claims);
-      if (delta && delta.field === before?.field) gatherRun(before, delta, framing, received, at);
-      at += frame.run?.texts.length ?? 0;
+      if (delta && delta.field === before?.field) gatherRun(before, delta, received, at);
+      at += frame.run?.lengths.length ?? 0;
       before = delta;
     }
   }

@@ -15,7 +15,6 @@ import type { Capture } from '../transport/relay.js';
 import { awsEvents } from '../wire/aws-framing.js';
 import type { Framing } from '../wire/framing.js';
 import { messages } from '../wire/messages.js';
-import { cutBody } from '../wire/take.js';
 import { jsonArray, ndjson, plain, sse } from '../wire/text-framings.js';
 
 /** Bytes that have crossed between threads, as a Buffer again. */
@@ -76,12 +75,10 @@ function endsOf({ chunks, headers }: Capture, framing: Framing, body: Buffer): n
 }
 
 /** The gap before each frame. A frame arrived with the chunk that held its last byte. */
-function gapsOf({ chunks }: Capture, frames: Buffer[]): number[] {
+function gapsOf({ chunks }: Capture, ends: number[]): number[] {
   let chunk = 0;
-  let end = 0;
   let before = 0;
-  return frames.map((frame) => {
-    end += frame.length;
+  return ends.map((end) => {
     while ((chunks[chunk]?.end ?? end) < end) chunk++;
     const gap = Math.max(0, Math.round(chunks[chunk]?.at ?? 0) - before);
     before += gap;
@@ -113,13 +110,14 @@ interface Reader {
 export function encodeResponse(capture: Capture, { dialect, expected, policy, promptHasSecret }: Reader): Exchange {
   const body = asBuffer(capture.body);
   const framing = framingOf(capture, body, expected);
-  const received = cutBody(body, endsOf(capture, framing, body));
-  const opened = openInRuns(framing, received, dialect);
+  const ends = endsOf(capture, framing, body);
+  if ((ends.at(-1) ?? 0) < body.length) ends.push(body.length);
+  const opened = openInRuns(framing, body, ends, dialect);
   learnHeaders(capture.headers, policy);
   const learn = (content: Json): void => policy.learnContent(content, true);
   const frames = redactFrames(opened, framing, policy.redactor, dialect, learn, promptHasSecret);
   const { reading, shapes } = encodeFrames(frames, framing, dialect);
-  const gaps = gapsOf(capture, received);
+  const gaps = gapsOf(capture, ends);
   // Some clients hang up as soon as they have read `[DONE]`.
   const isWhole = capture.stop === 'end' || frames.at(-1)?.event?.data === '[DONE]';
   const { end: given, ...socket } = capture.socket ?? {};

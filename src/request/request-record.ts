@@ -5,20 +5,28 @@ import { returnedReplies, signatureDigestsOfParts } from '../protocols/shared/si
 import { withoutSecretKeys } from '../secrets/credentials.js';
 import { abridge, readAbridged, TEXT_CAP } from './abridge.js';
 import type { LiveRequest } from './live-request.js';
-import { findValues, type RunValues } from './masks.js';
+import { findValues, lastPart, type RunValues } from './masks.js';
 import { textsOf } from './model-input.js';
 
 const unlessEmpty = <T extends object>(value: T): T | undefined => (Object.keys(value).length > 0 ? value : undefined);
+
+/** How far around a var the text is searched for it. Each slash may be written with four characters. */
+const reachOf = (value: string): number => 8 * value.length + 200;
 
 /** The vars that the request holds. The others would only put this machine's paths in the cassette. */
 function varsHeld(live: LiveRequest): Record<string, string> {
   const texts = textsOf(live, true);
   const held = Object.entries(live.run.vars).filter(([name, value]) => {
     const run = { vars: { [name]: value }, markers: [], masks: [] };
-    const tail = value.split(/[\\/]/).at(-1) ?? '';
-    return texts.some(
-      (text) => text.includes(tail) && findValues(text, run).some((found) => found.value.includes(tail)),
-    );
+    const [tail, reach] = [lastPart(value), reachOf(value)];
+    const isAt = (text: string, at: number): boolean =>
+      findValues(text.slice(Math.max(0, at - reach), at + reach), run).some((found) => found.value.includes(tail));
+    const holds = (text: string): boolean => {
+      for (let at = text.indexOf(tail); at >= 0 && at < text.length; at = text.indexOf(tail, at + reach / 2))
+        if (isAt(text, at)) return true;
+      return false;
+    };
+    return texts.some(holds);
   });
   return live.redactor.deep(Object.fromEntries(held));
 }

@@ -17,7 +17,7 @@ export interface Capture {
   headers: IncomingHttpHeaders;
   headersAt: number;
   body: Uint8Array;
-  /** The offset at which each chunk ended, and when it came. */
+  /** The offset at which each chunk ended, and when it came. Those of one millisecond may count as one. */
   chunks: { end: number; at: number }[];
   stop: 'end' | 'drop' | 'abort';
   stoppedAt: number;
@@ -71,9 +71,11 @@ export function relay(
     if (isOver || chunk.length === 0) return;
     output.write(chunk);
     parts.push(chunk);
-    const end = (chunks.at(-1)?.end ?? 0) + chunk.length;
-    chunks.push({ end, at: elapsed() });
-    if (end > LIMITS.replyBytes || chunks.length > LIMITS.frames)
+    const [last, at] = [chunks.at(-1), Math.round(elapsed())];
+    const end = (last?.end ?? 0) + chunk.length;
+    if (last?.at === at) last.end = end;
+    else chunks.push({ end, at });
+    if (end > LIMITS.replyBytes || parts.length > LIMITS.frames)
       finish(new Refusal(502, `the reply from ${host} ${TOO_LARGE}`));
   }
 

@@ -18,7 +18,9 @@ export interface OpenFrame {
 
 /** Frames that are the same as the one before them, apart from some columns. */
 export interface Run {
-  texts: string[];
+  /** All of them, and the length of each. */
+  bytes: Buffer;
+  lengths: number[];
   /** In the order of the text. Just one is the piece. */
   columns: Column[];
   /** The length of each piece, starting with that of the frame before them. */
@@ -48,9 +50,16 @@ export function openFrame(framing: Framing, bytes: Buffer): OpenFrame {
 
 /** The same frames, with each of a run opened by itself. */
 export function withoutRuns(framing: Framing, frames: OpenFrame[]): OpenFrame[] {
-  return frames.flatMap((frame) =>
-    frame.run ? [frame.bytes, ...frame.run.texts.map(framing.encode)].map((bytes) => openFrame(framing, bytes)) : frame,
-  );
+  return frames.flatMap((frame) => {
+    if (!frame.run) return frame;
+    const { bytes, lengths } = frame.run;
+    let end = 0;
+    const later = lengths.map((length) => {
+      end += length;
+      return bytes.subarray(end - length, end);
+    });
+    return [frame.bytes, ...later].map((one) => openFrame(framing, one));
+  });
 }
 
 /** A value in a frame's JSON: where its text lies in the frame, and where it lies in the parsed event. */

@@ -1,7 +1,11 @@
 import { dataText, type Framing, type Payload, utf8 } from './framing.js';
 
-const endsOf = (body: Buffer, boundary: RegExp): number[] =>
-  Array.from(body.toString('latin1').matchAll(boundary), (match) => match.index + match[0].length);
+function endsOf(body: Buffer, boundary: RegExp): number[] {
+  const text = body.toString('latin1');
+  const ends: number[] = [];
+  while (boundary.test(text)) ends.push(boundary.lastIndex);
+  return ends;
+}
 
 const everything = (text: string): Payload => ({ start: 0, end: text.length });
 
@@ -11,7 +15,7 @@ export const sse: Framing = {
   name: 'sse',
   lines: true,
   contentType: 'text/event-stream; charset=utf-8',
-  split: (body) => endsOf(body, /(?:\r\n|\n|\r(?!\n)){2}/g),
+  split: (body) => endsOf(body, body.includes(0x0d) ? /(?:\r\n|\n|\r(?!\n)){2}/g : /\n\n/g),
   payload(text) {
     const data = /(?:^\uFEFF?|[\r\n])data: ?([^\r\n]*)/.exec(text);
     // Some providers end a stream with a JSON error that has no `data:` before it.
