@@ -1,5 +1,7 @@
 // Searches in text. They leave the reading to the engine, since a new process runs a loop over characters slowly.
 
+import { groupBy } from './lists.js';
+
 /** Below this many characters, reading them one by one is quicker than comparing slices. */
 const FEW = 16;
 
@@ -21,6 +23,52 @@ export function indexesOf(text: string, part: string): number[] {
   const indexes: number[] = [];
   for (let at = text.indexOf(part); at >= 0 && at < text.length; at = text.indexOf(part, at + 1)) indexes.push(at);
   return indexes;
+}
+
+/** A part of a text, and where it starts. */
+export interface Stretch {
+  value: string;
+  start: number;
+}
+
+/** Up to this many parts are each searched for. More are looked up, so that thousands cost no more each than one. */
+export const FEW_PARTS = 16;
+
+/** Gives the function that finds every place at which a text has one of some parts, none of which is empty. */
+export function finderOf(parts: string[]): (text: string) => Stretch[] {
+  if (parts.length <= FEW_PARTS) {
+    return (text) => {
+      const found: Stretch[] = [];
+      for (const value of parts) for (const start of indexesOf(text, value)) found.push({ value, start });
+      return found;
+    };
+  }
+  const all = new Set(parts);
+  const byFirst = groupBy([...all], (part) => part.charAt(0));
+  const lengths = new Map(Array.from(byFirst, ([first, some]) => [first, new Set(some.map(({ length }) => length))]));
+  return (text) => {
+    const found: Stretch[] = [];
+    for (let start = 0; start < text.length; start++) {
+      for (const length of lengths.get(text.charAt(start)) ?? []) {
+        const value = text.slice(start, start + length);
+        if (value.length === length && all.has(value)) found.push({ value, start });
+      }
+    }
+    return found;
+  };
+}
+
+/** Some stretches in order. Where two overlap, the earlier stands, and then the longer. */
+export function withoutOverlaps<Found extends Stretch>(found: Found[]): Found[] {
+  if (found.length < 2) return found;
+  let end = 0;
+  return found
+    .sort((a, b) => a.start - b.start || b.value.length - a.value.length)
+    .filter(({ start, value }) => {
+      if (start < end) return false;
+      end = start + value.length;
+      return true;
+    });
 }
 
 /** The matches of a global pattern that is never empty. `matchAll` copies its pattern, which costs more than most searches. */

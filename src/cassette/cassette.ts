@@ -4,7 +4,7 @@ import { MockllmError } from '../base/errors.js';
 import { indexesOf } from '../base/search.js';
 import type { FileLine } from '../base/yaml.js';
 import { CONFLICT_MARKER, isBlank, isSealed, normalize, soundExchange, splitDocuments } from './documents.js';
-import { Entry, headerOf } from './entry.js';
+import { Entry } from './entry.js';
 import { FORMAT_VERSION } from './exchange.js';
 import { Links } from './links.js';
 import { parseExchange } from './parse.js';
@@ -131,20 +131,22 @@ function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | u
   const sealed = isSealed(bytes);
   if (sealed && (bytes[VERSION_AT] as number) <= 0x30 + FORMAT_VERSION && bytes[VERSION_AT + 1] === 0x0a)
     return new Entry(cassette, bytes);
-  const text = bytes.toString();
-  const conflict = CONFLICT_MARKER.exec(text);
+  // Only its layout is looked at, which is ASCII.
+  const text = bytes.toString('latin1');
+  const conflict = (text.includes('<<<<<<<') || text.includes('>>>>>>>')) && CONFLICT_MARKER.exec(text);
   if (conflict) {
     const { file, line } = cassette.placeOf(bytes);
     throw new MockllmError(
-      `${file}:${line + countLines(Buffer.from(text.slice(0, conflict.index)))}: a merge conflict marker; resolve the conflict, or record again`,
+      `${file}:${line + countLines(bytes.subarray(0, conflict.index))}: a merge conflict marker; resolve the conflict, or record again`,
     );
   }
-  if (isBlank(bytes)) return undefined;
-  if (budget.parses-- <= 0 && hasRecordingLayout(text) && headerOf(bytes)) {
-    const entry = new Entry(cassette, bytes);
-    cassette.unchecked.push(entry);
-    return entry;
+  const unparsed = budget.parses <= 0 && hasRecordingLayout(text) && Entry.withHeader(cassette, bytes);
+  if (unparsed) {
+    cassette.unchecked.push(unparsed);
+    return unparsed;
   }
+  if (isBlank(bytes)) return undefined;
+  budget.parses--;
   const exchange = parseExchange(bytes, () => cassette.placeOf(bytes), sealed ? undefined : checkWire);
   return exchange && new Entry(cassette, bytes, exchange);
 }

@@ -33,7 +33,7 @@ export function exchangeId(exchange: Exchange): string {
 export const requestDigestOf = (id: string): string => id.slice(id.indexOf('.') + 1);
 
 /** A recording's header, if it can be read without the parser and its values have the right types. */
-export function headerOf(bytes: Buffer): Head | undefined {
+function headerOf(bytes: Buffer): Head | undefined {
   const keys: Head = new Header(bytes).all() ?? {};
   const {
     mockllm = 0,
@@ -52,7 +52,7 @@ export function headerOf(bytes: Buffer): Head | undefined {
       (some) => Array.isArray(some) && some.every((one) => typeof one === 'string' || isObject(one as Json)),
     );
   return isTyped && typeof step === 'number' && mockllm >= 1 && mockllm <= FORMAT_VERSION
-    ? { ...keys, wire: {} }
+    ? Object.assign(keys, { wire: {} })
     : undefined;
 }
 
@@ -89,6 +89,13 @@ export class Entry {
     this.bytes = bytes;
     this.isLazy = document === undefined;
     this.#document = document;
+  }
+
+  /** An entry for an edited recording that is not parsed yet, if its header can be read by itself. */
+  static withHeader(cassette: Cassette, bytes: Buffer): Entry | undefined {
+    const entry = new Entry(cassette, bytes);
+    entry.#opening = headerOf(bytes);
+    return entry.#opening && entry;
   }
 
   /** The document as it is written. Throws, naming the file and line, if it is broken. */

@@ -17,11 +17,13 @@ export class Header {
   readonly #document: Buffer;
   /** The header as far as `later`, whose tool results may be long. */
   readonly #text: string;
+  readonly #isWhole: boolean;
 
   constructor(document: Buffer) {
     const opening = document.toString('utf8', 0, USUAL_HEADER_BYTES);
     const end = opening.includes(LATER) ? opening.indexOf(LATER) : opening.indexOf(REQUEST);
     this.#document = document;
+    this.#isWhole = end < 0 || opening.startsWith(REQUEST, end);
     this.#text = end >= 0 ? opening.slice(0, end + 1) : this.#whole();
   }
 
@@ -50,7 +52,7 @@ export class Header {
   }
 
   all(): JsonObject | undefined {
-    return quickRead(this.#whole());
+    return quickRead(this.#isWhole ? this.#text : this.#whole());
   }
 }
 

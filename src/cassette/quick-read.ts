@@ -26,13 +26,22 @@ const keysIn = (json: string): number => json.split('":').length;
 const repeatsKey = (text: string, value: Json): boolean =>
   text.includes('":') && keysIn(text) !== keysIn(JSON.stringify(value));
 
+/** A flow collection that a formatter has wrapped over lines, or whose strings it has put in single quotes, as JSON. */
+function unformatted(text: string): string {
+  const json = text.replace(/,(?<![[{,\s],)(?=\n *[\]}])/g, '');
+  if (!json.includes("'")) return json;
+  return json.replace(/"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'([^'\n]*(?:''[^'\n]*)*)'/g, (string, single?: string) =>
+    single === undefined ? string : JSON.stringify(single.replaceAll("''", "'")),
+  );
+}
+
 function readInline(text: string, sealed = false): Json {
   const first = text[0];
   if (first === '"' || first === '[' || first === '{') {
     // Token counts are written as `{input: 1, output: 2}`.
     const value = parseJson(first === '{' && !text.includes('"') ? text.replace(/([a-z]+): (?=\d)/g, '"$1": ') : text);
     // Only the parser keeps a long integer's digits.
-    const isExact = first === '"' || !/\d{16}/.test(text) || !/[:,[] *-?\d{16}/.test(text);
+    const isExact = first === '"' || !/\d{16}/.test(text) || !/[:,[]\s*-?\d{16}/.test(text);
     if (value !== undefined && isExact && (sealed || !repeatsKey(text, value))) return value;
   } else if (first === "'") {
     const inner = text.slice(1, -1);
@@ -103,19 +112,38 @@ class Reader {
     this.#at = this.#text.indexOf('\n', start) + 1;
     const rest = this.#text.slice(start, this.#at - 1);
     if (rest === '|' || rest === '|-') return this.#literal(indent) + (rest === '|' ? '\n' : '');
-    if (rest !== '')
-      return readInline(rest[0] === '{' && !rest.endsWith('}') ? rest.replace(SEAL, '') : rest, this.#sealed);
+    if (rest === '{' || rest === '[') return this.#flow(start, indent);
+    if (rest !== '') return this.#inline(rest);
     if (this.#next() !== indent) throw IRREGULAR;
-    return this.#text[this.#at + indent] === '-' ? this.#sequence(indent) : this.#mapping(indent);
+    const first = this.#text[this.#at + indent];
+    if (first === '{' || first === '[') return this.#flow(this.#at + indent, indent);
+    return first === '-' ? this.#sequence(indent) : this.#mapping(indent);
+  }
+
+  #inline(value: string): Json {
+    const isFlow = value[0] === '{' || value[0] === '[';
+    const bare = isFlow && !value.endsWith('}') ? value.replace(SEAL, '') : value;
+    return readInline(isFlow && !this.#sealed ? unformatted(bare) : bare, this.#sealed);
+  }
+
+  /** Moves past the lines that are indented this far, from the one that is next. */
+  #skipBlock(indent: number): void {
+    const ending = BLOCK_ENDS[indent] as RegExp;
+    ending.lastIndex = this.#at - 1;
+    ending.test(this.#text);
+    this.#at = ending.lastIndex;
+  }
+
+  /** A flow collection that may take several lines. */
+  #flow(start: number, indent: number): Json {
+    this.#skipBlock(indent);
+    return this.#inline(this.#text.slice(start, this.#at).replace(/(?<!\n)\n+$/, ''));
   }
 
   #literal(indent: number): string {
     const text = this.#text;
     const start = this.#at;
-    const ending = BLOCK_ENDS[indent] as RegExp;
-    ending.lastIndex = start - 1;
-    ending.test(text);
-    this.#at = ending.lastIndex;
+    this.#skipBlock(indent);
     const [block, margin] = [text.slice(start, this.#at), ' '.repeat(indent)];
     const lines = block.slice(indent).replaceAll(`\n${margin}`, '\n');
     let end = lines.length;

@@ -1,12 +1,12 @@
 import { parseJson } from '../base/json.js';
 import { lazy } from '../base/lazy.js';
 import { pushTo } from '../base/lists.js';
-import { indexesOf, matchesOf } from '../base/search.js';
+import { FEW_PARTS, finderOf, indexesOf, matchesOf, type Stretch, withoutOverlaps } from '../base/search.js';
 import { escapeRegExp } from '../base/text.js';
 import type { Block } from '../protocols/dialect.js';
 import { randomPartsOf } from '../request/ids.js';
 import { labelBefore, subjectOf } from '../request/labels.js';
-import { type Bounds, isClock, isWithin, type RunValues, type Stretch, withoutOverlaps } from '../request/masks.js';
+import { type Bounds, isClock, isWithin, type RunValues } from '../request/masks.js';
 import { judgeNumber, thingsNumbered, type Use } from './numbers.js';
 import type { Pair } from './pairing.js';
 import { boundsOf, isDistinct, spellingsOf, startsUrl } from './spellings.js';
@@ -23,8 +23,7 @@ export interface RebindContext {
 /** Kinds whose values are found by a pattern of their own, though they may be numbers or single tokens. */
 const SPELLED = /^(?:folder|slug|port|marker|date|time)$/;
 
-/** Up to this many values are each searched for, to tell whether a text needs a closer look. */
-const FEW = 16;
+const WHOLE_TIME: Bounds = { before: /(?<![\d:])/y, after: /(?!\d)/y };
 const NUMBER =
   /(?<![\w.,:]|\d-)\d+(?![\w]|[.,:-]\d)|(?<=[A-Za-z"']:)\d+(?![\w]|[.,:-]\d)|(?<![\w.])\d+(?=[mnµμu]?s\b)/g;
 
@@ -49,6 +48,9 @@ export class Rebinder {
   readonly #pairs: Pair[];
   readonly #context: RebindContext;
   readonly #spellings = new Map<string, { pair: Pair; to: string; bounds: Bounds }>();
+  readonly #findSpellings: (text: string) => Stretch[];
+  /** Whether the request still holds each date or time that has been asked about. */
+  readonly #held = new Map<string, boolean>();
   /** Ids are looked up, not searched for, so that thousands cost no more each than one. */
   readonly #tokens = new Map<string, { pair: Pair; to: string }>();
   readonly #tokenLengths: number[];
@@ -66,7 +68,8 @@ export class Rebinder {
     for (const pair of pairs.filter(isToken)) this.#addToken(pair);
     // A value that has become two takes the later, since a reply is to the latest prompt.
     const latest = new Map(pairs.filter((pair) => !isToken(pair)).map((pair) => [pair.from, pair]));
-    for (const pair of latest.values()) this.#addSpellings(pair);
+    this.#addSpellings([...latest.values()]);
+    this.#findSpellings = finderOf([...this.#spellings.keys()]);
     this.#sought = [...this.#spellings.keys(), ...this.#tokens.keys(), ...this.#numbers.keys()];
     this.#tokenLengths = [...new Set([...this.#tokens.keys()].map(({ length }) => length))];
     this.#leaning = pathsToTurn(pairs);
@@ -84,16 +87,23 @@ export class Rebinder {
     if (part && !this.#tokens.has(part)) this.#tokens.set(part, { pair, to: livePart });
   }
 
-  #addSpellings(pair: Pair): void {
-    const { kind, from, to } = pair;
+  #addSpellings(pairs: Pair[]): void {
     const { runs, subject } = this.#context;
-    const targets = spellingsOf(kind, to, runs[1].moment);
-    spellingsOf(kind, from, runs[0].moment).forEach((spelling, index) => {
-      const target = targets[index];
-      if (!spelling || !target || this.#spellings.has(spelling)) return;
-      if (subject.includes(spelling.slice(spelling.lastIndexOf('\\') + 1)) && isDistinct(kind, spelling, from))
-        this.#spellings.set(spelling, { pair, to: target, bounds: boundsOf(kind, spelling, runs[0].markers) });
-    });
+    const all: { pair: Pair; spelling: string; to: string; tail: string }[] = [];
+    for (const pair of pairs) {
+      const targets = spellingsOf(pair.kind, pair.to, runs[1].moment);
+      spellingsOf(pair.kind, pair.from, runs[0].moment).forEach((spelling, index) => {
+        const to = targets[index];
+        // The subject may have its backslashes escaped.
+        if (spelling && to) all.push({ pair, spelling, to, tail: spelling.slice(spelling.lastIndexOf('\\') + 1) });
+      });
+    }
+    const tails = new Set(all.map(({ tail }) => tail).filter(Boolean));
+    const quoted = new Set(finderOf([...tails])(subject).map(({ value }) => value));
+    for (const { pair, spelling, to, tail } of all) {
+      if ((!tail || quoted.has(tail)) && !this.#spellings.has(spelling) && isDistinct(pair.kind, spelling, pair.from))
+        this.#spellings.set(spelling, { pair, to, bounds: boundsOf(pair.kind, spelling, runs[0].markers) });
+    }
   }
 
   /** Whether it can change nothing. */
@@ -103,22 +113,20 @@ export class Rebinder {
 
   /** False where a plain search shows that a text has nothing to rebind, as most have not. */
   #mayChange(source: string): boolean {
-    return this.#sought.length > FEW || this.#sought.some((value) => source.includes(value));
+    return this.#sought.length > FEW_PARTS || this.#sought.some((value) => source.includes(value));
   }
 
   /** The same for JSON, whose escapes may hide a value. */
   #mayChangeJson(source: string): boolean {
-    const mayHide = source.includes('\\') && (/\\[u/]/.test(source) || /["\\\p{Cc}]/u.test(this.#sought.join()));
-    return mayHide || this.#mayChange(source);
+    if (this.#mayChange(source)) return true;
+    return source.includes('\\') && (/\\[u/]/.test(source) || /["\\\p{Cc}]/u.test(this.#sought.join()));
   }
 
   /** Where a text has a spelling that stands by itself. */
   #spellingsIn(source: string): Stretch[] {
-    const all: Stretch[] = [];
-    for (const [spelling, { bounds }] of this.#spellings)
-      for (const index of indexesOf(source, spelling))
-        if (isWithin(bounds, source, index, index + spelling.length)) all.push({ start: index, value: spelling });
-    return withoutOverlaps(all);
+    const standsAlone = ({ value, start }: Stretch): boolean =>
+      isWithin(this.#spellings.get(value)?.bounds ?? {}, source, start, start + value.length);
+    return withoutOverlaps(this.#findSpellings(source).filter(standsAlone));
   }
 
   /** The same, but leaving alone the ids that are bare numbers. */
@@ -135,11 +143,16 @@ export class Rebinder {
   #spelled(found: string, before: string, after: string): string {
     const { pair, to } = this.#spellings.get(found) ?? {};
     if (!pair || startsUrl(found, before, after)) return found;
-    const isHeld = (spelling: string): boolean => {
-      const pattern = new RegExp(String.raw`(?<![\d:])${escapeRegExp(spelling)}(?!\d)`);
-      return this.#context.request().some((text) => pattern.test(text));
-    };
-    return isClock(pair.kind) && (isHeld(found) || isHeld(pair.from)) ? found : this.#use(pair, to);
+    return isClock(pair.kind) && (this.#isHeld(found) || this.#isHeld(pair.from)) ? found : this.#use(pair, to);
+  }
+
+  #isHeld(spelling: string): boolean {
+    if (!this.#held.has(spelling)) {
+      const standsAlone = (text: string): boolean =>
+        indexesOf(text, spelling).some((at) => isWithin(WHOLE_TIME, text, at, at + spelling.length));
+      this.#held.set(spelling, this.#context.request().some(standsAlone));
+    }
+    return this.#held.get(spelling) === true;
   }
 
   /** A token with the ids in it rebound. An id may be a part of a longer name, as in `ticket-<id>.json`. */

@@ -1,5 +1,5 @@
 import { memoize } from '../base/memoize.js';
-import { holdsAt, indexesOf, matchAt, matchesOf } from '../base/search.js';
+import { holdsAt, indexesOf, matchAt, matchesOf, type Stretch, withoutOverlaps } from '../base/search.js';
 import { escapeRegExp } from '../base/text.js';
 import { DATE, isClockTime, type Moment, saysNow, TIME, todayIn } from './clock.js';
 
@@ -11,12 +11,6 @@ export interface RunValues {
   markers: string[];
   /** From `--mask`. A pattern with a group masks only that group. */
   masks: RegExp[];
-}
-
-/** A part of a text, and where it starts. */
-export interface Stretch {
-  value: string;
-  start: number;
 }
 
 /** A per-run value in a text. */
@@ -244,19 +238,6 @@ export function findValues(text: string, run: RunValues): FoundValue[] {
   if (run.markers.length > 0) findInMarkers(text, run.markers, found);
   if (run.moment) findOnClock(text, run.moment, found);
   return withoutOverlaps(found);
-}
-
-/** Some stretches in order. Where two overlap, the earlier stands, and then the longer. */
-export function withoutOverlaps<Found extends Stretch>(found: Found[]): Found[] {
-  if (found.length < 2) return found;
-  let end = 0;
-  return found
-    .sort((a, b) => a.start - b.start || b.value.length - a.value.length)
-    .filter(({ start, value }) => {
-      if (start < end) return false;
-      end = start + value.length;
-      return true;
-    });
 }
 
 /** The temp folder that holds a path, or nothing. */
