@@ -9,7 +9,6 @@ import { FORMAT_VERSION } from './exchange.js';
 import { Links } from './links.js';
 import { parseExchange } from './parse.js';
 import { hasRecordingLayout, mayHaveKey } from './peek.js';
-import { checkWire } from './recording.js';
 
 /** One file of exchanges. */
 export class Cassette {
@@ -147,7 +146,7 @@ function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | u
   }
   if (isBlank(bytes)) return undefined;
   budget.parses--;
-  const exchange = parseExchange(bytes, () => cassette.placeOf(bytes), sealed ? undefined : checkWire);
+  const exchange = parseExchange(bytes, () => cassette.placeOf(bytes), sealed);
   return exchange && new Entry(cassette, bytes, exchange);
 }
 

@@ -2,7 +2,6 @@ import { crc32 } from 'node:zlib';
 import { MockllmError } from '../base/errors.js';
 import type { Exchange } from './exchange.js';
 import { parseExchange } from './parse.js';
-import { checkWire } from './recording.js';
 
 // A cassette file as bytes: where its documents begin, and which of them are as mockllm wrote them.
 
@@ -40,7 +39,7 @@ export function isBlank(document: Buffer): boolean {
 /** The exchange in a document, unless it is blank or broken. */
 export function soundExchange(document: Buffer): Exchange | undefined {
   try {
-    return parseExchange(document, () => ({ file: '', line: 1 }), isSealed(document) ? undefined : checkWire);
+    return parseExchange(document, () => ({ file: '', line: 1 }), isSealed(document));
   } catch (error) {
     if (error instanceof MockllmError) return undefined;
     throw error;

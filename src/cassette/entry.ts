@@ -8,7 +8,6 @@ import { continued } from './links.js';
 import { isRange, messagesIn, plainFormOf } from './messages.js';
 import { parseExchange } from './parse.js';
 import { Header, peekNested, peekTake } from './peek.js';
-import { checkWire } from './recording.js';
 
 /** When an exchange was recorded, and the vars of that run. */
 export interface RunFacts {
@@ -101,8 +100,7 @@ export class Entry {
   /** The document as it is written. Throws, naming the file and line, if it is broken. */
   get document(): Exchange {
     const { bytes } = this;
-    this.#document ??=
-      parseExchange(bytes, () => this.cassette.placeOf(bytes), isSealed(bytes) ? undefined : checkWire) ?? {};
+    this.#document ??= parseExchange(bytes, () => this.cassette.placeOf(bytes), isSealed(bytes)) ?? {};
     return this.#document;
   }
 

@@ -3,6 +3,7 @@ import { exactInteger } from '../base/exact-json.js';
 import { type FileLine, readYaml } from '../base/yaml.js';
 import { type Exchange, FORMAT_VERSION } from './exchange.js';
 import { quickRead } from './quick-read.js';
+import { checkWire } from './recording.js';
 import { toExchange } from './schema.js';
 import { unfolded } from './take-line.js';
 
@@ -40,16 +41,11 @@ function readDocument(document: Document): unknown {
   return document.toJS();
 }
 
-/** Parses one document of a cassette. Each is given a `check`, unless it is sealed. An empty one gives `undefined`. */
-export function parseExchange(
-  bytes: Buffer,
-  place: () => FileLine,
-  check?: (exchange: Exchange) => void,
-): Exchange | undefined {
-  const sealed = !check;
+/** Parses and checks one document of a cassette. An empty document gives `undefined`. */
+export function parseExchange(bytes: Buffer, place: () => FileLine, sealed: boolean): Exchange | undefined {
   const checked = (value: unknown): Exchange => {
     const exchange = toExchange(unfolded(value));
-    check?.(exchange);
+    if (!sealed) checkWire(exchange);
     return exchange;
   };
   try {

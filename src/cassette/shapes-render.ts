@@ -3,7 +3,7 @@ import { InvalidValue } from '../base/validate.js';
 import type { Reply } from '../protocols/dialect.js';
 import { FrameWriter } from '../wire/frame-writer.js';
 import { type Framing, utf8 } from '../wire/framing.js';
-import { cutBody, type Take } from '../wire/take.js';
+import type { Take } from '../wire/take.js';
 import { fieldsOf } from './reply-fields.js';
 import { type CompiledShapes, checkSize, type Hole, type Shape } from './shapes-compile.js';
 
@@ -170,10 +170,4 @@ export function renderBody(compiled: CompiledShapes, reply: Reply): Rendered | u
   });
   const { body, ends } = writer.finish();
   return { body, ends, indexes };
-}
-
-/** The same, frame by frame. */
-export function renderFrames(compiled: CompiledShapes, reply: Reply): { frames: Buffer[] } | undefined {
-  const rendered = renderBody(compiled, reply);
-  return rendered && { frames: cutBody(rendered.body, rendered.ends) };
 }

@@ -10,7 +10,10 @@ test('a cassette that Prettier has wrapped is read without the parser', async ()
   const written = readFileSync('cassettes/tool-loop.yaml', 'utf8');
   const wrapped = await format(written, { parser: 'yaml' });
   expect(wrapped).toContain('take: {\n');
-  const documentsOf = (text) => splitDocuments(Buffer.from(text)).map(String).filter((one) => one.startsWith('---'));
+  const documentsOf = (text) =>
+    splitDocuments(Buffer.from(text))
+      .map(String)
+      .filter((one) => one.startsWith('---'));
   expect(documentsOf(wrapped).map((text) => quickRead(text))).toEqual(documentsOf(written).map((text) => parse(text)));
 });
 
