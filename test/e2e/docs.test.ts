@@ -70,7 +70,9 @@ test('the cassettes and the config in the docs are what they say', async () => {
 
 test('every flag and directive is in the manual', async () => {
   const helps = await Promise.all(
-    ['record', 'replay', 'run', 'ls', 'show', 'check', 'prune', 'import'].map((command) => cli([command, '--help'])),
+    ['record', 'replay', 'run', 'ls', 'show', 'check', 'prune', 'import', 'diff', 'init', 'mcp'].map((command) =>
+      cli([command, '--help']),
+    ),
   );
   const flags = new Set(helps.flatMap(({ stdout }) => stdout.match(/(?<=^ {2})--[\w-]+/gm)));
   const manual = PAGES.map(read).join('');
