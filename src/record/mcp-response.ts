@@ -1,7 +1,7 @@
-import { obj } from '../base/json.js';
 import type { Exchange } from '../cassette/exchange.js';
 import type { Dialect } from '../protocols/dialect.js';
-import { SESSION_HEADER, scanMessage } from '../protocols/mcp/messages.js';
+import { SESSION_HEADER } from '../protocols/mcp/messages.js';
+import { scanMcp } from '../protocols/mcp/reply.js';
 import type { SecretPolicy } from '../secrets/policy.js';
 import type { Capture } from '../transport/relay.js';
 import { encodeResponse } from './capture.js';
@@ -10,13 +10,12 @@ import { encodeResponse } from './capture.js';
 export function encodeMcpResponse(capture: Capture, policy: SecretPolicy): Exchange {
   let hasFailed = false;
   const scan: Dialect['scan'] = (sink) => {
-    let messages = 0;
     const error = (): void => {
       hasFailed = true;
     };
     // An exchange may end in a request to the client, or in nothing, so only the capture can tell that it is whole.
     if (capture.stop === 'end') sink.terminal();
-    return ({ data }) => scanMessage({ ...sink, error }, obj(data), `${messages++}`);
+    return scanMcp({ ...sink, error });
   };
   const exchange = encodeResponse(capture, { dialect: { scan, opaque: [] }, policy });
   const { wire: { headers, status = 0 } = {}, end } = exchange;

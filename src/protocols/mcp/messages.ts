@@ -1,7 +1,6 @@
 import { writeJson } from '../../base/exact-json.js';
-import { canonical, isObject, type Json, type JsonObject, obj, objs, omit, str } from '../../base/json.js';
+import { canonical, isObject, type Json, type JsonObject, obj, omit, str } from '../../base/json.js';
 import { oneLine } from '../../base/text.js';
-import type { Sink } from '../dialect.js';
 
 // What MCP's JSON-RPC messages mean, in the protocol with sessions (up to 2025-11-25) and the stateless one after it.
 
@@ -67,13 +66,4 @@ export function answerOf(question: JsonObject, { result, error }: JsonObject): J
 export function streamOpenedBy(message: JsonObject): string | undefined {
   if (message.method === 'GET') return 'GET';
   return message.method === 'subscriptions/listen' ? canonical(paramsOf(message).notifications ?? {}) : undefined;
-}
-
-/** Reports the text in a server's message: what a tool returned, a resource's contents, or a prompt's messages. */
-export function scanMessage(sink: Sink, message: JsonObject, name: string): void {
-  const { content, contents, messages, isError } = obj(message.result);
-  const items = [...objs(content), ...objs(contents), ...objs(messages).map((one) => obj(one.content))];
-  for (const [at, item] of items.entries())
-    sink.whole(`${name} ${at}`, 'text', isObject(item.resource) ? item.resource : item, 'text');
-  if (message.error !== undefined || isError === true) sink.error(str(obj(message.error).message));
 }

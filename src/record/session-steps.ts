@@ -1,0 +1,36 @@
+import { canonical } from '../base/json.js';
+import { briefsOf, cuesOf, nameOf } from '../cassette/cues.js';
+import type { Entry } from '../cassette/entry.js';
+import type { Exchange } from '../cassette/exchange.js';
+
+// The exchanges of a socket session depend on each other: they share the server's ids, and divide the client's input
+// between them. These say when an old exchange may stay in a session that is recorded again.
+
+/** Whether an exchange is a step of such a session. Each request of the Responses API stands alone. */
+export const isInSession = ({ wire, request }: Exchange): boolean =>
+  wire?.socket !== undefined && request?.api !== 'openai-responses';
+
+/** What replay waits for in a step, and how the step ends, without its timing or any id. */
+function outlineOf({ wire: { socket = {} } = {} }: Exchange): string {
+  const [{ messages, bytes }] = cuesOf(socket);
+  return canonical([messages, bytes, briefsOf(socket).map(({ type }) => type), { ...socket.close }]);
+}
+
+/**
+ * Whether an old step takes the same input as a new one, and the step before the new one is an old one too. Once a step
+ * has been replaced, the old steps after it refer to ids that are no longer sent.
+ */
+export function fitsInSession({ exchange, cassette }: Entry, fresh: Exchange): boolean {
+  const [was, is] = [exchange, fresh].map(({ wire }) => wire?.socket?.follows);
+  return outlineOf(exchange) === outlineOf(fresh) && (was === is || (is !== undefined && cassette.bytes.includes(is)));
+}
+
+/** The ids in the client's messages, which replay puts into the messages that echo them. */
+export const clientIdsIn = ({ wire }: Exchange): unknown[] =>
+  briefsOf(wire?.socket ?? {}).flatMap(({ values }) => Object.values(values));
+
+/** Makes the later steps of the new session follow an old step that has been kept. */
+export function nameAliases(old: Exchange, fresh: Exchange): [given: string, kept: string][] {
+  const [kept, given] = [nameOf(old), fresh.wire?.socket?.name];
+  return given && kept ? [[given, kept]] : [];
+}
