@@ -19,8 +19,10 @@ export function escapesIn(tokens: string[]): string {
   return [...found].sort().join('');
 }
 
+const MAY_NEED_ESCAPE = /[^ !#-[\]-\ud7ff]/;
+
 /** Most deltas need no escape, and looking for one is quicker than `JSON.stringify` on so short a text. */
-const quote = (text: string): string => (/[^ !#-[\]-\ud7ff]/.test(text) ? JSON.stringify(text) : `"${text}"`);
+const quote = (text: string): string => (MAY_NEED_ESCAPE.test(text) ? JSON.stringify(text) : `"${text}"`);
 
 /** Writes text as a JSON string, escaping those characters. */
 export function quoter(escapes = ''): (text: string) => string {

@@ -9,21 +9,22 @@ const v8 = lazyRequire<typeof import('node:v8')>('node:v8');
 /** After this many exchanges a server counts as long-lived. */
 const LONG_LIVED = 2000;
 
-/** How long a function must be busy before it is optimised, in V8's ticks: at first, and as V8 has it. */
-const TICKS = { patient: 50, usual: 3 };
-
-const waitFor = (ticks: number): void => v8().setFlagsFromString(`--ticks-before-optimization=${ticks}`);
+/** How many ticks a function must be busy for before it is optimised, and the size up to which it need not wait. */
+const FLAGS = {
+  patient: '--ticks-before-optimization=50 --max-bytecode-size-for-early-opt=0',
+  usual: '--ticks-before-optimization=3 --max-bytecode-size-for-early-opt=81',
+};
 
 /** Tunes the whole process, so it is only for one that mockllm has to itself. */
 export function optimiseLate(journal: Journal): void {
-  // The flag is that of Node 20's V8. Later ones have a cheaper optimiser for code that is only warm.
+  // The flags are those of Node 20's V8. Later ones have a cheaper optimiser for code that is only warm.
   if (!process.versions.v8.startsWith('11.3.')) return;
   let exchanges = 0;
   const stop = journal.listen(({ state }) => {
     if (state === 'started') return;
-    if (++exchanges === 1) waitFor(TICKS.patient);
+    if (++exchanges === 1) v8().setFlagsFromString(FLAGS.patient);
     if (exchanges < LONG_LIVED) return;
-    waitFor(TICKS.usual);
+    v8().setFlagsFromString(FLAGS.usual);
     stop();
   });
 }
