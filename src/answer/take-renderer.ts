@@ -36,10 +36,9 @@ export function reboundRecording(recording: Recording, rebinder: Rebinder): Reco
   // In a dialect's frames a bare number is an index or a count, and never one of the app's ids.
   const inFrames = reply.blocks.length > 0 ? rebinder.withoutNumbers() : rebinder;
   const rebind = (text: string): string => (text.includes('"') ? inFrames.json(text) : inFrames.text(text));
-  const headers = Object.entries(wire.headers ?? {}).map(([name, value]) => [
-    name,
-    /^(location|content-disposition)$/.test(name) ? inFrames.text(value) : value,
-  ]);
+  const headers = { ...wire.headers };
+  for (const name of ['location', 'content-disposition'])
+    if (headers[name]) headers[name] = inFrames.text(headers[name]);
   const frames = {
     shapes: wire.shapes?.map((shape) => (typeof shape === 'string' ? rebind(shape) : shape)),
     repeats: wire.repeats?.map(rebind),
@@ -47,7 +46,7 @@ export function reboundRecording(recording: Recording, rebinder: Rebinder): Reco
   };
   const isTouched =
     frames.noise !== wire.noise || !sameJson([frames.shapes, frames.repeats], [wire.shapes, wire.repeats]);
-  const rebound = { ...wire, ...frames, headers: Object.fromEntries(headers) };
+  const rebound = { ...wire, ...frames, headers };
   const base = isTouched ? openRecording(exchange, rebound) : { ...recording, wire: rebound };
   return { ...base, reply: { ...reply, blocks: rebinder.blocks(reply.blocks) } };
 }
@@ -84,6 +83,7 @@ export class TakeRenderer {
     sizeCalculation: ({ take }, key) => take.body.length + 16 * take.ends.length + key.length + 500,
   });
   readonly #recordings = new LRUCache<Entry, Recording>({ maxSize: 2000, sizeCalculation: () => 1 });
+  readonly #opened = new WeakSet<Entry>();
   readonly #serials = new WeakMap<object, number>();
   #serial = 0;
 
@@ -106,7 +106,9 @@ export class TakeRenderer {
     const hidesTool = exchange.request?.tools?.some((name) => name.includes(REDACTED));
     const prepare = (): Prepared => {
       let recording = this.#recordings.get(entry) ?? openRecording(exchange, wire);
-      this.#recordings.set(entry, recording);
+      // Most are used once, and keeping those would only give the garbage collector work.
+      if (this.#opened.has(entry)) this.#recordings.set(entry, recording);
+      else this.#opened.add(entry);
       if (rebinder) recording = reboundRecording(recording, rebinder);
       if (hidesTool) recording = withLiveTools(recording, live);
       if (servedAs !== id) recording = { ...recording, reply: { ...recording.reply, id: servedAs } };

@@ -92,23 +92,26 @@ export function canonical(value: Json): string {
 export function sameJson(a: Json, b: Json): boolean {
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return a === b;
   if (Array.isArray(a) || Array.isArray(b)) {
-    return (
-      Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every((inner, at) => sameJson(inner, b[at]))
-    );
+    if (!Array.isArray(a) || !Array.isArray(b) || a.length !== b.length) return false;
+    for (let at = 0; at < a.length; at++) if (a[at] !== b[at] && !sameJson(a[at], b[at])) return false;
+    return true;
   }
   let keys = 0;
   for (const key in a) {
-    if (!sameJson(a[key], b[key])) return false;
+    const inner = a[key];
+    if (typeof inner === 'object' ? !sameJson(inner, b[key]) : inner !== b[key]) return false;
     keys++;
   }
-  return keys === Object.keys(b).length;
+  for (const _ in b) keys--;
+  return keys === 0;
 }
 
 /** Whether arrays and objects nest deeper than `limit`. */
 export function nestsDeeper(value: Json, limit: number): boolean {
   if (typeof value !== 'object' || value === null) return false;
   if (limit === 0) return true;
-  if (Array.isArray(value)) return value.some((inner) => nestsDeeper(inner, limit - 1));
-  for (const key in value) if (nestsDeeper(value[key], limit - 1)) return true;
+  if (Array.isArray(value)) {
+    for (let at = 0; at < value.length; at++) if (nestsDeeper(value[at], limit - 1)) return true;
+  } else for (const key in value) if (typeof value[key] === 'object' && nestsDeeper(value[key], limit - 1)) return true;
   return false;
 }

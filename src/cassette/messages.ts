@@ -32,7 +32,9 @@ export function wordsOf(head: Head): string[] {
 export function replyMessages(blocks: Block[]): MessageItem[] {
   const chosen = blocks.filter(({ choice }) => !choice);
   const assistant = chosen.map(({ text, refusal }) => text ?? refusal ?? '').join('');
-  const calls = chosen.flatMap(({ tool, id, args }) => (tool === undefined ? [] : { tool, id, args: args || '{}' }));
+  const calls = chosen
+    .filter(({ tool }) => tool !== undefined)
+    .map(({ tool, id, args }) => ({ tool, id, args: args || '{}' }));
   return assistant.trim() ? [{ assistant }, ...calls] : calls;
 }
 

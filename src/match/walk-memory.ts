@@ -10,19 +10,19 @@ const basisOf = ({ runs }: Alignment): string =>
 
 /** The folders and dates by which system prompts have differed. Every step of a conversation sends its prompt again. */
 export class WalkMemory {
-  readonly #byLive = new LRUCache<string, { recorded: string; basis: string; pairs: Pair[] }>({
+  readonly #byRecorded = new LRUCache<string, { live: string; basis: string; pairs: Pair[] }>({
     maxSize: 4 * MB,
-    sizeCalculation: ({ recorded, basis }, live) => recorded.length + basis.length + live.length,
+    sizeCalculation: ({ live, basis }, recorded) => recorded.length + basis.length + live.length,
   });
 
   /** What `walk` gives for two texts, where no pairs are known yet. */
   pairsOf(recorded: string, live: string, rules: Alignment, walk: () => Pair[] | undefined): Pair[] | undefined {
-    const known = this.#byLive.get(live);
+    const known = this.#byRecorded.get(recorded);
     const basis = basisOf(rules);
-    if (known?.basis === basis && known.recorded === recorded) return known.pairs;
+    if (known?.basis === basis && known.live === live) return known.pairs;
     const pairs = walk();
     if (pairs?.length && pairs.every(({ kind }) => kind === 'folder' || kind === 'date'))
-      this.#byLive.set(live, { recorded, basis, pairs });
+      this.#byRecorded.set(recorded, { live, basis, pairs });
     return pairs;
   }
 }

@@ -52,7 +52,8 @@ export function parseMoment(text = ''): Moment | undefined {
 
 /** The days since 1970 on which a moment falls: by its own clock and in UTC, now or when a run just began. */
 export function daysOf({ at, offset }: Moment): number[] {
-  return [at, at - RECENT].flatMap((time) => [Math.floor((time + offset * MINUTE) / DAY), Math.floor(time / DAY)]);
+  const local = at + offset * MINUTE;
+  return [local, at, local - RECENT, at - RECENT].map((time) => Math.floor(time / DAY));
 }
 
 /** A day as `2031-03-04`. */

@@ -82,7 +82,8 @@ export class LiveRequest implements ModelInput {
     this.promptAt = position.promptAt;
     this.system = position.system;
     this.tools = conversation?.tools ?? [];
-    this.definitions = [conversation?.toolDefinitions ?? []].flat();
+    const definitions = conversation?.toolDefinitions ?? [];
+    this.definitions = Array.isArray(definitions) ? definitions : [definitions];
     this.params = conversation?.params ?? {};
     if (conversation) rules.secrets.learnSettings([this.params, ...this.definitions.filter(isHosted)]);
   }

@@ -75,14 +75,20 @@ function referenceTo(part: Part): string | undefined {
 
 /** A reply as messages: its text, its calls, and then the rest. */
 function replyMessagesOf(parts: Part[]): MessageItem[] {
-  const assistant = parts.map((part) => (part.kind === 'text' ? part.text : '')).join('');
-  const calls = parts.flatMap((part) => {
-    if (part.kind !== 'call') return [];
-    const args = typeof part.args === 'string' ? part.args : writeJson(part.args ?? {});
-    return { tool: part.name, id: part.id || undefined, args: args || '{}' };
-  });
-  const references = parts.flatMap((part) => referenceTo(part) || []).map((reference) => ({ reference }));
-  return [...(assistant.trim() ? [{ assistant }] : []), ...calls, ...references];
+  let assistant = '';
+  const calls: MessageItem[] = [];
+  const references: MessageItem[] = [];
+  for (const part of parts) {
+    const reference = referenceTo(part);
+    if (reference) references.push({ reference });
+    else if (part.kind === 'text') assistant += part.text;
+    else if (part.kind === 'call') {
+      const args = typeof part.args === 'string' ? part.args : writeJson(part.args ?? {});
+      calls.push({ tool: part.name, id: part.id || undefined, args: args || '{}' });
+    }
+  }
+  const said: MessageItem[] = assistant.trim() ? [{ assistant }] : [];
+  return said.concat(calls, references);
 }
 
 const isReasoning = (part: Part): boolean => part.kind === 'reasoning' || (part.kind === 'other' && !!part.isReasoning);
@@ -103,7 +109,9 @@ export function messagesOf(pieces: Piece[], before: Message[]): Message[] {
     }
     if (results.length > 0) messages.push(...inCallOrder(results, open));
     messages.push(...beside);
-    [said, results, beside] = [[], [], []];
+    said = [];
+    results = [];
+    beside = [];
   }
 
   for (const piece of pieces) {

@@ -93,9 +93,9 @@ export async function launch(argumentsFor) {
       child.send('usage');
       return (await once(child, 'message'))[0];
     },
-    async stop() {
+    async stop(signal = 'SIGKILL') {
       await pool.destroy();
-      child.kill('SIGKILL');
+      child.kill(signal);
       await once(child, 'exit');
       children.delete(child);
     },

@@ -52,17 +52,21 @@ function readItem(item: JsonObject): Message {
   return { role: 'model', parts: readProvidersItem(item) };
 }
 
-const flatten = (tools: Json): JsonObject[] =>
-  objs(tools).flatMap((tool) => (tool.type === 'namespace' ? objs(tool.tools) : [tool]));
+const isNamespace = (tool: JsonObject): boolean => tool.type === 'namespace';
+const flatten = (tools: JsonObject[]): JsonObject[] =>
+  tools.some(isNamespace) ? tools.flatMap((tool) => (isNamespace(tool) ? objs(tool.tools) : [tool])) : tools;
 
 /** The tools on offer: those under `tools`, and those that items of the input add. */
 function toolsOf({ tools, input }: JsonObject): JsonObject[] {
-  return [...objs(tools), ...objs(input).flatMap((item) => (item.type === 'additional_tools' ? objs(item.tools) : []))];
+  const adding = objs(input).filter(({ type }) => type === 'additional_tools');
+  return objs(tools).concat(adding.flatMap((item) => objs(item.tools)));
 }
 
 /** The names of the tools that take free text, and not JSON. */
 export function customTools(body: JsonObject): string[] {
-  return flatten(toolsOf(body)).flatMap((tool) => (tool.type === 'custom' ? str(tool.name) : []));
+  return flatten(toolsOf(body))
+    .filter(({ type }) => type === 'custom')
+    .map(({ name }) => str(name));
 }
 
 /** What stands for a stored conversation. Its steps differ only in the calls that each answers, in any order. */

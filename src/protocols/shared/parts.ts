@@ -8,7 +8,14 @@ export function partsOf(content: Json, read: (block: JsonObject) => Part | Part[
   if (typeof content === 'string') return [{ kind: 'text', text: content }];
   if (content === null || content === undefined) return [];
   const blocks = Array.isArray(content) ? content : [content];
-  return blocks.flatMap((block) => (typeof block === 'string' ? { kind: 'text', text: block } : read(obj(block))));
+  const parts: Part[] = [];
+  // `flatMap` would take several times as long, for every message of every request.
+  for (const block of blocks) {
+    const some: Part | Part[] = typeof block === 'string' ? { kind: 'text', text: block } : read(obj(block));
+    if (Array.isArray(some)) for (const part of some) parts.push(part);
+    else parts.push(some);
+  }
+  return parts;
 }
 
 /** An attachment, known by its content: a string as it is, or the object that holds it. */
