@@ -81,12 +81,18 @@ export function omit(source: JsonObject, keys: readonly string[]): JsonObject {
   return rest;
 }
 
-/** JSON text that does not depend on the order of keys. */
-export function canonical(value: Json): string {
-  const sorted = (_key: string, inner: Json): Json =>
-    isObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner;
-  return (typeof value === 'object' ? JSON.stringify(value, sorted) : JSON.stringify(value)) ?? '';
+/** A copy whose objects have their keys in order. */
+function withSortedKeys(value: Json): Json {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map(withSortedKeys);
+  // Without a prototype, a key called `__proto__` is like any other. Such an object is slower, so it is used only then.
+  const sorted: JsonObject = Object.hasOwn(value, '__proto__') ? Object.create(null) : {};
+  for (const key of Object.keys(value).sort()) sorted[key] = withSortedKeys(value[key]);
+  return sorted;
 }
+
+/** JSON text that does not depend on the order of keys. */
+export const canonical = (value: Json): string => JSON.stringify(withSortedKeys(value)) ?? '';
 
 /** Whether two JSON values are equal. Node's `isDeepStrictEqual` is several times slower, as it allows for any value. */
 export function sameJson(a: Json, b: Json): boolean {

@@ -10,6 +10,8 @@ const WIRE_KEYS = ['at', 'clock', 'digest', 'wait', 'ms', 'tail', 'cuts', 'order
 /** What a request holds of the ids and signatures of the replies before it. */
 export const ECHOED_KEYS = ['previous', 'reasoning', 'signatures'] as const;
 
+const NOT_WIRE_KEYS = ['id', 'headers', 'values', ...ECHOED_KEYS];
+
 /** The headers that say what a response is. The others count requests, or name this one. */
 const STEADY_HEADER = /^(?:content-|cache-control$|location$|link$|accept-ranges$|allow$|www-authenticate$)/;
 
@@ -94,9 +96,13 @@ export function folded(exchange: Exchange): Exchange {
 /** A parsed document with what its `take` holds back in place. A key that has been written there by hand stands. */
 export function unfolded(document: unknown): unknown {
   if (!isObject(document) || !isObject(document.wire) || !isObject(document.wire.take)) return document;
-  const { take: _, ...steady } = document.wire;
-  const { id, headers, values, previous, reasoning, signatures, ...delivery } = document.wire.take;
-  const wire = { ...delivery, ...(values === undefined ? steady : withValues(steady, `${values}`)) };
+  const { take } = document.wire;
+  const { id, headers, values, previous, reasoning, signatures } = take;
+  const steady = omit(document.wire, ['take']);
+  const wire = Object.assign(
+    omit(take, NOT_WIRE_KEYS),
+    values === undefined ? steady : withValues(steady, `${values}`),
+  );
   if (isObject(headers)) {
     const all = Object.entries({ ...headers, ...(wire.headers as JsonObject) });
     wire.headers = Object.fromEntries(all.sort(([one], [other]) => (one < other ? -1 : 1)));
@@ -104,6 +110,6 @@ export function unfolded(document: unknown): unknown {
   const exchange: JsonObject = { ...document, wire };
   if (id !== undefined) exchange.id ??= id;
   if ((previous ?? reasoning ?? signatures) !== undefined && isObject(document.request))
-    exchange.request = { ...pick(document.wire.take, ECHOED_KEYS), ...document.request };
+    exchange.request = { ...pick(take, ECHOED_KEYS), ...document.request };
   return exchange;
 }
