@@ -1,6 +1,7 @@
 import { replyIn, usageIn } from '../answer/reply-in.js';
 import { MB } from '../base/limits.js';
 import type { Usage } from '../protocols/dialect.js';
+import { mcpReplyIn } from '../protocols/mcp/reply.js';
 import type { ReplyReading } from '../protocols/reading.js';
 import type { Incoming } from '../request/call.js';
 import type { Take } from '../wire/take.js';
@@ -59,9 +60,9 @@ export class TraceStore {
   }
 
   /** What a trace's reply says in its first frames: by default, those that were sent. A whole reply is parsed once. */
-  replyOf({ take, dialect, framesSent }: Trace, frames = framesSent): ReplyReading | undefined {
+  replyOf({ take, dialect, incoming, framesSent }: Trace, frames = framesSent): ReplyReading | undefined {
     const shared = take && frames >= take.ends.length ? this.#takes.get(take) : undefined;
-    const reply = shared?.reply ?? (take && replyIn(take, dialect, frames));
+    const reply = shared?.reply ?? (take && (incoming.mcp ? mcpReplyIn(take, frames) : replyIn(take, dialect, frames)));
     if (shared) shared.reply = reply;
     return reply;
   }

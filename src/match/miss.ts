@@ -81,7 +81,8 @@ function whyNot(live: LiveRequest, entry: Entry, differences: Difference[]): str
   if (turn !== undefined && turn !== live.turn)
     return [`turn: it answers turn ${turn}, and this request is at turn ${live.turn}`];
   const others = describeMisses(differences.filter((one) => !words.includes(one)));
-  return others.length > 0 ? others : ['its `when` does not hold'];
+  if (others.length > 0) return others;
+  return [wire ? 'a field is empty in one request and absent in the other' : 'its `when` does not hold'];
 }
 
 /** A short stretch of a text that every run has: the first long one without a line break, per-run value or secret. */

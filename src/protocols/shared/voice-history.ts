@@ -5,6 +5,9 @@ import type { History, Sent } from '../socket.js';
 /** What stands among the user's words for something spoken. The audio itself is compared by its digest. */
 export const SPOKEN = '[audio]';
 
+/** What stands there instead where the client ends the user's turn without having sent any audio. */
+const UNSPOKEN = '[no audio]';
+
 /** A voice session as the client's messages have made it. */
 export interface VoiceState {
   settings: JsonObject;
@@ -14,6 +17,8 @@ export interface VoiceState {
   once: JsonObject;
   /** The types of the messages since the latest reply that are neither settings nor items, such as a cancellation. */
   events: string[];
+  /** The words that stand for the user's turn, should a message end it now. */
+  speech: string;
 }
 
 /** How one API keeps a session. */
@@ -46,10 +51,13 @@ export function voiceHistory(rules: VoiceRules, settings: JsonObject = {}): Hist
   let lastSpoken = -1;
 
   function stateAfter({ messages, audio }: Sent): VoiceState {
-    const state = { settings: past.settings, items: past.items.slice(), once: {}, events: [] };
+    const speech = audio ? SPOKEN : UNSPOKEN;
+    const state = { settings: past.settings, items: past.items.slice(), once: {}, events: [], speech };
     for (const message of messages) rules.apply(state, message);
-    // A microphone that is open during a typed prompt or a tool round adds no turn of its own.
-    if (audio && state.items.length === past.items.length) state.items.push(rules.userItem(SPOKEN));
+    // A microphone that is open during a typed prompt or a tool round adds no turn of its own. Nor does audio that
+    // the client has not committed, where the server does not detect speech.
+    if (audio && state.items.length === past.items.length && rules.detectsSpeech(state.settings))
+      state.items.push(rules.userItem(SPOKEN));
     return state;
   }
 
