@@ -6,7 +6,7 @@ import { matchRules } from '../../src/request/rules.js';
 import { mergeCassettes } from '../../src/upkeep/review/merge.js';
 import { answering, ask, round, user } from '../support/chat.js';
 import { clientNamed } from '../support/clients.js';
-import { cassettesIn, exchangesOf, folder, serve } from '../support/harness.js';
+import { cassettesIn, exchangesOf, folder, send, serve } from '../support/harness.js';
 import { expectReplay, randomId, recordInto, recordSuite, repository } from './support.js';
 
 const KIND = 'You are a guide.\nBe kind to all.';
@@ -160,6 +160,39 @@ test('a step that one branch adds follows the signed reply that the other has re
   const { text, conflicts } = merged(...sides.map((files) => Object.values(files)[0]));
   const mock = await serve({ cassettes: folder({ 'look.yaml': text }), strict: true });
   expect([conflicts, await steps(mock, 3), mock.failures()]).toEqual([0, ['Uno', 'Dos', 'Three'], []]);
+});
+
+test('branches that change neighbouring steps of a chain of response ids merge', async () => {
+  async function chain(server) {
+    const said = [];
+    for (let previous = null; said.length < 3; ) {
+      const body = { model: 'm', input: `Part ${'abc'[said.length]}`, previous_response_id: previous };
+      const response = JSON.parse((await send(`${server.url}/@all/v1/responses`, { body })).bytes);
+      expect(response.previous_response_id).toBe(previous);
+      said.push(response.output[0].content[0].text);
+      previous = response.id;
+    }
+    return said;
+  }
+  const recordOver = (files, ...texts) =>
+    recordInto(
+      folder(files),
+      ({ body }, response) => {
+        const output = [
+          { type: 'message', role: 'assistant', content: [{ type: 'output_text', text: texts.shift() }] },
+        ];
+        const { previous_response_id } = body;
+        const reply = { id: randomId('resp'), object: 'response', status: 'completed', previous_response_id, output };
+        response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(reply));
+      },
+      chain,
+    );
+  const base = await recordOver({}, 'One', 'Two', 'Three');
+  const sides = [base, await recordOver(base, 'One', 'Dos', 'Three'), await recordOver(base, 'Uno', 'Two', 'Three')];
+  const { text, conflicts } = merged(...sides.map((files) => files['all.yaml']));
+  expect(conflicts).toBe(0);
+  const mock = await serve({ cassettes: folder({ 'all.yaml': text }), strict: true });
+  expect([await chain(mock), mock.failures()]).toEqual([['Uno', 'Dos', 'Three'], []]);
 });
 
 test('any two branches merge as their suites do, and lose nothing where they conflict', async () => {

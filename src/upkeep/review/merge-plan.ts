@@ -1,5 +1,6 @@
 import { canonical, type Json, omit } from '../../base/json.js';
 import { pushTo } from '../../base/lists.js';
+import { withPrevious } from '../../cassette/echoes.js';
 import type { Entry } from '../../cassette/entry.js';
 import { SHARED_FIELDS } from '../../cassette/exchange.js';
 import { ECHOED_KEYS } from '../../cassette/take-line.js';
@@ -22,7 +23,12 @@ const LINK_KEYS = [...ECHOED_KEYS, ...SHARED_FIELDS.map((field) => `${field}Id`)
 
 /** What a document itself says, apart from its links and from what it echoes of earlier replies. */
 function ownContentOf({ document, cassette }: Entry): string {
-  const { ref: _ref, continues: _continues, request = {}, ...rest } = cassette.links.withShared(document);
+  const {
+    ref: _ref,
+    continues: _continues,
+    request = {},
+    ...rest
+  } = withPrevious(cassette.links.withShared(document), 'previous');
   return canonical({ ...rest, request: omit(request as Record<string, Json>, LINK_KEYS) } as unknown as Json);
 }
 

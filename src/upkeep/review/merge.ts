@@ -3,10 +3,12 @@ import { MockllmError } from '../../base/errors.js';
 import { type Json, sameJson } from '../../base/json.js';
 import { type Cassette, readCassette } from '../../cassette/cassette.js';
 import { isBlank, splitDocuments, withLineEnds, withoutSeal } from '../../cassette/documents.js';
+import { followsAnyReply, withPrevious } from '../../cassette/echoes.js';
 import { commentsOf, relinked } from '../../cassette/edit.js';
 import type { Entry } from '../../cassette/entry.js';
 import { type Exchange, type RequestRecord, SHARED_FIELDS } from '../../cassette/exchange.js';
 import { isRange, messagesIn, plainFormOf, transcriptOf } from '../../cassette/messages.js';
+import { ECHOED_KEYS } from '../../cassette/take-line.js';
 import { StoredRequests } from '../../match/stored-request.js';
 import type { MatchRules } from '../../request/rules.js';
 import { planMerge, type Row, type Sides } from './merge-plan.js';
@@ -86,31 +88,24 @@ class Writer {
     return parent && this.#rowOf.get(parent);
   }
 
-  /** Whether the replies before an entry are those that the merge keeps. */
+  /** Whether the reply before an entry is the one that the merge keeps. */
   #followsKept(entry: Entry): boolean {
-    const earlier = entry.cassette.links.lineOf(entry, () => false).slice(0, -1);
-    return earlier.every((one) => {
-      const { id, reply } = (this.#rowOf.get(one)?.kept ?? one).document;
-      return id === one.document.id && sameJson(reply as Json, one.document.reply as Json);
-    });
+    const [was, is] = [entry.cassette.links.parentOf(entry)?.document, this.#parentRow(entry)?.kept?.document];
+    return was !== undefined && was.id === is?.id && sameJson(was.reply as Json, is?.reply as Json);
   }
 
   /**
-   * A request echoes the id and the signatures of the replies before it. They are taken from the version that followed
-   * the replies which are kept. If none did, the reply before counts as edited, so that replay checks against that.
+   * A request echoes the id and the signatures of the reply before it. They are taken from the version that followed
+   * the reply which is kept. If none did, that reply is marked as edited, so that replay checks against its text.
    */
   #findEchoes(row: Row, kept: Entry): void {
-    const { previous, reasoning, signatures } = kept.document.request ?? {};
+    const { request = {} } = kept.document;
     const parent = this.#parentRow(kept);
-    if (!parent?.kept || (previous ?? reasoning ?? signatures) === undefined) return;
-    const fitting = [kept, row.ours, row.theirs].find((one) => one && this.#parentRow(one) && this.#followsKept(one));
-    const echoed = fitting?.document.request ?? {
-      previous: previous && parent.kept.document.id,
-      reasoning,
-      signatures,
-    };
-    this.#echoes.set(kept, { previous: echoed.previous, reasoning: echoed.reasoning, signatures: echoed.signatures });
-    if (!fitting && (reasoning ?? signatures) !== undefined) this.#unsealed.add(parent);
+    if (!parent?.kept || ECHOED_KEYS.every((key) => request[key] === undefined)) return;
+    const fitting = [kept, row.ours, row.theirs].find((one) => one && this.#followsKept(one));
+    const { previous, reasoning, signatures } = fitting?.document.request ?? request;
+    this.#echoes.set(kept, { previous: previous && parent.kept.document.id, reasoning, signatures });
+    if (!fitting && !followsAnyReply(request)) this.#unsealed.add(parent);
   }
 
   /** An entry's messages and link. Its history is spelled out where the link would now stand for the wrong messages. */
@@ -129,9 +124,12 @@ class Writer {
   /** One version of a row as a document, after the comments that only a discarded version has gained. */
   write(row: Row, entry: Entry, stored: Stored): Buffer {
     const shared = withSharedOnce(entry, stored);
-    const request = shared && { ...shared, ...this.#echoes.get(entry) };
-    const ref = this.#refs.get(row);
-    const written = relinked(entry, { ...this.#linked(entry), ref, request });
+    const linked = this.#linked(entry);
+    // Without its link, a document goes on from its own branch's reply, and needs the digests in full.
+    const { previous, reasoning, signatures } = linked.request ?? {};
+    const echoes = (linked.continues !== undefined && this.#echoes.get(entry)) || { previous, reasoning, signatures };
+    const request = shared && { ...shared, ...echoes };
+    const written = relinked(entry, { ...withPrevious(linked, echoes.previous), ref: this.#refs.get(row), request });
     const comments = (one?: Entry): string[] => linesIn(one && commentsOf(one.bytes));
     const other = entry === row.ours ? row.theirs : row.ours;
     const gained = row.isConflict ? [] : addedLines(comments(row.base), comments(other), comments(entry));
