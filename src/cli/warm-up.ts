@@ -2,12 +2,13 @@
 // and it would be a quarter of the server's CPU. So V8 is told to wait longer, until the server proves long-lived.
 
 import { lazyRequire } from '../base/lazy-require.js';
+import { MB } from '../base/limits.js';
 import type { Journal } from '../journal/journal.js';
 
 const v8 = lazyRequire<typeof import('node:v8')>('node:v8');
 
-/** After this many exchanges a server counts as long-lived. */
-const LONG_LIVED = 2000;
+/** After this many exchanges, or bytes of requests, a server counts as long-lived. */
+const LONG_LIVED = { exchanges: 1500, bytes: 40 * MB };
 
 /** How many ticks a function must be busy for before it is optimised, and the size up to which it need not wait. */
 const FLAGS = {
@@ -20,10 +21,12 @@ export function optimiseLate(journal: Journal): void {
   // The flags are those of Node 20's V8. Later ones have a cheaper optimiser for code that is only warm.
   if (!process.versions.v8.startsWith('11.3.')) return;
   let exchanges = 0;
-  const stop = journal.listen(({ state }) => {
+  let bytes = 0;
+  const stop = journal.listen(({ state, incoming }) => {
     if (state === 'started') return;
     if (++exchanges === 1) v8().setFlagsFromString(FLAGS.patient);
-    if (exchanges < LONG_LIVED) return;
+    bytes += incoming.bytes.length;
+    if (exchanges < LONG_LIVED.exchanges && bytes < LONG_LIVED.bytes) return;
     v8().setFlagsFromString(FLAGS.usual);
     stop();
   });
