@@ -15,6 +15,8 @@ export interface Expected extends Amount {
   /** The longest that a recorded client was silent before it had sent all that, in milliseconds. */
   pause: number;
   entries: Set<Entry>;
+  /** The names of the exchanges that those came after. */
+  follows: Set<string | undefined>;
   /** Whether all of those followed exchanges that are gone, as what is left of a session that was recorded again does. */
   isStale: boolean;
 }
@@ -36,11 +38,21 @@ function indexOf({ recordings }: RecordingIndex): Map<string, Expected[]> {
       .map(({ type }) => type);
     const kind = http === undefined ? 'reply' : http.endsWith(LEFT) ? 'last' : 'aside';
     const key = JSON.stringify([socket.place, kind, messages, bytes, types]);
-    const expected = known.get(key) ?? { kind, messages, bytes, types, pause: 0, entries: new Set(), isStale: true };
+    const expected = known.get(key) ?? {
+      kind,
+      messages,
+      bytes,
+      types,
+      pause: 0,
+      entries: new Set(),
+      follows: new Set(),
+      isStale: true,
+    };
     if (!known.has(key)) pushTo(byPlace, socket.place, expected);
     known.set(key, expected);
     expected.pause = Math.max(expected.pause, socket.pause ?? 0);
     expected.entries.add(entry);
+    expected.follows.add(socket.follows);
     expected.isStale &&= socket.follows !== undefined && !names.has(socket.follows);
   }
   for (const list of byPlace.values()) list.sort((a, b) => a.bytes - b.bytes || a.messages - b.messages);

@@ -190,7 +190,7 @@ export class LaneCapture {
     const kind = isReply ? 'reply' : asideKind;
     const opened = current.opened ?? this.#open(lane.requestOf(portion as Portion, kind));
     const events = current.events.map((data) => ({ data }));
-    const { id, blocks = [] } = lane.protocol ? readReply(lane.protocol.dialect, events) : {};
+    const { id, blocks = [], error } = lane.protocol ? readReply(lane.protocol.dialect, events) : {};
     const body = Buffer.concat(frames);
     const name = opened.name ?? (id === undefined ? inLetters(digest(body)) : undefined);
     const closing = ending === 'left' ? undefined : ending;
@@ -200,6 +200,8 @@ export class LaneCapture {
     const sent = [...(portion?.received ?? []), ...lane.pending].slice(0, cues.at(-1)?.messages);
     const briefs = sent.map(({ input, json }) => writeBrief({ type: input.type, values: echoedIn(json) }));
     const hasFailed = closing !== undefined && ![CLOSE.normal, CLOSE.none].includes(closing.code);
+    // A reply that was asked for during another was played within that one's take, so none begins in this one.
+    const isOverlapped = isReply && !ending && error === undefined && current.speaking.size === 0 && !current.hasSpoken;
     const tail = closing || stop === 'abort' ? performance.now() - this.#spokeAt : 0;
     opened.save({
       ...head,
@@ -215,7 +217,7 @@ export class LaneCapture {
         after: portion && writeCues(cues),
         pause: current.pause >= LONG_PAUSE_MS ? Math.round(current.pause) : undefined,
         close: closing && stop !== 'drop' ? { code: closing.code, reason: closing.reason || undefined } : undefined,
-        end: isReply ? undefined : hasFailed ? 'early' : 'complete',
+        end: isReply && !isOverlapped ? undefined : hasFailed ? 'early' : 'complete',
       },
     });
     lane.follows = name ?? id ?? '';

@@ -4,7 +4,7 @@ import { gunzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { FrameReader } from '../../src/protocols/mcp/frames.js';
-import { cassettesIn, exchangesIn, folder, ROOT, record, send, serve } from '../support/harness.js';
+import { cassettesIn, exchangesIn, folder, provider, ROOT, record, send, serve } from '../support/harness.js';
 
 const CORPUS = join(ROOT, '../shared/corpus/mcp.jsonl.gz');
 const EVENTS = { 'content-type': 'text/event-stream' };
@@ -57,6 +57,34 @@ describe.skipIf(!existsSync(CORPUS))('real traffic', () => {
       }
     }
   });
+});
+
+test('the journal has the text of a result, and the status that a miss was sent with', async () => {
+  const { dir } = await record(
+    answering(() => said('Found it.')),
+    (mock) => call(mock, { at: 'home' }),
+  );
+  const mock = await serve({ cassettes: dir });
+  await call(mock, { at: 'home' });
+  expect((await call(mock, { at: 'home', near: null })).status).toBe(200);
+  expect(mock.journal()).toMatchObject([
+    { source: 'recording', status: 200, text: 'Found it.' },
+    { source: 'miss', status: 200, message: expect.stringContaining('a field is empty in one request') },
+  ]);
+});
+
+test('recording again with another id and progress token changes no file', async () => {
+  const { url } = await provider(({ body: { id, params } }, response) => {
+    const progress = event({ method: 'notifications/progress', params: { ...params._meta, progress: 1 } });
+    response.writeHead(200, EVENTS).end(progress + event({ id, result: said('Done.') }));
+  });
+  const cassettes = folder();
+  const ask = (id) => (mock) =>
+    post(`${mock.url}/mcp`, { id, method: 'tools/call', params: { name: 'work', _meta: { progressToken: id } } });
+  await record(url, ask(1), { cassettes });
+  const before = cassettesIn(cassettes);
+  await record(url, ask('second'), { cassettes });
+  expect(cassettesIn(cassettes)).toEqual(before);
 });
 
 test('a stream gives the same frames however it is cut', () => {

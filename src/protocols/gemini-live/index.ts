@@ -1,10 +1,11 @@
 import { arr, type JsonObject, obj, objs, sameJson, str } from '../../base/json.js';
 import type { WireEvent } from '../../wire/framing.js';
 import { binaryMessages } from '../../wire/messages.js';
-import type { Conversation, Dialect, Draft, Reading, Sink } from '../dialect.js';
+import type { Conversation, Dialect, Draft, Reading, Sink, Violation } from '../dialect.js';
 import { gemini } from '../gemini/index.js';
 import { readRequest } from '../gemini/request.js';
 import { argumentsOf, callId, contentField } from '../shared/blocks.js';
+import { uncalledResults } from '../shared/uncalled-results.js';
 import { countsOf, scanUsage } from '../usage.js';
 
 const USAGE = {
@@ -52,6 +53,16 @@ function scan(sink: Sink): (event: WireEvent) => void {
   };
 }
 
+/** On Vertex AI calls have no ids, and a resumed session has calls that this socket has not seen. */
+function conform({ body }: Reading): Violation[] {
+  const parts = objs(body.contents).flatMap((content) => objs(content.parts));
+  const idsOf = (key: string): string[] => parts.flatMap((part) => str(obj(part[key]).id) || []);
+  const calls = idsOf('functionCall');
+  return calls.length === 0 || obj(body.sessionResumption).handle
+    ? []
+    : uncalledResults(calls, idsOf('functionResponse'));
+}
+
 /** A reply pauses at its calls, and otherwise completes its turn. */
 function render(draft: Draft, { conversation }: Reading): WireEvent[] {
   const said = draft.blocks.flatMap((block): JsonObject[] => {
@@ -82,6 +93,7 @@ export const geminiLive: Dialect = {
   read,
   framing: () => binaryMessages,
   scan,
+  conform,
   opaque: gemini.opaque,
   render,
   assemble: (events) => events.map(({ data }) => data),

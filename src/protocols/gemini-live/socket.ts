@@ -1,5 +1,5 @@
 import { type Json, type JsonObject, obj, objs, omit, parseJson, str } from '../../base/json.js';
-import { SPOKEN, type VoiceRules, type VoiceState, voiceHistory } from '../shared/voice-history.js';
+import { type VoiceRules, type VoiceState, voiceHistory } from '../shared/voice-history.js';
 import type { ClientInput, SocketProtocol } from '../socket.js';
 import { geminiLive } from './index.js';
 
@@ -41,7 +41,7 @@ function apply(state: VoiceState, message: JsonObject): void {
       parts: listOf(content.functionResponses).map((functionResponse) => ({ functionResponse })),
     });
   else if (typeof content.text === 'string') state.items.push(userItem(content.text));
-  else if (content.activityEnd) state.items.push(userItem(SPOKEN));
+  else if (content.activityEnd) state.items.push(userItem(state.speech));
   else if (type !== 'realtimeInput') state.events.push(type);
 }
 

@@ -1,9 +1,10 @@
-import { arr, type JsonObject, obj, str } from '../../base/json.js';
+import { arr, type JsonObject, obj, objs, str } from '../../base/json.js';
 import { messages } from '../../wire/messages.js';
-import type { Conversation, Dialect } from '../dialect.js';
+import type { Conversation, Dialect, Reading, Violation } from '../dialect.js';
 import { assemble } from '../openai-responses/reply.js';
 import { readRequest } from '../openai-responses/request.js';
 import { openaiError } from '../shared/openai-errors.js';
+import { uncalledResults } from '../shared/uncalled-results.js';
 import { eventsOf, render } from './render.js';
 import { AUDIO_EVENTS, scan } from './scan.js';
 
@@ -15,6 +16,12 @@ function read({ input_audio, ...body }: JsonObject): Conversation {
   return { ...readRequest(body), stream: true, stored: false, audio: str(input_audio) || undefined, variant };
 }
 
+function conform({ body }: Reading): Violation[] {
+  const idsOf = (type: string): string[] =>
+    objs(body.input).flatMap((item) => (item.type === type ? str(item.call_id) : []));
+  return uncalledResults(idsOf('function_call'), idsOf('function_call_output'));
+}
+
 /** OpenAI Realtime, on OpenAI, Azure and xAI. It is spoken only over a socket. */
 export const openaiRealtime: Dialect = {
   api: 'openai-realtime',
@@ -23,6 +30,7 @@ export const openaiRealtime: Dialect = {
   read,
   framing: () => messages,
   scan,
+  conform,
   opaque: [...AUDIO_EVENTS, 'audio'],
   render,
   assemble,

@@ -27,7 +27,7 @@ function apply(state: VoiceState, message: JsonObject): void {
   // What `tracing` holds names one run.
   if (isUpdate(type)) state.settings = merged(state.settings, omit(obj(message.session), ['tracing']));
   else if (type === 'conversation.item.create') state.items.push(inWords(obj(message.item)));
-  else if (type === 'input_audio_buffer.commit') state.items.push(userItem(SPOKEN));
+  else if (type === 'input_audio_buffer.commit') state.items.push(userItem(state.speech));
   else if (type === 'response.create') {
     state.once = omit(obj(message.response), ['input', 'conversation']);
     for (const item of objs(obj(message.response).input)) state.items.push(inWords(item));

@@ -151,9 +151,10 @@ export class TakeOutput implements Output {
     const body = Buffer.concat(this.#body);
     const isRefusal = trace.source === 'miss' || trace.source === 'refused';
     if (isRefusal) {
-      // Clients show the message of a JSON-RPC error only if it comes with a 200.
+      // Clients show the message of a JSON-RPC error only if it comes with a 200. Over stdio, only a request can get one.
       const error = errorMessage(message.id, `${trace.source === 'miss' ? '' : 'mockllm: '}${trace.message}`);
-      if (thread.isPending || !client.output.started)
+      if (thread.isPending) trace.status = 200;
+      if (thread.isPending || !(client.isStdio || client.output.started))
         client.reply(thread.isPending ? 200 : this.#status, JSON_BODY, writeJson(error));
     } else if (thread.isPending && body.length > 0) client.reply(...this.#responseIn(body));
     else client.reply(this.#status, this.#headers, body);

@@ -2,7 +2,7 @@ import type { Answer } from '../../answer/answers.js';
 import type { Amount } from '../../cassette/cues.js';
 import { AUDIO } from '../../match/compare.js';
 import { type Expected, expectedAt } from '../../match/expected.js';
-import { readCall } from '../../request/call.js';
+import { type Incoming, readCall } from '../../request/call.js';
 import type { Kind, Lane } from '../../request/lane.js';
 import { driftOf } from '../respond.js';
 import type { Session } from '../session.js';
@@ -24,6 +24,8 @@ interface Survey {
   last?: Request;
   /** An aside that has the types of its first messages, and not their content. */
   unmatched?: Expected;
+  /** The request that has the types of a recorded aside's messages, if nothing at all answers it. */
+  changed?: Request;
   /** Those that need more input. */
   ahead: Expected[];
 }
@@ -106,6 +108,8 @@ export class Chooser {
       const distance = driftOf(request.answer).length + (expected.isStale ? 0.5 : 0);
       if (!this.#isRecorded(request, expected)) {
         if (expected.kind === 'aside' && expected.messages > 0) survey.unmatched ??= expected;
+        const isOwnAside = expected.kind !== 'reply' && expected.messages > 0 && expected.follows.has(lane.follows);
+        if (isOwnAside && !request.answer) survey.changed ??= request;
       } else if (expected.kind === 'last') {
         if (amount.messages === lane.pending.length && lane.bytes <= expected.bytes + SPARE_BYTES)
           survey.last = request;
@@ -113,6 +117,12 @@ export class Chooser {
       if (survey.distance === 0) break;
     }
     return survey;
+  }
+
+  /** The request of the first waiting messages, if a recording has messages of their types here with other content. */
+  changedRequest(): Incoming | undefined {
+    const { changed } = this.#survey(false);
+    return changed && this.#lane.requestOf(this.#lane.peek(changed.amount), changed.kind);
   }
 
   /** What to do with the waiting input: answer some of it as a request, acknowledge its first message, or wait. */

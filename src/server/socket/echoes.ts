@@ -13,6 +13,15 @@ const MEMBER = /"(\w{2,40})":\s?("[^"\\]{1,200}"|[\d.]+)/g;
 export class Echoes {
   /** Live values by the recorded ones, both as JSON. */
   readonly #live = new Map<string, string>();
+  /** The bodies of the recorded takes that this client has been sent. */
+  readonly #served: Buffer[] = [];
+  /** Describes a message that names another of the server's items than the recorded client did. */
+  wrongItem?: string;
+
+  /** Notes a take whose ids the client may now send back. */
+  serve(body: Buffer): void {
+    this.#served.push(body);
+  }
 
   /** Pairs each of some recorded messages with the first live one of its type. Gives the first that has none. */
   pair(briefs: Brief[], received: Received[]): Brief | undefined {
@@ -21,10 +30,19 @@ export class Echoes {
       const at = open.findIndex(({ input }) => input.type === brief.type);
       if (at < 0) return brief;
       const now = echoedIn(open.splice(at, 1)[0]?.json ?? {});
+      const { item_id: item } = brief.values;
+      if (item !== now.item_id && this.#isServersId(item))
+        this.wrongItem ??= `${brief.type} for the item ${item}. It now names ${now.item_id ?? 'none'}`;
       for (const [path, was] of Object.entries(brief.values))
         this.#note(was, now[path] ?? (path === 'event_id' ? null : was));
     }
     return undefined;
+  }
+
+  /** Whether the client has been sent an id just as it was recorded, so that it is no per-run value. */
+  #isServersId(id: Json): boolean {
+    const written = JSON.stringify(id);
+    return typeof id === 'string' && !this.#live.has(written) && this.#served.some((body) => body.includes(written));
   }
 
   #note(was: Json, now: Json): void {

@@ -19,16 +19,17 @@ export class InputHolds {
     this.#echoes = echoes;
   }
 
-  /** The holds of a take that answers a portion. `onAbsent` hears of a message that was waited for in vain. */
-  of(record: SocketRecord, portion: Portion, onAbsent: (message: Brief) => void): Hold[] {
-    const [first, ...cues] = cuesOf(record);
+  /** The holds of a take that answers a portion. `onMiss` is told what the recorded client sent and this one has not. */
+  of(record: SocketRecord, body: Buffer, portion: Portion, onMiss: (sent: string) => void): Hold[] {
+    const [first, ...later] = cuesOf(record);
     const briefs = briefsOf(record);
     this.#echoes.pair(briefs.slice(0, first.messages), portion.received);
-    return cues.map(({ frame, messages, bytes }) => ({
+    this.#echoes.serve(body);
+    return (this.#echoes.wrongItem ? [first] : later).map(({ frame, messages, bytes }) => ({
       frames: frame,
       reach: () => {
         const needed = briefs.slice(first.messages, messages);
-        return this.#until(() => this.#hasArrived(needed, bytes - first.bytes, record.pause ?? 0, onAbsent));
+        return this.#until(() => this.#hasArrived(needed, bytes - first.bytes, record.pause ?? 0, onMiss));
       },
     }));
   }
@@ -45,14 +46,15 @@ export class InputHolds {
     });
   }
 
-  /** Whether some messages and some audio are waiting. Audio that stops short is let go; a message is not. */
-  #hasArrived(needed: Brief[], bytes: number, pause: number, onAbsent: (message: Brief) => void): boolean {
+  /** Whether the client has sent some messages and some audio. Less audio will do once it is silent; fewer messages will not. */
+  #hasArrived(needed: Brief[], bytes: number, pause: number, onMiss: (sent: string) => void): boolean {
     const lane = this.#lane;
     const absent = this.#echoes.pair(needed, lane.pending);
-    if (absent) {
-      if (this.#patience.isOverdue(pause)) onAbsent(absent);
-      return false;
-    }
+    const { wrongItem } = this.#echoes;
+    if (wrongItem) onMiss(wrongItem);
+    else if (absent && this.#patience.isOverdue(pause))
+      onMiss(`${absent.type} during the reply. It has not done so within ${this.#patience.grace} ms now`);
+    if (wrongItem || absent) return false;
     const hasMovedOn = lane.pending.slice(needed.length).some(({ input }) => input.asks || input.endsSpeech);
     return lane.bytes >= bytes || hasMovedOn || this.#patience.isQuiet(pause, true);
   }

@@ -28,6 +28,9 @@ interface Playing {
   portion?: Portion;
 }
 
+const REMEDY =
+  'If that is as it should be, record the session again. Sessions that ask the same get its takes in the recorded order, so give each its own cassette or marker.';
+
 /** The events of a take that have been sent. */
 const sentEvents = ({ take, framesSent }: Trace): WireEvent[] =>
   take ? eventsIn(take.framing, cutBody(take.body, take.ends).slice(0, framesSent)).flatMap((one) => one ?? []) : [];
@@ -51,6 +54,8 @@ export class LaneReplay {
   #since?: Received[];
   #isHandedOver = false;
   #acknowledged = 0;
+  /** Input that differs from its recording and was acknowledged. The next reply reports it, or else the client's leaving. */
+  #unreported?: Incoming;
   #hasLeft = false;
 
   constructor(socket: SocketSession, lane: Lane, name: string) {
@@ -97,6 +102,7 @@ export class LaneReplay {
     if (wasCutOff || this.#socket.hasFailed) return;
     if (playing) this.#settle(playing);
     this.#advance();
+    if (this.#unreported && !this.#socket.hasFailed) this.#play(this.#unreported, 'aside');
   }
 
   #resume(): void {
@@ -142,7 +148,9 @@ export class LaneReplay {
   /** Answers a message that asks for no reply as its server would, where no recording does. */
   #acknowledge(): void {
     const { protocol, history } = this.#lane;
-    if (!protocol?.isStateless && !this.#socket.session.answers.scripts.any && this.#handOver()) return;
+    const needsRecordings = !protocol?.isStateless && !this.#socket.session.answers.scripts.any;
+    if (needsRecordings && this.#handOver()) return;
+    if (needsRecordings) this.#unreported ??= this.#chooser.changedRequest();
     const portion = this.#take({ messages: 1, bytes: 0 });
     const request = history?.request(portion.sent) ?? {};
     const id = digest(`${this.#name} ${this.#acknowledged++}`, 16);
@@ -168,6 +176,7 @@ export class LaneReplay {
     });
     const playing: Playing = { trace, output, kind, portion };
     this.#playing = playing;
+    if (kind === 'reply' || portion?.messages) this.#unreported = undefined;
     this.#echoes.forgetReadings();
     new Responder(session, trace, output).respond(request.bytes);
     if (trace.source === 'miss' || trace.source === 'refused') this.#socket.hasFailed = true;
@@ -183,11 +192,9 @@ export class LaneReplay {
   #holdsOf({ trace, output, portion }: Playing): Hold[] {
     const record = recordOf(trace);
     if (!record || !portion) return [];
-    const holds = this.#holds.of(record, portion, ({ type }) => {
+    const holds = this.#holds.of(record, trace.take?.body ?? Buffer.alloc(0), portion, (sent) => {
       output.abandon();
-      this.#socket.miss(
-        `mockllm: when ${trace.entry?.place} was recorded, the client sent ${type} during the reply. It has not done so within ${this.#patience.grace} ms now. If that is as it should be, record the session again.`,
-      );
+      this.#socket.miss(`mockllm: when ${trace.entry?.place} was recorded, the client sent ${sent}.\n${REMEDY}`);
     });
     // A fault may have ended the take before the frames that wait.
     const { faults, take } = trace;
