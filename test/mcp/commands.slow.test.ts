@@ -78,7 +78,9 @@ describe('mockllm mcp by itself', () => {
     const cwd = folder();
     const failure = (code, words) => ({ code, stderr: expect.stringContaining(words) });
     expect(await piped(['a b', '--', 'x'], '', { cwd })).toMatchObject(failure(2, "an MCP server's name"));
-    const absent = await piped(['shop', '--record', '--', 'no-such-command'], LIST, { cwd });
+    const notification = line({ method: 'notifications/initialized' });
+    const absent = await piped(['shop', '--record', '--', 'no-such-command'], notification + LIST, { cwd });
+    expect(JSON.parse(absent.stdout)).toMatchObject({ id: 1, error: {} });
     expect(absent).toMatchObject(failure(1, 'cannot run no-such-command: command not found'));
     expect(exchangesIn(cwd)).toEqual([]);
     const long = Buffer.alloc(129 * 1024 * 1024, 'x');
