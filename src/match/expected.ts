@@ -1,6 +1,7 @@
-import { pushTo } from '../base/lists.js';
+import { groupBy, pushTo } from '../base/lists.js';
 import { type Amount, briefsOf, cuesOf, nameOf } from '../cassette/cues.js';
 import type { Entry } from '../cassette/entry.js';
+import type { Exchange } from '../cassette/exchange.js';
 import { type Kind, LEFT } from '../request/lane.js';
 import type { RecordingIndex } from './recording-index.js';
 
@@ -17,8 +18,22 @@ export interface Expected extends Amount {
   entries: Set<Entry>;
   /** The names of the exchanges that those came after. */
   follows: Set<string | undefined>;
-  /** Whether all of those followed exchanges that are gone, as what is left of a session that was recorded again does. */
+  /** Whether all of those are left over from a session that has been recorded again. */
   isStale: boolean;
+}
+
+/**
+ * The exchanges that are left over from a session that has been recorded again: the one before them is gone, or a newer
+ * one follows it. Sessions in which the server said the same bytes share a name, and each has its own follower.
+ */
+function leftOverAmong(documents: Exchange[]): Set<Exchange> {
+  const named = groupBy(documents, nameOf);
+  const oldestFirst = documents.toSorted((a, b) => Date.parse(a.wire?.at ?? '') - Date.parse(b.wire?.at ?? '') || 0);
+  return new Set(
+    [...groupBy(oldestFirst, ({ wire }) => wire?.socket?.follows)].flatMap(([name, followers]) =>
+      name === undefined ? [] : followers.slice(0, Math.max(0, followers.length - (named.get(name)?.length ?? 0))),
+    ),
+  );
 }
 
 function indexOf({ recordings }: RecordingIndex): Map<string, Expected[]> {
@@ -28,7 +43,7 @@ function indexOf({ recordings }: RecordingIndex): Map<string, Expected[]> {
     const document = entry.bytes.includes('socket:') ? entry.soundDocument : undefined;
     return document ? { entry, document } : [];
   });
-  const names = new Set(documents.map(({ document }) => nameOf(document)));
+  const leftOver = leftOverAmong(documents.map(({ document }) => document));
   for (const { entry, document } of documents) {
     const { http, wire: { socket } = {} } = document;
     if (socket?.place === undefined) continue;
@@ -53,7 +68,7 @@ function indexOf({ recordings }: RecordingIndex): Map<string, Expected[]> {
     expected.pause = Math.max(expected.pause, socket.pause ?? 0);
     expected.entries.add(entry);
     expected.follows.add(socket.follows);
-    expected.isStale &&= socket.follows !== undefined && !names.has(socket.follows);
+    expected.isStale &&= leftOver.has(document);
   }
   for (const list of byPlace.values()) list.sort((a, b) => a.bytes - b.bytes || a.messages - b.messages);
   return byPlace;

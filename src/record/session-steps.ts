@@ -25,6 +25,9 @@ export function fitsInSession({ exchange, cassette }: Entry, fresh: Exchange): b
   return outlineOf(exchange) === outlineOf(fresh) && (was === is || (is !== undefined && cassette.bytes.includes(is)));
 }
 
+/** Whether all the ids in an exchange are drawn anew for each session, whatever they look like, as in a voice API. */
+export const hasSessionIds = (exchange: Exchange): boolean => isInSession(exchange) && exchange.request?.api !== undefined;
+
 /** The ids in the client's messages, which replay puts into the messages that echo them. */
 export const clientIdsIn = ({ wire }: Exchange): unknown[] =>
   briefsOf(wire?.socket ?? {}).flatMap(({ values }) => Object.values(values));

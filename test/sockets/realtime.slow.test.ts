@@ -267,7 +267,7 @@ describe('recording', () => {
     const { result } = await record(url, under('warm'), { cassettes });
     expect(prompts(cassettes)).toEqual(['get_weather', 'It is warm in Oslo today.']);
     const mock = await serve({ cassettes });
-    expect((await under('warm')(mock)).texts).toEqual(result.texts);
+    expect(await under('warm')(mock)).toMatchObject({ types: result.types, said: result.said });
   });
 
   test('again leaves no answer behind that the new session has in another take', async () => {
@@ -276,7 +276,7 @@ describe('recording', () => {
       const peer = await open({ url: mock.urlFor('hello') });
       peer.send(userText('Hello'));
       await sleep(50);
-      return (await leave(peer.send(CREATE))).texts;
+      return (await leave(peer.send(CREATE))).types;
     };
     /** Answers an item only together with the request that follows it. */
     const late = (peer) => {
