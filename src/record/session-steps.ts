@@ -10,10 +10,15 @@ import type { Exchange } from '../cassette/exchange.js';
 export const isInSession = ({ wire, request }: Exchange): boolean =>
   wire?.socket !== undefined && request?.api !== 'openai-responses';
 
-/** What replay waits for in a step, and how the step ends, without its timing or any id. */
+/** What replay waits for in a step, and how the step ends, without its timing or the client's own ids. */
 function outlineOf({ wire: { socket = {} } = {} }: Exchange): string {
   const [{ messages, bytes }] = cuesOf(socket);
-  return canonical([messages, bytes, briefsOf(socket).map(({ type }) => type), { ...socket.close }]);
+  return canonical([
+    messages,
+    bytes,
+    briefsOf(socket).map(({ type, values }) => [type, values.item_id]),
+    { ...socket.close },
+  ]);
 }
 
 /**
@@ -26,7 +31,8 @@ export function fitsInSession({ exchange, cassette }: Entry, fresh: Exchange): b
 }
 
 /** Whether all the ids in an exchange are drawn anew for each session, whatever they look like, as in a voice API. */
-export const hasSessionIds = (exchange: Exchange): boolean => isInSession(exchange) && exchange.request?.api !== undefined;
+export const hasSessionIds = (exchange: Exchange): boolean =>
+  isInSession(exchange) && exchange.request?.api !== undefined;
 
 /** The ids in the client's messages, which replay puts into the messages that echo them. */
 export const clientIdsIn = ({ wire }: Exchange): unknown[] =>
