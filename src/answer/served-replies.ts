@@ -118,7 +118,8 @@ export class ServedReplies {
     const broken = this.#broken(live, answer?.latest);
     if (broken.length === 0 || !wire) return broken;
     // The provider has accepted these very bytes, which holds unless the reply before has been edited since.
-    const signatures = request?.signatures ?? [];
+    // Signatures that a document gives only as `[reply]` follow such an edit, so they vouch for nothing.
+    const signatures = answer?.entry?.document.request?.signatures ?? [];
     if (wire.digest === live.digest && (answer?.latest?.() ?? signatures).join() === signatures.join()) return [];
     // A recording does not say how its request stood to a stored reply. One with the same results stood the same way,
     // unless a result has now gone to the wrong call, which leaves both a call and a result unpaired.

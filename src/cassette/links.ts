@@ -1,5 +1,6 @@
 import type { Json } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
+import { withWholeEchoes } from './echoes.js';
 import type { Entry } from './entry.js';
 import { type Exchange, type Message, type RequestRecord, SHARED_FIELDS, type SharedField } from './exchange.js';
 import { isRange, isWords, messagesIn, transcriptOf } from './messages.js';
@@ -24,6 +25,7 @@ function messagesFor(message: Message, past: Message[]): Message[] {
 export function continued(document: Exchange, parent: Exchange): Exchange {
   const { continues: _, ...own } = document;
   const past = transcriptOf(parent);
+  if (own.request) own.request = withWholeEchoes(own.request, parent);
   if (parent.varies) own.varies = [...parent.varies, ...(own.varies ?? [])];
   const ranges = messagesIn(own).filter(isRange);
   if (ranges.some((range) => messagesFor(range, past).length === 0)) return document;

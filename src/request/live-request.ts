@@ -3,13 +3,14 @@ import { isObject, type Json, type JsonObject } from '../base/json.js';
 import type { Message } from '../cassette/exchange.js';
 import { carriedConversation } from '../protocols/carried.js';
 import type { Conversation } from '../protocols/dialect.js';
+import { reasoningDigestOf } from '../protocols/shared/reasoning-digest.js';
 import type { Redactor } from '../secrets/redactor.js';
 import type { Call } from './call.js';
 import { now } from './clock.js';
 import { declaredFolder } from './declared.js';
 import { httpWords, requestLineOf } from './http-words.js';
 import { mask, type RunValues } from './masks.js';
-import { messagesOf, reasoningDigestOf, type Sorted, sortMessages } from './messages.js';
+import { messagesOf, type Sorted, sortMessages } from './messages.js';
 import type { ModelInput } from './model-input.js';
 import { type ConversationState, type Position, positionOf } from './position.js';
 import type { MatchRules } from './rules.js';
@@ -108,7 +109,7 @@ export class LiveRequest implements ModelInput {
   }
 
   get reasoning(): string | undefined {
-    return reasoningDigestOf(this.position.pieces);
+    return reasoningDigestOf(this.conversation?.messages ?? []);
   }
 
   get run(): RunValues {

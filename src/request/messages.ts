@@ -1,4 +1,3 @@
-import { digest } from '../base/digest.js';
 import { writeJson } from '../base/exact-json.js';
 import { canonical, parseJson, sameJson } from '../base/json.js';
 import type { Message, MessageItem } from '../cassette/exchange.js';
@@ -203,24 +202,4 @@ const READS_AS_ERROR =
 /** How many of some results are errors. Where the API has no flag for it, a result's first lines tell. */
 export function countFailed(results: MessageItem[]): number {
   return results.filter(({ failed, result = '' }) => failed || READS_AS_ERROR.test(result.slice(0, 160))).length;
-}
-
-/** A word of prose. Rebinding changes none of these, but for the names of months and days. */
-const PLAIN_WORD = /(?<!\S)\p{Lu}?[\p{Ll}\p{Lo}]+(?=\p{P}?(?!\S))/gu;
-const MONTH_OR_DAY = /^(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)/;
-
-/** Stands for the reasoning that a request sends back: its signatures or ids, and the plain words that none vouches for. */
-export function reasoningDigestOf(pieces: Piece[]): string | undefined {
-  let signatures = '';
-  let text = '';
-  for (const piece of pieces) {
-    if (typeof piece === 'string' || !('kind' in piece)) continue;
-    if (piece.kind === 'other' && piece.isReasoning) signatures += piece.value;
-    if (piece.kind === 'call' || piece.kind === 'reasoning') signatures += piece.signature ?? '';
-    if (piece.kind === 'reasoning' && (piece.unchecked || !piece.signature)) text += piece.text;
-  }
-  if (!signatures && !text) return undefined;
-  const words = (text.match(PLAIN_WORD) ?? []).filter((word) => !MONTH_OR_DAY.test(word));
-  // Clients decode signatures and encode them again, in either base64 alphabet.
-  return digest([signatures.replace(/[-_+/=]/g, ''), ...words].join(' '), 8);
 }
