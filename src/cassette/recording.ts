@@ -7,7 +7,7 @@ import { specsOf, wholeBlock } from './blocks.js';
 import type { Exchange, Wire } from './exchange.js';
 import { unpackRuns } from './run-length.js';
 import { type CompiledShapes, compileShapes } from './shapes-compile.js';
-import { renderBody } from './shapes-render.js';
+import { type Rendered, renderBody } from './shapes-render.js';
 
 /** A recorded exchange, parsed and ready to render. */
 export interface Recording {
@@ -43,8 +43,12 @@ export function openRecording(exchange: Exchange, wire: Wire): Recording {
 }
 
 /** The take of a recording, or `undefined` if its reply no longer fits the recorded frames. */
-export function renderRecording({ exchange, wire, reply, shapes, gaps }: Recording): Take | undefined {
-  const rendered = renderBody(shapes, reply);
+export function renderRecording(recording: Recording): Take | undefined {
+  return takeOf(recording, renderBody(recording.shapes, recording.reply));
+}
+
+/** The take of a recording whose frames are at hand. */
+export function takeOf({ exchange, wire, shapes, gaps }: Recording, rendered?: Rendered): Take | undefined {
   if (!rendered) return undefined;
   const { indexes } = rendered;
   const isWhole = indexes.length === shapes.frames.length && indexes.length === gaps.length;
