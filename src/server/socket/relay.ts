@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import { setTimeout } from 'node:timers';
+import { clearTimeout, setTimeout } from 'node:timers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WebSocket } from 'ws';
 import { digest } from '../../base/digest.js';
@@ -23,6 +23,12 @@ const CAUGHT_UP_MS = 1000;
 /** How long an upstream has to answer a close. */
 const CLOSING_MS = 1000;
 
+/**
+ * A message that asks for no reply waits this long for the next. Otherwise a fast server would answer in the middle of a
+ * burst in some runs only, and the session would be cut into other exchanges each time.
+ */
+const BURST_MS = 10;
+
 const toMessage = (json: JsonObject): SocketMessage => ({ data: Buffer.from(writeJson(json)), binary: false });
 
 /** Relays a socket to its upstream, and records its exchanges. */
@@ -36,6 +42,9 @@ export class SocketRelay {
   #upstream?: WebSocket;
   /** What the client has sent while the upstream is not yet ready for it. */
   #backlog?: SocketMessage[] = [];
+  /** The messages of a burst that may not be over, and the timer that sends them. */
+  readonly #burst: [Lane, SocketMessage][] = [];
+  #burstTimer?: NodeJS.Timeout;
   #answeredAt = 0;
   #isOver = false;
 
@@ -93,10 +102,20 @@ export class SocketRelay {
   }
 
   /** Passes on a message that a lane has received. */
-  forward(lane: Lane, { raw, json }: Received): void {
+  forward(lane: Lane, { raw, json, input }: Received): void {
     const restated = lane.history?.restate?.(json);
-    this.#captureOf(lane).heard();
-    this.#send(restated ? toMessage(restated) : raw);
+    this.#burst.push([lane, restated ? toMessage(restated) : raw]);
+    if (!lane.protocol || input.asks || input.media) this.#flush();
+    else this.#burstTimer ??= setTimeout(() => this.#flush(), BURST_MS);
+  }
+
+  #flush(): void {
+    clearTimeout(this.#burstTimer);
+    this.#burstTimer = undefined;
+    for (const [lane, message] of this.#burst.splice(0)) {
+      this.#captureOf(lane).heard();
+      this.#send(message);
+    }
   }
 
   #send(message: SocketMessage): void {
@@ -148,6 +167,7 @@ export class SocketRelay {
   leave(closing: Closing): void {
     const upstream = this.#upstream;
     if (this.#isOver) return;
+    this.#flush();
     this.#isOver = true;
     if (!this.#backlog) for (const capture of this.#captures.values()) capture.end();
     if (!upstream) return;
