@@ -32,7 +32,7 @@ export interface Stretch {
 }
 
 /** Up to this many parts are each searched for. More are looked up, so that thousands cost no more each than one. */
-export const FEW_PARTS = 16;
+export const FEW_PARTS = 100;
 
 /** Gives the function that finds every place at which a text has one of some parts, none of which is empty. */
 export function finderOf(parts: string[]): (text: string) => Stretch[] {

@@ -1,10 +1,10 @@
 import { digest } from '../base/digest.js';
 import type { Json } from '../base/json.js';
 import { lazy } from '../base/lazy.js';
-import { escapeRegExp } from '../base/text.js';
+import { finderOf, matchAt, type Stretch } from '../base/search.js';
 import type { Mark } from '../cassette/exchange.js';
 import { readAbridged } from '../request/abridge.js';
-import { mask, tempFolderOf, UUID } from '../request/masks.js';
+import { type Bounds, isWithin, mask, tempFolderOf, UUID } from '../request/masks.js';
 import { type ModelInput, textsOf } from '../request/model-input.js';
 import { withoutSecretKeys } from '../secrets/credentials.js';
 import type { SecretPolicy } from '../secrets/policy.js';
@@ -13,7 +13,7 @@ import { alignAbridged, valuesByDigest } from './align-abridged.js';
 import { type Aligned, type Change, paired } from './aligned.js';
 import type { Difference } from './differences.js';
 import { likelyPairs, Mentions } from './mentions.js';
-import { type EarlierPairs, isId, type Pair, Pairing, tokensIn } from './pairing.js';
+import { type EarlierPairs, isId, type Pair, Pairing } from './pairing.js';
 import { Rebinder } from './rebind.js';
 import { type Alignment, differOnlyBy, type Source, type Surroundings, walkWithoutIds } from './walk.js';
 import type { WalkMemory } from './walk-memory.js';
@@ -191,8 +191,9 @@ export class Aligner {
     const [now, before] = [liveTexts(), textsOf(this.#recorded)];
     // Only some of the numbers in an abridged result are paired, so the others cannot be accounted for.
     const hasAllNumbers = now.length > 0 && !before.some(readAbridged);
-    const isLive = finderIn(now, hasAllNumbers ? resultsOf(this.#live) : []);
-    const isRecorded = finderIn(before, hasAllNumbers ? resultsOf(this.#recorded) : []);
+    const valuesOn = (side: 'from' | 'to'): string[] => this.#distinct.map(([pair]) => pair[side]);
+    const isLive = finderIn(valuesOn('from'), now, hasAllNumbers ? resultsOf(this.#live) : []);
+    const isRecorded = finderIn(valuesOn('to'), before, hasAllNumbers ? resultsOf(this.#recorded) : []);
     for (const [pair, part] of this.#distinct) {
       const stays = !this.pairing.isPassedOn(pair, 'from') && isLive(pair.from, pair.noun);
       const isAnothers = !this.pairing.isPassedOn(pair, 'to') && isRecorded(pair.to, pair.noun);
@@ -204,16 +205,19 @@ export class Aligner {
 const resultsOf = ({ sorted }: ModelInput): string[] =>
   sorted.rounds.flatMap(({ results }) => results.map(({ result = '' }) => result));
 
-/**
- * Tells whether some texts hold a whole id or path, or the results hold a number as the id of some thing. Ids are looked
- * up, so that thousands cost no more each than one.
- */
-function finderIn(texts: string[], results: string[]): (value: string, noun?: string) => boolean {
-  const text = lazy(() => texts.join('\n'));
-  const tokens = lazy(() => new Set([...tokensIn(text()), ...(text().match(UUID) ?? [])]));
+const WHOLE_TOKEN: Bounds = { before: /(?<![\w-])/y, after: /(?![\w-])/y };
+const WHOLE_PATH: Bounds = { after: WHOLE_TOKEN.after };
+const UUID_HERE = new RegExp(UUID, 'iy');
+
+/** Tells which of some ids and paths the texts hold whole, or the results hold as the number of some thing. */
+function finderIn(values: string[], texts: string[], results: string[]): (value: string, noun?: string) => boolean {
+  const isNumber = (value: string): boolean => /^\d+$/.test(value);
+  const text = texts.join('\n');
+  const isWhole = ({ value, start }: Stretch): boolean =>
+    isWithin(/^[\w-]+$/.test(value) ? WHOLE_TOKEN : WHOLE_PATH, text, start, start + value.length) ||
+    matchAt(UUID_HERE, text, start) === value;
+  const found = finderOf(values.filter((value) => value && !isNumber(value)))(text);
+  const held = new Set(found.filter(isWhole).map(({ value }) => value));
   const numbers = lazy(() => new Mentions(results.join('\n')));
-  return (value, noun) => {
-    if (/^\d+$/.test(value)) return noun !== undefined && numbers().hasId(value, noun);
-    return /^[\w-]+$/.test(value) ? tokens().has(value) : new RegExp(`${escapeRegExp(value)}(?![\\w-])`).test(text());
-  };
+  return (value, noun) => (isNumber(value) ? noun !== undefined && numbers().hasId(value, noun) : held.has(value));
 }

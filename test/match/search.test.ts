@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { finderOf, sharedLength } from '../../src/base/search.js';
 import { Rebinder } from '../../src/match/rebind.js';
+import { WalkMemory } from '../../src/match/walk-memory.js';
 import { findValues } from '../../src/request/masks.js';
 import { joinFrames } from '../../src/wire/take.js';
 
@@ -22,7 +23,7 @@ test('two texts part where reading them character by character says', () => {
 });
 
 test('every place of every part is found, however many the parts are', () => {
-  const parts = fc.uniqueArray(textOf({ minLength: 1, maxLength: 4 }), { maxLength: 40, size: 'max' });
+  const parts = fc.uniqueArray(textOf({ minLength: 1, maxLength: 5 }), { maxLength: 200, size: 'max' });
   fc.assert(
     fc.property(parts, textOf({ maxLength: 60 }), (some, text) => {
       const places = text
@@ -43,7 +44,7 @@ test.each([
   expect(findValues(text, run({ cwd: '/srv/app' })).map(({ value }) => value)).toEqual(folders);
 });
 
-test.each([1, 100])('%d folders are rebound in JSON, however it escapes them', (count) => {
+test.each([1, 200])('%d folders are rebound in JSON, however it escapes them', (count) => {
   const [from, to] = ['old', 'new'].map((name) => Array.from({ length: count }, (_, n) => `/srv/${name}${n}`));
   const pairs = from.map((path, n) => ({ kind: 'folder', from: path, to: to[n] }));
   const rebinder = new Rebinder(pairs, { runs: [run(), run()], subject: from.join(' '), request: () => [] });
@@ -65,4 +66,17 @@ test('frames keep their bytes when they are joined, at any size', () => {
     }),
     { seed: 3, numRuns: 40 },
   );
+});
+
+test('a remembered walk is used only for the same texts, folders and day', () => {
+  const memory = new WalkMemory();
+  const moment = { at: Date.UTC(2031, 2, 4, 12), offset: 0 };
+  const rulesFor = (live) => ({ runs: [run(), { ...run(), moment, ...live }] });
+  const pairs = [{ kind: 'folder', from: '/a', to: '/b' }];
+  const recall = (live, liveRun) => memory.pairsOf('in /a', live, rulesFor(liveRun), () => undefined);
+  memory.pairsOf('in /a', 'in /b', rulesFor(), () => pairs);
+  expect(recall('in /b')).toEqual(pairs);
+  expect(recall('in /b!')).toBeUndefined();
+  expect(recall('in /b', { vars: { cwd: '/c' } })).toBeUndefined();
+  expect(recall('in /b', { moment: { ...moment, at: moment.at + 86_400_000 } })).toBeUndefined();
 });

@@ -1,4 +1,5 @@
 import { digest } from '../../base/digest.js';
+import { lazy } from '../../base/lazy.js';
 import type { Block, Message, Part } from '../dialect.js';
 
 // Providers require a client to send a reply's signed reasoning back unchanged. To check that, a reply is reduced to its
@@ -7,6 +8,8 @@ import type { Block, Message, Part } from '../dialect.js';
 
 /** Clients decode signatures and encode them again, in either base64 alphabet. */
 const signatureDigest = (signature: string): string => digest(signature.replace(/-/g, '+').replace(/_/g, '/'), 8);
+
+const emptyDigest = lazy(() => digest('', 8));
 
 function entryFor(isCall: boolean, text: string, signature: string | undefined): string[] {
   if (isCall) return [signature ? `call.${signatureDigest(signature)}` : 'call'];
@@ -42,7 +45,7 @@ export function halvesOf(entry: string): string[] {
 
 /** The entry that a reasoning block would have with its signature and no text. */
 export function withoutText(entry: string): string {
-  return `${digest('', 8)}.${halvesOf(entry)[1]}`;
+  return `${emptyDigest()}.${halvesOf(entry)[1]}`;
 }
 
 /** A run of model messages in a request: one reply. */
