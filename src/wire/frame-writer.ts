@@ -1,16 +1,22 @@
 import type { Take } from './take.js';
 
-/** Most replies are gathered here. Each is written from start to end without a pause, so one serves them all. */
-const SCRATCH = Buffer.allocUnsafeSlow(256 * 1024);
+const USUAL_BYTES = 256 * 1024;
+
+/** The buffer of the latest writer that has finished, for the next to use. */
+let spare: Buffer | undefined;
 
 /** Up to this many characters, copying them one by one is quicker than a call to the encoder. */
 const SHORT = 32;
 
-/** Gathers a body frame by frame. It must be finished before another is begun. */
+/** Gathers a body frame by frame. */
 export class FrameWriter {
   readonly ends: number[] = [];
   length = 0;
-  #buffer = SCRATCH;
+  #buffer = spare ?? Buffer.allocUnsafeSlow(USUAL_BYTES);
+
+  constructor() {
+    spare = undefined;
+  }
 
   #reserve(bytes: number): Buffer {
     if (this.length + bytes > this.#buffer.length) {
@@ -48,6 +54,7 @@ export class FrameWriter {
   }
 
   finish(): Pick<Take, 'body' | 'ends'> {
+    if (this.#buffer.length === USUAL_BYTES) spare = this.#buffer;
     return { body: Buffer.from(this.#buffer.subarray(0, this.length)), ends: this.ends };
   }
 }
