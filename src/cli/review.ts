@@ -4,6 +4,7 @@ import type { Command } from 'commander';
 import { MockllmError, messageOf } from '../base/errors.js';
 import { printable } from '../base/text.js';
 import { matchRules } from '../request/rules.js';
+import { findTestCassettes } from '../suite/discovery.js';
 import { describeReview, markdownOf, type Paint } from '../upkeep/review/describe.js';
 import { treeOf, tryGit } from '../upkeep/review/git.js';
 import { mergeCassettes } from '../upkeep/review/merge.js';
@@ -21,6 +22,10 @@ export async function diff(command: Command, args: string[]): Promise<number> {
   const isPath = existsSync(first) && treeOf(first) === undefined;
   const { paths, isDefault, rules } = jobOf(command, isPath ? args : rest);
   const review = reviewSince(isPath ? 'HEAD' : first, { paths, withTests: isDefault }, rules);
+  if (review.cassettes.length === 0 && isDefault && !paths.some(existsSync) && findTestCassettes('.').length === 0)
+    process.stderr.write(
+      'mockllm: found no cassettes below this folder; run diff where they are, or give their path\n',
+    );
   const { json, markdown, html, exitCode } = command.opts();
   if (html) process.stdout.write((await import('../views/inspector/review.js')).reviewHtml(review));
   else if (json) process.stdout.write(`${JSON.stringify(review, null, 2)}\n`);

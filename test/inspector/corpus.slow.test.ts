@@ -2,14 +2,15 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { bytesOf, conversations, hasCorpus, inParallel, recordCorpus, sendRequest } from '../support/corpus.js';
+import { Inspection } from '../../src/views/inspector/inspection.js';
+import { bytesOf, conversations, corpusProvider, hasCorpus, inParallel, sendCorpus } from '../support/corpus.js';
 import { folder, ROOT, send } from '../support/harness.js';
 import { connect, socketProvider } from '../support/sockets.js';
 import { inspected, useBrowser } from './browser.js';
 
 const open = useBrowser();
 
-/** Runs in the page. Opens each link, and gives what is empty or unreadable there. */
+/** Runs in the page. Opens each link, and gives the blocks that are empty there. */
 async function faultsAt(links) {
   // Only the document is looked at, and drawing it would take most of the time.
   document.body.hidden = true;
@@ -29,38 +30,74 @@ async function faultsAt(links) {
     if (article.textContent.includes('The server sent no content.')) bodiless++;
     for (const block of article.querySelectorAll('.said > div, .code .text, .callout, section')) {
       const text = block.textContent.slice(block.querySelector('h3')?.textContent.length).trim();
-      const isOpaque = block.matches('.is-other *, .is-attachment *, .is-message *') && /[\w+/=-]{120}/.test(text);
-      if (!text || isOpaque) faults.push(`${link}: ${block.outerHTML.slice(0, 200)}`);
+      if (!text) faults.push(`${link}: ${block.outerHTML.slice(0, 200)}`);
       blocks++;
     }
   }
   return { faults, blocks, bodiless };
 }
 
-/** Opens the transcript of every request and of every recording. Gives how many say that there was no content. */
-async function expectReadable({ mock, recordings }) {
-  const links = [
-    ...mock.journal().map(({ id }) => `#/traffic/${id}/transcript`),
-    ...(await recordings()).map((id) => `#/cassettes/${id}`),
-  ];
+/** What the page is given for the transcript of every request and of every recording. */
+function viewsOf(session) {
+  const inspection = new Inspection(session);
+  const requests = session.journal.traces().map(({ id }) => {
+    const { request, delivery } = inspection.exchange(id);
+    return { link: `#/traffic/${id}/transcript`, shown: request.transcript, reply: delivery.reply, delivery };
+  });
+  const recordings = inspection
+    .cassettes()
+    .flatMap(({ exchanges }) => exchanges)
+    .map(({ id }) => {
+      const { transcript, reply, delivery } = inspection.recording(id);
+      return { link: `#/cassettes/${id}`, shown: transcript, reply, delivery };
+    });
+  return [...requests, ...recordings];
+}
+
+/** All that decides which blocks the page draws for a view, and whether they have text. */
+function casesIn({ link, shown, reply, delivery: { status, frames, error, audio, ending } }) {
+  const caseOf = ({ role, kind, name, text, hosted, failed }) => [role, kind, !name, !text.trim(), hosted, failed];
+  // A response with nothing to show is always opened.
+  const isBlank = reply.length === 0 && !frames.some(({ raw }) => raw.trim());
+  const layout = [shown.length > 0, reply.length > 0, status >= 400, !error, !audio, ending, isBlank && link];
+  return [layout, ...shown.map(caseOf), ...reply.map(caseOf)].map((one) => `${link.split('/')[1]} ${one}`);
+}
+
+const isCiphertext = ({ kind, text }) =>
+  ['other', 'attachment', 'message'].includes(kind) && /[\w+/=-]{120}/.test(text);
+
+/**
+ * Reads every view, and opens in the browser each that has a case which none before it had. Gives how many say that
+ * there was no content.
+ */
+async function expectReadable({ mock, session }) {
+  const views = viewsOf(session);
+  expect(views.filter(({ shown, reply }) => [...shown, ...reply].some(isCiphertext)).map(({ link }) => link)).toEqual(
+    [],
+  );
+  const seen = new Set();
+  const links = views.flatMap((view) => {
+    const fresh = casesIn(view).filter((one) => !seen.has(one) && seen.add(one));
+    return fresh.length > 0 ? view.link : [];
+  });
   const page = await open(mock.inspectorUrl);
   const { faults, blocks, bodiless } = await page.evaluate(faultsAt, links);
-  console.info(`${blocks} blocks in ${links.length} views`);
+  console.info(`${seen.size} cases in ${views.length} views; ${blocks} blocks in the ${links.length} that were opened`);
   expect(blocks).toBeGreaterThan(2 * links.length);
   expect(faults).toEqual([]);
   return bodiless;
 }
 
+const allEnded = (mock) => expect.poll(() => mock.journal().every(({ state }) => state !== 'started')).toBe(true);
+
 const linesOf = (name) =>
   `${gunzipSync(readFileSync(join(ROOT, `../shared/corpus/${name}.jsonl.gz`)))}`.trim().split('\n').map(JSON.parse);
 
-describe.skipIf(!hasCorpus)('no block is empty or unreadable in real', { timeout: 600_000 }, () => {
+describe.skipIf(!hasCorpus)('no block is empty or unreadable in real', { timeout: 180_000 }, () => {
   test('conversations', async () => {
-    const { dir } = await recordCorpus(folder());
-    const server = await inspected({ cassettes: dir, abortGrace: 10 });
-    await inParallel([...conversations.entries()], async ([index, { exchanges }]) => {
-      for (const exchange of exchanges) await sendRequest(server.mock, index, exchange);
-    });
+    const server = await inspected({ record: true, upstream: (await corpusProvider()).url, cassettes: folder() });
+    await sendCorpus(server.mock);
+    await allEnded(server.mock);
     const responses = conversations.flatMap(({ exchanges }) => exchanges.map(({ response }) => bytesOf(response)));
     expect(await expectReadable(server)).toBe(responses.filter(({ length }) => length === 0).length);
   });
@@ -86,7 +123,7 @@ describe.skipIf(!hasCorpus)('no block is empty or unreadable in real', { timeout
       await play(peer, index, 'client');
       await peer.close();
     });
-    await expect.poll(() => mock.journal().every(({ state }) => state !== 'started'), { timeout: 20_000 }).toBe(true);
+    await allEnded(mock);
     await expectReadable(server);
   });
 });

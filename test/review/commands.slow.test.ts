@@ -103,6 +103,21 @@ describe('diff', () => {
     expect((await files())[1]).toEqual(['test/__cassettes__/a.test.js/all.yaml', 'removed', 2]);
   });
 
+  test('shows a last line break, and a request that is no longer streamed', async () => {
+    const { cassettes, mockllm } = await committed();
+    await recordSuite(cassettes, { ...SUITE, bees: [KIND, 'Loud.\n'] });
+    editCassettes(cassettes, (text) => text.replace(/stream: (\w+)/, (_, was) => `stream: ${was !== 'true'}`));
+    const { stdout } = await mockllm(['diff']);
+    expect(stdout).toMatch(/- Loud\.\n +\+ Loud\.⏎\n/);
+    expect(stdout).toMatch(/streamed:\n +- \w+\n +\+ \w+\n/);
+  });
+
+  test('says so where it finds no cassette to compare', async () => {
+    const { cassettes, mockllm } = await committed();
+    expect((await mockllm(['diff'])).stderr).toBe('');
+    expect((await mockllm(['diff'], cassettes)).stderr).toContain('found no cassettes below this folder');
+  });
+
   test('compares a response that is no conversation', async () => {
     const { cassettes, review, commit } = await committed();
     const recordModels = (...ids) =>
@@ -184,6 +199,13 @@ describe('init', () => {
     );
     await recordSuite(cassettes, { ...SUITE, ants: [KIND, 'Very small.', 'Busy.'] });
     expect(git('diff').match(/^[-+] .*/gm)).toEqual(['-  reply: Small.', '+  reply: Very small.']);
+  });
+
+  test("keeps a reply's control characters out of git's diff", async () => {
+    const { cassettes, mockllm, git } = await committed();
+    await mockllm(['init']);
+    await recordSuite(cassettes, { ...SUITE, bees: [KIND, 'Loud\u001b[2J'] });
+    expect(git('diff')).toContain('+  reply: Loud\uFFFD[2J');
   });
 
   test('in a clone, sets up git and changes no file', async () => {

@@ -44,18 +44,22 @@ export async function inParallel(items, visit) {
   );
 }
 
-/** Records every conversation into a folder, one cassette each. */
-export async function recordCorpus(cassettes, check = () => undefined) {
-  const upstream = await provider(({ headers }, response) => {
+/** A provider that gives each request of `sendCorpus` its response. */
+export const corpusProvider = () =>
+  provider(({ headers }, response) => {
     const [index, at] = headers['x-corpus'].split(' ');
     const recorded = conversations[index].exchanges[at].response;
     response.writeHead(recorded.status, recorded.headers).end(bytesOf(recorded));
   });
-  const sendAll = (recorder) =>
-    inParallel([...conversations.entries()], async ([index, { exchanges }]) => {
-      for (const [at, exchange] of exchanges.entries()) {
-        check(await sendRequest(recorder, index, exchange, { headers: { 'x-corpus': `${index} ${at}` } }), exchange);
-      }
-    });
-  return record(upstream.url, sendAll, { cassettes });
+
+/** Sends every conversation to a recorder, under a cassette of its own. */
+export const sendCorpus = (recorder, check = (_response, _exchange) => undefined) =>
+  inParallel([...conversations.entries()], async ([index, { exchanges }]) => {
+    for (const [at, exchange] of exchanges.entries())
+      check(await sendRequest(recorder, index, exchange, { headers: { 'x-corpus': `${index} ${at}` } }), exchange);
+  });
+
+/** Records every conversation into a folder. */
+export async function recordCorpus(cassettes, check?) {
+  return record((await corpusProvider()).url, (recorder) => sendCorpus(recorder, check), { cassettes });
 }

@@ -29,7 +29,11 @@ function aroundChange(was: string, is: string): string[] {
 
 /** The lines in which a part has changed, each after `-`, `+` or a space. */
 function linesOf({ before, after }: PartChange): string[] {
-  const [was = [], is = []] = [before, after].map((text) => (text ? text.replace(/\n$/, '').split('\n') : []));
+  // A last line break is left out, unless only one of two texts has it.
+  const showsBreak = before && after && before.endsWith('\n') !== after.endsWith('\n');
+  const [was = [], is = []] = [before, after].map((text) =>
+    text ? text.replace(/\n$/, showsBreak ? '⏎' : '').split('\n') : [],
+  );
   const whole = [
     { value: was, removed: true, added: false },
     { value: is, removed: false, added: true },

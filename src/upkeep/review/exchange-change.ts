@@ -67,6 +67,8 @@ const rulesOf = ({ when, label, varies, request }: Exchange): Part[] =>
   Object.entries({
     when,
     label,
+    API: request?.api,
+    streamed: request?.stream,
     [AUDIO]: request?.audio,
     'per-run values': varies?.map(({ value: _, ...mark }) => mark),
   }).flatMap(([part, value]) => (value === undefined ? [] : { about: 'shown', part, text: canonical(value as Json) }));

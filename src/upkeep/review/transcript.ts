@@ -1,4 +1,5 @@
 import { MockllmError } from '../../base/errors.js';
+import { printable } from '../../base/text.js';
 import { readCassette } from '../../cassette/cassette.js';
 import type { Entry } from '../../cassette/entry.js';
 import { positionOf } from './exchange-change.js';
@@ -7,8 +8,8 @@ import { allParts } from './parts.js';
 function describeEntry(entry: Entry): string {
   const { http, marker, label } = entry.exchange;
   const heading = [marker ?? label, http ?? positionOf(entry.exchange)].filter(Boolean).join(' ');
-  const parts = allParts(entry).map(({ part, text }) => `  ${part}: ${text.trimEnd().replaceAll('\n', '\n    ')}\n`);
-  return `${heading}\n${parts.join('')}`;
+  const parts = allParts(entry).map(({ part, text }) => `  ${part}: ${text.replaceAll('\n', '\n    ')}\n`);
+  return printable(`${heading}\n${parts.join('')}`);
 }
 
 /** What `git diff` compares in place of a cassette: a transcript with no ids, timing or line numbers. A broken one stays as it is. */
