@@ -31,7 +31,7 @@ describe('ls and show', () => {
   it('list turns, tokens, cost and age', async () => {
     const { dir } = await weather();
     const at = new Date(Date.now() - 40.5 * 86_400_000).toISOString();
-    editCassettes(dir, (text) => text.replace(/^ {2}at: .*/m, `  at: "${at}"`));
+    editCassettes(dir, (text) => text.replace(/"at": ?"[^"]*"/, `"at": "${at}"`));
     expect(await json(['ls', dir])).toMatchObject([
       { name: 'is-it-warm', exchanges: 2, turns: 1, tokens: { input: 60, output: 9 }, cost: 0.25, ageDays: 40 },
     ]);
