@@ -29,7 +29,7 @@ function termOfParts(parts: Part[]): string | undefined {
   for (const part of parts) {
     if (part.kind === 'other' && part.isReasoning) signatures += part.value;
     if (part.kind === 'call' || part.kind === 'reasoning') signatures += part.signature ?? '';
-    if (part.kind === 'reasoning' && (part.unchecked || !part.signature)) text += part.text;
+    if (part.kind === 'reasoning') text += part.text;
   }
   return termOf(signatures, text);
 }
@@ -39,7 +39,7 @@ export function termOfBlocks(blocks: Block[]): string | undefined {
   let [signatures, text] = ['', ''];
   for (const block of blocks) {
     if (block.text === undefined) signatures += block.signature ?? block.encrypted ?? '';
-    if (!block.signature) text += block.reasoning ?? '';
+    text += block.reasoning ?? '';
   }
   return termOf(signatures, text);
 }
