@@ -2,15 +2,15 @@ import { groupBy, pushTo } from '../base/lists.js';
 import { type Amount, briefsOf, cuesOf, nameOf } from '../cassette/cues.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Exchange } from '../cassette/exchange.js';
-import { type Kind, LEFT } from '../request/lane.js';
+import { type ExchangeKind, LEFT } from '../request/lane.js';
 import type { RecordingIndex } from './recording-index.js';
 
 // On a socket nothing says where a request ends: a server may answer one message, or several, or reply by itself in the
 // middle of some audio. So the recordings say how much input to try, and matching then decides as it does for any request.
 
-/** Some input after which recorded sessions had an exchange. */
+/** The amount and types of input that one or more recorded exchanges answered. */
 export interface Expected extends Amount {
-  kind: Kind;
+  kind: ExchangeKind;
   /** The types of its messages. */
   types: string[];
   /** The longest that a recorded client was silent before it had sent all that, in milliseconds. */

@@ -7,24 +7,24 @@ import { type Cue, echoedIn, writeBrief, writeCues } from '../cassette/cues.js';
 import { readReply } from '../protocols/reading.js';
 import type { ServerRole } from '../protocols/socket.js';
 import type { Incoming } from '../request/call.js';
-import { inLetters, type Kind, type Lane, type Portion } from '../request/lane.js';
+import { type ExchangeKind, inLetters, type Lane, type Portion } from '../request/lane.js';
 import { CLOSE, type Closing } from '../transport/client-socket.js';
 import type { Capture } from '../transport/relay.js';
 import { frameOfMessage, type SocketMessage } from '../wire/messages.js';
 
 /** An exchange that is in the journal, and is yet to be saved. */
-export interface Opened {
+export interface PendingExchange {
   /** In an unknown API, the name by which the next exchange follows it. Otherwise its take gives it one. */
   name?: string;
   save(capture: Capture): void;
 }
 
 /** An exchange whose take is still arriving. */
-interface Current {
+interface OpenTake {
   /** Absent for the handshake. */
   portion?: Portion;
   place?: string;
-  opened?: Opened;
+  opened?: PendingExchange;
   head: Pick<Capture, 'status' | 'headers' | 'headersAt'>;
   frames: Buffer[];
   events: JsonObject[];
@@ -33,8 +33,8 @@ interface Current {
   pause: number;
   isReply: boolean;
   /** The replies that have begun and not ended, and whether any has ended. */
-  speaking: Set<string>;
-  hasSpoken: boolean;
+  openReplies: Set<string>;
+  hasReplyEnded: boolean;
   isInterrupted?: boolean;
 }
 
@@ -56,25 +56,25 @@ const LONG_PAUSE_MS = 500;
  */
 export class LaneCapture {
   readonly #lane: Lane;
-  readonly #open: (request: Incoming) => Opened;
-  #current?: Current;
-  #lingering?: NodeJS.Timeout;
+  readonly #open: (request: Incoming) => PendingExchange;
+  #current?: OpenTake;
+  #lingerTimer?: NodeJS.Timeout;
   /** When either side last spoke, and the client's longest silence since the current exchange began. */
-  #spokeAt = performance.now();
+  #lastMessageAt = performance.now();
   #pause = 0;
 
-  constructor(lane: Lane, open: (request: Incoming) => Opened) {
+  constructor(lane: Lane, open: (request: Incoming) => PendingExchange) {
     this.#lane = lane;
     this.#open = open;
   }
 
   /** Begins with the handshake, whose take is what the server says before the client has spoken. */
-  greet(request: Incoming, head: Current['head']): void {
+  greet(request: Incoming, head: OpenTake['head']): void {
     this.#begin(undefined, head).opened = this.#open(request);
   }
 
   /** Notes that the lane has received a message. */
-  heard(): void {
+  noteInput(): void {
     this.#pause = Math.max(this.#pause, this.#elapsed());
   }
 
@@ -91,11 +91,11 @@ export class LaneCapture {
     current.chunks.push({ end: end + frame.length, at: at + this.#elapsed() });
     if (protocol) current.events.push(event);
     current.isInterrupted ||= role.interrupts;
-    if (opens !== undefined) this.#markReply(current).speaking.add(opens);
-    if (role.closes !== undefined) current.hasSpoken = current.speaking.delete(role.closes) || current.isReply;
-    if (current.speaking.size > 0 || !current.hasSpoken) return;
+    if (opens !== undefined) this.#markReply(current).openReplies.add(opens);
+    if (role.closes !== undefined) current.hasReplyEnded = current.openReplies.delete(role.closes) || current.isReply;
+    if (current.openReplies.size > 0 || !current.hasReplyEnded) return;
     if (protocol?.isStateless) this.#finish();
-    else this.#lingering ??= setTimeout(() => this.#finish(), LINGER_MS);
+    else this.#lingerTimer ??= setTimeout(() => this.#finish(), LINGER_MS);
   }
 
   /** Saves what is left once the socket has ended: by the server's `closing`, or else because the client left. */
@@ -112,21 +112,21 @@ export class LaneCapture {
   }
 
   /** Notes what the client has sent before the next frame of a take, or before its end. */
-  #cue(current: Current): void {
+  #cue(current: OpenTake): void {
     const { pending, bytes } = this.#lane;
     const [first, last] = [current.cues[0] as Cue, current.cues.at(-1) as Cue];
     const cue = { frame: current.frames.length, messages: first.messages + pending.length, bytes: first.bytes + bytes };
-    const isNews = cue.messages > last.messages || cue.bytes > last.bytes;
-    if (!isNews || !current.portion || pending.some(({ input }) => input.standsAlone)) return;
+    const hasNewInput = cue.messages > last.messages || cue.bytes > last.bytes;
+    if (!hasNewInput || !current.portion || pending.some(({ input }) => input.standsAlone)) return;
     current.cues.push(cue);
     current.pause = Math.max(current.pause, this.#pause);
   }
 
   /** The milliseconds since either side spoke, which now one has. */
   #elapsed(): number {
-    const before = this.#spokeAt;
-    this.#spokeAt = performance.now();
-    return this.#spokeAt - before;
+    const before = this.#lastMessageAt;
+    this.#lastMessageAt = performance.now();
+    return this.#lastMessageAt - before;
   }
 
   /** Whether a reply has just ended by itself, and the client has had no time to say more. */
@@ -134,27 +134,27 @@ export class LaneCapture {
     const { pending, bytes } = this.#lane;
     const { cues = [], isInterrupted } = this.#current ?? {};
     const since = bytes + (cues[0]?.bytes ?? 0) - (cues.at(-1)?.bytes ?? 0);
-    return this.#lingering !== undefined && !isInterrupted && pending.length === 0 && since < SHORTEST_SPEECH;
+    return this.#lingerTimer !== undefined && !isInterrupted && pending.length === 0 && since < SHORTEST_SPEECH;
   }
 
   /** The current exchange, if a message with this role belongs to it. */
-  #continuedBy({ greets, hears, opens }: ServerRole): Current | undefined {
+  #continuedBy({ greets, hears, opens }: ServerRole): OpenTake | undefined {
     const current = this.#current;
-    if (!current || current.speaking.size > 0 || (greets && !current.portion)) return current;
-    const { portion, isReply, hasSpoken, chunks } = current;
+    if (!current || current.openReplies.size > 0 || (greets && !current.portion)) return current;
+    const { portion, isReply, hasReplyEnded, chunks } = current;
     const { pending, bytes } = this.#lane;
     // A reply that has been asked for is about to begin, whatever else the client sends meanwhile.
-    if (isReply && !hasSpoken && !hears && !pending.some(({ input }) => input.asks)) return current;
+    if (isReply && !hasReplyEnded && !hears && !pending.some(({ input }) => input.asks)) return current;
     const isLarge = (chunks.at(-1)?.end ?? 0) > LARGE_TAKE.bytes || chunks.length >= LARGE_TAKE.frames;
     if (pending.length > 0 || isLarge) return undefined;
-    if (opens !== undefined && (hasSpoken || !portion)) return undefined;
+    if (opens !== undefined && (hasReplyEnded || !portion)) return undefined;
     if (bytes === 0) return current;
     // Audio goes on while the server transcribes it. What it then decides must be matched with all of that audio.
     return hears || opens !== undefined || !(isReply || portion?.bytes) ? undefined : current;
   }
 
   /** Saves the current exchange, and begins one whose request is the waiting input. */
-  #next(): Current {
+  #next(): OpenTake {
     this.#finish();
     const lane = this.#lane;
     const first = lane.pending.findIndex(({ input }) => input.standsAlone);
@@ -164,27 +164,34 @@ export class LaneCapture {
     return portion.received.some(({ input }) => input.asks) ? this.#markReply(current) : current;
   }
 
-  #begin(portion: Portion | undefined, head: Current['head']): Current {
+  #begin(portion: Portion | undefined, head: OpenTake['head']): OpenTake {
     const cues = [{ frame: 0, messages: portion?.messages ?? 0, bytes: portion?.bytes ?? 0 }];
-    const empty = { frames: [], events: [], chunks: [], speaking: new Set<string>(), isReply: false, hasSpoken: false };
+    const empty = {
+      frames: [],
+      events: [],
+      chunks: [],
+      openReplies: new Set<string>(),
+      isReply: false,
+      hasReplyEnded: false,
+    };
     const place = portion && (portion.messages + portion.bytes > 0 ? this.#lane.place : this.#lane.follows);
     this.#current = { ...empty, portion, place, head, cues, pause: this.#pause };
     this.#pause = 0;
     return this.#current;
   }
 
-  #markReply(current: Current): Current {
+  #markReply(current: OpenTake): OpenTake {
     current.isReply = true;
     current.opened ??= this.#open(this.#lane.requestOf(current.portion as Portion, 'reply'));
     return current;
   }
 
-  #finish(ending?: Closing | 'left', asideKind: Kind = 'aside'): void {
+  #finish(ending?: Closing | 'left', asideKind: ExchangeKind = 'aside'): void {
     const current = this.#current;
     const lane = this.#lane;
-    clearTimeout(this.#lingering);
+    clearTimeout(this.#lingerTimer);
     this.#current = undefined;
-    this.#lingering = undefined;
+    this.#lingerTimer = undefined;
     if (!current) return;
     const { portion, place, head, frames, chunks, cues, isReply } = current;
     const kind = isReply ? 'reply' : asideKind;
@@ -194,15 +201,16 @@ export class LaneCapture {
     const body = Buffer.concat(frames);
     const name = opened.name ?? (id === undefined ? inLetters(digest(body)) : undefined);
     const closing = ending === 'left' ? undefined : ending;
-    const isCut = isReply && (current.speaking.size > 0 || !current.hasSpoken);
+    const isCut = isReply && (current.openReplies.size > 0 || !current.hasReplyEnded);
     const isDropped = closing?.code === CLOSE.dropped;
     const stop = isCut && ending === 'left' ? 'abort' : isCut && isDropped ? 'drop' : 'end';
     const sent = [...(portion?.received ?? []), ...lane.pending].slice(0, cues.at(-1)?.messages);
     const briefs = sent.map(({ input, json }) => writeBrief({ type: input.type, values: echoedIn(json) }));
     const hasFailed = closing !== undefined && ![CLOSE.normal, CLOSE.none].includes(closing.code);
     // A reply that was asked for during another was played within that one's take, so none begins in this one.
-    const isOverlapped = isReply && !ending && error === undefined && current.speaking.size === 0 && !current.hasSpoken;
-    const tail = closing || stop === 'abort' ? performance.now() - this.#spokeAt : 0;
+    const isOverlapped =
+      isReply && !ending && error === undefined && current.openReplies.size === 0 && !current.hasReplyEnded;
+    const tail = closing || stop === 'abort' ? performance.now() - this.#lastMessageAt : 0;
     opened.save({
       ...head,
       body,

@@ -9,7 +9,7 @@ import type { SocketMessage } from '../wire/messages.js';
 import type { Incoming } from './call.js';
 
 /** A client's message. In an API that mockllm does not know, its `json` is empty and its type is ''. */
-export interface Received {
+export interface ClientMessage {
   raw: SocketMessage;
   json: JsonObject;
   input: ClientInput;
@@ -18,12 +18,12 @@ export interface Received {
 }
 
 /** An exchange is a reply of the model's, an aside, or the `last` input of a client that left with no answer to it. */
-export type Kind = 'reply' | 'aside' | 'last';
+export type ExchangeKind = 'reply' | 'aside' | 'last';
 
 /** The input that makes one request. */
 export interface Portion extends Amount {
-  received: Received[];
-  /** It, and that of the asides since the latest reply. */
+  received: ClientMessage[];
+  /** All the input since the latest reply, this portion included. */
   sent: Sent;
   hash?: Hash;
 }
@@ -36,7 +36,7 @@ export const inLetters = (hex: string): string =>
   hex.slice(0, 10).replace(/./g, (digit) => 'bcdfghjklmnpqrst'.charAt(Number.parseInt(digit, 16)));
 
 /** A message of an unknown API as it is compared: JSON, text, or a digest of its bytes. */
-function contentOf({ raw: { data, binary } }: Received): Json {
+function contentOf({ raw: { data, binary } }: ClientMessage): Json {
   const text = isUtf8(data) ? data.toString() : undefined;
   const json = text === undefined ? undefined : parseExact(text);
   if (typeof json === 'object' && json) return binary ? { binary: json } : json;
@@ -51,18 +51,18 @@ export class Lane {
   readonly protocol?: SocketProtocol;
   readonly history?: History;
   /** The messages that are waiting, apart from audio. */
-  readonly pending: Received[] = [];
-  /** The name of the latest exchange. What a server sends with no input at all follows only that very one. */
+  readonly pending: ClientMessage[] = [];
+  /** The name of the latest exchange. A take that needs no input is replayed only after the exchange that it followed. */
   follows = '';
   readonly #handshake: Incoming;
   readonly #audio: Buffer[] = [];
   #bytesReceived = 0;
   #bytesTaken = 0;
-  /** What the asides since the latest reply have taken. */
+  /** The messages and audio of the asides since the latest reply. They are part of the next reply's request too. */
   #messagesSince: JsonObject[] = [];
   #hashSince?: Hash;
   #replies = 0;
-  /** How many of those asides no message tells apart. */
+  /** How many of those asides were caused by audio or by nothing. Their number is all that tells them apart. */
   #asides = 0;
 
   constructor(handshake: Incoming, protocol?: SocketProtocol, history = protocol?.history(handshake)) {
@@ -72,7 +72,7 @@ export class Lane {
   }
 
   /** Adds a client's message. */
-  receive(raw: SocketMessage, json: JsonObject): Received {
+  receive(raw: SocketMessage, json: JsonObject): ClientMessage {
     const input = this.protocol?.input(json) ?? { type: '' };
     for (const piece of input.media ?? input.attached ?? []) {
       const bytes = Buffer.from(piece, 'base64');
@@ -90,12 +90,12 @@ export class Lane {
   }
 
   /** How many of those came before a message. */
-  bytesBefore({ offset }: Received): number {
+  bytesBefore({ offset }: ClientMessage): number {
     return Math.max(0, offset - this.#bytesTaken);
   }
 
   /** Whether any of a message is still waiting. */
-  isWaiting(received: Received): boolean {
+  isWaiting(received: ClientMessage): boolean {
     return received.input.media ? this.bytesBefore(received) > 0 : this.pending.includes(received);
   }
 
@@ -104,7 +104,7 @@ export class Lane {
     return this.bytes > 0 || this.#hashSince !== undefined;
   }
 
-  /** Names where the run stands. Only recordings that were made at the same place can answer its input. */
+  /** Names the lane's position in its session. Only recordings that were made at the same place can answer its input. */
   get place(): string {
     return this.protocol ? `${this.protocol.dialect.api} ${this.#replies}.${this.#asides}` : this.follows;
   }
@@ -134,7 +134,7 @@ export class Lane {
   }
 
   /** The request that a portion makes. */
-  requestOf(portion: Portion, kind: Kind): Incoming {
+  requestOf(portion: Portion, kind: ExchangeKind): Incoming {
     const { received, sent } = portion;
     const api = this.protocol?.dialect.api;
     // How much audio a client sends before it leaves is a matter of timing.
@@ -146,7 +146,7 @@ export class Lane {
     return { ...this.#handshake, socket, bytes };
   }
 
-  #lineOf({ received, bytes }: Portion, kind: Kind): string {
+  #lineOf({ received, bytes }: Portion, kind: ExchangeKind): string {
     const types = received.map(({ input }) => input.type);
     if (kind === 'aside' && (bytes > 0 || types.length === 0))
       types.push(`${bytes > 0 ? 'audio' : 'silence'} ${this.#asides + 1}`);
@@ -154,8 +154,8 @@ export class Lane {
     return `WS ${this.#handshake.path} ${cause}`.trim() + (kind === 'last' ? LEFT : '');
   }
 
-  /** Moves on once a take has ended. A reply that `failed` is as if it had not been. */
-  settle(portion: Portion, kind: Kind, said: Said, { isLive = false, failed = false } = {}): void {
+  /** Adds an exchange to the history once its take has ended. A reply that `failed` does not count, so it can be retried. */
+  settle(portion: Portion, kind: ExchangeKind, said: Said, { isLive = false, failed = false } = {}): void {
     const isAside = kind !== 'reply';
     this.history?.add(portion.sent, failed ? { blocks: [], events: () => [] } : said, { isAside, isLive });
     if (!isAside) {

@@ -18,7 +18,7 @@ import { linesOf } from './lines.js';
 import { RealServer } from './real-server.js';
 import { secretsOf } from './secrets.js';
 
-/** The mockllm server that answers. `close` gives whether all went well, as far as this process is the judge. */
+/** The mockllm server that answers. `close` gives false after a failure, unless the server is a run's, which reports it. */
 interface Answerer {
   url: string;
   close(): Promise<boolean>;

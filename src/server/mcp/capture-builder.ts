@@ -6,7 +6,7 @@ import type { Capture } from '../../transport/relay.js';
 import { joinFrames } from '../../wire/take.js';
 
 /** Some text from the server, and when it came on the `performance.now()` clock. */
-export interface Piece {
+export interface TimedFrame {
   text: string | Buffer;
   at: number;
 }
@@ -20,9 +20,9 @@ export class CaptureBuilder {
   /** The head of the message's own response, and where the message went. */
   head?: Pick<Capture, 'status' | 'headers'> & { at: number };
   source: Pick<Capture, 'origin' | 'upstream' | 'via'>;
-  #pieces: Piece[] = [];
+  #pieces: TimedFrame[] = [];
   /** The piece that was a whole body, and so is no frame. */
-  #body?: Piece;
+  #body?: TimedFrame;
   #size = 0;
   #settle: (outcome: Capture | Error) => void = () => undefined;
 
@@ -33,7 +33,7 @@ export class CaptureBuilder {
     });
   }
 
-  add(piece: Piece): void {
+  add(piece: TimedFrame): void {
     this.#size += piece.text.length;
     if (this.#size > LIMITS.replyBytes || this.#pieces.length >= LIMITS.frames) this.close(new Refusal(502, TOO_LARGE));
     else this.#pieces.push(piece);
@@ -45,9 +45,9 @@ export class CaptureBuilder {
   }
 
   /** Gives a frame to another capture, if it is still in this one. */
-  move(piece: Piece, to: CaptureBuilder): void {
+  move(piece: TimedFrame, to: CaptureBuilder): void {
     const at = this.#pieces.indexOf(piece);
-    if (at >= 0) to.add(this.#pieces.splice(at, 1)[0] as Piece);
+    if (at >= 0) to.add(this.#pieces.splice(at, 1)[0] as TimedFrame);
   }
 
   close(stop: Capture['stop'] | Error): void {

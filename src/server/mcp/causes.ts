@@ -1,7 +1,7 @@
 import { type Json, type JsonObject, obj } from '../../base/json.js';
 import { idKey, isResponse, metaOf, PROGRESS } from '../../protocols/mcp/messages.js';
-import type { CaptureBuilder, Piece } from './capture-builder.js';
-import type { Answer, Question, Thread } from './thread.js';
+import type { CaptureBuilder, TimedFrame } from './capture-builder.js';
+import type { ClientAnswer, ServerRequest, Thread } from './thread.js';
 
 // On stdio and on a GET stream, the messages of all calls arrive together. These tell which call each belongs to.
 
@@ -12,14 +12,14 @@ export interface OpenExchange {
   sentAt: number;
   /** Settles once that exchange has been saved. */
   saved: Promise<void>;
-  /** Whether the response to its latest message is yet to show all that belongs to it. */
+  /** Whether the HTTP response to its latest message may still bring frames for it. */
   isAwaited: boolean;
   /** Whether to save it without waiting for what may follow its response. */
-  isLeft?: boolean;
+  savesEarly?: boolean;
   /** The requests that are taken to be its own only by a guess. */
-  guessed: Map<Question, Piece>;
-  /** The answers to give the server again, where the thread began as a replay. Until then its messages are repeats. */
-  owed: Answer[];
+  guessed: Map<ServerRequest, TimedFrame>;
+  /** Where the thread began as a replay: the answers that the client has given, which the real server has yet to get. */
+  answersToRepeat: ClientAnswer[];
 }
 
 /** Whether it is a call that has no response yet. A subscription has none while it lasts. */

@@ -11,7 +11,7 @@ import type { ClientStream } from './client-stream.js';
 import { type Connection, streamNameOf } from './connection.js';
 import { ResponseReader } from './response-reader.js';
 import { headersFor } from './session-ids.js';
-import type { Answer, Question, Thread } from './thread.js';
+import type { ClientAnswer, ServerRequest, Thread } from './thread.js';
 import type { Upstream } from './upstream.js';
 
 /** One of the server's responses. A `shared` one also carries what other messages cause. */
@@ -26,7 +26,7 @@ interface Stream {
 /** How long a client has to resume a stream that the server has closed in the middle of a call. */
 const RESUME_MS = 5000;
 
-/** A client that closes gives `mockllm mcp` only seconds, so past this many bytes it gets a result once that is saved. */
+/** A result of more bytes than this is saved before it is sent, since a client may kill `mockllm mcp` soon after it. */
 const LARGE = 256 * 1024;
 
 /** Relays one connection's traffic with the real server, and sorts what the server sends into exchanges. */
@@ -35,9 +35,9 @@ export class ConnectionRecorder {
   readonly upstream: Upstream;
   readonly #exchanges = new Map<Thread, OpenExchange>();
   readonly #streams = new Set<Stream>();
-  /** Those of a stdio client, by their ids. */
+  /** A stdio client's subscriptions, by their request ids. */
   readonly #subscriptions = new Map<string, Thread>();
-  /** What the server says unasked is taken to follow from this, so it stays open while a shared stream does. */
+  /** The latest exchange. A message that no call explains is added to it, so it stays open while a shared stream does. */
   #latest?: OpenExchange;
   /** Settles once the exchanges that have closed are saved. */
   #saving: Promise<unknown> = Promise.resolve();
@@ -48,16 +48,16 @@ export class ConnectionRecorder {
   }
 
   /** Sends a thread's first message, or an answer, and gives the capture of the exchange that it begins. */
-  record(thread: Thread, saved: Promise<void>, answer?: Answer): Promise<Capture> {
+  record(thread: Thread, saved: Promise<void>, answer?: ClientAnswer): Promise<Capture> {
     const { incoming, client, message } = thread.first;
     if (thread.opens !== undefined && client.isStdio) this.#subscriptions.set(idKey(message.id), thread);
     const before = this.#exchanges.get(thread);
     const builder = new CaptureBuilder(
       before?.builder.source ?? { origin: incoming.intercepted ? incoming.origin : undefined },
     );
-    const owed = thread.isForwarded ? [] : [...thread.answers];
+    const answersToRepeat = thread.isForwarded ? [] : [...thread.answers];
     const isAwaited = !answer || !thread.isForwarded;
-    const exchange = { thread, builder, saved, owed, isAwaited, sentAt: builder.start, guessed: new Map() };
+    const exchange = { thread, builder, saved, answersToRepeat, isAwaited, sentAt: builder.start, guessed: new Map() };
     if (before) this.#close(before, 'end');
     this.#exchanges.set(thread, exchange);
     this.#latest = exchange;
@@ -84,14 +84,14 @@ export class ConnectionRecorder {
   leave(thread: Thread): void {
     const exchange = this.#exchanges.get(thread);
     if (!exchange) return;
-    exchange.isLeft = true;
+    exchange.savesEarly = true;
     // Its stream was closed for the client to resume, which it has not done.
     const isStranded = ![...this.#streams].some((one) => one.thread === thread || one.client.isStdio);
     if (isStranded && thread.isPending) this.#close(exchange, 'abort');
     this.#closeFinished();
   }
 
-  #answer({ incoming, question }: Answer, id: Json, client: ClientStream): void {
+  #answer({ incoming, question }: ClientAnswer, id: Json, client: ClientStream): void {
     const bytes = Buffer.from(withId(incoming.bytes.toString(), id));
     void this.#open(question.thread, { ...incoming, bytes }, client, false);
   }
@@ -143,7 +143,7 @@ export class ConnectionRecorder {
     });
   }
 
-  /** Opens the GET stream of a real session for a thread's sake, where the client's own was replayed. */
+  /** With `--missing`, opens a GET stream to the real server, since the client's own GET was answered from a cassette. */
   async #listen(cause: Thread): Promise<void> {
     const listener = this.#connection.listeners.find((one) => one.opens === 'GET' && one !== cause);
     if (listener && ![...this.#streams].some(({ thread }) => thread === listener))
@@ -171,29 +171,30 @@ export class ConnectionRecorder {
     const [exchange, isGuess] = this.#causeOf(stream, message);
     const isLast = message !== undefined && isResponse(message);
     stream.isResumable ||= /^id:/m.test(frame);
-    if (exchange && exchange.owed.length > 0 && !isLast) {
+    if (exchange && exchange.answersToRepeat.length > 0 && !isLast) {
       this.#catchUp(exchange, message);
       return;
     }
     const { thread } = exchange ?? stream;
     const isHeld =
       exchange && isLast && stream.client.isStdio && frame.length + thread.first.incoming.bytes.length > LARGE;
-    if (!isHeld) stream.client.send(message ? this.#connection.noted(frame, message, thread) : frame);
+    if (!isHeld) stream.client.send(message ? this.#connection.trackRequest(frame, message, thread) : frame);
     if (!exchange) return;
     const listener = message && isGuess && this.#listenerOf(stream, message);
     const text = listener && listener !== thread ? withStreamNote(frame, streamNameOf(listener)) : frame;
     const piece = { text, at: performance.now() };
     exchange.builder.add(piece);
-    if (message && isGuess && isRequest(message)) exchange.guessed.set([...thread.questions].at(-1) as Question, piece);
+    if (message && isGuess && isRequest(message))
+      exchange.guessed.set([...thread.questions].at(-1) as ServerRequest, piece);
     if (isLast || message?.method === ACKNOWLEDGED) this.#responded(exchange);
-    exchange.isLeft ||= isHeld;
+    exchange.savesEarly ||= isHeld;
     this.#closeFinished();
     if (isHeld) void this.#saving.then(() => stream.client.send(frame));
   }
 
   /** Answers a request that the client has had from a cassette and has answered already. */
   #catchUp(exchange: OpenExchange, message?: JsonObject): void {
-    const answer = message && isRequest(message) && exchange.owed.shift();
+    const answer = message && isRequest(message) && exchange.answersToRepeat.shift();
     if (!answer) return;
     this.#answer(answer, message.id, exchange.thread.first.client);
   }
@@ -239,7 +240,7 @@ export class ConnectionRecorder {
       if (
         !exchange.isAwaited &&
         !exchange.thread.isPending &&
-        !(mayGoOn && exchange === this.#latest && !exchange.isLeft)
+        !(mayGoOn && exchange === this.#latest && !exchange.savesEarly)
       )
         this.#close(exchange, 'end');
   }

@@ -4,7 +4,7 @@ import { type Json, type JsonObject, obj } from '../../base/json.js';
 import { withValue } from '../../protocols/mcp/frames.js';
 import { CANCELLED, idKey, isRequest, metaOf, SUBSCRIPTION_KEY } from '../../protocols/mcp/messages.js';
 import type { ConnectionRecorder } from './connection-recorder.js';
-import type { Question, Thread } from './thread.js';
+import type { ServerRequest, Thread } from './thread.js';
 
 /** Past this many unanswered requests, or messages for a stream that the client has not opened, the oldest are forgotten. */
 const MOST_WAITING = 1000;
@@ -22,7 +22,7 @@ export class Connection {
   readonly #threads = new Set<Thread>();
   readonly #listeners = new Set<Thread>();
   /** By the id that the client was given. */
-  readonly #questions = new LRUCache<string, Question & { id: Json }>({
+  readonly #questions = new LRUCache<string, ServerRequest & { id: Json }>({
     maxSize: MOST_WAITING,
     sizeCalculation: () => 1,
   });
@@ -76,7 +76,7 @@ export class Connection {
    * Notes a frame that is about to reach the client. A request of the server's keeps its id unless another has that id,
    * as one from another recording may.
    */
-  noted(frame: string, message: JsonObject, thread: Thread): string {
+  trackRequest(frame: string, message: JsonObject, thread: Thread): string {
     if (message.method === CANCELLED) return this.#withdrawn(frame, obj(message.params).requestId, thread);
     if (!isRequest(message)) return frame;
     let { id } = message;
@@ -98,7 +98,7 @@ export class Connection {
   }
 
   /** Takes the request that an answer with this id is for. */
-  answered(id: Json): Question | undefined {
+  answered(id: Json): ServerRequest | undefined {
     const question = this.#questions.get(idKey(id));
     this.#questions.delete(idKey(id));
     question?.thread.questions.delete(question);

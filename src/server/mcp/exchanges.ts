@@ -18,7 +18,7 @@ import type { Connection } from './connection.js';
 import { ConnectionRecorder } from './connection-recorder.js';
 import { paramsInSessionId } from './session-ids.js';
 import { TakeOutput } from './take-output.js';
-import type { Answer, Thread } from './thread.js';
+import type { ClientAnswer, Thread } from './thread.js';
 import { Upstream } from './upstream.js';
 
 /** Takes a thread through its exchanges. A responder answers or records each, as it does any request. */
@@ -34,7 +34,7 @@ export class Exchanges {
   }
 
   /** Begins the first exchange, or the one that follows an answer. */
-  begin(answer?: Answer): void {
+  begin(answer?: ClientAnswer): void {
     const [connection, thread] = [this.#connection, this.#thread];
     const { journal, settings, recorder } = this.#session;
     const request = thread.requestFor(answer);
@@ -55,14 +55,14 @@ export class Exchanges {
       connection.recorder.upstream.forward = forward;
       return connection.recorder.record(thread, this.#untilSaved(trace), answer);
     };
-    // A real server that has asked is waiting, so no recording may take its answer.
+    // Once the real server has sent a request, the client's answer must go to it, even if a recording matches.
     const session = thread.isForwarded
       ? { ...this.#session, settings: { ...settings, missing: false } }
       : this.#session;
     const responder = new Responder(session, trace, output, capturer);
     if (answer) thread.answers.push(answer);
     thread.stopPlaying = () => output.close();
-    const usual = this.#mayAssume() ? this.#usualReply(request, answer) : undefined;
+    const usual = this.#mayUseDefault() ? this.#defaultReply(request, answer) : undefined;
     if (usual && !this.#isRecorded(request)) responder.send('built-in', usual);
     else responder.respond(request.bytes);
     if (thread.first.message.method === 'initialize') connection.isReplayed = !thread.isForwarded;
@@ -71,7 +71,7 @@ export class Exchanges {
   }
 
   /** Takes the client's answer to one of the thread's requests. */
-  answer(answer: Answer): void {
+  answer(answer: ClientAnswer): void {
     const thread = this.#thread;
     if (thread.isForwarded) {
       this.begin(answer);
@@ -104,16 +104,16 @@ export class Exchanges {
     this.#connection.release(thread);
   }
 
-  /** Whether a message may get its usual reply. While recording, that is only where no real server knows the client. */
-  #mayAssume(): boolean {
+  /** Whether a message may get a default reply. While recording, that is only where no real server knows the client. */
+  #mayUseDefault(): boolean {
     const { recorder, settings } = this.#session;
     const { isReplayed, recorder: forwarding } = this.#connection;
     const hasReplayedSession = paramsInSessionId(this.#thread.first.incoming.headers[SESSION_HEADER]) !== undefined;
     return !recorder || (settings.missing === true && !forwarding && (isReplayed || hasReplayedSession));
   }
 
-  /** What every server replies to a message that needs no recording: one that depends on timing, or on the SDK. */
-  #usualReply({ mcp }: Incoming, answer?: Answer): Take | undefined {
+  /** The reply to a message that needs no recording, since whether a client sends it depends on timing or on its SDK. */
+  #defaultReply({ mcp }: Incoming, answer?: ClientAnswer): Take | undefined {
     const { first, isPending } = this.#thread;
     const { message } = first;
     const line = mcp?.line ?? '';

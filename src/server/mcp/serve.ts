@@ -15,7 +15,7 @@ import type { Session } from '../session.js';
 import { ClientStream } from './client-stream.js';
 import { Connection } from './connection.js';
 import { Exchanges } from './exchanges.js';
-import { type Sent, Thread } from './thread.js';
+import { type ClientMessage, Thread } from './thread.js';
 
 /** A client need not say that it has gone, so past this many the longest idle is forgotten. */
 const MOST_CONNECTIONS = 10_000;
@@ -23,11 +23,11 @@ const MOST_CONNECTIONS = 10_000;
 /** A client that goes on to the next test needs its GET stream at once, and not after its usual second. */
 const RECONNECT_SOON = 'retry: 20\n\n';
 
-/** They belong to the process and not to a session, since one client may serve many tests, each with a session of its own. */
+/** Connections belong to the process, since one MCP client may serve many tests, each with its own mockllm session. */
 const connections = new LRUCache<string, Connection>({ max: MOST_CONNECTIONS });
 
 /** A message that `mockllm mcp` has posted, and the name of its server. */
-function readStdio({ journal, recorder }: Session, posted: Incoming, output: Output): [Sent, server: string] {
+function readStdio({ journal, recorder }: Session, posted: Incoming, output: Output): [ClientMessage, server: string] {
   const { envelope, bytes } = openEnvelope(posted.bytes);
   const name = percentDecoded(posted.path.slice(STDIO_PATH.length));
   const message = parseMessage(bytes.toString());
@@ -46,14 +46,14 @@ function readStdio({ journal, recorder }: Session, posted: Incoming, output: Out
   ];
 }
 
-function readHttp({ store }: Session, incoming: Incoming, output: Output): [Sent, server: string] {
+function readHttp({ store }: Session, incoming: Incoming, output: Output): [ClientMessage, server: string] {
   const { method, bytes } = incoming;
   const message = method === 'POST' ? obj(parseMessage(bytes.toString())) : { method };
   return [{ incoming, message, client: new ClientStream(output, false) }, mcpAddressOf(incoming, store.rules)];
 }
 
 /** Clients with no session are told apart only by the port that they call. */
-function connectionFor({ incoming, envelope, client }: Sent, server: string): Connection {
+function connectionFor({ incoming, envelope, client }: ClientMessage, server: string): Connection {
   const { localPort } = client.output.connection;
   const key = `${localPort} ${server} ${envelope?.key ?? incoming.headers[SESSION_HEADER]}`;
   const connection = connections.get(key) ?? new Connection();
@@ -61,8 +61,8 @@ function connectionFor({ incoming, envelope, client }: Sent, server: string): Co
   return connection;
 }
 
-/** Has a session that closes end a response which is open only for what the server may say next. */
-function endWith({ sockets }: Session, { client }: Sent, thread: Thread): void {
+/** When the mockllm session closes, ends a response that is open only to carry the server's later notifications. */
+function endOnSessionClose({ sockets }: Session, { client }: ClientMessage, thread: Thread): void {
   const leave = (): void => {
     if (thread.opens === 'GET') client.send(RECONNECT_SOON);
     if (thread.opens !== undefined || (!thread.isPending && client.output.started)) client.end();
@@ -71,12 +71,12 @@ function endWith({ sockets }: Session, { client }: Sent, thread: Thread): void {
   client.output.once('close', () => sockets.delete(leave));
 }
 
-function dispatch(session: Session, sent: Sent, server: string): void {
+function dispatch(session: Session, sent: ClientMessage, server: string): void {
   const { message, incoming } = sent;
   const connection = connectionFor(sent, server);
   const question = isResponse(message) && connection.answered(message.id);
   if (question) {
-    endWith(session, sent, question.thread);
+    endOnSessionClose(session, sent, question.thread);
     new Exchanges(session, connection, question.thread).answer({ ...sent, question });
     return;
   }
@@ -84,7 +84,7 @@ function dispatch(session: Session, sent: Sent, server: string): void {
   if (message.method === 'DELETE') connection.close();
   const thread = new Thread(`${MCP} ${server}`, sent);
   connection.add(thread);
-  endWith(session, sent, thread);
+  endOnSessionClose(session, sent, thread);
   if (session.recorder && connection.recorder && incoming.headers['last-event-id']) connection.recorder.resume(thread);
   else new Exchanges(session, connection, thread).begin();
 }

@@ -136,7 +136,7 @@ export class TakeOutput implements Output {
       thread.isPending = false;
       return idKey(message.id) === idKey(request.id) ? frame : withValue(frame, ['id'], request.id);
     }
-    if (message.method !== PROGRESS) return connection.noted(frame, message, thread);
+    if (message.method !== PROGRESS) return connection.trackRequest(frame, message, thread);
     const { progressToken } = metaOf(request);
     return progressToken === undefined ? undefined : withValue(frame, ['params', 'progressToken'], progressToken);
   }

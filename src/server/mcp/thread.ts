@@ -6,7 +6,7 @@ import type { Incoming } from '../../request/call.js';
 import type { ClientStream } from './client-stream.js';
 
 /** One message from a client. A GET or a DELETE is read as a notification with that word for its method. */
-export interface Sent {
+export interface ClientMessage {
   incoming: Incoming;
   message: JsonObject;
   client: ClientStream;
@@ -15,14 +15,14 @@ export interface Sent {
 }
 
 /** A request of the server's own, as the server sent it. */
-export interface Question {
+export interface ServerRequest {
   message: JsonObject;
   thread: Thread;
 }
 
 /** A client's answer to one. */
-export interface Answer extends Sent {
-  question: Question;
+export interface ClientAnswer extends ClientMessage {
+  question: ServerRequest;
 }
 
 /** An exchange is matched by this many of the answers that led to it, so that a long thread costs no more for each. */
@@ -33,14 +33,14 @@ const MOST_ANSWERS_MATCHED = 20;
  * that the client answers.
  */
 export class Thread {
-  readonly first: Sent;
+  readonly first: ClientMessage;
   /** The stream that it opens for the server's notifications, if it opens one. */
   readonly opens?: string;
   /** The server's requests that the client has yet to answer. */
-  readonly questions = new Set<Question>();
+  readonly questions = new Set<ServerRequest>();
   /** The answers that have begun an exchange, and those that wait for their turn to. */
-  readonly answers: Answer[] = [];
-  readonly waiting: Answer[] = [];
+  readonly answers: ClientAnswer[] = [];
+  readonly waiting: ClientAnswer[] = [];
   /** Whether the server has yet to respond. It never responds to a notification. */
   isPending: boolean;
   isCancelled = false;
@@ -51,7 +51,7 @@ export class Thread {
   readonly #line: string;
 
   /** `address` starts the request line of each message to its server. */
-  constructor(address: string, first: Sent) {
+  constructor(address: string, first: ClientMessage) {
     this.first = first;
     this.opens = streamOpenedBy(first.message);
     this.isPending = isRequest(first.message);
@@ -59,7 +59,7 @@ export class Thread {
   }
 
   /** The request of its first exchange, or of the one that an answer would begin. */
-  requestFor(answer?: Answer): Incoming {
+  requestFor(answer?: ClientAnswer): Incoming {
     const { incoming, message } = this.first;
     const params = paramsOf(message);
     if (!answer) {

@@ -13,7 +13,7 @@ import { paramsInSessionId } from './session-ids.js';
 
 /** Sends one connection's messages to the real server. If its session was replayed, a real one is opened first. */
 export class Upstream {
-  /** That of the latest message's test, since a client may outlast one. */
+  /** Sends a request upstream. It is set for each message, since a client may outlive the test that it began in. */
   forward: Forward;
   /** Says where a `mockllm mcp` process takes the messages for its server's command. */
   readonly #relay?: Envelope;

@@ -1,6 +1,6 @@
 import type { Json } from '../../base/json.js';
 import { type Brief, ECHOED_KEY, echoedIn } from '../../cassette/cues.js';
-import type { Received } from '../../request/lane.js';
+import type { ClientMessage } from '../../request/lane.js';
 import type { SocketMessage } from '../../wire/messages.js';
 
 /** A member whose value is a plain string or a number. */
@@ -10,7 +10,7 @@ const MEMBER = /"(\w{2,40})":\s?("[^"\\]{1,200}"|[\d.]+)/g;
  * Puts the client's own event ids and clock readings into the recorded messages that echo them. A client may send them
  * while a take is playing, so they cannot be rebound with the rest when the take is made.
  */
-export class Echoes {
+export class EchoedValues {
   /** Live values by the recorded ones, both as JSON. */
   readonly #live = new Map<string, string>();
   /** The bodies of the recorded takes that this client has been sent. */
@@ -24,7 +24,7 @@ export class Echoes {
   }
 
   /** Pairs each of some recorded messages with the first live one of its type. Gives the first that has none. */
-  pair(briefs: Brief[], received: Received[]): Brief | undefined {
+  pair(briefs: Brief[], received: ClientMessage[]): Brief | undefined {
     const open = received.slice();
     for (const brief of briefs) {
       const at = open.findIndex(({ input }) => input.type === brief.type);
@@ -64,14 +64,4 @@ export class Echoes {
     });
     return changed === text ? message : { ...message, data: Buffer.from(changed) };
   }
-}
-
-/** A message with the name of the lane that it is sent on, in place of the one that it was recorded on. */
-export function inLane(message: SocketMessage, key: string, lane: string): SocketMessage {
-  const text = message.data.toString();
-  const member = `"${key}":${JSON.stringify(lane)}`;
-  const recorded = new RegExp(`,\\s?"${key}":\\s?"[^"]*"|"${key}":\\s?"[^"]*",\\s?`);
-  if (lane ? text.includes(member) : !recorded.test(text)) return message;
-  const bare = text.replace(recorded, '');
-  return { ...message, data: Buffer.from(lane ? bare.replace('{', () => `{${member},`) : bare) };
 }

@@ -2,20 +2,20 @@ import type { Hold } from '../../answer/gates.js';
 import { type Brief, briefsOf, cuesOf } from '../../cassette/cues.js';
 import type { SocketRecord } from '../../cassette/exchange.js';
 import type { Lane, Portion } from '../../request/lane.js';
-import type { Echoes } from './echoes.js';
-import type { Patience } from './patience.js';
+import type { EchoedValues } from './echoes.js';
+import type { ClientTimeouts } from './timeouts.js';
 
 /** Holds the frames of a lane's recorded takes back until the client has sent what came before them. */
 export class InputHolds {
   readonly #lane: Lane;
-  readonly #patience: Patience;
-  readonly #echoes: Echoes;
+  readonly #timeouts: ClientTimeouts;
+  readonly #echoes: EchoedValues;
   /** While a take waits, this lets it go on if it now may. */
   recheck?: () => void;
 
-  constructor(lane: Lane, patience: Patience, echoes: Echoes) {
+  constructor(lane: Lane, timeouts: ClientTimeouts, echoes: EchoedValues) {
     this.#lane = lane;
-    this.#patience = patience;
+    this.#timeouts = timeouts;
     this.#echoes = echoes;
   }
 
@@ -35,7 +35,7 @@ export class InputHolds {
   }
 
   #until(isOpen: () => boolean): Promise<void> | undefined {
-    this.#patience.restart();
+    this.#timeouts.restart();
     if (isOpen()) return undefined;
     return new Promise((resolve) => {
       this.recheck = () => {
@@ -52,10 +52,10 @@ export class InputHolds {
     const absent = this.#echoes.pair(needed, lane.pending);
     const { wrongItem } = this.#echoes;
     if (wrongItem) onMiss(wrongItem);
-    else if (absent && this.#patience.isOverdue(pause))
-      onMiss(`${absent.type} during the reply. It has not done so within ${this.#patience.grace} ms now`);
+    else if (absent && this.#timeouts.isOverdue(pause))
+      onMiss(`${absent.type} during the reply. It has not done so within ${this.#timeouts.grace} ms now`);
     if (wrongItem || absent) return false;
     const hasMovedOn = lane.pending.slice(needed.length).some(({ input }) => input.asks || input.endsSpeech);
-    return lane.bytes >= bytes || hasMovedOn || this.#patience.isQuiet(pause, true);
+    return lane.bytes >= bytes || hasMovedOn || this.#timeouts.isQuiet(pause, true);
   }
 }

@@ -6,18 +6,18 @@ import { digest } from '../../base/digest.js';
 import { MockllmError, messageOf, Refusal } from '../../base/errors.js';
 import { writeJson } from '../../base/exact-json.js';
 import type { JsonObject } from '../../base/json.js';
-import { LaneCapture, type Opened } from '../../record/lane-capture.js';
+import { LaneCapture, type PendingExchange } from '../../record/lane-capture.js';
 import type { Recorder } from '../../record/recorder.js';
 import { maskWithIds } from '../../request/abridge.js';
 import { type Incoming, readCall } from '../../request/call.js';
-import { inLetters, type Lane, type Received } from '../../request/lane.js';
+import { type ClientMessage, inLetters, type Lane } from '../../request/lane.js';
 import { CLOSE, type Closing, closeAs, isTooLarge } from '../../transport/client-socket.js';
 import type { Capture } from '../../transport/relay.js';
 import { openSocket } from '../../transport/upstream-socket.js';
 import type { SocketMessage } from '../../wire/messages.js';
 import type { SocketSession } from './session.js';
 
-/** A connection that has been brought up to date is taken to have answered all of that once it is silent this long. */
+/** After the earlier messages have been sent again, this much silence means that the upstream has answered them all. */
 const CAUGHT_UP_MS = 1000;
 
 /** How long an upstream has to answer a close. */
@@ -102,7 +102,7 @@ export class SocketRelay {
   }
 
   /** Passes on a message that a lane has received. */
-  forward(lane: Lane, { raw, json, input }: Received): void {
+  forward(lane: Lane, { raw, json, input }: ClientMessage): void {
     const restated = lane.history?.restate?.(json);
     this.#burst.push([lane, restated ? toMessage(restated) : raw]);
     if (!lane.protocol || input.asks || input.media) this.#flush();
@@ -113,7 +113,7 @@ export class SocketRelay {
     clearTimeout(this.#burstTimer);
     this.#burstTimer = undefined;
     for (const [lane, message] of this.#burst.splice(0)) {
-      this.#captureOf(lane).heard();
+      this.#captureOf(lane).noteInput();
       this.#send(message);
     }
   }
@@ -138,7 +138,7 @@ export class SocketRelay {
     return capture;
   }
 
-  #open(request: Incoming): Opened {
+  #open(request: Incoming): PendingExchange {
     const { journal, store } = this.#socket.session;
     const trace = this.#socket.open(request);
     const call = readCall(request);

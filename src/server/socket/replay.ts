@@ -6,24 +6,25 @@ import { type Amount, nameOf } from '../../cassette/cues.js';
 import type { SocketRecord } from '../../cassette/exchange.js';
 import type { Trace } from '../../journal/trace.js';
 import { type Incoming, readCall } from '../../request/call.js';
-import type { Kind, Lane, Portion, Received } from '../../request/lane.js';
+import type { ClientMessage, ExchangeKind, Lane, Portion } from '../../request/lane.js';
 import { CLOSE } from '../../transport/client-socket.js';
 import { SocketOutput } from '../../transport/socket-output.js';
 import type { WireEvent } from '../../wire/framing.js';
 import type { SocketMessage } from '../../wire/messages.js';
 import { cutBody, eventsIn } from '../../wire/take.js';
 import { hasRejectedKey, isSpared, needsRecording, Responder } from '../respond.js';
-import { Chooser } from './chooser.js';
-import { Echoes, inLane } from './echoes.js';
+import { RequestChooser } from './chooser.js';
+import { EchoedValues } from './echoes.js';
 import { InputHolds } from './holds.js';
-import { Patience } from './patience.js';
+import { withLaneName } from './lane-name.js';
 import type { SocketSession } from './session.js';
+import { ClientTimeouts } from './timeouts.js';
 
 /** The exchange whose take is being sent. */
 interface Playing {
   trace: Trace;
   output: SocketOutput;
-  kind: Kind;
+  kind: ExchangeKind;
   /** Absent for the handshake. */
   portion?: Portion;
 }
@@ -35,7 +36,7 @@ const REMEDY =
 const sentEvents = ({ take, framesSent }: Trace): WireEvent[] =>
   take ? eventsIn(take.framing, cutBody(take.body, take.ends).slice(0, framesSent)).flatMap((one) => one ?? []) : [];
 
-/** How a take stood in its session, if it is a socket's recording and is sent as it was recorded. */
+/** The `wire.socket` of the recording that is being played. A script, a converted reply and an error have none. */
 const recordOf = ({ entry, converted, take }: Trace): SocketRecord | undefined =>
   converted || (take?.status ?? 200) >= 300 ? undefined : entry?.exchange.wire?.socket;
 
@@ -44,15 +45,15 @@ export class LaneReplay {
   readonly #socket: SocketSession;
   readonly #lane: Lane;
   readonly #name: string;
-  readonly #chooser: Chooser;
-  readonly #echoes = new Echoes();
-  readonly #patience: Patience;
+  readonly #chooser: RequestChooser;
+  readonly #echoes = new EchoedValues();
+  readonly #timeouts: ClientTimeouts;
   readonly #holds: InputHolds;
   #playing?: Playing;
   #isAdvancing = false;
-  /** Where the lane may yet be recorded: all that it has received since its latest reply. */
-  #since?: Received[];
-  #isHandedOver = false;
+  /** Only with `--missing`: the messages since the latest reply, which the provider needs if recording begins here. */
+  #sinceReply?: ClientMessage[];
+  #isRecording = false;
   #acknowledged = 0;
   /** Input that differs from its recording and was acknowledged. The next reply reports it, or else the client's leaving. */
   #unreported?: Incoming;
@@ -62,10 +63,12 @@ export class LaneReplay {
     this.#socket = socket;
     this.#lane = lane;
     this.#name = name;
-    this.#patience = new Patience(socket.session.player.pacing.abortGrace, () => socket.guard(() => this.#resume()));
-    this.#chooser = new Chooser(socket.session, lane, this.#patience, socket.handshake.cassette);
-    this.#holds = new InputHolds(lane, this.#patience, this.#echoes);
-    this.#since = socket.mayRecord ? [] : undefined;
+    this.#timeouts = new ClientTimeouts(socket.session.player.pacing.abortGrace, () =>
+      socket.guard(() => this.#resume()),
+    );
+    this.#chooser = new RequestChooser(socket.session, lane, this.#timeouts, socket.handshake.cassette);
+    this.#holds = new InputHolds(lane, this.#timeouts, this.#echoes);
+    this.#sinceReply = socket.mayRecord ? [] : undefined;
   }
 
   /** Answers the handshake. An API that mockllm knows needs no recording for that. */
@@ -74,8 +77,11 @@ export class LaneReplay {
     const { store, answers } = session;
     const found = answers.find(store.read(readCall(handshake)));
     const answer = 'source' in found ? found : undefined;
-    const mayGoWithout = protocol?.isStateless ? store.set.recordings(handshake.cassette).entries.length > 0 : false;
-    if (needsRecording(answer) && !mayGoWithout && !(protocol && answers.scripts.any) && this.#handOver()) return;
+    const needsNoHandshake = protocol?.isStateless
+      ? store.set.recordings(handshake.cassette).entries.length > 0
+      : false;
+    if (needsRecording(answer) && !needsNoHandshake && !(protocol && answers.scripts.any) && this.#switchToRecording())
+      return;
     if (!protocol || (answer && !answer.hit?.isGuess) || hasRejectedKey(session, handshake))
       this.#play(handshake, 'aside');
     else {
@@ -86,9 +92,9 @@ export class LaneReplay {
   }
 
   /** Notes that the lane has received a message. */
-  heard(received: Received): void {
-    this.#since?.push(received);
-    this.#patience.heard();
+  noteInput(received: ClientMessage): void {
+    this.#sinceReply?.push(received);
+    this.#timeouts.noteInput();
     if (!received.input.media) this.#interruptBy(received);
     this.#resume();
   }
@@ -97,7 +103,7 @@ export class LaneReplay {
   leave(wasCutOff: boolean): void {
     const playing = this.#playing;
     this.#hasLeft = true;
-    this.#patience.stop();
+    this.#timeouts.stop();
     playing?.output.abandon();
     if (wasCutOff || this.#socket.hasFailed) return;
     if (playing) this.#settle(playing);
@@ -115,11 +121,11 @@ export class LaneReplay {
     if (this.#isAdvancing) return;
     this.#isAdvancing = true;
     try {
-      while (!this.#playing && !this.#isHandedOver && (this.#hasLeft || !this.#socket.client.isClosed)) {
+      while (!this.#playing && !this.#isRecording && (this.#hasLeft || !this.#socket.client.isClosed)) {
         const next = this.#chooser.next(this.#hasLeft);
         if (!next || this.#socket.hasFailed) return;
         if (next === 'acknowledge') this.#acknowledge();
-        else if (!(needsRecording(next.answer) && this.#handOver())) {
+        else if (!(needsRecording(next.answer) && this.#switchToRecording())) {
           const portion = this.#take(next.amount);
           this.#play(this.#lane.requestOf(portion, next.kind), next.kind, portion);
         }
@@ -136,12 +142,12 @@ export class LaneReplay {
     return portion;
   }
 
-  /** Has the rest of the lane recorded, if the server records. */
-  #handOver(): boolean {
-    if (!this.#since) return false;
-    this.#isHandedOver = true;
-    this.#patience.stop();
-    if (!this.#hasLeft) this.#socket.record(this.#lane, this.#since);
+  /** With `--missing`, passes the rest of the lane to the relay. Gives whether it has. */
+  #switchToRecording(): boolean {
+    if (!this.#sinceReply) return false;
+    this.#isRecording = true;
+    this.#timeouts.stop();
+    if (!this.#hasLeft) this.#socket.record(this.#lane, this.#sinceReply);
     return true;
   }
 
@@ -149,7 +155,7 @@ export class LaneReplay {
   #acknowledge(): void {
     const { protocol, history } = this.#lane;
     const needsRecordings = !protocol?.isStateless && !this.#socket.session.answers.scripts.any;
-    if (needsRecordings && this.#handOver()) return;
+    if (needsRecordings && this.#switchToRecording()) return;
     if (needsRecordings) this.#unreported ??= this.#chooser.changedRequest();
     const portion = this.#take({ messages: 1, bytes: 0 });
     const request = history?.request(portion.sent) ?? {};
@@ -164,7 +170,7 @@ export class LaneReplay {
     return key && this.#name ? { [key]: this.#name } : undefined;
   }
 
-  #play(request: Incoming, kind: Kind, portion?: Portion): void {
+  #play(request: Incoming, kind: ExchangeKind, portion?: Portion): void {
     const { session, client } = this.#socket;
     // The header of a handshake asks for a fault in each of the model's replies.
     const headers = isSpared(request) ? { ...request.headers, [FAULT_HEADER]: undefined } : request.headers;
@@ -185,7 +191,7 @@ export class LaneReplay {
 
   #adapt(message: SocketMessage): SocketMessage {
     const key = this.#lane.protocol?.laneKey;
-    return this.#echoes.apply(key ? inLane(message, key, this.#name) : message);
+    return this.#echoes.apply(key ? withLaneName(message, key, this.#name) : message);
   }
 
   /** Where a recorded take waits for the input that came before its frames. */
@@ -201,8 +207,8 @@ export class LaneReplay {
     return faults.length > 0 ? holds.filter(({ frames }) => frames < (take?.ends.length ?? 0)) : holds;
   }
 
-  /** Ends a reply that a message interrupts, unless it is a recording, which knows how its own client did so. */
-  #interruptBy({ json }: Received): void {
+  /** Ends a scripted reply if this message interrupts it. A recording has its own ending, and is left to play. */
+  #interruptBy({ json }: ClientMessage): void {
     const playing = this.#playing;
     if (playing?.kind !== 'reply' || recordOf(playing.trace)) return;
     const ending = this.#lane.protocol?.interrupt?.(json, sentEvents(playing.trace));
@@ -218,26 +224,26 @@ export class LaneReplay {
     const said = kind === 'reply' && !output.isError ? session.journal.replyOf(trace) : undefined;
     const record = recordOf(trace);
     const isAsRecorded = record !== undefined && trace.faults.length === 0;
-    const isErred = !isAsRecorded && said?.error !== undefined;
+    const endedInError = !isAsRecorded && said?.error !== undefined;
     if (output.isError) this.#socket.sendError(trace, this.#laneMember);
-    else if (isErred && protocol?.closesOnError) client.close({ code: CLOSE.failed, reason: said.error });
-    else if (record?.close && !isErred) client.close(record.close);
+    else if (endedInError && protocol?.closesOnError) client.close({ code: CLOSE.failed, reason: said.error });
+    else if (record?.close && !endedInError) client.close(record.close);
     // A stream that ends cleanly before its last event is, on a socket, a close.
-    else if (!isAsRecorded && !isErred && (said ? !said.terminal : trace.faults.some((one) => /\bend=/.test(one))))
+    else if (!isAsRecorded && !endedInError && (said ? !said.terminal : trace.faults.some((one) => /\bend=/.test(one))))
       client.close({ code: CLOSE.normal });
-    this.#settle(playing, output.isError || isErred);
+    this.#settle(playing, output.isError || endedInError);
     this.#advance();
   }
 
-  /** Moves the lane past an exchange. */
+  /** Adds an exchange that has ended to the lane's history. */
   #settle({ trace, kind, portion }: Playing, failed = false): void {
     const lane = this.#lane;
     const blocks = (lane.protocol && this.#socket.session.journal.replyOf(trace)?.blocks) || [];
     this.#playing = undefined;
-    this.#patience.answered(kind === 'reply');
+    this.#timeouts.answered(kind === 'reply');
     // A client may send again the messages that met an error.
     if (!failed || !portion?.messages) lane.follows = (!failed && nameOf(trace.entry?.exchange ?? {})) || '';
     if (portion) lane.settle(portion, kind, { blocks, events: () => sentEvents(trace) }, { failed });
-    if (kind === 'reply') this.#since &&= this.#since.filter((one) => lane.isWaiting(one));
+    if (kind === 'reply') this.#sinceReply &&= this.#sinceReply.filter((one) => lane.isWaiting(one));
   }
 }

@@ -8,7 +8,7 @@ import type { Trace } from '../../journal/trace.js';
 import type { SocketProtocol } from '../../protocols/socket.js';
 import { socketProtocolAt } from '../../protocols/sockets.js';
 import type { Incoming } from '../../request/call.js';
-import { jsonOfMessage, Lane, type Received } from '../../request/lane.js';
+import { type ClientMessage, jsonOfMessage, Lane } from '../../request/lane.js';
 import { credentialsOf } from '../../secrets/credentials.js';
 import { CLOSE, ClientSocket, type Closing } from '../../transport/client-socket.js';
 import { SocketOutput } from '../../transport/socket-output.js';
@@ -75,8 +75,8 @@ export class SocketSession {
   }
 
   /** Stops replaying a lane, and relays the rest of it. `since` is all that it has received since its latest reply. */
-  record(lane: Lane, since: Received[]): void {
-    const isWaiting = (one: Received): boolean => lane.isWaiting(one);
+  record(lane: Lane, since: ClientMessage[]): void {
+    const isWaiting = (one: ClientMessage): boolean => lane.isWaiting(one);
     const resumed = (lane.history?.resume() ?? []).map((json) => ({ json }));
     this.#replays.delete(lane);
     this.#relay ??= this.#startRelay?.(this, [...resumed, ...since.flatMap((one) => (isWaiting(one) ? [] : one.raw))]);
@@ -106,7 +106,7 @@ export class SocketSession {
     const lane = this.laneOf(json);
     const received = lane.receive(message, json);
     const replay = this.#replays.get(lane);
-    if (replay) replay.heard(received);
+    if (replay) replay.noteInput(received);
     else this.#relay?.forward(lane, received);
   }
 
@@ -157,7 +157,7 @@ export class SocketSession {
     this.client.dismiss({ code: CLOSE.failed });
   }
 
-  /** Ends the socket with a miss that no request stands for. */
+  /** Ends the socket with a miss that was found while a take was playing, and so has no request of its own. */
   miss(message: string): void {
     const { responder, trace } = this.#responder();
     trace.message = this.session.journal.secrets.redactor.text(message);

@@ -5,50 +5,50 @@ import { clearTimeout, setTimeout } from 'node:timers';
 const QUIET_MS = 2000;
 
 /**
- * Says whether a client has been waited for long enough. After each "no" it calls `again`, no later than the answer
+ * Says whether a client has been waited for long enough. After each "no" it calls `recheck`, no later than the answer
  * could change.
  */
-export class Patience {
-  /** The longer wait, in milliseconds, for what a client may have reason to put off. */
+export class ClientTimeouts {
+  /** `--abort-grace`: the milliseconds to wait for something that a client may delay, such as an interruption. */
   readonly grace: number;
-  readonly #again: () => void;
+  readonly #recheck: () => void;
   /** When the present wait began, and when some audio was first found to have no answer. */
-  #since = 0;
+  #waitingSince = 0;
   #unansweredAt?: number;
-  #hasGivenUp = false;
+  #isQuiet = false;
   /** Whether the client has said nothing since a reply ended. What it sent during that reply may be only noise. */
-  #isListening = false;
+  #isSilentSinceReply = false;
   #timer?: NodeJS.Timeout;
 
-  constructor(grace: number, again: () => void) {
+  constructor(grace: number, recheck: () => void) {
     this.grace = grace;
-    this.#again = again;
+    this.#recheck = recheck;
   }
 
-  /** The client has spoken. */
-  heard(): void {
-    this.#hasGivenUp = false;
-    this.#isListening = false;
+  /** A message has come from the client. */
+  noteInput(): void {
+    this.#isQuiet = false;
+    this.#isSilentSinceReply = false;
     this.restart();
   }
 
   /** The client has been sent something, and needs time to react. */
   restart(): void {
-    this.#since = performance.now();
+    this.#waitingSince = performance.now();
   }
 
-  /** Some input has been answered, and that may have been by a reply of the model's. */
+  /** An exchange has ended: a reply of the model's, or an aside. */
   answered(byReply: boolean): void {
     this.#unansweredAt = undefined;
-    this.#hasGivenUp &&= !byReply;
-    this.#isListening ||= byReply;
+    this.#isQuiet &&= !byReply;
+    this.#isSilentSinceReply ||= byReply;
     this.restart();
   }
 
   /** Whether the client has stopped sending. `pause` is the longest that it was silent here when recorded. */
   isQuiet(pause: number, isDuringTake = false): boolean {
-    this.#hasGivenUp ||= this.#isPast(pause + (this.#isListening && !isDuringTake ? this.grace : QUIET_MS));
-    return this.#hasGivenUp;
+    this.#isQuiet ||= this.#isPast(pause + (this.#isSilentSinceReply && !isDuringTake ? this.grace : QUIET_MS));
+    return this.#isQuiet;
   }
 
   /** Whether a message that the client sent here when recorded will no longer come. */
@@ -57,7 +57,7 @@ export class Patience {
   }
 
   /** Whether audio that nothing answers is all that the user will say: it has stopped, or has gone on for long. */
-  hasSpoken(): boolean {
+  isSpeechOver(): boolean {
     this.#unansweredAt ??= performance.now();
     return performance.now() - this.#unansweredAt > this.grace || this.isQuiet(0);
   }
@@ -67,11 +67,11 @@ export class Patience {
   }
 
   #isPast(wait: number): boolean {
-    const left = this.#since + wait - performance.now();
+    const left = this.#waitingSince + wait - performance.now();
     if (left <= 0) return true;
     const wake = (): void => {
       this.#timer = undefined;
-      this.#again();
+      this.#recheck();
     };
     // One timer serves while audio streams in: it finds that the wait has begun anew, and is set again.
     this.#timer ??= setTimeout(wake, Math.min(left, QUIET_MS) + 1);
