@@ -1,4 +1,4 @@
-import { canonical } from '../base/json.js';
+import { canonical, type Json } from '../base/json.js';
 import { briefsOf, cuesOf, nameOf } from '../cassette/cues.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Exchange } from '../cassette/exchange.js';
@@ -11,14 +11,13 @@ export const isInSession = ({ wire, request }: Exchange): boolean =>
   wire?.socket !== undefined && request?.api !== 'openai-responses';
 
 /** What replay waits for in a step, and how the step ends, without its timing or the client's own ids. */
-function outlineOf({ wire: { socket = {} } = {} }: Exchange): string {
+function outlineOf({ wire: { socket = {}, ...take } = {} }: Exchange): string {
   const [{ messages, bytes }] = cuesOf(socket);
-  return canonical([
-    messages,
-    bytes,
-    briefsOf(socket).map(({ type, values }) => [type, values.item_id]),
-    { ...socket.close },
-  ]);
+  // An interruption names an item of this very take, which has another id in each recording.
+  const isOwnItem = (id: Json, at: number): boolean =>
+    at >= messages && typeof id === 'string' && JSON.stringify(take).includes(id);
+  const sent = briefsOf(socket).map(({ type, values: { item_id } }, at) => [type, isOwnItem(item_id, at) || item_id]);
+  return canonical([messages, bytes, sent, { ...socket.close }]);
 }
 
 /**
