@@ -25,7 +25,7 @@ export function withRelativeEchoes(request: RequestRecord, parent: Exchange): Re
   const { reasoning, signatures } = request;
   if (reasoning === undefined) return request;
   const [before, { blocks }] = [parent.request?.reasoning, replyOf(parent)];
-  const isWhole = withTerm(before, termOfBlocks(blocks)) === reasoning;
+  const isWhole = withTerm(before, termOfBlocks(blocks, request.signatures !== undefined)) === reasoning;
   const added = isWhole ? REPLY : before === reasoning ? NONE : termBetween(before, reasoning);
   const hasAll = signatures !== undefined && sameJson(signatures, signatureDigestsOfBlocks(blocks));
   return { ...request, reasoning: `+${added}`, ...(hasAll && { signatures: [REPLY] }) };
@@ -35,7 +35,8 @@ export function withRelativeEchoes(request: RequestRecord, parent: Exchange): Re
 export function withWholeEchoes(request: RequestRecord, parent: Exchange): RequestRecord {
   if (!request.reasoning?.startsWith('+')) return request;
   const [added, { blocks }] = [request.reasoning.slice(1), replyOf(parent)];
-  const term = added === REPLY ? termOfBlocks(blocks) : added === NONE ? undefined : added;
+  const term =
+    added === REPLY ? termOfBlocks(blocks, request.signatures !== undefined) : added === NONE ? undefined : added;
   const whole = { ...request, reasoning: withTerm(parent.request?.reasoning, term) };
   return request.signatures?.[0] === REPLY ? { ...whole, signatures: signatureDigestsOfBlocks(blocks) } : whole;
 }

@@ -29,17 +29,17 @@ function termOfParts(parts: Part[]): string | undefined {
   for (const part of parts) {
     if (part.kind === 'other' && part.isReasoning) signatures += part.value;
     if (part.kind === 'call' || part.kind === 'reasoning') signatures += part.signature ?? '';
-    if (part.kind === 'reasoning') text += part.text;
+    if (part.kind === 'reasoning' && (part.unchecked || !part.signature)) text += part.text;
   }
   return termOf(signatures, text);
 }
 
-/** The term of a reply as it was sent, if it came back whole. */
-export function termOfBlocks(blocks: Block[]): string | undefined {
+/** The term that a reply has if it comes back whole. Where signatures are checked, they stand for the text they sign. */
+export function termOfBlocks(blocks: Block[], isChecked: boolean): string | undefined {
   let [signatures, text] = ['', ''];
   for (const block of blocks) {
     if (block.text === undefined) signatures += block.signature ?? block.encrypted ?? '';
-    text += block.reasoning ?? '';
+    if (!isChecked || !block.signature) text += block.reasoning ?? '';
   }
   return termOf(signatures, text);
 }
