@@ -1,9 +1,8 @@
 import { parseJson } from '../base/json.js';
 import { InvalidValue } from '../base/validate.js';
 import type { Reply } from '../protocols/dialect.js';
-import { FrameWriter } from '../wire/frame-writer.js';
 import { type Framing, utf8 } from '../wire/framing.js';
-import type { Take } from '../wire/take.js';
+import { byteString, joinBytes, type Take } from '../wire/take.js';
 import { fieldsOf } from './reply-fields.js';
 import { type CompiledShapes, checkSize, type Hole, type Shape } from './shapes-compile.js';
 
@@ -19,7 +18,7 @@ interface Cursor {
 
 /** A shape prepared for one reply: its fixed texts, and between them, functions for the parts that vary by frame. */
 interface Bound {
-  texts: (string | Buffer)[];
+  texts: string[];
   fillers: (() => string)[];
   cursor?: Cursor;
 }
@@ -41,13 +40,16 @@ function inlineJson(name: string, text: string, framing: Framing): string {
 
 /** Fills one recording's shapes with one reply. */
 class Filler {
-  readonly writer = new FrameWriter();
+  /** Each is a buffer or a `byteString`. */
+  readonly frames: (string | Buffer)[] = [];
   readonly #compiled: CompiledShapes;
   readonly #fields: Map<string, string | number>;
   readonly #cursors = new Map<string, Cursor>();
   /** The whole fields as JSON, since several frames may repeat one. */
   readonly #quoted = new Map<string, string>();
   readonly #bound = new Map<Shape, Bound>();
+  /** Whether a frame is just its text in UTF-8, which can be encoded part by part. */
+  readonly #isText: boolean;
   readonly #hasSpellings: boolean;
   #noiseAt = 0;
   #stringAt = 0;
@@ -55,6 +57,7 @@ class Filler {
   constructor(compiled: CompiledShapes, fields: Map<string, string | number>) {
     this.#compiled = compiled;
     this.#fields = fields;
+    this.#isText = compiled.framing.encode === utf8.encode;
     this.#hasSpellings = Object.keys(compiled.spelled).length > 0;
     for (const [name, pieces] of compiled.pieces) {
       const cuts = compiled.cuts.get(name) ?? [];
@@ -89,7 +92,7 @@ class Filler {
     const { noise, framing, quote } = this.#compiled;
     if (verb === 'noise') return () => noise[this.#noiseAt++] ?? 'null';
     if (verb === 'pad') return () => ' '.repeat(Math.min(Math.abs(Number(noise[this.#noiseAt++])) || 0, 4096));
-    if (verb === 'count') return () => `${Number(name) + this.writer.ends.length}`;
+    if (verb === 'count') return () => `${Number(name) + this.frames.length}`;
     const cursor = this.#cursors.get(name);
     if (cursor && verb === 'next') return () => this.#string(this.#nextPiece(cursor));
     if (cursor && verb === 'same') return () => this.#string(cursor.last);
@@ -101,7 +104,7 @@ class Filler {
     return this.#quoted.get(name) as string;
   }
 
-  #bind(parts: (string | Hole)[], { onlyStreams = '', uses }: Shape): Bound {
+  #bind(parts: (string | Hole)[], { onlyStreams = '' }: Shape): Bound {
     const texts = [''];
     const fillers: Bound['fillers'] = [];
     let size = 0;
@@ -112,40 +115,25 @@ class Filler {
       if (typeof filler === 'string') texts[fillers.length] += filler;
       else texts[fillers.push(filler)] = '';
     }
-    // What many frames share is encoded once.
-    return {
-      texts: uses > 1 ? texts.map((text) => Buffer.from(text)) : texts,
-      fillers,
-      cursor: this.#cursors.get(onlyStreams),
-    };
+    return { texts: this.#isText ? texts.map(byteString) : texts, fillers, cursor: this.#cursors.get(onlyStreams) };
   }
 
-  /** Writes the next frame of a shape. Gives false, and writes nothing, if the text that it streams has run out. */
-  write(shape: Shape): boolean {
-    const { writer } = this;
+  /** The next frame of a shape, unless the text that it streams has run out. */
+  frameOf(shape: Shape): string | Buffer | undefined {
     const { parts } = shape;
-    if (!Array.isArray(parts)) {
-      writer.write(parts);
-      return true;
-    }
+    if (!Array.isArray(parts)) return parts;
     const seen = this.#bound.get(shape);
     const bound = seen ?? this.#bind(parts, shape);
     if (!seen) this.#bound.set(shape, bound);
     const { texts, fillers, cursor } = bound;
-    if (seen && cursor && cursor.at >= cursor.text.length) {
-      // Its noise and its strings are still counted off.
-      for (const filler of fillers) filler();
-      return false;
-    }
-    writer.write(texts[0] as string | Buffer);
+    const isSpent = seen && cursor && cursor.at >= cursor.text.length;
+    const isText = this.#isText;
+    let text = texts[0] as string;
     for (let at = 0; at < fillers.length; at++) {
-      writer.write((fillers[at] as () => string)());
-      writer.write(texts[at + 1] as string | Buffer);
-      checkSize(writer.length);
+      const filled = (fillers[at] as () => string)();
+      text = text + (isText ? byteString(filled) : filled) + texts[at + 1];
     }
-    const { framing } = this.#compiled;
-    if (framing.encode !== utf8.encode) writer.write(framing.encode(writer.retract()));
-    return true;
+    return isSpent ? undefined : isText ? text : this.#compiled.framing.encode(text);
   }
 }
 
@@ -160,14 +148,16 @@ export function renderBody(compiled: CompiledShapes, reply: Reply): Rendered | u
   const fields = fieldsOf(reply);
   if (!fits(compiled, fields)) return undefined;
   const filler = new Filler(compiled, fields);
-  const { writer } = filler;
   const indexes: number[] = [];
+  let size = 0;
   compiled.frames.forEach((shape, index) => {
-    if (!filler.write(shape)) return;
-    checkSize(writer.length);
-    writer.endFrame();
+    const frame = filler.frameOf(shape);
+    if (frame === undefined) return;
+    size += frame.length;
+    checkSize(size);
+    filler.frames.push(frame);
     indexes.push(index);
   });
-  const { body, ends } = writer.finish();
+  const { body, ends } = joinBytes(filler.frames);
   return { body, ends, indexes };
 }

@@ -1,5 +1,4 @@
 import { writeJson } from '../base/exact-json.js';
-import { FrameWriter } from './frame-writer.js';
 import { eventIn, type Framing, type WireEvent } from './framing.js';
 import { plain } from './text-framings.js';
 
@@ -49,14 +48,27 @@ export function framesOf({ body, ends, recorded, pauses }: Take): Frame[] {
   return cutBody(body, ends).map((bytes, index) => ({ bytes, gap: recorded?.gaps[index], pause: pauses?.[index] }));
 }
 
+const BEYOND_ASCII = /[^\0-\x7f]/;
+
+/** The UTF-8 of a text, as a string with a character for each byte. Those are measured and joined far quicker than buffers. */
+export const byteString = (text: string): string =>
+  BEYOND_ASCII.test(text) ? Buffer.from(text).toString('latin1') : text;
+
+/** Joins frames into one body. Each is a buffer or a `byteString`. */
+export function joinBytes(frames: (Buffer | string)[]): Pick<Take, 'body' | 'ends'> {
+  const bufferOf = (frame: Buffer | string): Buffer =>
+    typeof frame === 'string' ? Buffer.from(frame, 'latin1') : frame;
+  const areStrings = frames.every((frame) => typeof frame === 'string');
+  let end = 0;
+  return {
+    body: areStrings ? bufferOf(frames.join('')) : Buffer.concat(frames.map(bufferOf)),
+    ends: frames.map(({ length }) => (end += length)),
+  };
+}
+
 /** Joins frames into one body. Text is UTF-8. */
 export function joinFrames(frames: (Buffer | string)[]): Pick<Take, 'body' | 'ends'> {
-  const writer = new FrameWriter();
-  for (const frame of frames) {
-    writer.write(frame);
-    writer.endFrame();
-  }
-  return writer.finish();
+  return joinBytes(frames.map((frame) => (typeof frame === 'string' ? byteString(frame) : frame)));
 }
 
 /** A take like this one with other frames. */
