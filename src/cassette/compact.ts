@@ -51,15 +51,6 @@ const isFormat1 = ({ mockllm = 1 }: Exchange): boolean => mockllm === 1;
 
 const textOf = (value: Json): string => (typeof value === 'string' ? value : canonical(value));
 
-/** The id under which a cassette would store a field of a request, if it stores that once. */
-function sharedIdOf(exchange: Exchange, field: SharedField): string | undefined {
-  const { request = {}, wire } = exchange;
-  const [id, value] = [request[`${field}Id`], request[field]];
-  if (value === undefined || !wire || isFormat1(exchange)) return id;
-  const text = textOf(value);
-  return field === 'params' && text.length < SHARED_PARAMS_FROM ? undefined : digest(text);
-}
-
 /** Some messages, with each run that a transcript holds replaced by its range there. Both are given by their forms. */
 function withRanges(messages: Message[], forms: string[], past: string[]): Message[] {
   const ranged: Message[] = [];
@@ -130,6 +121,8 @@ export class Compactor {
   readonly #kept: Entry[];
   /** The id under which the cassette stores each value, by the value's digest. They differ once a value has changed. */
   readonly #ids = new Map<string, string>();
+  /** The value that each shared field last had, which the next exchange most likely repeats. */
+  readonly #latestShared: Partial<Record<SharedField, { value: Json; id?: string }>> = {};
   readonly #forms = new WeakMap<object, string>();
 
   /** `kept` are the documents that stay. */
@@ -201,7 +194,7 @@ export class Compactor {
     const request = { ...exchange.request };
     for (const field of SHARED_FIELDS.filter((one) => former?.request?.[one] === undefined)) {
       const [value, stored] = [request[field], this.#shared[field]];
-      const own = sharedIdOf(exchange, field);
+      const own = this.#sharedIdOf(exchange, field);
       if (own === undefined || value === undefined) continue;
       // In format 1, texts that differ by per-run values share an id.
       const id = isFormat1(exchange) ? own : this.#idFor(field, value, own, replaces);
@@ -215,6 +208,19 @@ export class Compactor {
       this.#ids.set(own, id);
     }
     return request;
+  }
+
+  /** The id under which a cassette would store a field of a request, if it stores that once. */
+  #sharedIdOf(exchange: Exchange, field: SharedField): string | undefined {
+    const { request = {}, wire } = exchange;
+    const [id, value] = [request[`${field}Id`], request[field]];
+    if (value === undefined || !wire || isFormat1(exchange)) return id;
+    const latest = this.#latestShared[field];
+    if (latest && sameJson(latest.value, value)) return latest.id;
+    const text = textOf(value);
+    const own = field === 'params' && text.length < SHARED_PARAMS_FROM ? undefined : digest(text);
+    this.#latestShared[field] = { value, id: own };
+    return own;
   }
 
   /** The id that a value has in the cassette, or else that of the value which it replaces, or else its digest. */

@@ -17,7 +17,7 @@ import type { ForeignCassette, ForeignExchange } from './formats/index.js';
 
 /** Another recorder's exchange, as the request and captured response that mockllm's recorder works on. */
 interface Captured {
-  foreign: ForeignExchange;
+  recordedAt?: Date;
   call: Call;
   capture: Capture;
 }
@@ -46,7 +46,7 @@ async function readExchange(foreign: ForeignExchange): Promise<Captured> {
   const headers = { ...(username && { authorization: password || username }), ...requestHeaders };
   const bytes = await decompress(requestBody, requestHeaders['content-encoding'], LIMITS.requestBytes);
   const call = readCall({ origin, method, path, query: search.slice(1), headers, bytes });
-  return { foreign, call, capture: await captureOf(foreign) };
+  return { recordedAt: foreign.recordedAt, call, capture: await captureOf(foreign) };
 }
 
 const ASSET_TYPE = /^(image|font|video)\/|html|css|javascript|wasm|font-|manifest/;
@@ -92,7 +92,7 @@ export async function convert(
   }
   const [chains, stored] = [new Chains(), new StoredRequests(rules)];
   const recordings = new RecordingIndex([], stored);
-  const exchanges = kept.map(({ foreign: { recordedAt }, call, capture }) => {
+  const exchanges = kept.map(({ recordedAt, call, capture }) => {
     const live = chains.read(call, rules, recordings, stored);
     // "Today" in its prompts is the day on which it was recorded.
     if (recordedAt) live.run.moment = { at: recordedAt.getTime(), offset: 0 };

@@ -1,4 +1,3 @@
-import { digest } from '../base/digest.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Mark } from '../cassette/exchange.js';
 import { groupTakes, type TakeList } from '../match/candidates.js';
@@ -7,10 +6,10 @@ import { compare } from '../match/compare.js';
 import type { Difference } from '../match/differences.js';
 import type { StoredRequest } from '../match/stored-request.js';
 import { OPENAI_ORIGIN } from '../protocols/hosts.js';
-import { maskWithIds } from '../request/abridge.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { countFailed, latestResults } from '../request/messages.js';
-import { type ModelInput, textsOf } from '../request/model-input.js';
+import type { ModelInput } from '../request/model-input.js';
+import type { RequestKeys } from './request-keys.js';
 
 /** The takes of a request that an earlier run recorded, and that request's key. */
 export interface Recorded {
@@ -36,6 +35,7 @@ interface Circumstances {
   missing?: boolean;
   /** Whether a recording continues a step that has been replaced, and the new request continues its replacement. */
   isSuperseded(entry: Entry): boolean;
+  keys: RequestKeys;
 }
 
 /** Some takes, and how the new request differs from theirs. */
@@ -52,12 +52,6 @@ const isSame = ({ differences }: Rival): boolean => differences.length === 0;
 
 const differsOnlyInHistory = ({ differences }: Rival): boolean =>
   differences.length > 0 && differences.every(({ kind }) => kind === 'history');
-
-function keyOf(input: ModelInput): string {
-  const { sorted, tools, previous, run } = input;
-  const texts = textsOf({ ...input, run, sorted: { ...sorted, context: [] } }, true);
-  return digest(maskWithIds([...texts, ...tools, previous].join('\n'), run));
-}
 
 /** Rivals that differ only in what the model said before are one request of the app's, so they are replaced together. */
 function withHistoriesJoined(rivals: Rival[]): Rival[] {
@@ -102,7 +96,11 @@ function otherTakes(live: LiveRequest, store: CassetteStore, known: TakeList[]):
  * What a new recording may replace. In a test's own cassette that is whatever stands at the same place. Elsewhere it is
  * only the same request, apart from earlier replies that this run has recorded anew.
  */
-export function earlierFor(live: LiveRequest, store: CassetteStore, { missing, isSuperseded }: Circumstances): Earlier {
+export function earlierFor(
+  live: LiveRequest,
+  store: CassetteStore,
+  { missing, isSuperseded, keys }: Circumstances,
+): Earlier {
   const options = { ...store.optionsFor(live), next: undefined, waives: ({ foreign }: Difference) => !foreign };
   const match = store.match(live, options);
   const rivalOf = (takes: TakeList): Rival[] => {
@@ -128,10 +126,10 @@ export function earlierFor(live: LiveRequest, store: CassetteStore, { missing, i
   const allowed = rivals.filter(mayReplace);
   const replaceable = new Set(allowed.map(({ takes }) => takes[0].cassette)).size === 1 ? allowed : [];
   // Where replay cannot choose, per-run values may be all that tells two requests apart.
-  const request = keyOf(live) + (nearest.length > 1 ? live.exactKey : '');
+  const request = keys.of(live) + (nearest.length > 1 ? live.exactKey : '');
   const toRecorded = (rival: Rival): Recorded => ({
     takes: rival.takes,
-    request: isSame(rival) && nearest.length === 1 ? request : keyOf(rival.recorded),
+    request: isSame(rival) && nearest.length === 1 ? request : keys.of(rival.recorded),
   });
   return {
     request,

@@ -2,11 +2,13 @@ import { canonical, isObject, type Json, type JsonObject, parseJson } from '../b
 import { pushTo } from '../base/lists.js';
 import { type Recording, renderRecording } from '../cassette/recording.js';
 import { isVaryingKey } from '../cassette/take-line.js';
+import { openInRuns } from '../protocols/delta-runs.js';
+import type { Dialect } from '../protocols/dialect.js';
 import { dialectNamed } from '../protocols/index.js';
 import { readReply } from '../protocols/reading.js';
 import { areGenerated, mayBeId } from '../request/ids.js';
 import type { WireEvent } from '../wire/framing.js';
-import { ValueMap } from '../wire/json-spans.js';
+import { noiseIn, ValueMap } from '../wire/json-spans.js';
 import { cutBody, eventsIn, type Take } from '../wire/take.js';
 import { plain } from '../wire/text-framings.js';
 
@@ -90,8 +92,7 @@ class Reader {
 }
 
 /** The values of some events that their dialect reads as the reply. */
-function claimsIn(api: string | undefined, events: (WireEvent | undefined)[]): ValueMap<true> | undefined {
-  const dialect = dialectNamed(api);
+function claimsIn(dialect: Dialect | undefined, events: (WireEvent | undefined)[]): ValueMap<true> | undefined {
   const claimed = new ValueMap<true>();
   if (dialect) readReply(dialect, events, (_, holder, key) => claimed.set(holder, key, true));
   return claimed.empty ? undefined : claimed;
@@ -114,10 +115,14 @@ function wholeBodyOf({ body }: Take): string {
 export function contentOf(recording: Recording): ResponseContent | undefined {
   const take = renderRecording(recording);
   if (!take) return undefined;
-  const events = eventsIn(take.framing, cutBody(take.body, take.ends));
-  const claimed = claimsIn(recording.exchange.request?.api, events);
+  const dialect = dialectNamed(recording.exchange.request?.api);
+  const frames =
+    dialect && take.framing !== plain ? openInRuns(take.framing, take.body, take.ends, dialect) : undefined;
+  const events = frames?.map(({ event }) => event) ?? eventsIn(take.framing, cutBody(take.body, take.ends));
+  const claimed = claimsIn(dialect, events);
   const reader = new Reader(claimed);
-  const data = jsonLinesIn(take) ?? events.flatMap((event) => (event ? [event.data] : []));
+  const data =
+    jsonLinesIn(take) ?? events.flatMap((event, at) => (event ? [event.data, ...noiseIn(frames?.[at])] : []));
   const isJson = data.some((one) => typeof one === 'object');
   if (isJson) for (const one of data) reader.read(claimed && typeof one === 'string' ? undefined : one);
   const { fields, ids, values } = reader;

@@ -10,8 +10,8 @@ import { credentialsOf } from '../secrets/credentials.js';
 import { isSecretMember } from '../secrets/named.js';
 import type { SecretPolicy } from '../secrets/policy.js';
 import { redactTake } from '../secrets/redact-frames.js';
-import { markFor, type Redactor } from '../secrets/redactor.js';
-import { type Field, isWithin, walk } from '../secrets/walk.js';
+import { markFor } from '../secrets/redactor.js';
+import { type Field, isWithin, type WalkRules, walk, walkInside } from '../secrets/walk.js';
 import { encodeResponse } from './capture.js';
 import { encodeMcpResponse } from './mcp-response.js';
 import { wireTexts } from './wire-texts.js';
@@ -33,25 +33,33 @@ const CHUNKED = /^(reply\.\d+\.)?(text|reasoning|refusal|args)$/;
 /** A field that holds the end of a longer text. */
 const EXCERPT = /^request\.values\.\d+\.after$/;
 
+/** Fields that most exchanges share with others. */
+const REPEATED = /^request\.(definitions|params|tools)$/;
+
 const pathOf = ({ name, parent }: Field): string => (parent?.parent ? `${pathOf(parent)}.${name}` : `${name}`);
 
 /** A copy of an exchange without secrets in its fields, and the path of each field that had one. */
-function redactFields(stored: Exchange, redactor: Redactor): { exchange: Exchange; fields: string[] } {
+function redactFields(stored: Exchange, policy: SecretPolicy): { exchange: Exchange; fields: string[] } {
+  const { redactor } = policy;
   const fields: string[] = [];
   const noted = <T>(path: string, before: T, after: T): T => {
     if (after !== before) fields.push(path);
     return after;
   };
   const aroundDigests = (text: string): string =>
-    text
-      .split(DIGEST)
-      .map((part, at) => (at % 2 ? part : redactor.text(part)))
-      .join('');
-  const exchange = walk(stored as Json, {
+    text.includes('[') && DIGEST.test(text)
+      ? text
+          .split(DIGEST)
+          .map((part, at) => (at % 2 ? part : redactor.text(part)))
+          .join('')
+      : redactor.text(text);
+  const rules: WalkRules = {
     key: (key, field) => (isWithin(field, USERS_JSON) ? noted(pathOf(field), key, redactor.text(key)) : key),
     value(value, field) {
       const path = pathOf(field);
       if (OPAQUE.test(path)) return value;
+      if (REPEATED.test(path) && typeof value === 'object')
+        return policy.redactOnce<Json>(path, value, () => walkInside(value, rules, field));
       if (EXCERPT.test(path)) return noted('request.values', `…${value}`, aroundDigests(`…${value}`)).slice(1);
       if (typeof value === 'number' && isWithin(field, USERS_JSON)) return noted(path, value, redactor.number(value));
       const text = Array.isArray(value) && CHUNKED.test(path) ? value.join('') : value;
@@ -60,8 +68,8 @@ function redactFields(stored: Exchange, redactor: Redactor): { exchange: Exchang
       const clean = noted(path, text, isNamed ? markFor(text) : aroundDigests(text));
       return clean === text ? value : clean;
     },
-  }) as Exchange;
-  return { exchange, fields };
+  };
+  return { exchange: walk(stored as Json, rules) as Exchange, fields };
 }
 
 /**
@@ -110,7 +118,7 @@ function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy, hadSec
 export function withoutSecrets(stored: Exchange, policy: SecretPolicy): { exchange: Exchange; fields: string[] } {
   const { headers, wire, http = '', request } = stored;
   policy.learn(credentialsOf({ ...wire?.headers, ...headers }, /\?(\S*)/.exec(http)?.[1] ?? '', request?.params));
-  const { exchange, fields } = redactFields(stored, policy.redactor);
+  const { exchange, fields } = redactFields(stored, policy);
   const encoded = exchange.wire && redactWire(exchange, exchange.wire, policy, fields.length > 0);
   return encoded ? { exchange: encoded, fields: [...fields, 'wire'] } : { exchange, fields };
 }

@@ -57,7 +57,9 @@ class PartWriter {
   }
 
   json<T extends Json>(value: T): T {
-    const clean = this.#live.redactor.deep({ args: withoutSecretKeys(value, this.#live.rules.secrets) }).args;
+    const { secrets } = this.#live.rules;
+    const redact = (args: Json): Json => secrets.redactor.deep({ args: withoutSecretKeys(args, secrets) }).args;
+    const clean = secrets.redactOnce<Json>('sent', value, redact);
     return this.#as ? JSON.parse(this.#as.text(JSON.stringify(clean))) : (clean as T);
   }
 

@@ -1,4 +1,4 @@
-import { isObject, type Json } from '../base/json.js';
+import { isObject, type Json, sameJson } from '../base/json.js';
 import { MB } from '../base/limits.js';
 import { CredentialIndex } from './credential-index.js';
 import { type CredentialListener, credentialsIn } from './credentials.js';
@@ -12,6 +12,9 @@ const MOST = { credentials: 20_000, characters: 4 * MB };
 
 /** A longer value is not learned as a credential. It is still redacted where it appears under a secret's name. */
 const LONGEST = 16_384;
+
+/** How many characters of values without secrets are remembered. Past that, all are forgotten. */
+const MOST_CLEAN = 4 * MB;
 
 /** A credential, as data that can cross to a worker. `issued` says that a reply gave it out. */
 export interface Credential {
@@ -34,6 +37,8 @@ export class SecretPolicy implements CredentialListener {
   readonly #known = new Map<string, Credential>();
   #log: Credential[] = [];
   #characters = 0;
+  /** The values in which no secret has been found since the last credential was learned, and their size. */
+  readonly #clean = { values: new Set<string>(), characters: 0, version: 0 };
 
   /** `lasting` credentials are never forgotten. */
   constructor(patterns: RegExp[], lasting: string[] = []) {
@@ -81,6 +86,26 @@ export class SecretPolicy implements CredentialListener {
       for (const value of values)
         if (isReal(value) && (isAlphanumeric(value) || value.length >= 20)) this.add({ value, issued });
     }
+  }
+
+  /**
+   * Redacts a value that many requests repeat, such as a list of tools, unless the same redaction has already left it as
+   * it is. `how` names that redaction.
+   */
+  redactOnce<T extends Json>(how: string, value: T, redact: (value: T) => T): T {
+    const clean = this.#clean;
+    if (clean.version !== this.version || clean.characters > MOST_CLEAN) {
+      clean.values.clear();
+      Object.assign(clean, { characters: 0, version: this.version });
+    }
+    const key = how + JSON.stringify(value);
+    if (clean.values.has(key)) return value;
+    const redacted = redact(value);
+    if (sameJson(redacted, value)) {
+      clean.values.add(key);
+      clean.characters += key.length;
+    }
+    return redacted;
   }
 
   wasIssued(value: string): boolean {

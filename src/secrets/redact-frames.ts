@@ -1,9 +1,9 @@
-import { type Json, type JsonObject, obj, parseJson } from '../base/json.js';
+import { type Json, type JsonObject, parseJson } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
 import type { Dialect } from '../protocols/dialect.js';
 import { type Claim, type ClaimListener, readReply } from '../protocols/reading.js';
 import type { Framing } from '../wire/framing.js';
-import { type OpenFrame, openFrame, type Span, spansOf, ValueMap, withoutRuns } from '../wire/json-spans.js';
+import { noiseIn, type OpenFrame, openFrame, type Span, spansOf, ValueMap, withoutRuns } from '../wire/json-spans.js';
 import { cutBody, type Take } from '../wire/take.js';
 import type { SecretSpan } from './escapes.js';
 import { isSecretMember } from './named.js';
@@ -11,6 +11,9 @@ import { LONG_KEY, markFor, REDACTED, type Redactor } from './redactor.js';
 
 /** A string in an event. `lane` lists the `index` fields around it, which tell interleaved choices or calls apart. */
 type Leaf = [holder: JsonObject, key: string, lane?: string];
+
+const laneOf = ({ index }: JsonObject, outer: string): string =>
+  typeof index === 'number' ? `${outer} ${index}` : outer;
 
 /** Strings that a client would join: the pieces of one field, or else the values at one path in every frame. */
 interface JoinedText {
@@ -33,7 +36,7 @@ function gatherRuns(
   const longKeys = new Set<string>();
   const args = new Set<JsonObject>();
   const visit = (holder: JsonObject, path: string, outerLane: string): void => {
-    const lane = typeof holder.index === 'number' ? `${outerLane} ${holder.index}` : outerLane;
+    const lane = laneOf(holder, outerLane);
     const inArgs = args.has(holder);
     for (const key of Object.keys(holder)) {
       const value: Json = holder[key];
@@ -63,11 +66,10 @@ function gatherRuns(
       if (!runs.get(name)?.leaves.push(leaf)) runs.set(name, { leaves: [leaf], pieces });
     }
   };
-  for (const { json, event, run } of frames) {
-    if (json) visit(event?.data as JsonObject, '', '');
-    const index = run && obj(event?.data).index;
-    for (const { kind, key, raws } of run?.columns ?? [])
-      if (kind === 'noise') for (const value of JSON.parse(`[${raws}]`)) visit({ index, [key]: value }, '', '');
+  for (const frame of frames.filter(({ json }) => json)) {
+    const data = frame.event?.data as JsonObject;
+    visit(data, '', '');
+    for (const noise of noiseIn(frame)) visit(noise, '', laneOf(data, ''));
   }
   return { runs: [...runs.values()], longKeys, args, named };
 }

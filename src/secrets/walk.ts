@@ -15,6 +15,8 @@ export interface Field {
 export const isWithin = (field: Field | undefined, keys: string[]): boolean =>
   field !== undefined && (keys.includes(field.key) || isWithin(field.parent, keys));
 
+const PLAIN_MEMBER = { enumerable: true, writable: true, configurable: true };
+
 /** What a walk takes out of the data. */
 export interface WalkRules {
   /** What replaces a value. Without a result, a list or object is walked in turn, and anything else is kept. */
@@ -26,13 +28,20 @@ export interface WalkRules {
 /** A copy of plain data, with the replacements that the rules ask for. All redaction of parsed data goes through it. */
 export function walk(value: Json, rules: WalkRules, field: Field = { key: '', name: '' }): Json {
   const replacement = rules.value(value, field);
-  if (replacement !== undefined) return replacement;
+  return replacement === undefined ? walkInside(value, rules, field) : replacement;
+}
+
+/** The same for the items or members of a value, whatever the rules would make of that value itself. */
+export function walkInside(value: Json, rules: WalkRules, field: Field): Json {
   if (typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) return value.map((item, name) => walk(item, rules, { key: '', name, parent: field }));
-  return Object.fromEntries(
-    Object.keys(value).map((key) => {
-      const name = rules.key?.(key, field) ?? key;
-      return [name, walk(value[key], rules, { key, name, holder: value, parent: field })];
-    }),
-  );
+  const copy: JsonObject = {};
+  for (const key of Object.keys(value)) {
+    const name = rules.key?.(key, field) ?? key;
+    const member = walk(value[key], rules, { key, name, holder: value, parent: field });
+    // Assigning to this one name would change the copy's prototype.
+    if (name === '__proto__') Object.defineProperty(copy, name, { ...PLAIN_MEMBER, value: member });
+    else copy[name] = member;
+  }
+  return copy;
 }

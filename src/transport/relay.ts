@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { performance } from 'node:perf_hooks';
+import { nextTick } from 'node:process';
 import { finished, type Transform } from 'node:stream';
 import { setImmediate } from 'node:timers';
 import type { Dispatcher } from 'undici';
@@ -43,6 +44,9 @@ export function relay(
   let head: Pick<Capture, 'status' | 'headers' | 'headersAt'> = { headers: {}, headersAt: 0 };
   const chunks: Capture['chunks'] = [];
   const parts: Buffer[] = [];
+  /** What has come in one read of the connection, which goes to the client in one write. */
+  let unsent: Buffer[] = [];
+  let count = 0;
   let start = performance.now();
   /** It is set once the connection is open. */
   let request: Dispatcher.DispatchController | undefined;
@@ -51,13 +55,24 @@ export function relay(
 
   const elapsed = (): number => performance.now() - start;
 
+  function send(): void {
+    if (unsent.length === 0) return;
+    const part = unsent.length === 1 ? (unsent[0] as Buffer) : Buffer.concat(unsent);
+    unsent = [];
+    parts.push(part);
+    output.write(part);
+  }
+
   function finish(stop: Capture['stop'] | Refusal): void {
     if (isOver) return;
+    send();
     isOver = true;
     decoder?.destroy();
     if (stop !== 'end') request?.abort(new Error('the exchange ended'));
     settle(
-      stop instanceof Refusal ? stop : { ...head, chunks, body: Buffer.concat(parts), stop, stoppedAt: elapsed() },
+      stop instanceof Refusal
+        ? stop
+        : { ...head, chunks, body: Buffer.concat(parts.splice(0)), stop, stoppedAt: elapsed() },
     );
   }
 
@@ -69,13 +84,12 @@ export function relay(
 
   function pass(chunk: Buffer): void {
     if (isOver || chunk.length === 0) return;
-    output.write(chunk);
-    parts.push(chunk);
+    if (unsent.push(chunk) === 1) nextTick(send);
     const [last, at] = [chunks.at(-1), Math.round(elapsed())];
     const end = (last?.end ?? 0) + chunk.length;
     if (last?.at === at) last.end = end;
     else chunks.push({ end, at });
-    if (end > LIMITS.replyBytes || parts.length > LIMITS.frames)
+    if (end > LIMITS.replyBytes || ++count > LIMITS.frames)
       finish(new Refusal(502, `the reply from ${host} ${TOO_LARGE}`));
   }
 

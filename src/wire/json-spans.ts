@@ -48,6 +48,14 @@ export function openFrame(framing: Framing, bytes: Buffer): OpenFrame {
   return { bytes, text, event, json: isJson ? payload : undefined };
 }
 
+/** Each text that a frame's run has as noise, as an object with that one member. */
+export function noiseIn(frame?: OpenFrame): JsonObject[] {
+  const columns = frame?.run?.columns.filter(({ kind }) => kind === 'noise') ?? [];
+  return columns.flatMap(({ key, raws }) =>
+    raws.filter((raw) => raw[0] === '"').map((raw) => ({ [key]: raw.slice(1, -1) })),
+  );
+}
+
 /** The same frames, with each of a run opened by itself. */
 export function withoutRuns(framing: Framing, frames: OpenFrame[]): OpenFrame[] {
   return frames.flatMap((frame) => {

@@ -22,7 +22,7 @@ export interface ForeignExchange {
 export interface Format {
   name: string;
   /** The file's entries, or `undefined` if it is not in this format. */
-  entries(root: Field): Field[] | undefined;
+  entries(root: Field): Iterable<Field> | undefined;
   /** An entry's exchange, or the reason why a well-formed entry has none to replay. */
   read(entry: Field): ForeignExchange | { skipped: string };
 }

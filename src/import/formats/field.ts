@@ -53,8 +53,14 @@ export function refuse(field: Field, expected: string): never {
 
 /** The elements of a list; none for a missing one. */
 export function list(field: Field): Field[] {
-  if (field.value == null) return [];
-  return Array.isArray(field.value) ? field.value.map((_, index) => at(field, index)) : refuse(field, 'a list');
+  return [...items(field)];
+}
+
+/** The same one at a time, so that those of a large file need not all be in memory. */
+export function* items(field: Field): Generator<Field> {
+  const all = field.value ?? [];
+  if (!Array.isArray(all)) refuse(field, 'a list');
+  for (const index of all.keys()) yield at(field, index);
 }
 
 /** A scalar as text. Bytes that are not UTF-8 are read as Latin-1, as in an HTTP header. */

@@ -1,13 +1,13 @@
 import { parseJson } from '../../base/json.js';
 import { joinChunks, textOrHex } from './encoding.js';
 import type { ForeignExchange, Format } from './exchange.js';
-import { at, bytes, decoded, type Field, has, list, text } from './field.js';
+import { at, bytes, decoded, type Field, has, items, list, text } from './field.js';
 import { date, joinHeaders, method, status, url } from './http.js';
 
 /** HTTP Archives, as browsers, proxies and Polly.js write them. */
 export const har: Format = {
   name: 'har',
-  entries: (root) => (has(at(root, 'log'), 'entries') ? list(at(root, 'log', 'entries')) : undefined),
+  entries: (root) => (has(at(root, 'log'), 'entries') ? items(at(root, 'log', 'entries')) : undefined),
   read(entry) {
     const skipped = whyUnusable(entry);
     if (skipped) return { skipped };

@@ -33,7 +33,7 @@ export function readForeign(bytes: Buffer, file: string): ForeignCassette {
   throw new MockllmError(`${file}: not a vcrpy, Ruby VCR, go-vcr, HAR or nock-back file`);
 }
 
-function readEntries(format: Format, entries: Field[]): ForeignCassette {
+function readEntries(format: Format, entries: Iterable<Field>): ForeignCassette {
   const cassette: ForeignCassette = { format: format.name, exchanges: [], skipped: [] };
   for (const entry of entries) {
     const read = format.read(entry);
