@@ -23,6 +23,8 @@ export interface Edit {
   resolve?: boolean;
   /** Another shard may have made the same edit: add nothing twice, and keep the marks that it has added. */
   merge?: boolean;
+  /** The file is only a backup, which no other tool reads, so it is appended to however small it is. */
+  isBackup?: boolean;
 }
 
 /** A document of the file being edited, and what becomes of it. It is parsed only if an edit may concern it. */
@@ -167,9 +169,13 @@ export interface Edited {
   missing: number;
 }
 
-/** Applies edits to the documents of a file. Those that no edit concerns keep their bytes. */
-export function applyEdits(before: Buffer[], asked: Edit[]): Edited {
-  const slots = entriesOf(before).map((entry) => new Slot(entry));
+/**
+ * Applies edits to the documents of a file. Those that no edit concerns keep their bytes. `loaded` are entries that were
+ * made of these very buffers, and need not be parsed again.
+ */
+export function applyEdits(before: Buffer[], asked: Edit[], loaded: Entry[] = []): Edited {
+  const parsed = new Map(loaded.map((entry) => [entry.bytes.byteOffset, entry]));
+  const slots = entriesOf(before).map((entry) => new Slot(parsed.get(entry.bytes.byteOffset) ?? entry));
   const present = lazy(() => new Map(slots.map(({ entry }) => [entry.id, entry])));
   const edits = asked.map((edit) => (edit.merge ? merged(edit, present()) : edit));
   const ids = edits.flatMap(({ remove = [] }) => remove);

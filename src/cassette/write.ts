@@ -17,7 +17,7 @@ import { LRUCache } from 'lru-cache';
 import { MockllmError } from '../base/errors.js';
 import { MB } from '../base/limits.js';
 import { count } from '../base/text.js';
-import { entriesOf } from './cassette.js';
+import { type Cassette, entriesOf } from './cassette.js';
 import type { Compactor } from './compact.js';
 import { isSealed, normalize, splitDocuments, withLineEnds } from './documents.js';
 import { applyEdits, type Edit } from './edit.js';
@@ -42,6 +42,8 @@ interface Written {
   stamp: string;
   compactor: Compactor;
   hasCrlf: boolean;
+  /** The size from which it is appended to. */
+  appendFrom: number;
   /** Its bytes, unless it is large enough to be appended to. */
   content?: Buffer;
 }
@@ -102,8 +104,11 @@ export class CassetteWriter {
    */
   readonly #written = new LRUCache<string, Written>({ max: MOST_REMEMBERED });
 
-  /** Applies edits to a cassette, creating it if need be and deleting it if no exchange is left. */
-  async edit(path: string, edits: Edit[]): Promise<void> {
+  /**
+   * Applies edits to a cassette, creating it if need be and deleting it if no exchange is left. If the file is still as
+   * it was `loaded`, it is not parsed again.
+   */
+  async edit(path: string, edits: Edit[], loaded?: Cassette): Promise<void> {
     const file = prepare(path);
     let appended = false;
     let missing = 0;
@@ -117,7 +122,7 @@ export class CassetteWriter {
         // This runs again if the lock was lost during the append, any part of which the next holder may have kept.
         appended = true;
         lock.confirm();
-      } else missing = this.#rewrite(file, edits, lock, appended);
+      } else missing = this.#rewrite(file, edits, lock, appended, loaded);
     });
     if (missing === 0) return;
     const added = edits.some(({ add }) => add.length > 0) ? '; what is new was added, so delete what is stale' : '';
@@ -144,28 +149,33 @@ export class CassetteWriter {
   /** Replaces a file, and remembers it unless it is large and does not end in a seal, which an append must follow. */
   #replace(file: string, content: Buffer, known: Omit<Written, 'stamp'>, lock: Lock, endsInSeal: boolean): void {
     const stamp = replaceFile(file, content, lock);
-    const isSmall = content.length < APPEND_FROM;
+    const isSmall = content.length < known.appendFrom;
     if (isSmall || endsInSeal) this.#written.set(file, { ...known, stamp, content: isSmall ? content : undefined });
   }
 
   /** Writes a file again with some edits, keeping its line endings. Gives how many documents were not found. */
-  #rewrite(file: string, edits: Edit[], lock: Lock, mayBeSaved: boolean): number {
+  #rewrite(file: string, edits: Edit[], lock: Lock, mayBeSaved: boolean, loaded?: Cassette): number {
     const content = existsSync(file) ? readFileSync(file) : Buffer.alloc(0);
-    const bytes = normalize(content);
-    const before = splitDocuments(edits.some((edit) => edit.resolve) ? resolveConflicts(bytes) : bytes);
-    const { documents, compactor, missing } = applyEdits(before, mayBeSaved ? withoutSaved(edits, before) : edits);
+    const read = normalize(content);
+    const same = loaded?.bytes.equals(read) && !loaded.problem && !loaded.conflicted ? loaded : undefined;
+    const bytes = same?.bytes ?? read;
+    const before = splitDocuments(!same && edits.some((edit) => edit.resolve) ? resolveConflicts(bytes) : bytes);
+    const left = mayBeSaved ? withoutSaved(edits, before) : edits;
+    const { documents, compactor, missing } = applyEdits(before, left, same?.entries);
     const [last, after] = [documents.at(-1), Buffer.concat(documents)];
     if (!last) lock.remove();
     else if (!after.equals(bytes) || content.at(-1) === 0) {
+      const appendFrom = edits.every(({ isBackup }) => isBackup) ? 0 : APPEND_FROM;
       const hasCrlf = content.includes('\r\n');
-      this.#replace(file, withLineEnds(after, hasCrlf), { compactor, hasCrlf }, lock, isSealed(last));
+      this.#replace(file, withLineEnds(after, hasCrlf), { compactor, hasCrlf, appendFrom }, lock, isSealed(last));
     }
     return missing;
   }
 }
 
 /** Applies edits to a cassette, as `CassetteWriter.edit` does. */
-export const editCassette = (path: string, edits: Edit[]): Promise<void> => new CassetteWriter().edit(path, edits);
+export const editCassette = (path: string, edits: Edit[], loaded?: Cassette): Promise<void> =>
+  new CassetteWriter().edit(path, edits, loaded);
 
 /** Writes a cassette whole, in place of any that is there. */
 export async function replaceCassette(path: string, content: Buffer): Promise<void> {

@@ -1,3 +1,4 @@
+import { lazy } from '../base/lazy.js';
 import { pushTo } from '../base/lists.js';
 import type { Cassette } from '../cassette/cassette.js';
 import type { Entry } from '../cassette/entry.js';
@@ -112,8 +113,10 @@ export class CassetteUpdater {
     // `--prune` removes what is unused, and a take that is held back may belong to any of the earlier recordings.
     for (const entry of isHeldBack ? earlier : (decision.chosen ?? [])) store.used.add(entry);
     for (const entry of earlier) this.#similar.add(entry);
-    if (!hasOwnCassette(live, store)) this.#noteOpening(live);
-    const { name, file } = decision.chosen?.[0].cassette ?? this.#cassetteFor(live);
+    const defaultName = lazy(() => defaultNameOf(live));
+    if (live.conversation && !hasOwnCassette(live, store)) this.#noteOpening(live, defaultName());
+    const { name, file } =
+      decision.chosen?.[0].cassette ?? this.#cassetteFor(live, live.call.cassette ?? defaultName());
     for (const saved of decision.save) {
       if (!saved.good && !MCP_PROBE.test(saved.exchange.http ?? '') && this.#savedErrors.length < MOST_NOTES)
         this.#savedErrors.push(redactor.text(`saved ${describeTake(saved)} for ${position} in ${file}`));
@@ -187,9 +190,8 @@ export class CassetteUpdater {
   }
 
   /** Notes how a conversation in the shared folder opens, since other tests' recordings may be beside it. */
-  #noteOpening(live: LiveRequest): void {
-    if (!live.conversation) return;
-    for (const cassette of this.#store.set.named(defaultNameOf(live)))
+  #noteOpening(live: LiveRequest, name: string): void {
+    for (const cassette of this.#store.set.named(name))
       this.#openings.set(
         cassette,
         (this.#openings.get(cassette) ?? new Set<string>()).add(live.mask(live.words[0] ?? '')),
@@ -197,8 +199,7 @@ export class CassetteUpdater {
   }
 
   /** Where a recording that replaces none goes. */
-  #cassetteFor(live: LiveRequest): { name: string; file: string } {
-    const name = live.call.cassette ?? defaultNameOf(live);
+  #cassetteFor(live: LiveRequest, name: string): { name: string; file: string } {
     return this.#store.set.named(name)[0] ?? this.#fileNames.fileFor(name, live.redactor.text(name));
   }
 
@@ -239,7 +240,7 @@ export class CassetteUpdater {
     const conflicted = this.#conflicted.get(file);
     if (conflicted) edit.resolve = true;
     const staged = this.staging?.add(file, edit);
-    if (staged) return edit.add.length > 0 ? this.#saver.write(staged, { add: edit.add }) : undefined;
+    if (staged) return edit.add.length > 0 ? this.#saver.write(staged, { add: edit.add, isBackup: true }) : undefined;
     await this.#saver.write(file, this.#deferred.now(file, edit));
     conflicted?.saved();
   }

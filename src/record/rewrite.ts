@@ -16,11 +16,12 @@ export async function rewriteCassettes(
 ): Promise<void> {
   const all = new Map([...edits].map(([path, list]) => [path, [...list]]));
   for (const entry of remove) pushTo(all, entry.cassette.file, { add: [], remove: [entry.id] });
+  const loaded = new Map(remove.map(({ cassette }) => [cassette.file, cassette]));
   const errors: unknown[] = [];
   let done = 0;
   for (const [path, list] of all) {
-    await editCassette(path, list).catch((error) => errors.push(error));
-    await redactCassette(path, secrets).catch((error) => errors.push(error));
+    await editCassette(path, list, loaded.get(path)).catch((error) => errors.push(error));
+    await redactCassette(path, secrets, loaded.get(path)?.entries).catch((error) => errors.push(error));
     progress?.(++done, all.size);
   }
   if (errors.length === 0) return;

@@ -123,15 +123,21 @@ export function withoutSecrets(stored: Exchange, policy: SecretPolicy): { exchan
   return encoded ? { exchange: encoded, fields: [...fields, 'wire'] } : { exchange, fields };
 }
 
-/** Rewrites the documents of a cassette that hold secrets, and gives how many there were. */
-export async function redactCassette(file: string, policy: SecretPolicy): Promise<number> {
+/**
+ * Rewrites the documents of a cassette that hold secrets, and gives how many there were. Those that are still as they
+ * were `loaded` are not parsed again.
+ */
+export async function redactCassette(file: string, policy: SecretPolicy, loaded: Entry[] = []): Promise<number> {
+  const textOf = ({ bytes }: Entry): string => bytes.toString('latin1');
+  const parsed = new Map(loaded.map((entry) => [textOf(entry), entry]));
   const entries = loadCassettes([{ name: '', file }]).flatMap((cassette) => cassette.entries);
   const tainted = new Set<Entry | undefined>();
   const edits = entries.flatMap((entry) => {
+    const { document } = (parsed.size > 0 && parsed.get(textOf(entry))) || entry;
     // What a document takes from another is searched there, but all of it is written again.
     const isTainted =
       tainted.has(entry.cassette.links.parentOf(entry)) ||
-      withoutSecrets(entry.cassette.links.withShared(entry.document), policy).fields.length > 0;
+      withoutSecrets(entry.cassette.links.withShared(document), policy).fields.length > 0;
     if (isTainted) tainted.add(entry);
     return isTainted ? { add: [withoutSecrets(entry.exchange, policy).exchange], remove: [entry.id] } : [];
   });

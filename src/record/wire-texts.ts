@@ -44,10 +44,15 @@ export function wireTexts({ frames, noise }: CompiledShapes): string[] | undefin
 
   const known = new Map<Shape, Slot[]>();
   let next = 0;
-  for (const [index, shape] of frames.entries()) {
+  /** Whether the latest frame's shape has no noise, so that more frames of it add nothing. */
+  let isSpent = false;
+  for (let index = 0; index < frames.length; index++) {
+    const shape = frames[index] as Shape;
+    if (isSpent && frames[index - 1] === shape) continue;
     if (!Array.isArray(shape.parts)) return undefined;
     const slots = known.get(shape) ?? slotsOf(shape.parts.map(marked).join(''));
     known.set(shape, slots);
+    isSpent = slots.every(({ text }) => text !== undefined);
     for (const slot of slots) {
       const token = slot.text === undefined ? noise[next++] : undefined;
       // What a shape repeats in frame after frame, such as the model's name, is read once.
