@@ -5,6 +5,7 @@ import { readCall } from '../request/call.js';
 import { LiveRequest } from '../request/live-request.js';
 import { requestRecordOf } from '../request/request-record.js';
 import { type Field, walk } from '../secrets/walk.js';
+import { isInSession } from './session-steps.js';
 
 /** What the new run calls something, and what the cassette goes on calling it: an id, a signature, or signed text. */
 export type Alias = [fresh: string, kept: string];
@@ -52,7 +53,8 @@ export class Aliases {
     const { call, rules } = live;
     const { path, query, mcp, json } = call;
     const { body, continued, ...route } = renamed({ path, query, mcp, body: json, continued: live.continued });
-    if (found === 0) return { live, exchange };
+    // On a socket, the server's messages also name items and exchanges that the request does not.
+    if (found === 0) return { live, exchange: isInSession(exchange) ? renamed(exchange, isIssued) : exchange };
     const bytes = json === undefined ? call.bytes : Buffer.from(JSON.stringify(body));
     const resolved = new LiveRequest(readCall({ ...call, ...route, bytes }), rules, continued);
     resolved.run.moment = live.run.moment;

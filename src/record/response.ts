@@ -32,7 +32,7 @@ const isToken = (text: string): boolean => text.length < 200 && /^[\w.:+/=-]*$/.
 
 /** The keys of when a response was made, and of how long that took. Outside a model's reply, any other time may be the content. */
 const TIMING_KEY =
-  /^(?:timestamp|took|(?:created?|updated?|expires|expiration|completed|ended|in_progress|finalizing)_?(?:at|time)|(?:response|processing)_?(?:time|ms)|(?:total|load)_duration)$/i;
+  /^(?:timestamp|took|(?:created?|updated?|expires|expiration|completed|ended|in_progress|finalizing)_?(?:at|time)|(?:response|processing)_?(?:time|ms)|(?:total|load)_duration|audio_(?:start|end)_ms)$/i;
 
 /** A small number under `created` is a count. */
 const isTiming = (key: string, value: Json): boolean =>
@@ -68,7 +68,7 @@ class Reader {
     for (const [key, value] of Object.entries(holder)) {
       const inner = path ? `${path}.${key}` : key;
       this.fields.add(inner);
-      const isClientsId = key === 'id' && 'jsonrpc' in holder;
+      const isClientsId = key === 'progressToken' || (key === 'id' && 'jsonrpc' in holder);
       if (!isClientsId && !this.#claimed?.get(holder, key)) this.read(value, inner, key);
     }
   }

@@ -1,5 +1,5 @@
 import { reboundRecording } from '../answer/take-renderer.js';
-import { canonical, sameJson } from '../base/json.js';
+import { sameJson } from '../base/json.js';
 import { Entry } from '../cassette/entry.js';
 import type { Exchange, Wire } from '../cassette/exchange.js';
 import { isWords, messagesIn } from '../cassette/messages.js';
@@ -17,6 +17,7 @@ import { isClock } from '../request/masks.js';
 import { type Alias, SHORTEST_ID } from './aliases.js';
 import { changedPaths, contentOf, type ResponseContent } from './response.js';
 import { isOfRequest, rebinderBack, restated } from './restate.js';
+import { clientIdsIn, fitsInSession, isInSession, nameAliases } from './session-steps.js';
 import { withoutSecrets } from './stored-secrets.js';
 
 // What to write where a new recording takes the place of an old one. Whichever side of the old one still holds is kept,
@@ -47,17 +48,6 @@ const withoutIds = ({ id, signature, encrypted, ...content }: Block): Record<str
 
 const outcomeOf = ({ wire = {}, finish, end = 'complete' }: Exchange): string =>
   [wire.status, wire.framing, wire.headers?.['content-type']?.split(';')[0], finish, end, wire.socket?.place].join();
-
-/** The steps of a socket session share item ids and offsets in their audio, unless the API is stateless. */
-const isInSession = ({ wire, request }: Exchange): boolean =>
-  wire?.socket !== undefined && request?.api !== 'openai-responses';
-
-/** Whether two steps of a session differ in nothing but their timing. */
-function areIdentical(one: Exchange, other: Exchange): boolean {
-  const [was, is] = [one, other].map((exchange) => renderRecording(opened(exchange))?.body);
-  const cuesOf = ({ wire }: Exchange): string => canonical({ ...wire?.socket, pause: undefined });
-  return was !== undefined && is?.equals(was) === true && cuesOf(one) === cuesOf(other);
-}
 
 /** Whether a new recording came by the same route as an old one. A server on this machine may have a new port. */
 function isSameRoute(was: Wire, is: Wire): boolean {
@@ -92,7 +82,7 @@ export class Succession {
   /** The old recording, with the new request if that has changed, provided that the model has said the same. */
   keepingReply(entry: Entry): Successor | undefined {
     if (outcomeOf(entry.exchange) !== outcomeOf(this.#fresh)) return undefined;
-    if (isInSession(this.#fresh) && !areIdentical(entry.exchange, this.#fresh)) return undefined;
+    if (isInSession(this.#fresh) && !fitsInSession(entry, this.#fresh)) return undefined;
     const recorded = this.#store.stored.of(entry);
     const comparison = this.#compare(recorded);
     const aliases = this.#sameReply(entry.exchange, comparison);
@@ -233,7 +223,9 @@ export class Succession {
       .flatMap(([path, ids]) => ids.map((id, at) => [id, was.ids.get(path)?.[at]]))
       .filter(([id, former]) => id !== former && id !== previous);
     // An id that the request holds is not the provider's own: the reply cites another of the app's documents.
-    if (inFrames.some(([id = '']) => call.bytes.includes(`"${id}"`))) return undefined;
-    return [...inFrames, ...issuedBy(old, fresh)].filter((pair): pair is Alias => pair.every(Boolean));
+    const echoed = clientIdsIn(this.#fresh);
+    if (inFrames.some(([id = '']) => !echoed.includes(id) && call.bytes.includes(`"${id}"`))) return undefined;
+    const pairs = [...inFrames, ...issuedBy(old, fresh), ...nameAliases(exchange, this.#fresh)];
+    return pairs.filter((pair): pair is Alias => pair.every(Boolean));
   }
 }
