@@ -68,8 +68,8 @@ class Reader {
     for (const [key, value] of Object.entries(holder)) {
       const inner = path ? `${path}.${key}` : key;
       this.fields.add(inner);
-      const isClientsId = key === 'progressToken' || (key === 'id' && 'jsonrpc' in holder);
-      if (!isClientsId && !this.#claimed?.get(holder, key)) this.read(value, inner, key);
+      const isPerRun = key === 'progressToken' || key === 'rate_limits' || (key === 'id' && 'jsonrpc' in holder);
+      if (!isPerRun && !this.#claimed?.get(holder, key)) this.read(value, inner, key);
     }
   }
 

@@ -17,7 +17,7 @@ import { isClock } from '../request/masks.js';
 import { type Alias, SHORTEST_ID } from './aliases.js';
 import { changedPaths, contentOf, type ResponseContent } from './response.js';
 import { isOfRequest, rebinderBack, restated } from './restate.js';
-import { clientIdsIn, fitsInSession, isInSession, nameAliases } from './session-steps.js';
+import { clientIdsIn, fitsInSession, hasSessionIds, isInSession, nameAliases } from './session-steps.js';
 import { withoutSecrets } from './stored-secrets.js';
 
 // What to write where a new recording takes the place of an old one. Whichever side of the old one still holds is kept,
@@ -64,6 +64,16 @@ function issuedBy({ reply: old }: Recording, { reply: fresh }: Recording): (stri
     (['id', 'signature', 'encrypted', 'reasoning'] as const).map((key) => [block[key], old.blocks[at]?.[key]]),
   );
   return [...inBlocks, [fresh.id, old.id]];
+}
+
+const aliasesOf = (pairs: (string | undefined)[][]): Alias[] =>
+  pairs.filter((pair): pair is Alias => pair.every(Boolean));
+
+/** Whether two replies of a model hold the same around their words, apart from numbers. Their frames need no reading then. */
+function haveSameFrames(one: Recording, other: Recording): boolean {
+  const framesOf = ({ wire: { shapes, repeats, noise, headers } }: Recording): string =>
+    JSON.stringify([shapes, repeats, noise, headers?.location]).replace(/(?<=\w\\": ?)\d+(?=[,}])/g, '');
+  return one.reply.blocks.length > 0 && !one.wire.socket && framesOf(one) === framesOf(other);
 }
 
 /** Sets one new recording against the old ones whose place it may take. */
@@ -213,9 +223,11 @@ export class Succession {
         ? { ...block, reasoning: rebinder.text(block.reasoning) }
         : block;
     if (!sameJson(old.reply.blocks.map(asLive).map(withoutIds), fresh.reply.blocks.map(withoutIds))) return undefined;
+    if (haveSameFrames(old, fresh)) return renderRecording(old) && aliasesOf(issuedBy(old, fresh));
     this.#content ??= contentOf(fresh);
     const [was, is] = [contentOf(old), this.#content];
-    if (!was || !is || changedPaths(was, is).length > 0) return undefined;
+    const mayDiffer = (path: string): boolean => hasSessionIds(exchange) && is?.ids.has(path) === true;
+    if (!was || !is || !changedPaths(was, is).every(mayDiffer)) return undefined;
     const hasSameFields = was.fields.size === is.fields.size && [...was.fields].every((path) => is.fields.has(path));
     if (!hasSameFields) return undefined;
     const { previous, call } = this.#live;
@@ -225,7 +237,6 @@ export class Succession {
     // An id that the request holds is not the provider's own: the reply cites another of the app's documents.
     const echoed = clientIdsIn(this.#fresh);
     if (inFrames.some(([id = '']) => !echoed.includes(id) && call.bytes.includes(`"${id}"`))) return undefined;
-    const pairs = [...inFrames, ...issuedBy(old, fresh), ...nameAliases(exchange, this.#fresh)];
-    return pairs.filter((pair): pair is Alias => pair.every(Boolean));
+    return aliasesOf([...inFrames, ...issuedBy(old, fresh), ...nameAliases(exchange, this.#fresh)]);
   }
 }

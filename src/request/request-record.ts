@@ -84,7 +84,8 @@ class PartWriter {
   }
 
   #clean(text: string, tool?: string): string {
-    const redacted = this.#live.redactor.text(text);
+    const { secrets } = this.#live.rules;
+    const redacted = secrets.redactOnce('text', text, secrets.redactor.text);
     return this.#as?.text(redacted, tool) ?? redacted;
   }
 

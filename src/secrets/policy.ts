@@ -16,6 +16,9 @@ const LONGEST = 16_384;
 /** How many characters of values without secrets are remembered. Past that, all are forgotten. */
 const MOST_CLEAN = 4 * MB;
 
+/** The lengths of the texts that are remembered. A shorter one is searched as quickly as it is looked up. */
+const REMEMBERED = { from: 100, to: MB / 4 };
+
 /** A credential, as data that can cross to a worker. `issued` says that a reply gave it out. */
 export interface Credential {
   value: string;
@@ -37,8 +40,8 @@ export class SecretPolicy implements CredentialListener {
   readonly #known = new Map<string, Credential>();
   #log: Credential[] = [];
   #characters = 0;
-  /** The values in which no secret has been found since the last credential was learned, and their size. */
-  readonly #clean = { values: new Set<string>(), characters: 0, version: 0 };
+  /** The searches that each text has passed since the last credential was learned, and the size of those texts. */
+  #clean = { searches: new Map<string, string[]>(), characters: 0, version: 0 };
 
   /** `lasting` credentials are never forgotten. */
   constructor(patterns: RegExp[], lasting: string[] = []) {
@@ -77,35 +80,45 @@ export class SecretPolicy implements CredentialListener {
     if (Array.isArray(content)) for (const item of content) this.learnContent(item, issued);
     else if (isObject(content)) for (const key in content) this.learnContent(content[key], issued, key);
     else if (typeof content === 'string') {
-      const places = MAY_NAME_SECRET.test(content)
-        ? [...findNamed(content), ...findEscaped(content, namedInOrder)]
-        : [];
-      const values = isSecretMember(name, content)
-        ? [content]
-        : places.map(([start, end]) => content.slice(start, end));
+      const values = isSecretMember(name, content) ? [content] : this.#namedIn(content);
       for (const value of values)
         if (isReal(value) && (isAlphanumeric(value) || value.length >= 20)) this.add({ value, issued });
     }
   }
 
+  #namedIn(text: string): string[] {
+    if (this.#isClean('named', text, () => !MAY_NAME_SECRET.test(text))) return [];
+    const places = [...findNamed(text), ...findEscaped(text, namedInOrder)];
+    return places.map(([start, end]) => text.slice(start, end));
+  }
+
   /**
-   * Redacts a value that many requests repeat, such as a list of tools, unless the same redaction has already left it as
-   * it is. `how` names that redaction.
+   * Redacts a value that many requests repeat, such as a list of tools or an earlier message, unless the same redaction
+   * has already left it as it is. `how` names that redaction.
    */
   redactOnce<T extends Json>(how: string, value: T, redact: (value: T) => T): T {
-    const clean = this.#clean;
-    if (clean.version !== this.version || clean.characters > MOST_CLEAN) {
-      clean.values.clear();
-      Object.assign(clean, { characters: 0, version: this.version });
-    }
-    const key = how + JSON.stringify(value);
-    if (clean.values.has(key)) return value;
-    const redacted = redact(value);
-    if (sameJson(redacted, value)) {
-      clean.values.add(key);
-      clean.characters += key.length;
-    }
+    let redacted = value;
+    const text = typeof value === 'string' ? value : JSON.stringify(value);
+    this.#isClean(`${how} ${typeof value}`, text, () => {
+      redacted = redact(value);
+      return sameJson(redacted, value);
+    });
     return redacted;
+  }
+
+  /** Whether a text passes a search for secrets. That search is skipped if the text has passed it before. */
+  #isClean(search: string, text: string, passes: () => boolean): boolean {
+    if (text.length < REMEMBERED.from || text.length > REMEMBERED.to) return passes();
+    if (this.#clean.version !== this.version || this.#clean.characters > MOST_CLEAN)
+      this.#clean = { searches: new Map(), characters: 0, version: this.version };
+    const clean = this.#clean;
+    const passed = clean.searches.get(text);
+    if (passed?.includes(search)) return true;
+    if (!passes()) return false;
+    if (passed) passed.push(search);
+    else clean.searches.set(text, [search]);
+    clean.characters += passed ? 0 : text.length;
+    return true;
   }
 
   wasIssued(value: string): boolean {

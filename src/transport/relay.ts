@@ -32,6 +32,16 @@ export interface Capture {
 
 const TOO_LARGE = `went past ${LIMITS.replyBytes / MB} MB or ${LIMITS.frames} chunks, and was not saved`;
 
+/** A body in one piece. A large one is in shared memory, so that it is not copied on its way to a saving thread. */
+function joined(parts: Buffer[]): Buffer {
+  const length = parts.reduce((sum, part) => sum + part.length, 0);
+  if (length < MB) return Buffer.concat(parts);
+  const body = Buffer.from(new SharedArrayBuffer(length));
+  let at = 0;
+  for (const part of parts) at += part.copy(body, at);
+  return body;
+}
+
 /**
  * Handles one response from `host`: each chunk goes to the client as it arrives, and into a capture. The output is left
  * open. `settle` gets a refusal where there is nothing to record: the upstream was not reached, or sent too much.
@@ -70,9 +80,7 @@ export function relay(
     decoder?.destroy();
     if (stop !== 'end') request?.abort(new Error('the exchange ended'));
     settle(
-      stop instanceof Refusal
-        ? stop
-        : { ...head, chunks, body: Buffer.concat(parts.splice(0)), stop, stoppedAt: elapsed() },
+      stop instanceof Refusal ? stop : { ...head, chunks, body: joined(parts.splice(0)), stop, stoppedAt: elapsed() },
     );
   }
 
