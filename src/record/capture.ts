@@ -104,10 +104,13 @@ interface Reader {
   policy: SecretPolicy;
   /** Whether the request's words hold a secret, which the reply may spell out as tokens. */
   promptHasSecret?(): boolean;
+  /** Is told where each frame ends, if redaction has left them all as they came. */
+  onUnchanged?(ends: number[]): void;
 }
 
 /** The half of an exchange that is its response. No secret is left in it. */
-export function encodeResponse(capture: Capture, { dialect, expected, policy, promptHasSecret }: Reader): Exchange {
+export function encodeResponse(capture: Capture, reader: Reader): Exchange {
+  const { dialect, expected, policy, promptHasSecret, onUnchanged } = reader;
   const body = asBuffer(capture.body);
   const framing = framingOf(capture, body, expected);
   const ends = endsOf(capture, framing, body);
@@ -116,6 +119,7 @@ export function encodeResponse(capture: Capture, { dialect, expected, policy, pr
   learnHeaders(capture.headers, policy);
   const learn = (content: Json): void => policy.learnContent(content, true);
   const frames = redactFrames(opened, framing, policy.redactor, dialect, learn, promptHasSecret);
+  if (frames.every((frame, at) => frame === opened[at])) onUnchanged?.(ends);
   const { reading, shapes } = encodeFrames(frames, framing, dialect);
   const gaps = gapsOf(capture, ends);
   // Some clients hang up as soon as they have read `[DONE]`.

@@ -2,8 +2,7 @@ import type { Socket } from 'node:net';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { messageOf } from '../base/errors.js';
 import type { Entry } from '../cassette/entry.js';
-import type { Exchange } from '../cassette/exchange.js';
-import { openRecording, renderRecording, replyOf } from '../cassette/recording.js';
+import { openRecording, renderRecording, replyOf, takeOf } from '../cassette/recording.js';
 import type { Journal } from '../journal/journal.js';
 import type { Trace } from '../journal/trace.js';
 import type { CassetteStore } from '../match/cassette-store.js';
@@ -15,9 +14,12 @@ import { rebased } from '../transport/rebase.js';
 import type { Capture } from '../transport/relay.js';
 import type { Router, Target } from '../transport/router.js';
 import type { Outgoing } from '../transport/sigv4.js';
+import type { Take } from '../wire/take.js';
+import { asBuffer } from './capture.js';
 import { CassetteUpdater, type UpdateOptions } from './cassette-updater.js';
 import { LateSecrets } from './late-secrets.js';
 import { Saver } from './saver.js';
+import type { Encoded } from './worker.js';
 
 /** What a recorder works with. */
 export interface RecorderOptions extends UpdateOptions {
@@ -108,12 +110,12 @@ export class Recorder {
       trace,
       order,
     );
-    const ended = track(this.#saving, saving).then((exchange) => this.#endTrace(exchange, capture, trace));
+    const ended = track(this.#saving, saving).then((encoded) => this.#endTrace(encoded, capture, trace));
     return track(this.#inFlight, ended);
   }
 
-  #endTrace(exchange: Exchange | undefined, capture: Capture, trace: Trace): void {
-    const take = exchange?.wire && renderRecording(openRecording(exchange, exchange.wire));
+  #endTrace(encoded: Encoded | undefined, capture: Capture, trace: Trace): void {
+    const take = encoded && recordedTake(encoded, capture);
     if (take) this.#options.journal.attach(trace, take);
     trace.framesSent = take?.ends.length ?? 0;
     trace.status = capture.status;
@@ -134,14 +136,14 @@ export class Recorder {
   }
 
   /** Makes the exchange to save, and gives it with its request and the version of the policy that redacted it. */
-  async #encode(live: LiveRequest, capture: Capture, trace: Trace): Promise<[LiveRequest, Exchange, number]> {
+  async #encode(live: LiveRequest, capture: Capture, trace: Trace): Promise<[LiveRequest, Encoded, number]> {
     const { continued, call } = live;
     const { secrets, ...rules } = live.rules;
     const { version } = secrets;
     const { json: _json, dialect: _dialect, reading: _reading, ...incoming } = call;
-    const exchange = await this.#saver.encode({ incoming, rules, continued, askedAt: trace.time, capture });
-    if (call.reading?.conversation.stored) this.#options.store.chains.remember(live, replyOf(exchange));
-    return [live, exchange, version];
+    const encoded = await this.#saver.encode({ incoming, rules, continued, askedAt: trace.time, capture });
+    if (call.reading?.conversation.stored) this.#options.store.chains.remember(live, replyOf(encoded.exchange));
+    return [live, encoded, version];
   }
 
   async #save(
@@ -149,14 +151,14 @@ export class Recorder {
     capture: Capture,
     trace: Trace,
     order?: Order,
-  ): Promise<Exchange | undefined> {
-    let exchange: Exchange | undefined;
+  ): Promise<Encoded | undefined> {
+    let result: Encoded | undefined;
     try {
       const encoding = placed.then((live) => this.#encode(live, capture, trace));
       if (order) order.last = Promise.allSettled([encoding]).then(() => undefined);
       const [live, encoded, version] = await encoding;
-      exchange = encoded;
-      trace.savedIn = await this.updater.add(live, exchange);
+      result = encoded;
+      trace.savedIn = await this.updater.add(live, encoded.exchange);
       if (trace.savedIn)
         this.#lateSecrets.note(trace.savedIn, Math.min(version, this.#heldBackVersion ?? version), live);
       else {
@@ -166,7 +168,7 @@ export class Recorder {
     } catch (error) {
       trace.message = this.#report('save the recording', error);
     }
-    return exchange;
+    return result;
   }
 
   /** Notes that an earlier recording has answered a request, so this run must not lose it. */
@@ -196,6 +198,17 @@ export class Recorder {
     this.#options.journal.problem(message);
     return message;
   }
+}
+
+/** What replay would send, for the journal. It is rendered only if that is not what was captured. */
+function recordedTake({ exchange, ends }: Encoded, { body }: Capture): Take | undefined {
+  const recording = openRecording(exchange, exchange.wire ?? {});
+  if (!ends) return renderRecording(recording);
+  return takeOf(recording, {
+    body: asBuffer(body),
+    ends,
+    indexes: [...ends.keys()],
+  });
 }
 
 /** Keeps a promise in a set until it settles. */

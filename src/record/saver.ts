@@ -3,10 +3,9 @@ import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { MockllmError } from '../base/errors.js';
 import { MB } from '../base/limits.js';
-import type { Exchange } from '../cassette/exchange.js';
 import type { Edit } from '../cassette/write.js';
 import type { SecretPolicy } from '../secrets/policy.js';
-import type { Captured, JobResult, SavingJobs } from './worker.js';
+import type { Captured, Encoded, JobResult, SavingJobs } from './worker.js';
 
 type ResultOf<Name extends keyof SavingJobs> = Promise<Awaited<ReturnType<SavingJobs[Name]>>>;
 
@@ -68,13 +67,13 @@ export class Saver {
   }
 
   /** Makes the exchange to save. The run and the thread tell each other the credentials that they have learned. */
-  async encode(captured: Captured): Promise<Exchange> {
+  async encode(captured: Captured): Promise<Encoded> {
     const thread = threadFor(captured.incoming.bytes.length + captured.capture.body.length);
     const unknown = this.#secrets.since(this.#copies.get(thread) ?? 0);
     this.#copies.set(thread, this.#secrets.version);
-    const { exchange, learned } = await thread.run('encode', this.#run, captured, unknown);
+    const { learned, ...encoded } = await thread.run('encode', this.#run, captured, unknown);
     for (const credential of learned) this.#secrets.add(credential);
-    return exchange;
+    return encoded;
   }
 
   write(file: string, edit: Edit): Promise<void> {

@@ -10,8 +10,16 @@ import { encodeMcpResponse } from './mcp-response.js';
 /** Two clocks that differ by more milliseconds than this are not the same clock. */
 const CLOCK_SLACK = 60_000;
 
-/** Makes the exchange to save of a request and its response. No secret is left in it. `real` is the true time. */
-export function toRecording(live: LiveRequest, capture: Capture, real?: Moment): Exchange {
+/**
+ * Makes the exchange to save of a request and its response. No secret is left in it. `real` is the true time.
+ * `onUnchanged` is told where each frame ends, if the exchange gives back the very body that was captured.
+ */
+export function toRecording(
+  live: LiveRequest,
+  capture: Capture,
+  real?: Moment,
+  onUnchanged?: (ends: number[]) => void,
+): Exchange {
   const { dialect, reading } = live.call;
   const expected = reading?.conversation.stream ? dialect?.framing(reading) : undefined;
   const policy = live.rules.secrets;
@@ -19,7 +27,7 @@ export function toRecording(live: LiveRequest, capture: Capture, real?: Moment):
     [live.system, ...live.words, live.call.bytes.toString()].some((text) => live.redactor.text(text) !== text);
   const response = live.call.mcp
     ? encodeMcpResponse(capture, policy)
-    : encodeResponse(capture, { dialect, expected, policy, promptHasSecret });
+    : encodeResponse(capture, { dialect, expected, policy, promptHasSecret, onUnchanged });
   const moment = live.run.moment ?? now();
   const isFaked = real !== undefined && Math.abs(real.at - moment.at) > CLOCK_SLACK;
   const { request = {}, ...messages } = requestRecordOf(live);

@@ -22,6 +22,12 @@ export interface Captured {
   capture: Capture;
 }
 
+/** The exchange to save. It has `ends` if its frames are the captured body, cut at those. */
+export interface Encoded {
+  exchange: Exchange;
+  ends?: number[];
+}
+
 /** What a job returned, or the message of what it threw. */
 export type JobResult = { value?: unknown; error?: string };
 
@@ -34,7 +40,7 @@ export class SavingJobs {
   readonly #writes = new Map<string, { edits?: Edit[]; done: Promise<void> }>();
 
   /** Makes a recording. `added` are the credentials that the run has learned since its last job here. */
-  encode(run: string, captured: Captured, added: Credential[]): { exchange: Exchange; learned: Credential[] } {
+  encode(run: string, captured: Captured, added: Credential[]): Encoded & { learned: Credential[] } {
     const { incoming, rules, continued, askedAt, capture } = captured;
     const policy = this.#policies.get(run) ?? new SecretPolicy(rules.redact);
     this.#policies.set(run, policy);
@@ -44,9 +50,12 @@ export class SavingJobs {
     const live = new LiveRequest(call, { ...rules, secrets: policy }, continued);
     policy.learnContent(call.json);
     live.run.moment = now(askedAt);
+    let ends: number[] | undefined;
     // This is the true time, since a test that fakes `Date` does not reach this thread's.
-    const exchange = toRecording(live, capture, now(Date.now() - capture.stoppedAt));
-    return { exchange, learned: policy.since(version) };
+    const exchange = toRecording(live, capture, now(Date.now() - capture.stoppedAt), (found) => {
+      ends = found;
+    });
+    return { exchange, ends, learned: policy.since(version) };
   }
 
   forget(run: string): void {
