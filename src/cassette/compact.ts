@@ -1,6 +1,7 @@
 import { digest } from '../base/digest.js';
 import { canonical, type Json, sameJson } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
+import { withRelativeEchoes } from './echoes.js';
 import type { Entry } from './entry.js';
 import {
   type Exchange,
@@ -157,7 +158,8 @@ export class Compactor {
     }
     const ref = predecessor.former?.ref ?? this.#newRef(exchange, predecessor.replaces?.ref);
     const link = this.#bestLink(exchange);
-    const request = this.#withoutShared(exchange, predecessor, link !== undefined);
+    const own = this.#withoutShared(exchange, predecessor, link !== undefined);
+    const request = own && link ? withRelativeEchoes(own, link.parent) : own;
     const linked = link && { ...link.messages, continues: link.ref, varies: ownMarks(exchange, link.parent) };
     const document = { ...exchange, ...linked, ref, request };
     // Those that continue it need its messages as a reader will find them, and none of its frames.

@@ -7,7 +7,7 @@ import { requestRecordOf } from '../request/request-record.js';
 import { type Field, walk } from '../secrets/walk.js';
 import { isInSession } from './session-steps.js';
 
-/** What the new run calls something, and what the cassette goes on calling it: an id, a signature, or signed text. */
+/** An id, a signature or signed text of a new reply, and its counterpart in the old reply that is kept instead. */
 export type Alias = [fresh: string, kept: string];
 
 /** Anything shorter could be a word or a number by chance. */
@@ -18,8 +18,8 @@ const ID = new RegExp(`[\\w-]{${SHORTEST_ID},}`, 'g');
 /** Clients decode signatures and encode them again, in either base64 alphabet. */
 const urlSafe = (signature: string): string => signature.replaceAll('+', '-').replaceAll('/', '_');
 
-/** Whether a field of an exchange is one of the ids or signatures that its own reply gives out. */
-const isIssued = ({ key, parent }: Field): boolean =>
+/** Whether a field of an exchange is one of the ids or signatures of its own reply, which are never renamed. */
+const isOwnId = ({ key, parent }: Field): boolean =>
   /^(?:id|signature|encrypted)$/.test(key) && (parent?.parent === undefined || parent.parent.key === 'reply');
 
 /**
@@ -29,9 +29,10 @@ const isIssued = ({ key, parent }: Field): boolean =>
 export class Aliases {
   readonly #kept = new Map<string, string>();
 
-  /** Notes what has become of a new reply: it is saved, or else an old one stands for it under some aliases. */
+  /** Notes a new reply. It has `aliases` if an old reply is kept instead, and none if it is saved with its own ids. */
   note(fresh: Exchange, aliases: Alias[] = []): void {
     const { id, blocks } = replyOf(fresh);
+    // Some providers use an id again, and its earlier alias then no longer applies.
     for (const issued of [id, ...blocks.map((block) => block.id)]) this.#kept.delete(issued ?? '');
     for (const [from, to] of aliases)
       if (from !== to && from.length >= SHORTEST_ID) this.#kept.set(urlSafe(from), urlSafe(to)).set(from, to);
@@ -41,10 +42,10 @@ export class Aliases {
   resolve(live: LiveRequest, exchange: Exchange): { live: LiveRequest; exchange: Exchange } {
     if (this.#kept.size === 0) return { live, exchange };
     let found = 0;
-    const renamed = <T>(data: T, isLeft = (_: Field): boolean => false): T =>
+    const renamed = <T>(data: T, isSkipped = (_: Field): boolean => false): T =>
       walk(data as Json, {
         value: (value, field) => {
-          if (typeof value !== 'string' || isLeft(field)) return undefined;
+          if (typeof value !== 'string' || isSkipped(field)) return undefined;
           const kept = this.#kept.get(value) ?? value.replace(ID, (token) => this.#kept.get(token) ?? token);
           found += Number(kept !== value);
           return kept;
@@ -54,12 +55,12 @@ export class Aliases {
     const { path, query, mcp, json } = call;
     const { body, continued, ...route } = renamed({ path, query, mcp, body: json, continued: live.continued });
     // On a socket, the server's messages also name items and exchanges that the request does not.
-    if (found === 0) return { live, exchange: isInSession(exchange) ? renamed(exchange, isIssued) : exchange };
+    if (found === 0) return { live, exchange: isInSession(exchange) ? renamed(exchange, isOwnId) : exchange };
     const bytes = json === undefined ? call.bytes : Buffer.from(JSON.stringify(body));
     const resolved = new LiveRequest(readCall({ ...call, ...route, bytes }), rules, continued);
     resolved.run.moment = live.run.moment;
-    const stored = renamed(exchange, isIssued);
-    // A cassette holds only digests of the reasoning that a request sends back.
+    const stored = renamed(exchange, isOwnId);
+    // The reasoning that a request sends back is stored as digests, which cannot be renamed, so they are computed again.
     const { reasoning, signatures } = (resolved.reasoning && requestRecordOf(resolved).request) || {};
     return { live: resolved, exchange: { ...stored, request: { ...stored.request, reasoning, signatures } } };
   }

@@ -1,5 +1,6 @@
 import { reboundRecording } from '../answer/take-renderer.js';
 import { sameJson } from '../base/json.js';
+import { withPrevious } from '../cassette/echoes.js';
 import { Entry } from '../cassette/entry.js';
 import type { Exchange, Wire } from '../cassette/exchange.js';
 import { isWords, messagesIn } from '../cassette/messages.js';
@@ -20,16 +21,17 @@ import { isOfRequest, rebinderBack, restated } from './restate.js';
 import { clientIdsIn, fitsInSession, hasSessionIds, isInSession, nameAliases } from './session-steps.js';
 import { withoutSecrets } from './stored-secrets.js';
 
-// What to write where a new recording takes the place of an old one. Whichever side of the old one still holds is kept,
-// with the per-run values of its own run. The result is checked against the new request and reply before it is used.
+// Decides what to write when a request is recorded again, so that the file changes as little as it can. The old request
+// or the old reply is kept if it has not changed. What is new is written with the old run's per-run values, such as its
+// temp folder, so that the two halves agree. A result is used only if it would replay just what the provider has sent.
 
-/** What stands for a new recording in its cassette. */
+/** The exchange that a cassette holds for a new recording: the old one, the new one, or a mix of the two. */
 export interface Successor {
   /** The old entry's own exchange, where nothing needs writing. */
   exchange: Exchange;
-  /** Present where the old reply is kept. */
+  /** If the old reply is kept: each id or signature of the new reply, with the old reply's. */
   aliases?: Alias[];
-  /** Its request, and how the new one compares with that, unless it is the new recording as it came. */
+  /** The exchange's request, and how the live request compares with it. Absent for a recording that is written as it came. */
   stored?: StoredRequest;
   comparison?: Comparison;
 }
@@ -37,6 +39,7 @@ export interface Successor {
 /** Whether a difference only follows from a new reply earlier in the conversation. */
 const isInherited = ({ kind }: Difference): boolean => kind === 'history' || kind === 'reasoning' || kind === 'quotes';
 
+/** An exchange's reply and frames, with the per-run values that a rebinder puts in. */
 const opened = (exchange: Exchange, rebinder?: Rebinder): Recording => {
   const recording = openRecording(exchange, exchange.wire ?? {});
   return rebinder ? reboundRecording(recording, rebinder) : recording;
@@ -58,8 +61,8 @@ function isSameRoute(was: Wire, is: Wire): boolean {
 const hasDigestedResults = (exchange: Exchange): boolean =>
   messagesIn(exchange).some((message) => !isWords(message) && readAbridged(message.result ?? '') !== undefined);
 
-/** What two replies with the same blocks give out, side by side. */
-function issuedBy({ reply: old }: Recording, { reply: fresh }: Recording): (string | undefined)[][] {
+/** Pairs the ids, signatures and reasoning of a new reply with those of an old one that has the same blocks. */
+function pairedIds({ reply: old }: Recording, { reply: fresh }: Recording): (string | undefined)[][] {
   const inBlocks = fresh.blocks.flatMap((block, at) =>
     (['id', 'signature', 'encrypted', 'reasoning'] as const).map((key) => [block[key], old.blocks[at]?.[key]]),
   );
@@ -76,7 +79,7 @@ function haveSameFrames(one: Recording, other: Recording): boolean {
   return one.reply.blocks.length > 0 && !one.wire.socket && framesOf(one) === framesOf(other);
 }
 
-/** Sets one new recording against the old ones whose place it may take. */
+/** Combines one new recording with an old one. Each public method gives nothing where that cannot be done safely. */
 export class Succession {
   readonly #live: LiveRequest;
   readonly #fresh: Exchange;
@@ -95,7 +98,7 @@ export class Succession {
     if (isInSession(this.#fresh) && !fitsInSession(entry, this.#fresh)) return undefined;
     const recorded = this.#store.stored.of(entry);
     const comparison = this.#compare(recorded);
-    const aliases = this.#sameReply(entry.exchange, comparison);
+    const aliases = this.#aliasesIfSame(entry.exchange, comparison);
     if (!aliases || !this.#mayKeep(recorded)) return undefined;
     const exchange = this.#withRequest(recorded, comparison);
     if (exchange !== entry.exchange && isInSession(exchange)) return undefined;
@@ -103,34 +106,40 @@ export class Succession {
       return this.#agreesWithChain(comparison) ? { exchange, aliases, stored: recorded, comparison } : undefined;
     if (!comparison.differences.filter(isOfRequest).every(isInherited) && exchange.usage && this.#fresh.usage)
       exchange.usage = this.#fresh.usage;
-    const checked = this.#checked(entry, exchange);
-    return checked && this.#sameReply(exchange, checked.comparison) && { ...checked, aliases };
+    const checked = this.#ifMatching(entry, exchange);
+    return checked && this.#aliasesIfSame(exchange, checked.comparison) && { ...checked, aliases };
   }
 
-  /** The new reply in an old recording's run, with the old request if that still holds. */
+  /** The new reply with an old recording's per-run values, and with the old request if that has not changed. */
   replacing(entry: Entry): Successor | undefined {
     const recorded = this.#store.stored.of(entry);
     if (recorded.isFormat1 || !this.#mayKeep(recorded)) return undefined;
     const comparison = this.#compare(recorded);
-    return this.#backdated(recorded, comparison, this.#withRequest(recorded, comparison));
+    return this.#withOldValues(recorded, comparison, this.#withRequest(recorded, comparison));
   }
 
-  /** The new recording in the run of the step that it continues, so that the two agree on each per-run value. */
+  /** A new step with the per-run values of the old step that it continues. */
   following(parent: StoredRequest): Successor | undefined {
     const comparison = this.#compare(parent);
-    return this.#backdated(parent, comparison, { ...this.#restated(parent, comparison), varies: this.#fresh.varies });
+    return this.#withOldValues(parent, comparison, {
+      ...this.#restated(parent, comparison),
+      varies: this.#fresh.varies,
+    });
   }
 
-  /** The new reply to a request of an earlier run, provided that replay would send that reply byte for byte. */
-  #backdated(recorded: StoredRequest, { pairs }: Comparison, asked: Exchange): Successor | undefined {
+  /**
+   * Joins the request of `asked` to the new reply, whose per-run values are changed to those of `recorded`. Gives nothing
+   * unless replay would change them back and send the very bytes that the provider sent.
+   */
+  #withOldValues(recorded: StoredRequest, { pairs }: Comparison, asked: Exchange): Successor | undefined {
     const [live, fresh, { entry }] = [this.#live, this.#fresh, recorded];
-    // A mark says only what a value looks like, which is too little to find it in a new reply.
+    // A mark from `--learn` gives only the shape of a value, which is too little to find it in a new reply.
     if (pairs.some(({ kind }) => kind === 'learned') || isInSession(fresh)) return undefined;
     const { marker, varies, http, earlier, prompt, later, body, request } = asked;
-    const said = this.#storedBeside(entry, fresh);
+    const said = this.#asStored(entry, fresh);
     const [then, now] = [recorded.run.moment, live.run.moment];
     const showsClock = pairs.some(({ kind }) => isClock(kind));
-    // A date that the model has worked out from today's cannot be moved back with it.
+    // A date that the model has worked out from today's, such as a deadline, cannot be shifted to the old run's day.
     if (showsClock && said.mayNameDate && then && now && dayOf(then) !== dayOf(now)) return undefined;
     const { reply, wire } = opened(fresh, rebinderBack(live, recorded, pairs, said.replyAndFrames));
     const { wire: former = {} } = entry.exchange;
@@ -144,12 +153,13 @@ export class Succession {
       reply: fresh.reply && reply.blocks,
       wire: { ...wire, ...route, clock, headers: fresh.wire?.headers && wire.headers },
     };
-    const checked = this.#checked(entry, exchange);
+    const checked = this.#ifMatching(entry, exchange);
     const [served, received] = [opened(exchange, checked?.comparison.rebinder), opened(fresh)].map(renderRecording);
     return checked && received && served?.body.equals(received.body) ? checked : undefined;
   }
 
-  #storedBeside({ cassette, bytes }: Entry, exchange: Exchange): StoredRequest {
+  /** The request of an exchange that is not written yet, as matching would read it in an entry's cassette. */
+  #asStored({ cassette, bytes }: Entry, exchange: Exchange): StoredRequest {
     return new StoredRequest(new Entry(cassette, bytes, exchange), this.#live.rules);
   }
 
@@ -157,15 +167,18 @@ export class Succession {
     return compare(recorded, this.#live, { ...this.#store.optionsFor(this.#live), rules: this.#live.rules });
   }
 
-  /** An exchange as the successor, provided that the new request matches it. */
-  #checked(entry: Entry, exchange: Exchange): (Successor & { comparison: Comparison }) | undefined {
-    const stored = this.#storedBeside(entry, exchange);
+  /** An exchange as the result, provided that the live request would match it in replay. */
+  #ifMatching(entry: Entry, exchange: Exchange): (Successor & { comparison: Comparison }) | undefined {
+    const stored = this.#asStored(entry, exchange);
     const comparison = this.#compare(stored);
     const matches = !comparison.differences.some(isOfRequest) && this.#agreesWithChain(comparison);
     return matches ? { exchange, stored, comparison } : undefined;
   }
 
-  /** A request that continues a reply by its id inherits that one's pairs, so it may have no other for the same values. */
+  /**
+   * A request with `previous_response_id` inherits the rebindings of the earlier steps. This is false if it needs another
+   * rebinding for a value that those steps already hold, since replay could not apply both.
+   */
   #agreesWithChain({ pairs }: Comparison): boolean {
     const { continued } = this.#live;
     const inherited = new Set(this.#store.chains.inheritedBy(this.#live)?.map(({ to }) => to));
@@ -174,7 +187,7 @@ export class Succession {
     return !own.some(({ to }) => to.length >= SHORTEST_ID && held.includes(to));
   }
 
-  /** Whether a recording is one that this run could have written: of the same kind, and holding nothing that it hides. */
+  /** Whether an old recording has the API, turn, host and form of results that this run would write, and no secret. */
   #mayKeep({ entry: { exchange }, api, isFormat1 }: StoredRequest): boolean {
     const fresh = this.#fresh;
     return (
@@ -186,7 +199,7 @@ export class Succession {
     );
   }
 
-  /** An old recording as it is if its request still holds, and else with the new request. */
+  /** An old recording as it is if its request has not changed, and else with the new request. */
   #withRequest(recorded: StoredRequest, comparison: Comparison): Exchange {
     const { exchange } = recorded.entry;
     const { previous, signatures, violations } = this.#fresh.request ?? {};
@@ -198,32 +211,26 @@ export class Succession {
     return holds ? exchange : this.#restated(recorded, comparison);
   }
 
+  /** An old recording with the new request, in the old run's per-run values. */
   #restated(recorded: StoredRequest, comparison: Comparison): Exchange {
     const { stream, signatures, violations } = this.#fresh.request ?? {};
     const version = restated(this.#live, recorded, comparison);
-    const [was, is] = [recorded.previous, this.#live.previous];
-    // A reply echoes the id of the one that it continues.
-    const shapes = version.wire?.shapes?.map((shape) =>
-      typeof shape === 'string' && was && is ? shape.replaceAll(`"${was}"`, () => `"${is}"`) : shape,
-    );
-    return {
-      ...version,
-      request: { ...version.request, stream, signatures, violations },
-      wire: { ...version.wire, shapes },
-    };
+    // A reply repeats the id of the one that it continues.
+    const { wire } = withPrevious(recorded.entry.exchange, this.#live.previous);
+    return { ...version, request: { ...version.request, stream, signatures, violations }, wire };
   }
 
-  /** If an old reply, as replay would serve it, says what the new one does: what the two call each thing. */
-  #sameReply(exchange: Exchange, { rebinder }: Comparison): Alias[] | undefined {
+  /** Pairs the new reply's ids with an old reply's. Gives nothing unless that, as replay would serve it, says the same. */
+  #aliasesIfSame(exchange: Exchange, { rebinder }: Comparison): Alias[] | undefined {
     if ((exchange.raw ?? exchange.file ?? exchange.error) !== undefined) return undefined;
     const [old, fresh] = [opened(exchange, rebinder), opened(this.#fresh)];
-    // Replay leaves signed reasoning as it was, so its per-run values are set right here.
+    // Replay does not rebind signed reasoning, so that is done here, only to compare the two.
     const asLive = (block: Block, at: number): Block =>
       rebinder && block.reasoning && block.reasoning !== fresh.reply.blocks[at]?.reasoning
         ? { ...block, reasoning: rebinder.text(block.reasoning) }
         : block;
     if (!sameJson(old.reply.blocks.map(asLive).map(withoutIds), fresh.reply.blocks.map(withoutIds))) return undefined;
-    if (haveSameFrames(old, fresh)) return renderRecording(old) && aliasesOf(issuedBy(old, fresh));
+    if (haveSameFrames(old, fresh)) return renderRecording(old) && aliasesOf(pairedIds(old, fresh));
     this.#content ??= contentOf(fresh);
     const [was, is] = [contentOf(old), this.#content];
     const mayDiffer = (path: string): boolean => hasSessionIds(exchange) && is?.ids.has(path) === true;
@@ -234,9 +241,9 @@ export class Succession {
     const inFrames = [...is.ids]
       .flatMap(([path, ids]) => ids.map((id, at) => [id, was.ids.get(path)?.[at]]))
       .filter(([id, former]) => id !== former && id !== previous);
-    // An id that the request holds is not the provider's own: the reply cites another of the app's documents.
+    // A differing id that also occurs in the request is content: the reply now cites another of the app's documents.
     const echoed = clientIdsIn(this.#fresh);
     if (inFrames.some(([id = '']) => !echoed.includes(id) && call.bytes.includes(`"${id}"`))) return undefined;
-    return aliasesOf([...inFrames, ...issuedBy(old, fresh), ...nameAliases(exchange, this.#fresh)]);
+    return aliasesOf([...inFrames, ...pairedIds(old, fresh), ...nameAliases(exchange, this.#fresh)]);
   }
 }
