@@ -10,7 +10,7 @@ const WIRE_KEYS = ['at', 'clock', 'digest', 'wait', 'ms', 'tail', 'cuts', 'order
 /** What a request holds of the ids and signatures of the replies before it. */
 export const ECHOED_KEYS = ['previous', 'reasoning', 'signatures'] as const;
 
-const NOT_WIRE_KEYS = ['id', 'headers', 'values', ...ECHOED_KEYS];
+const NOT_WIRE_KEYS = ['pings', 'id', 'headers', 'values', ...ECHOED_KEYS];
 
 /** The headers that say what a response is. The others count requests, or name this one. */
 const STEADY_HEADER = /^(?:content-|cache-control$|location$|link$|accept-ranges$|allow$|www-authenticate$)/;
@@ -69,14 +69,34 @@ function withValues(wire: JsonObject, values: string): JsonObject {
   );
 }
 
+/** A frame that only keeps a stream alive. A provider sends one wherever it happens to be slow, or none. */
+const PING = /^(?::.*|event: ?(?:ping|keepalive)\r?\n.*)$/;
+
+/** Takes the pings out of a `wire`'s shapes, and gives them by their numbers there. */
+function withoutPings(wire: JsonObject): [wire: JsonObject, pings?: JsonObject] {
+  const isPing = (shape: unknown): boolean => typeof shape === 'string' && PING.test(shape);
+  const { framing, shapes } = wire;
+  if (framing !== 'sse' || !Array.isArray(shapes) || !shapes.some(isPing) || shapes.every(isPing)) return [wire];
+  const pings = Object.fromEntries([...shapes.entries()].filter(([, shape]) => isPing(shape)));
+  return [{ ...wire, shapes: shapes.filter((shape) => !isPing(shape)) }, pings];
+}
+
+function withPings(wire: JsonObject, pings: JsonObject): JsonObject {
+  if (!Array.isArray(wire.shapes)) return wire;
+  const shapes = [...wire.shapes];
+  for (const [number, ping] of Object.entries(pings)) shapes.splice(Number(number), 0, ping);
+  return { ...wire, shapes };
+}
+
 const pick = (source: JsonObject, keys: readonly string[]): JsonObject =>
   Object.fromEntries(keys.flatMap((key) => (source[key] === undefined ? [] : [[key, source[key]]])));
 
 /** A recording as it is written: with `wire` last, and `take` last in that. */
 export function folded(exchange: Exchange): Exchange {
   const { id, wire: whole = {}, ...rest } = exchange as Record<string, JsonObject | undefined>;
+  const [content, pings] = withoutPings(whole);
   // Outside a model's reply, an id or a count may be the very content.
-  const [wire, values] = exchange.reply && exchange.http === undefined ? withoutValues(whole) : [whole];
+  const [wire, values] = exchange.reply && exchange.http === undefined ? withoutValues(content) : [content];
   const headers = exchange.wire?.headers;
   const varying = Object.keys(headers ?? {}).filter((name) => !STEADY_HEADER.test(name));
   const take = {
@@ -85,6 +105,7 @@ export function folded(exchange: Exchange): Exchange {
     ...pick(rest.request ?? {}, ECHOED_KEYS),
     headers: headers && varying.length > 0 ? pick(headers, varying) : undefined,
     values,
+    pings,
   };
   return {
     ...rest,
@@ -97,12 +118,10 @@ export function folded(exchange: Exchange): Exchange {
 export function unfolded(document: unknown): unknown {
   if (!isObject(document) || !isObject(document.wire) || !isObject(document.wire.take)) return document;
   const { take } = document.wire;
-  const { id, headers, values, previous, reasoning, signatures } = take;
+  const { id, headers, values, pings, previous, reasoning, signatures } = take;
   const steady = omit(document.wire, ['take']);
-  const wire = Object.assign(
-    omit(take, NOT_WIRE_KEYS),
-    values === undefined ? steady : withValues(steady, `${values}`),
-  );
+  const content = values === undefined ? steady : withValues(steady, `${values}`);
+  const wire = Object.assign(omit(take, NOT_WIRE_KEYS), isObject(pings) ? withPings(content, pings) : content);
   if (isObject(headers)) {
     const all = Object.entries({ ...headers, ...(wire.headers as JsonObject) });
     wire.headers = Object.fromEntries(all.sort(([one], [other]) => (one < other ? -1 : 1)));
