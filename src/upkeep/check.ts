@@ -7,9 +7,11 @@ import { pushTo } from '../base/lists.js';
 import { count } from '../base/text.js';
 import { type Cassette, lacksFile } from '../cassette/cassette.js';
 import type { Entry } from '../cassette/entry.js';
+import type { Exchange } from '../cassette/exchange.js';
 import { groupTakes, printOf } from '../match/candidates.js';
 import { agreedAnswer } from '../match/match.js';
 import { type StoredRequest, StoredRequests } from '../match/stored-request.js';
+import { socketProtocolAt } from '../protocols/sockets.js';
 import { withoutSecrets } from '../record/stored-secrets.js';
 import { findValues, isClock, mask } from '../request/masks.js';
 import type { MatchRules } from '../request/rules.js';
@@ -95,6 +97,12 @@ function requestKeyOf(stored: StoredRequest): string {
   return digest(JSON.stringify([api, model, stream, turn, step, previous, words, settings, replies, printOf(stored)]));
 }
 
+/** Every session of a voice API opens alike. Where recordings of that disagree, mockllm greets and acknowledges by itself. */
+const isAnsweredAnyway = ({ http = '', wire }: Exchange): boolean =>
+  wire?.socket !== undefined &&
+  !wire.socket.after?.includes('+') &&
+  socketProtocolAt(http.split(/[ ?]/)[1] ?? '') !== undefined;
+
 /** Exchanges that replay could not choose between: one request with different answers in several cassettes. */
 export function ambiguousIn(cassettes: Cassette[], rules: MatchRules): Finding[] {
   const stored = new StoredRequests(rules);
@@ -103,6 +111,7 @@ export function ambiguousIn(cassettes: Cassette[], rules: MatchRules): Finding[]
   for (const { entries } of cassettes.filter((cassette) => !cassette.file.split(sep).includes(TEST_CASSETTES))) {
     for (const entry of entries) {
       const { wire, marker, prompt, http, step = 0 } = entry.exchange;
+      if (isAnsweredAnyway(entry.exchange)) continue;
       if (wire) pushTo(requests, requestKeyOf(stored.of(entry)), entry);
       else if ((marker ?? prompt ?? http) !== undefined)
         pushTo(requests, `${marker} ${step} ${requestNamedBy(entry.exchange)}`, entry);
