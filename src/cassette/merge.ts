@@ -5,7 +5,7 @@ import type { Entry } from './entry.js';
 import { isWords, messagesIn, wordsOf } from './messages.js';
 import { mayHaveKey } from './peek.js';
 
-// Resolves git's conflicts in a cassette.
+// Resolves the conflicts that git has left in a cassette, before recording into it. The merge driver is in `upkeep/review`.
 
 const bytesOf = (text: string): Buffer => Buffer.from(text, 'latin1');
 
@@ -36,7 +36,7 @@ function salvage(text: string): Buffer {
 /** A key that is equal for both sides' versions of a document: the request of a recording, or else the id. */
 function subjectOf({ exchange, id }: Entry): string {
   const { step, request: { api, model, stream } = {}, wire } = exchange;
-  // Steps that were shown other results may be different tests'.
+  // Steps with different tool results may belong to different tests, so both are kept.
   const results = messagesIn(exchange).flatMap((message) => (isWords(message) ? [] : (message.result ?? [])));
   return wire ? JSON.stringify([wordsOf(exchange), results, step, api, model, stream]) : id;
 }

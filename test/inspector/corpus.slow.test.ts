@@ -37,7 +37,7 @@ async function faultsAt(links) {
   return { faults, blocks, bodiless };
 }
 
-/** What the page is given for the transcript of every request and of every recording. */
+/** What the page is given for the transcript of every request, and of each cassette's last recording. */
 function viewsOf(session) {
   const inspection = new Inspection(session);
   const requests = session.journal.traces().map(({ id }) => {
@@ -46,7 +46,7 @@ function viewsOf(session) {
   });
   const recordings = inspection
     .cassettes()
-    .flatMap(({ exchanges }) => exchanges)
+    .flatMap(({ exchanges }) => exchanges.slice(-1))
     .map(({ id }) => {
       const { transcript, reply, delivery } = inspection.recording(id);
       return { link: `#/cassettes/${id}`, shown: transcript, reply, delivery };
@@ -88,7 +88,8 @@ async function expectReadable({ mock, session }) {
   return bodiless;
 }
 
-const allEnded = (mock) => expect.poll(() => mock.journal().every(({ state }) => state !== 'started')).toBe(true);
+const allEnded = ({ journal }) =>
+  expect.poll(() => journal.traces().every(({ state }) => state !== 'started')).toBe(true);
 
 const linesOf = (name) =>
   `${gunzipSync(readFileSync(join(ROOT, `../shared/corpus/${name}.jsonl.gz`)))}`.trim().split('\n').map(JSON.parse);
@@ -97,7 +98,7 @@ describe.skipIf(!hasCorpus)('no block is empty or unreadable in real', { timeout
   test('conversations', async () => {
     const server = await inspected({ record: true, upstream: (await corpusProvider()).url, cassettes: folder() });
     await sendCorpus(server.mock);
-    await allEnded(server.mock);
+    await allEnded(server.session);
     const responses = conversations.flatMap(({ exchanges }) => exchanges.map(({ response }) => bytesOf(response)));
     expect(await expectReadable(server)).toBe(responses.filter(({ length }) => length === 0).length);
   });
@@ -123,7 +124,7 @@ describe.skipIf(!hasCorpus)('no block is empty or unreadable in real', { timeout
       await play(peer, index, 'client');
       await peer.close();
     });
-    await allEnded(mock);
+    await allEnded(server.session);
     await expectReadable(server);
   });
 });

@@ -21,6 +21,8 @@ test('a review is one page that marks each change, shows text as text, and asks 
     changes: [
       { about: 'shown', part: 'system prompt', before: 'Answer briefly.', after: 'Answer fully.' },
       { about: 'said', part: 'reply', before: '', after: html },
+      { about: 'said', part: 'reasoning', before: 'Done.', after: 'Done.\n' },
+      { about: 'said', part: 'refusal', before: '', after: '\u202eevil' },
     ],
   };
   const cassettes = [
@@ -37,7 +39,7 @@ test('a review is one page that marks each change, shows text as text, and asks 
 
   await see(page.getByRole('heading', { level: 2 })).toHaveText('3 cassettes differ from main');
   await see(page.locator('del')).toHaveText(['briefly']);
-  await see(page.locator('ins')).toHaveText(['fully', html]);
+  await see(page.locator('ins')).toHaveText(['fully', html, '⏎', '\\u202eevil']);
   await see(page.getByRole('main')).toContainText(
     /61 → 1,064 tokens in18 out.*added usage.cost.*old.yaml → new.yaml.*unknown key/,
   );

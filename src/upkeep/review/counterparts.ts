@@ -27,7 +27,7 @@ export function pairBy(before: Entry[], after: Entry[], keys: KeyOf[]): Map<Entr
 
 const bytesKey: KeyOf = ({ bytes }) => bytes.toString('latin1');
 
-/** Which requests an exchange answers, by its place in a conversation. */
+/** An exchange's place in a conversation: the user's words, its marker, turn and step, or else its rule. */
 function placeOf(entry: Entry, stored: StoredRequests): Json {
   const { when, label, queue, wire } = entry.exchange;
   const request = stored.of(entry);

@@ -62,7 +62,7 @@ const kindOf = ({ parts }: Answer, { wire }: Exchange): string =>
     [...new Set(parts.map(({ about, part }) => (about === 'said' ? part : about)))].sort(),
   ]);
 
-/** What else says which requests an exchange answers. Comparing two stored requests does not read it. */
+/** What decides which requests an exchange answers, besides the parts that `compare` reports. */
 const rulesOf = ({ when, label, varies, request }: Exchange): Part[] =>
   Object.entries({
     when,
@@ -73,7 +73,7 @@ const rulesOf = ({ when, label, varies, request }: Exchange): Part[] =>
     'per-run values': varies?.map(({ value: _, ...mark }) => mark),
   }).flatMap(([part, value]) => (value === undefined ? [] : { about: 'shown', part, text: canonical(value as Json) }));
 
-/** Whether two replies have frames of the same form with nothing but padding between, so that they need not be read. */
+/** Whether two replies have the same frame templates and differ only in padding. Their frames then need no parsing. */
 function haveSameFrames(one: Exchange, other: Exchange): boolean {
   const isPlain = (exchange: Exchange): boolean =>
     isModelReply(exchange) &&

@@ -39,7 +39,7 @@ function isChanged(base: Entry, entry: Entry): boolean {
   return !isSame && ownContentOf(base) !== ownContentOf(entry);
 }
 
-/** `touched` are the entries of the two branches that are not just as the base has them. */
+/** Which version of a row is kept. `touched` are the entries of either branch whose bytes or shared values have changed. */
 function decide(
   { base, ours, theirs }: Row,
   touched: Set<Entry>,
@@ -74,7 +74,10 @@ function rowsOf({ base, ours, theirs }: Sides<Entry[]>, stored: StoredRequests):
   return rows;
 }
 
-/** One branch's rows, with those that only the other has after the row that they follow there, and after its additions. */
+/**
+ * The rows in the order of the `leading` branch. One that only the other branch has goes after the shared row that it
+ * follows there, and after any that the leading branch has added at the same place.
+ */
 function inOrder(leading: Row[], other: Row[]): Row[] {
   const [isLeading, isShared] = [new Set(leading), new Set(other)];
   const following = new Map<Row | undefined, Row[]>();

@@ -19,7 +19,7 @@ export interface Merged {
   conflicts: number;
 }
 
-/** What the documents above have stored for others, by field and id. */
+/** The shared values, such as system prompts, that the documents written so far hold, by field and id. */
 type Stored = Map<string, Json>;
 
 const linesIn = (text?: Buffer): string[] => (text?.length ? text.toString().split(/(?<=\n)/) : []);
@@ -41,7 +41,10 @@ function looseComments(sides: Sides<Cassette>): string {
   return [...kept, ...addedLines(base, theirs, ours)].join('');
 }
 
-/** A request that holds each shared value which no document above does, under an id that stands for no other. */
+/**
+ * An entry's request as the merged file needs it. It holds a shared value only if no document above does, and the value
+ * gets a new id where the two branches have used one id for different values.
+ */
 function withSharedOnce({ document, cassette }: Entry, stored: Stored): RequestRecord | undefined {
   if (!document.request) return undefined;
   const request = { ...document.request };
@@ -66,8 +69,9 @@ function withSharedOnce({ document, cassette }: Entry, stored: Stored): RequestR
 class Writer {
   readonly #rowOf: Map<Entry, Row>;
   readonly #refs = new Map<Row, string>();
-  /** The rows that are continued by a step which was recorded after another reply. */
+  /** The rows to write without their checksum, which marks them as edited. See `#findEchoes`. */
   readonly #unsealed = new Set<Row>();
+  /** For each entry that is kept, what it should echo of the reply before it. */
   readonly #echoes = new Map<Entry, RequestRecord>();
 
   constructor(rows: Row[], rowOf: Map<Entry, Row>) {
@@ -76,7 +80,7 @@ class Writer {
     const linked = new Set([...rowOf.keys()].map((entry) => entry.link('continues')));
     for (const [at, row] of rows.entries()) {
       let ref = (row.kept ?? row.ours ?? row.theirs)?.link('ref') ?? row.theirs?.link('ref');
-      // Each branch may have given one ref to another exchange.
+      // The two branches may have given the same ref to different exchanges.
       while (ref !== undefined && linked.has(ref) && taken.has(ref)) ref = digest(`${ref} ${at}`, 8);
       if (ref !== undefined && taken.add(ref)) this.#refs.set(row, ref);
       if (row.kept) this.#findEchoes(row, row.kept);
@@ -116,7 +120,8 @@ class Writer {
     const linked = { ...document, continues: this.#refs.get(row) };
     if (!row.kept || row.kept === parent || (row.base && !messagesIn(document).some(isRange))) return linked;
     const [was = [], is = []] = [parent, row.kept].map(({ exchange }) => transcriptOf(exchange).map(plainFormOf));
-    // A range counts messages. A step that both branches have added holds the per-run values of each one's run.
+    // A range (`again`) fits as long as the parent has as many messages. A parent that both branches have added must be
+    // equal, since each version holds the per-run values of its own run.
     const fits = row.base ? was.length === is.length : sameJson(was, is);
     return fits ? linked : { ...entry.exchange, continues: undefined };
   }
@@ -141,14 +146,14 @@ class Writer {
   }
 }
 
-/** Rows in runs: each that is settled alone, and conflicts that follow one another together. */
-function runsOf(rows: Row[]): Row[][] {
-  const runs: Row[][] = [];
+/** Groups neighbouring conflicts, so that they make one hunk. Every other row is a group of its own. */
+function hunksOf(rows: Row[]): Row[][] {
+  const hunks: Row[][] = [];
   for (const row of rows) {
-    if (row.isConflict && runs.at(-1)?.[0]?.isConflict) runs.at(-1)?.push(row);
-    else runs.push([row]);
+    if (row.isConflict && hunks.at(-1)?.[0]?.isConflict) hunks.at(-1)?.push(row);
+    else hunks.push([row]);
   }
-  return runs;
+  return hunks;
 }
 
 function merge(sides: Sides<Cassette>, rules: MatchRules): Merged {
@@ -157,18 +162,18 @@ function merge(sides: Sides<Cassette>, rules: MatchRules): Merged {
   const rows = plan.rows.filter(({ kept, isConflict }) => kept ?? isConflict);
   const writer = new Writer(rows, plan.rowOf);
   const stored: Stored = new Map();
-  const runs = runsOf(rows);
-  const parts = runs.map((run) => {
-    if (run[0]?.kept) return writer.write(run[0], run[0].kept, stored);
+  const hunks = hunksOf(rows);
+  const parts = hunks.map((hunk) => {
+    if (hunk[0]?.kept) return writer.write(hunk[0], hunk[0].kept, stored);
     // Either side may be deleted, so each holds what it needs, and what follows relies on neither.
     const side = (name: 'ours' | 'theirs'): string => {
       const own = new Map(stored);
-      return run.map((row) => (row[name] ? writer.write(row, row[name], own) : '')).join('');
+      return hunk.map((row) => (row[name] ? writer.write(row, row[name], own) : '')).join('');
     };
     return Buffer.from(`<<<<<<< ours\n${side('ours')}=======\n${side('theirs')}>>>>>>> theirs\n`);
   });
   const content = Buffer.concat([Buffer.from(looseComments(sides)), ...parts]);
-  return { content, conflicts: runs.filter(([row]) => row?.isConflict).length };
+  return { content, conflicts: hunks.filter(([row]) => row?.isConflict).length };
 }
 
 /** Merges two versions of a cassette by exchange. Gives nothing if one of the three is broken, or is no cassette. */

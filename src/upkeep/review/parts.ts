@@ -15,7 +15,7 @@ import { withoutDigests } from '../../views/transcript.js';
 
 // An exchange as named pieces of text, with none of its ids or timing.
 
-/** One piece. */
+/** One such piece, such as the system prompt or a call to a tool. */
 export interface Part extends Pick<PartChange, 'about' | 'part'> {
   text: string;
 }
@@ -61,7 +61,7 @@ export const isModelReply = ({ reply, http }: Exchange): boolean => reply !== un
 /** An exchange's answer. */
 export interface Answer {
   parts: Part[];
-  /** Reading it means parsing every frame. */
+  /** What its frames hold besides the parts. It is read on demand, since that parses every frame. */
   content(): ResponseContent | undefined;
 }
 

@@ -43,12 +43,12 @@ const hasHash = (content: Buffer, hash: string): boolean =>
 const read = (file: string, content: Buffer = Buffer.alloc(0)): Cassette =>
   readCassette('', file, content, { parses: 0 });
 
-/** What a cassette asks, by which it is known under another name. */
+/** A cassette's prompts and request lines, by which it is recognised after a rename. */
 const requestsIn = ({ entries }: Cassette): string[] => [
   ...new Set(entries.map((entry) => entry.prompt ?? entry.soundDocument?.http ?? entry.id)),
 ];
 
-/** How many of the cassettes that ask one thing are tried as a new cassette's former self. */
+/** How many removed cassettes with the same prompt are tried as the one that a new cassette was renamed from. */
 const MOST_ALIKE = 50;
 
 /** Pairs each new cassette with a removed one that has the same content, or else most of the same requests. */

@@ -14,6 +14,13 @@ const WORD =
   /(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}])[\p{L}\p{N}_]\p{M}*)+|\n|[^\S\n]+|\p{RI}{2}|.(?:[\p{M}\p{EMod}\u{e0020}-\u{e007f}]|\u200d.)*/gsu;
 const LINE = /[^\n]*\n|[^\n]+/g;
 
+/** Control characters, and those that reverse the text after them. */
+const HIDDEN = /(?![\n\t]|\r\n)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+/** A text with those as their escapes, so that it reads as it is stored. */
+const revealed = (text: string): string =>
+  text.replace(HIDDEN, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
 interface Change {
   value: string;
   added?: boolean;
@@ -63,7 +70,9 @@ function Side({ changes, of, whole, heading }: SideProps): VNode {
       <div class="text mono" dir={directionOf(text)}>
         {own.map((change, index) => {
           const shown = whole || !isLong(change) ? change.value : shortened(change, changes);
-          return change[of] ? <Mark key={index}>{shown}</Mark> : shown;
+          if (!change[of]) return shown;
+          // A line break alone has no width to mark.
+          return <Mark key={index}>{/^\n+$/.test(change.value) ? change.value.replaceAll('\n', '⏎\n') : shown}</Mark>;
         })}
         {!text && <span class="dim">Nothing</span>}
       </div>
@@ -74,7 +83,7 @@ function Side({ changes, of, whole, heading }: SideProps): VNode {
 type Headings = [before: string, after: string];
 
 function Changed({ aspect: { name, recorded, live, note }, headings }: { aspect: Aspect; headings: Headings }): VNode {
-  const changes = useMemo(() => changesOf(laidOut(recorded), laidOut(live)), [recorded, live]);
+  const changes = useMemo(() => changesOf(revealed(laidOut(recorded)), revealed(laidOut(live))), [recorded, live]);
   const [whole, setWhole] = useState(false);
   return (
     <>
