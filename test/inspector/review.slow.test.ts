@@ -41,7 +41,7 @@ test('a review is one page that marks each change, shows text as text, and asks 
   await see(page.locator('del')).toHaveText(['briefly']);
   await see(page.locator('ins')).toHaveText(['fully', html, '⏎', '\\u202eevil']);
   await see(page.getByRole('main')).toContainText(
-    /61 → 1,064 tokens in18 out.*added usage.cost.*old.yaml → new.yaml.*unknown key/,
+    /61 → 1,064 tokens in18 out.*added usage.cost.*old.yaml → new.yaml.*unknown key/s,
   );
   await see(page.locator('#app img')).toHaveCount(0);
   expect(asked).toEqual([pathToFileURL(file).href]);

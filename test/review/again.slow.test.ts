@@ -32,12 +32,18 @@ async function model(say) {
   return upstream.url;
 }
 
+/** The documents of a folder's one cassette, from a step on. */
+const stepsFrom = (step, files) =>
+  Object.values(files)[0]
+    .split(/^---$/m)
+    .slice(step + 1);
+
 const MODES = [
   ['record', { staged: false }],
   ['run --record --prune', { staged: true }],
 ];
 
-describe.each(clients((client) => client.has('tools')))('%s', (_, client) => {
+describe.each(clients((client) => client.has('tools')))('%s', (name, client) => {
   /** An agent in a new folder reads two files, and then answers. */
   async function agent(server, dir) {
     const history = [`Sum up ${dir}/notes`];
@@ -73,7 +79,10 @@ describe.each(clients((client) => client.has('tools')))('%s', (_, client) => {
 
     const rethought = { answer: 'Many long lists', thought: 'Open it.' };
     const third = await recordAgent(cassettes, rethought, options);
-    expect(changedLines(second, third).length).toBeLessThanOrEqual(6);
+    expect(changedLines(second, third).length).toBeLessThanOrEqual(5);
+    // These clients send back an item's id, or leave the thought out, so the next step has a digest of its own.
+    const kept = /Responses|^Gemini(?! Interactions)/.test(name) ? 2 : 1;
+    expect(stepsFrom(kept, third)).toEqual(stepsFrom(kept, second));
     await expectAnswer(cassettes, 'Many long lists');
 
     const longer = await recordAgent(cassettes, { ...rethought, more: true }, options);
@@ -353,4 +362,18 @@ test('accepting a word of a system prompt changes that line, and the seal beside
   await expectReplay(cassettes, suite('fair'));
   const added = await recordSuite(cassettes, { ...suite('fair'), cats: [suite('fair').ants[0], 'Soft.'] });
   expect(added['all.yaml'].match(/Never guess/g)).toHaveLength(1);
+});
+
+test('a ping that comes, goes or moves changes only the take line, and replays where it was', async () => {
+  const [cassettes, ping] = [folder(), ': still "here" # at 5\n\n'];
+  let files = null;
+  for (const [at, text] of ['One', 'Two', 'Three', 'Four'].entries()) {
+    const frames = [chunk({ role: 'assistant' }), chunk({ content: text }), chunk({}, 'stop'), 'data: [DONE]\n\n'];
+    const body = (at === 2 ? frames : frames.toSpliced(at, 0, ping)).join('');
+    const asking = (server) => ask(server, 'Hi', { stream: true });
+    const before = files;
+    files = await recordInto(cassettes, (_, response) => response.writeHead(200, SSE).end(body), asking);
+    expect(changedLines(before ?? files, files)).toHaveLength(before ? 2 : 0);
+    expect(`${(await asking(await serve({ cassettes }))).bytes}`).toBe(body);
+  }
 });
