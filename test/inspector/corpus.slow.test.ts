@@ -99,7 +99,7 @@ describe.skipIf(!hasCorpus)('no block is empty or unreadable in real', { timeout
     const server = await inspected({ record: true, upstream: (await corpusProvider()).url, cassettes: folder() });
     await sendCorpus(server.mock);
     await allEnded(server.session);
-    const responses = conversations.flatMap(({ exchanges }) => exchanges.map(({ response }) => bytesOf(response)));
+    const responses = conversations.map(({ exchanges }) => bytesOf(exchanges.at(-1).response));
     expect(await expectReadable(server)).toBe(responses.filter(({ length }) => length === 0).length);
   });
 
