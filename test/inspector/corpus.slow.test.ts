@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { parseJson, sameJson } from '../../src/base/json.js';
 import { Inspection } from '../../src/views/inspector/inspection.js';
 import { bytesOf, conversations, corpusProvider, hasCorpus, inParallel, sendCorpus } from '../support/corpus.js';
 import { folder, ROOT, send } from '../support/harness.js';
@@ -88,6 +89,16 @@ async function expectReadable({ mock, session }) {
   return bodiless;
 }
 
+/** Whether the next request carries an exchange's messages and reply, so that its transcript shows them too. */
+function isRepeatedBy({ request }, next) {
+  const historyOf = ({ body }) => {
+    const { messages, contents, input } = parseJson(body ?? '') ?? {};
+    return [messages ?? contents ?? input ?? []].flat();
+  };
+  const [was, is] = [historyOf(request), historyOf(next?.request ?? {})];
+  return was.length > 0 && is.length > was.length + 1 && was.every((message, at) => sameJson(message, is[at]));
+}
+
 const allEnded = ({ journal }) =>
   expect.poll(() => journal.traces().every(({ state }) => state !== 'started')).toBe(true);
 
@@ -97,7 +108,7 @@ const linesOf = (name) =>
 describe.skipIf(!hasCorpus)('no block is empty or unreadable in real', { timeout: 180_000 }, () => {
   test('conversations', async () => {
     const server = await inspected({ record: true, upstream: (await corpusProvider()).url, cassettes: folder() });
-    await sendCorpus(server.mock);
+    await sendCorpus(server.mock, { skips: isRepeatedBy });
     await allEnded(server.session);
     const responses = conversations.map(({ exchanges }) => bytesOf(exchanges.at(-1).response));
     expect(await expectReadable(server)).toBe(responses.filter(({ length }) => length === 0).length);

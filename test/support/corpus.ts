@@ -52,14 +52,15 @@ export const corpusProvider = () =>
     response.writeHead(recorded.status, recorded.headers).end(bytesOf(recorded));
   });
 
-/** Sends every conversation to a recorder, under a cassette of its own. */
-export const sendCorpus = (recorder, check = (_response, _exchange) => undefined) =>
+/** Sends every conversation to a recorder, under a cassette of its own. `skips` leaves some exchanges out. */
+export const sendCorpus = (recorder, { check = (_response, _exchange) => undefined, skips = (_one, _next) => false }) =>
   inParallel([...conversations.entries()], async ([index, { exchanges }]) => {
     for (const [at, exchange] of exchanges.entries())
-      check(await sendRequest(recorder, index, exchange, { headers: { 'x-corpus': `${index} ${at}` } }), exchange);
+      if (!skips(exchange, exchanges[at + 1]))
+        check(await sendRequest(recorder, index, exchange, { headers: { 'x-corpus': `${index} ${at}` } }), exchange);
   });
 
 /** Records every conversation into a folder. */
 export async function recordCorpus(cassettes, check?) {
-  return record((await corpusProvider()).url, (recorder) => sendCorpus(recorder, check), { cassettes });
+  return record((await corpusProvider()).url, (recorder) => sendCorpus(recorder, { check }), { cassettes });
 }
