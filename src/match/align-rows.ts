@@ -1,6 +1,6 @@
 import { pushTo } from '../base/lists.js';
 import { maskWithIds } from '../request/abridge.js';
-import { type Aligned, changed, merge } from './aligned.js';
+import { type Aligned, changed, merge, paired } from './aligned.js';
 import type { Alignment } from './walk.js';
 
 // Aligns the lines of two texts, or the elements of two arrays, in whatever order they come.
@@ -60,6 +60,29 @@ function matchRows(
   return matches;
 }
 
+/** A list this long may well hold a random id that reads as a word. */
+const LONG_LIST = 10;
+
+/**
+ * Aligns the rows at one place by way of a neighbour. Two ids that do not look generated beside each other are so all the
+ * same if each does beside the neighbour's. Without this they would be paired with other rows' ids.
+ */
+function alignByNeighbour(
+  row: number,
+  count: number,
+  align: (was: number, is: number) => Aligned,
+): Aligned | undefined {
+  for (const other of count < LONG_LIST ? [] : [1, 2, 3].map((step) => (row + step) % count)) {
+    const all = [align(other, other), align(row, other), align(other, row)] as const;
+    const [{ pairs: usual }, { pairs: from }, { pairs: to }] = all;
+    const isAlike = ({ changes, pairs }: Aligned): boolean =>
+      changes.length === 0 && pairs.length === usual.length && pairs.every(({ kind }) => kind === 'id');
+    if (usual.length > 0 && all.every(isAlike))
+      return paired(from.map((pair, at) => ({ ...pair, to: to[at]?.to ?? '' })));
+  }
+  return undefined;
+}
+
 /** Aligns rows. Those that match none are set against each other in order. */
 export function alignRows(rows: Rows, rules: Alignment): Aligned {
   const [before = [], now = []] = rows.counts.map((length) => Array.from({ length }, (_, row) => row));
@@ -73,7 +96,12 @@ export function alignRows(rows: Rows, rules: Alignment): Aligned {
   };
   const isSame = (was: number, is: number): boolean => align(was, is).changes.length === 0;
   if (before.length === 1 && now.length === 1) return rows.align(0, 0, rules);
-  if (before.length === now.length && before.every((row) => isSame(row, row))) {
+  const isInPlace = (row: number): boolean => {
+    const aligned = isSame(row, row) ? align(row, row) : alignByNeighbour(row, now.length, align);
+    if (aligned) known.set(row * now.length + row, aligned);
+    return aligned !== undefined;
+  };
+  if (before.length === now.length && before.every(isInPlace)) {
     const inOrder = merge(before.map((row) => align(row, row)));
     if (!isShuffle(inOrder)) return inOrder;
   }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { ask, assistant, round, user } from '../support/chat.js';
 import { serve } from '../support/harness.js';
@@ -265,4 +266,21 @@ describe('a result past the size cap', () => {
     expect(await replayed(rows(1), rows(1).reverse())).toBe('Ok (drift)');
     expect(await replayed(rows(1), rows(1).with(3000, { ...rows(1)[3000], n: 9 }))).toBe('miss');
   });
+});
+
+test('an id that reads as a word keeps its place in a long list of ids', async () => {
+  const list = (salt, odd) =>
+    Array.from({ length: 12 }, (_, at) =>
+      at === 4
+        ? odd
+        : `cus_${createHash('md5')
+            .update(salt + at)
+            .digest('base64')
+            .replace(/\W/g, '')
+            .slice(0, 8)}`,
+    );
+  const [before, now] = [list('a', 'cus_RatHopes'), list('b', 'cus_DogLuna7')];
+  expect(await replayed(before[4], now[4])).toBe('miss');
+  expect(await replayed(before.join('\n'), now.join('\n'), { reply: before.join(' ') })).toBe(now.join(' '));
+  expect(await replayed(before.join('\n'), now.with(4, 'deleted').join('\n'))).toBe('miss');
 });
