@@ -89,15 +89,16 @@ function formatText(text: string, indent: string): string {
   return oneLineForms.memo(text);
 }
 
-const isSimpleKey = (key: string): boolean => /^[\w.-]+$/.test(key);
-
 function formatKey(key: string): string {
-  const form = isSimpleKey(key) ? oneLineForms.memo(key) : formatText(key, '');
+  const form = /^[\w.-]+$/.test(key) ? oneLineForms.memo(key) : formatText(key, '');
   return form.startsWith('|') ? JSON.stringify(key) : form;
 }
 
 const jsonLine = (value: Json): string =>
   JSON.stringify(value, null, 1).replace(/(,?)\n */g, (_, comma) => comma && ', ');
+
+const formatCount = ([key, value]: [string, Json]): string =>
+  `${/^[a-z]+$/.test(key) ? formatKey(key) : JSON.stringify(key)}: ${jsonLine(value)}`;
 
 /** Whether a value is written as items or members, each on a line of its own. */
 function isBlock(value: Json): value is object & Json {
@@ -124,8 +125,7 @@ function formatMember(key: string, value: Json, indent: string, format: TextForm
   if (key === JSON_ITEMS && Array.isArray(value) && value.length > 0)
     return value.map((item) => `\n${indent}- ${jsonLine(item)}`).join('');
   if (key === JSON_ITEMS || JSON_LINES.has(key)) return ` ${jsonLine(value)}`;
-  if (key === 'usage' && isObject(value))
-    return ` ${jsonLine(value).replace(/(?<=^\{|\d, )"([a-z]{5,})"(?=: \d)/g, '$1')}`;
+  if (key === 'usage' && isObject(value)) return ` {${Object.entries(value).map(formatCount).join(', ')}}`;
   return `${isBlock(value) ? `\n${indent}` : ' '}${formatValue(value, indent, format)}`;
 }
 

@@ -34,7 +34,7 @@ export class MissingDocuments extends MockllmError {}
 /** A file larger than this is appended to, so that a long recording does not rewrite it each time. */
 export const APPEND_FROM = MB / 4;
 
-/** How many files one writer can add to by turns without reading them again. */
+/** How many files one writer can add to by turns without parsing them again. */
 const MOST_REMEMBERED = 64;
 
 /** A file as a writer left it. */
@@ -51,7 +51,7 @@ interface Written {
 /** Changes whenever the file does. */
 const stampOf = ({ ino, size, mtimeMs }: Stats): string => `${ino} ${size} ${mtimeMs}`;
 
-const isAsLeft = (stats: Stats | undefined, { stamp }: Written): boolean => !!stats && stampOf(stats) === stamp;
+const contentOf = (file: string): Buffer => (existsSync(file) ? readFileSync(file) : Buffer.alloc(0));
 
 /** Whether the last document that some edits add is a recording, and so sealed. */
 const addsSeal = (edits: Edit[]): boolean => edits.flatMap(({ add }) => add).at(-1)?.wire !== undefined;
@@ -96,7 +96,7 @@ function prepare(path: string): string {
   return existsSync(path) ? realpathSync(path) : path;
 }
 
-/** Edits cassettes. Keep one for a series of edits, so that it can add to a file without reading it. */
+/** Edits cassettes. Keep one for a series of edits, so that it can add to a file without parsing it. */
 export class CassetteWriter {
   /**
    * The files that it last wrote. Every other writer replaces such a file, so an append that goes on after its lock
@@ -116,7 +116,7 @@ export class CassetteWriter {
       const last = this.#written.get(file);
       this.#written.delete(file);
       const onlyAdds = edits.every(({ remove, merge }) => !remove?.length && !merge);
-      if (onlyAdds && last?.content && isAsLeft(statSync(file, { throwIfNoEntry: false }), last))
+      if (onlyAdds && last?.content && contentOf(file).equals(last.content))
         this.#replace(file, Buffer.concat([last.content, documentsOf(edits, last)]), last, lock, addsSeal(edits));
       else if (onlyAdds && last && !last.content && !appended && this.#tryAppend(file, edits, last)) {
         // This runs again if the lock was lost during the append, any part of which the next holder may have kept.
@@ -137,7 +137,7 @@ export class CassetteWriter {
     const descriptor = openSync(file, 'r+');
     try {
       const stats = fstatSync(descriptor);
-      if (!isAsLeft(stats, last)) return false;
+      if (stampOf(stats) !== last.stamp) return false;
       append(descriptor, stats.size, documentsOf(edits, last));
       this.#written.set(file, { ...last, stamp: stampOf(fstatSync(descriptor)) });
       return true;
@@ -155,7 +155,7 @@ export class CassetteWriter {
 
   /** Writes a file again with some edits, keeping its line endings. Gives how many documents were not found. */
   #rewrite(file: string, edits: Edit[], lock: Lock, mayBeSaved: boolean, loaded?: Cassette): number {
-    const content = existsSync(file) ? readFileSync(file) : Buffer.alloc(0);
+    const content = contentOf(file);
     const read = normalize(content);
     const same = loaded?.bytes.equals(read) && !loaded.problem && !loaded.conflicted ? loaded : undefined;
     const bytes = same?.bytes ?? read;

@@ -1,5 +1,6 @@
 import { isAscii } from 'node:buffer';
 import { isObject, type JsonObject } from '../base/json.js';
+import { MB } from '../base/limits.js';
 import { type Framing, utf8 } from '../wire/framing.js';
 import { type Column, type OpenFrame, openFrame, paddingOf, type Span, spansOf } from '../wire/json-spans.js';
 import { cutBody } from '../wire/take.js';
@@ -32,12 +33,12 @@ class Received {
   readonly #framing: Framing;
   readonly #body: Buffer;
   readonly #ends: number[];
-  /** The body as text, where its offsets are the same as those of its bytes. */
+  /** A small body as text, if that has the same offsets as its bytes. Slicing it is quicker than decoding each frame. */
   readonly #text?: string;
 
   constructor(framing: Framing, body: Buffer, ends: number[]) {
     [this.#framing, this.#body, this.#ends] = [framing, body, ends];
-    if (framing.decode === utf8.decode && isAscii(body)) this.#text = body.toString('latin1');
+    if (framing.decode === utf8.decode && body.length < MB && isAscii(body)) this.#text = body.toString('latin1');
   }
 
   startOf(index: number): number {

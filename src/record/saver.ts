@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
-import { Worker } from 'node:worker_threads';
+import { type ResourceLimits, Worker } from 'node:worker_threads';
 import { MockllmError } from '../base/errors.js';
 import { MB } from '../base/limits.js';
 import type { Edit } from '../cassette/write.js';
@@ -15,11 +15,13 @@ type ResultOf<Name extends keyof SavingJobs> = Promise<Awaited<ReturnType<Saving
  */
 class SavingThread {
   crashed = false;
-  readonly #worker = new Worker(createRequire(import.meta.url).resolve('#saving-thread'), { execArgv: [] });
+  readonly #worker: Worker;
   readonly #waiting = new Map<number, (result: JobResult) => void>();
   #lastSerial = 0;
 
-  constructor() {
+  constructor(resourceLimits?: ResourceLimits) {
+    const entry = createRequire(import.meta.url).resolve('#saving-thread');
+    this.#worker = new Worker(entry, { execArgv: [], resourceLimits });
     this.#worker.on('message', ([serial, result]: [number, JobResult]) => this.#waiting.get(serial)?.(result));
     this.#worker.on('error', ({ message }) => {
       this.crashed = true;
@@ -46,9 +48,12 @@ class SavingThread {
  */
 const pool: { small?: SavingThread; large?: SavingThread } = {};
 
+/** Most of what a large job makes lives until it ends, so more room for short-lived objects would only add to its peak. */
+const SPARING: ResourceLimits = { maxYoungGenerationSizeMb: 6 };
+
 function threadFor(bytes: number): SavingThread {
   const size = bytes < MB / 2 ? 'small' : 'large';
-  if (!pool[size] || pool[size].crashed) pool[size] = new SavingThread();
+  if (!pool[size] || pool[size].crashed) pool[size] = new SavingThread(size === 'large' ? SPARING : undefined);
   return pool[size];
 }
 

@@ -1,11 +1,15 @@
 import { dataText, type Framing, type Payload, utf8 } from './framing.js';
 
-function endsOf(body: Buffer, boundary: RegExp): number[] {
-  const text = body.toString('latin1');
+/** The offset after each occurrence of some bytes. */
+function endsOf(body: Buffer, boundary: Buffer): number[] {
   const ends: number[] = [];
-  while (boundary.test(text)) ends.push(boundary.lastIndex);
+  for (let at = body.indexOf(boundary); at >= 0; at = body.indexOf(boundary, at + boundary.length))
+    ends.push(at + boundary.length);
   return ends;
 }
+
+const [LINE_END, BLANK_LINE] = [Buffer.from('\n'), Buffer.from('\n\n')];
+const ANY_BLANK_LINE = /(?:\r\n|\n|\r(?!\n)){2}/g;
 
 const everything = (text: string): Payload => ({ start: 0, end: text.length });
 
@@ -15,7 +19,10 @@ export const sse: Framing = {
   name: 'sse',
   lines: true,
   contentType: 'text/event-stream; charset=utf-8',
-  split: (body) => endsOf(body, body.includes(0x0d) ? /(?:\r\n|\n|\r(?!\n)){2}/g : /\n\n/g),
+  split: (body) =>
+    body.includes(0x0d)
+      ? Array.from(body.toString('latin1').matchAll(ANY_BLANK_LINE), (match) => match.index + match[0].length)
+      : endsOf(body, BLANK_LINE),
   payload(text) {
     const data = /(?:^\uFEFF?|[\r\n])data: ?([^\r\n]*)/.exec(text);
     // Some providers end a stream with a JSON error that has no `data:` before it.
@@ -33,7 +40,7 @@ export const ndjson: Framing = {
   name: 'ndjson',
   lines: true,
   contentType: 'application/x-ndjson',
-  split: (body) => endsOf(body, /\n/g),
+  split: (body) => endsOf(body, LINE_END),
   payload: everything,
   write: (event) => `${dataText(event)}\n`,
 };
