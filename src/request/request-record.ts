@@ -10,7 +10,7 @@ import { textsOf } from './model-input.js';
 
 const unlessEmpty = <T extends object>(value: T): T | undefined => (Object.keys(value).length > 0 ? value : undefined);
 
-/** How far around a var the text is searched for it. Each slash may be written with four characters. */
+/** How much text around a var's last name is searched. Half of it holds the var, even with four characters to a slash. */
 const reachOf = (value: string): number => 8 * value.length + 200;
 
 /** The vars that the request holds. The others would only put this machine's paths in the cassette. */

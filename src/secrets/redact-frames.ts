@@ -70,6 +70,9 @@ function gatherRuns(
     const data = frame.event?.data as JsonObject;
     visit(data, '', '');
     for (const noise of noiseIn(frame)) visit(noise, '', laneOf(data, ''));
+    // Its numbers can be secrets only by their name. Any change has the run opened, and each frame redacted alone.
+    for (const { kind, key, raws } of frame.run?.columns ?? [])
+      if (kind === 'noise' && raws.some((raw) => isSecretMember(key, raw))) named.push([data, key]);
   }
   return { runs: [...runs.values()], longKeys, args, named };
 }

@@ -70,3 +70,15 @@ test.each([
   expect(JSON.stringify(quick)).toContain('[REDACTED]');
   expect(quick).toEqual(plain);
 });
+
+test('a number under the name of a secret is removed from the later frames of a run', () => {
+  const frameOf = (pin) => `data: {"choices":[{"delta":{"content":"a"}}],"password":${pin}}\n\n`;
+  const [body, dialect] = [Buffer.from([1, 2, 3, 482913].map(frameOf).join('')), dialectNamed('openai-chat')];
+  const frames = redactFrames(
+    openInRuns(sse, body, sse.split(body), dialect),
+    sse,
+    new SecretPolicy([]).redactor,
+    dialect,
+  );
+  expect(frames.map(({ text }) => text)).toEqual([1, 2, 3, '"[REDACTED]"'].map(frameOf));
+});
