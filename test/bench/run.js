@@ -5,8 +5,9 @@ import { cpu, pacing, recording, start } from './peers.js';
 import { review } from './review.js';
 import { sockets } from './sockets.js';
 import { workload } from './workload.js';
+import { writing } from './writing.js';
 
-const parts = { workload, cpu, start, pacing, recording, sockets, features, review, workflow, memory };
+const parts = { workload, cpu, start, pacing, recording, writing, sockets, features, review, workflow, memory };
 const asked = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 const unknown = asked.find((name) => !(name in parts));
 if (unknown) throw new Error(`There is no part "${unknown}"; the parts are ${Object.keys(parts).join(', ')}.`);

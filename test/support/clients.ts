@@ -809,7 +809,7 @@ export async function textThroughSdk(api, { headers, bytes }) {
   if (!client) return undefined;
   const handler = (request, response) =>
     request.resume().on('end', () => response.writeHead(200, { 'content-type': headers['content-type'] }).end(bytes));
-  const server = await listen('127.0.0.1', 0, handler);
+  const server = await listen('127.0.0.1', 0, { request: handler });
   const url = `http://127.0.0.1:${server.port}`;
   const reply = await client.attempt({ url }, 'Hi');
   await server.close();
