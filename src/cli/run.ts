@@ -41,7 +41,7 @@ export async function run(command: Command, words: string[]): Promise<number> {
   const server = await startSession(serverOptions(options), harness, (own) => suite.handlers(() => own, true));
   const { mock, session, interception } = server;
   const { roster } = suite;
-  optimiseLate(session.journal);
+  optimiseLate(session);
   suite.run = { server, mode, config, flags: given.config ? layered(config, flags) : flags };
   const writeReports = await startReports(options.report, mock, session);
   const flush = logExchanges(mock, options.quiet);

@@ -38,7 +38,7 @@ export async function serve(
     logProblems();
   });
   const flush = logExchanges(mock, options.quiet);
-  optimiseLate(session.journal);
+  optimiseLate(session);
   await stopped;
   const summary = await mock.close();
   flush();

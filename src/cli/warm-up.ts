@@ -3,12 +3,12 @@
 
 import { lazyRequire } from '../base/lazy-require.js';
 import { MB } from '../base/limits.js';
-import type { Journal } from '../journal/journal.js';
+import type { Session } from '../server/session.js';
 
 const v8 = lazyRequire<typeof import('node:v8')>('node:v8');
 
 /** After this many exchanges, or bytes of requests, a server counts as long-lived. */
-const LONG_LIVED = { exchanges: 1500, bytes: 40 * MB };
+const LONG_LIVED = { exchanges: 1000, bytes: 40 * MB };
 
 /** How many ticks a function must be busy for before it is optimised, and the size up to which it need not wait. */
 const FLAGS = {
@@ -17,7 +17,9 @@ const FLAGS = {
 };
 
 /** Tunes the whole process, so it is only for one that mockllm has to itself. */
-export function optimiseLate(journal: Journal): void {
+export function optimiseLate({ journal, player, recorder }: Session): void {
+  // A paced replay has few exchanges and many frames, and needs optimised code to send each on time.
+  if (!recorder && player.pacing.speed !== Number.POSITIVE_INFINITY) return;
   // The flags are those of Node 20's V8. Later ones have a cheaper optimiser for code that is only warm.
   if (!process.versions.v8.startsWith('11.3.')) return;
   let exchanges = 0;

@@ -1,4 +1,5 @@
 import { type Json, type JsonObject, obj } from '../base/json.js';
+import { escapeRegExp } from '../base/text.js';
 import type { Exchange, Message, RequestRecord } from '../cassette/exchange.js';
 import { isEmbedding } from '../protocols/embeddings.js';
 import { returnedReplies, signatureDigestsOfParts } from '../protocols/shared/signature-digests.js';
@@ -19,8 +20,10 @@ function varsHeld(live: LiveRequest): Record<string, string> {
   const held = Object.entries(live.run.vars).filter(([name, value]) => {
     const run = { vars: { [name]: value }, markers: [], masks: [] };
     const [tail, reach] = [lastPart(value), reachOf(value)];
+    // The letters of a short name may also be inside another temp folder's random one.
+    const isNamed = (found: string): boolean => new RegExp(`${escapeRegExp(tail)}(?![a-z\\d])`, 'i').test(found);
     const isAt = (text: string, at: number): boolean =>
-      findValues(text.slice(Math.max(0, at - reach), at + reach), run).some((found) => found.value.includes(tail));
+      findValues(text.slice(Math.max(0, at - reach), at + reach), run).some((found) => isNamed(found.value));
     const holds = (text: string): boolean => {
       for (let at = text.indexOf(tail); at >= 0 && at < text.length; at = text.indexOf(tail, at + reach / 2))
         if (isAt(text, at)) return true;

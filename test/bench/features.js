@@ -198,11 +198,10 @@ export async function workflow() {
   const cassettes = await cassettesOf(10);
   // A run fails if it has cassettes and gets no request, so this one has the command make one.
   const ask = `require('node:http').request(process.env.MOCKLLM_URL + '${CHAT}', { method: 'POST' }, (reply) => reply.resume()).end(${JSON.stringify(requests()(0))})`;
-  const added = await repeat(
-    9,
-    () =>
-      command(BIN, 'run', '--speed', 'max', '--cassettes', cassettes, '--', process.execPath, '-e', ask) -
-      command('-e', ''),
+  const run = [BIN, 'run', '--speed', 'max', '--cassettes', cassettes, '--', process.execPath];
+  // Without `run`, the command asks a server that is there already.
+  const added = await withServer(replaying(cassettes), ({ url }) =>
+    repeat(9, () => command(...run, '-e', ask) - command('-e', `process.env.MOCKLLM_URL = '${url}'; ${ask}`)),
   );
   row('Added to a command by `run`', median(added));
   for (const [name, ms] of await pluginCosts()) row(name, ms);

@@ -1,4 +1,4 @@
-// What a plugin adds to a test. Each test makes one request, which a bare server answers where there is no plugin.
+// What a plugin adds to a test. Each test makes one request, which a bare server answers with as many bytes where there is no plugin.
 import { execFileSync } from 'node:child_process';
 import { copyFileSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -10,7 +10,8 @@ const TESTS = 500;
 
 const BARE = `
   import { createServer } from 'node:http';
-  const server = createServer((request, response) => request.resume().on('end', () => response.end('{}')));
+  const reply = Buffer.alloc(40_000);
+  const server = createServer((request, response) => request.resume().on('end', () => response.end(reply)));
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve).unref());
   process.env.MOCKLLM_URL = 'http://127.0.0.1:' + server.address().port;`;
 
