@@ -1,7 +1,7 @@
 // Builds dist/. What start-up needs is bundled, since resolving many small modules is most of a cold start.
 import { cpSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
-import { buildCli } from './build-cli.js';
+import { buildCertificates, buildCli } from './build-cached.js';
 import { buildInspector } from './build-inspector.js';
 import { writeNotices } from './build-notices.js';
 import { buildSchemas } from './build-schemas.js';
@@ -46,11 +46,11 @@ const results = await Promise.all([
     },
   }),
   buildCli(common),
+  buildCertificates(common),
   build({
     ...common,
     entryPoints: {
       'request-shapes': 'src/protocols/request-shapes/index.ts',
-      certificates: 'src/transport/certificates.ts',
       'blocking-thread': 'src/plugins/blocking-thread.ts',
       preload: 'src/transport/preload.ts',
     },

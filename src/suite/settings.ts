@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import type { Source } from '../protocols/environment.js';
-import { type Config, configAbove, layered, type Mode, modeOf, serverOptions } from '../server/config.js';
+import { type Config, layered, type Mode, modeOf, serverOptions } from '../server/config.js';
 import { type MockOptions, type Settings, toSettings } from '../server/options.js';
 import type { Place, Service } from '../server/service.js';
 import type { Harness } from '../server/session.js';
@@ -21,8 +21,8 @@ export interface Run {
 export interface Opening {
   /** The absolute path of its cassette. Without one it has the shared folder. */
   cassette?: string;
-  /** Where the search for its config begins. */
-  folder: string;
+  /** The config nearest above its file. */
+  config: Config;
   /** The working folder of the process that runs the test. */
   cwd: string;
   /** The user's environment, where there is no run to have kept it. */
@@ -35,8 +35,8 @@ export interface Opening {
 }
 
 /** A session's options: the run's config, then the nearest one, the run's flags, and the test's own. */
-function optionsFor({ folder, options = {} }: Opening, run?: Run): Config {
-  const { port: _, log, ...config } = layered(run?.config ?? {}, configAbove(folder), run?.flags ?? {});
+function optionsFor({ config: nearest, options = {} }: Opening, run?: Run): Config {
+  const { port: _, log, ...config } = layered(run?.config ?? {}, nearest, run?.flags ?? {});
   return {
     ...config,
     // A run's log has its tests' exchanges already.

@@ -1,6 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { clearTimeout, setTimeout } from 'node:timers';
 import { MockllmError } from '../base/errors.js';
+import { type Config, configAbove } from '../server/config.js';
 import type { Mock } from '../server/mock.js';
 import { type Place, type Service, urlOf } from '../server/service.js';
 import type { Session } from '../server/session.js';
@@ -53,6 +54,8 @@ export class TestWorker {
   readonly #opening: Opening;
   readonly #tests = new Map<string, { session: TestSession; opening: Opening; concurrent?: boolean }>();
   readonly #setups: Setups;
+  /** By folder. */
+  readonly #configs = new Map<string, Config>();
   #listener?: Listener;
   #place: Place = { url: '', port: 0 };
   #outside?: TestSession;
@@ -70,7 +73,13 @@ export class TestWorker {
     this.#suite = suite;
     this.#info = info;
     this.#setups = new Setups(suite.run?.server.url, !info.hasBrowser);
-    this.#opening = { cassette, folder: file ? dirname(file) : cwd, cwd, env, command, otherSources };
+    this.#opening = { cassette, config: this.#configIn(file ? dirname(file) : cwd), cwd, env, command, otherSources };
+  }
+
+  #configIn(folder: string): Config {
+    const config = this.#configs.get(folder) ?? configAbove(folder);
+    this.#configs.set(folder, config);
+    return config;
   }
 
   /** Opens the port. */
@@ -132,7 +141,15 @@ export class TestWorker {
     clearTimeout(this.#idle);
     const file = resolve(this.#info.cwd, place.file);
     const cassette = cassettePath({ ...place, file });
-    const opening = { ...this.#opening, cassette, folder: dirname(file), staged: true, options, env, command };
+    const opening = {
+      ...this.#opening,
+      cassette,
+      config: this.#configIn(dirname(file)),
+      staged: true,
+      options,
+      env,
+      command,
+    };
     const session = await this.#suite.open(opening, this.#withToken);
     try {
       const setup = await this.#setUp(session, await this.#placeFor(session, concurrent));
