@@ -1,4 +1,5 @@
 import { messageOf } from '../base/errors.js';
+import { groupBy } from '../base/lists.js';
 import { count } from '../base/text.js';
 import { rewriteCassettes } from '../record/rewrite.js';
 import type { Service } from '../server/service.js';
@@ -31,11 +32,11 @@ export function planPruning({ session, mock }: Service, roster: Roster, unfilter
       } catch (error) {
         return { notes: [], problems: [`could not update the cassettes: ${messageOf(error)}`] };
       }
-      const files = [...new Set(remove.map(({ cassette }) => cassette))];
-      const notes = files.map(({ file, entries }) => {
-        const gone = remove.filter((entry) => entry.cassette.file === file).length;
-        return gone === entries.length ? `pruned ${file}` : `pruned ${count(gone, 'unused exchange')} from ${file}`;
-      });
+      const notes = Array.from(
+        groupBy(remove, ({ cassette }) => cassette),
+        ([{ file, entries }, { length }]) =>
+          length === entries.length ? `pruned ${file}` : `pruned ${count(length, 'unused exchange')} from ${file}`,
+      );
       return { notes, problems: [] };
     },
   };

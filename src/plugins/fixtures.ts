@@ -1,4 +1,4 @@
-import { relative } from 'node:path';
+import { portablePath } from '../base/files.js';
 import { shellQuote } from '../base/text.js';
 import type { TestOptions } from '../suite/settings.js';
 import type { TestServer } from './test-process.js';
@@ -11,5 +11,4 @@ export interface MockFixtures {
 }
 
 /** The command by which a runner runs one test file. */
-export const commandToRun = (runner: string, file: string): string =>
-  `${runner} ${shellQuote(relative('', file).replaceAll('\\', '/'))}`;
+export const commandToRun = (runner: string, file: string): string => `${runner} ${shellQuote(portablePath(file))}`;

@@ -65,7 +65,8 @@ export function baseUrlsAndKeys(session: Session, url: string): Changes {
   // Without an upstream for it, a request goes where its variable led before.
   const baseUrls = baseUrlChanges(url, env, ({ provider }) => record === true && (!upstream?.length || !provider));
   if (record) return baseUrls;
-  return { ...baseUrls, ...neededEndpoint(url, sourcesOf(session)), ...dummyCredentials(env, sourcesOf(session)) };
+  const sources = sourcesOf(session);
+  return { ...baseUrls, ...neededEndpoint(url, sources), ...dummyCredentials(env, sources) };
 }
 
 /** What makes a command's clients use a server for the hosts that it intercepts. */

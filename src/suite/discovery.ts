@@ -1,6 +1,6 @@
-import { type Dirent, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { TEST_CASSETTES } from '../base/file-names.js';
+import { childrenOf } from '../base/files.js';
 import { type CassetteFile, findCassettes, loadCassettes } from '../cassette/load.js';
 import { sourcesIn } from '../match/cassette-set.js';
 import type { Source } from '../protocols/environment.js';
@@ -9,15 +9,6 @@ import type { Source } from '../protocols/environment.js';
 const MOST_FOLDERS = 5000;
 
 const HOLDS_NO_TESTS = /^(\.|node_modules$|site-packages$|__pycache__$)/;
-
-function childrenOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    // A folder that may not be read holds no test that could run.
-    return [];
-  }
-}
 
 const TEST_CASSETTE = new RegExp(String.raw`(^|[/\\])${TEST_CASSETTES}[/\\][^/\\]+\.\w+[/\\][^/\\]+\.yaml$`);
 

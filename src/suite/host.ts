@@ -6,6 +6,7 @@ import { digest } from '../base/digest.js';
 import { MockllmError } from '../base/errors.js';
 import type { Changes } from '../protocols/environment.js';
 import type { Mock } from '../server/mock.js';
+import { destroyAll } from '../transport/listener.js';
 import { Channel, type Operation, RUN_VARIABLE } from './channel.js';
 import type { Declaration } from './roster.js';
 import type { Suite } from './suite.js';
@@ -89,9 +90,7 @@ export async function openHost(suite: Suite, env: NodeJS.ProcessEnv): Promise<Ho
     },
     async close() {
       server.close();
-      await Promise.all(
-        [...sockets].map((socket) => new Promise((resolve) => socket.once('close', resolve).destroy())),
-      );
+      await destroyAll(sockets);
       const outcomes = [...(await Promise.all(closings)), await suite.close()];
       return { failures: outcomes.flatMap(({ failures }) => failures), notes: outcomes.flatMap(({ notes }) => notes) };
     },

@@ -1,4 +1,4 @@
-import { relative } from 'node:path';
+import { portablePath } from '../base/files.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Summary } from '../journal/entry.js';
 import type { Trace } from '../journal/trace.js';
@@ -13,9 +13,6 @@ export interface Declaration {
   /** Which part of the suite it ran, where it reports only that part's tests. */
   shard?: { index: number; total: number };
 }
-
-/** A path as a report has it, which is the same in every checkout. */
-export const portablePath = (path: string): string => relative('', path).replaceAll('\\', '/');
 
 /** Which tests a run has, and what became of each. Tests are known by their cassettes' portable paths. */
 export class Roster {

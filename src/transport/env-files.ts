@@ -1,6 +1,7 @@
-import { type Dirent, readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { parseEnv } from 'node:util';
+import { childrenOf } from '../base/files.js';
 import { URL_VARIABLES, urlIn } from '../protocols/environment.js';
 
 // An app may load its base URL from a file. A loader leaves alone a variable that mockllm has set, so to know where the
@@ -19,15 +20,6 @@ const USUAL = ['.env.test.local', '.env.local', '.env.test', '.env'];
 
 /** A monorepo keeps its apps this far below its root. */
 const DEPTH = 2;
-
-/** What a folder holds. One that cannot be read holds nothing that the app could load. */
-function childrenOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
-}
 
 function filesIn(folder: string, depth: number): string[] {
   return childrenOf(folder).flatMap((child) => {

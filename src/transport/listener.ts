@@ -43,6 +43,10 @@ function withoutUpgrade({ method, url, rawHeaders }: IncomingMessage, head: Buff
   return Buffer.concat([headOf(method, url, headers), head]);
 }
 
+/** Ends some connections, and waits until they have closed. */
+export const destroyAll = (sockets: Set<Socket>): Promise<unknown> =>
+  Promise.all([...sockets].map((socket) => new Promise((resolve) => socket.once('close', resolve).destroy())));
+
 /** Serves HTTP/1.1 and HTTP/2 on one port, to clients that call it and to those that use it as a proxy. */
 export async function listen(host: string, port: number, handlers: Handlers): Promise<Listener> {
   const { request: onRequest, upgrade, interceptor } = handlers;
@@ -84,8 +88,7 @@ export async function listen(host: string, port: number, handlers: Handlers): Pr
     const cause = error.code === 'EADDRINUSE' ? PORT_IN_USE : messageOf(error);
     throw new MockllmError(`cannot listen on ${host}:${port}: ${cause}`);
   });
-  const disconnect = (): Promise<unknown> =>
-    Promise.all([...sockets].map((socket) => new Promise((resolve) => socket.once('close', resolve).destroy())));
+  const disconnect = (): Promise<unknown> => destroyAll(sockets);
   return {
     disconnect,
     port: (server.address() as AddressInfo).port,

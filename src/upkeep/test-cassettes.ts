@@ -1,13 +1,14 @@
 import { existsSync, readdirSync, rmdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import * as v from 'valibot';
+import { portablePath } from '../base/files.js';
 import { count } from '../base/text.js';
 import type { Cassette } from '../cassette/cassette.js';
 import type { Entry } from '../cassette/entry.js';
 import { loadCassettes } from '../cassette/load.js';
 import { partsOfPath } from '../suite/cassette-path.js';
 import { findTestCassettes } from '../suite/discovery.js';
-import { portablePath, type Roster } from '../suite/roster.js';
+import type { Roster } from '../suite/roster.js';
 
 // What pruning removes from the cassettes that belong to tests. It goes by what the runners have said, so a test that
 // was skipped, filtered out or left to another runner keeps its cassette.
