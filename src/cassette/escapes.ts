@@ -1,4 +1,5 @@
 import { escapeRegExp } from '../base/text.js';
+import { byteString } from '../wire/take.js';
 
 // JSON lets a provider escape more than it must: Go writes `<` as `\u003c`, Python all that is not ASCII.
 // `wire.escapes` lists the ASCII characters that a reply escaped, and has `é` where it escaped the rest.
@@ -29,6 +30,12 @@ export function quoter(escapes = ''): (text: string) => string {
   if (!escapes) return quote;
   const pattern = new RegExp(`[${escapeRegExp(escapes).replace(BEYOND_ASCII, '\\u0080-\\uffff')}]`, 'g');
   return (text) => JSON.stringify(text).replace(pattern, (char) => (char === '/' ? '\\/' : unicodeEscape(char)));
+}
+
+/** Writes several texts as `quoter` would, and as `byteString`s. One call of the engine's is quicker than one for each. */
+export function quoteAll(texts: string[], quoteOne: (text: string) => string): string[] {
+  if (quoteOne !== quote || texts.length < 4) return texts.map((text) => byteString(quoteOne(text)));
+  return byteString(JSON.stringify(texts, null, 1).slice('[\n '.length, -'\n]'.length)).split(',\n ');
 }
 
 /** One UTF-16 unit as `\uXXXX`, which JSON and YAML both read. */

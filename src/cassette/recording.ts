@@ -1,6 +1,7 @@
 import { InvalidValue } from '../base/validate.js';
 import type { Reply } from '../protocols/dialect.js';
 import { FRAMINGS } from '../protocols/index.js';
+import type { Framing } from '../wire/framing.js';
 import type { Take } from '../wire/take.js';
 import { plain } from '../wire/text-framings.js';
 import { specsOf, wholeBlock } from './blocks.js';
@@ -28,41 +29,38 @@ export function replyOf(exchange: Exchange): Reply {
   };
 }
 
+function framingOf({ framing: named = plain.name }: Wire): Framing {
+  const framing = FRAMINGS.find(({ name }) => name === named);
+  if (framing) return framing;
+  throw new InvalidValue(['wire', 'framing'], `expected one of ${FRAMINGS.map(({ name }) => name).join(', ')}`);
+}
+
 /** Prepares an exchange that has a `wire`. */
 export function openRecording(exchange: Exchange, wire: Wire): Recording {
-  const framing = FRAMINGS.find(({ name }) => name === (wire.framing ?? plain.name));
-  if (!framing)
-    throw new InvalidValue(['wire', 'framing'], `expected one of ${FRAMINGS.map(({ name }) => name).join(', ')}`);
-  return {
-    exchange,
-    wire,
-    reply: replyOf(exchange),
-    shapes: compileShapes(wire, framing),
-    gaps: unpackRuns('ms', wire.ms),
-  };
+  const shapes = compileShapes(wire, framingOf(wire));
+  return { exchange, wire, reply: replyOf(exchange), shapes, gaps: unpackRuns('ms', wire.ms) };
 }
 
 /** The take of a recording, or `undefined` if its reply no longer fits the recorded frames. */
-export function renderRecording(recording: Recording): Take | undefined {
-  return takeOf(recording, renderBody(recording.shapes, recording.reply));
+export function renderRecording({ exchange, wire, reply, shapes, gaps }: Recording): Take | undefined {
+  const rendered = renderBody(shapes, reply);
+  return rendered && takeOf(exchange, wire, rendered, gaps);
 }
 
 /** The take of a recording whose frames are at hand. */
-export function takeOf({ exchange, wire, shapes, gaps }: Recording, rendered?: Rendered): Take | undefined {
-  if (!rendered) return undefined;
-  const { indexes } = rendered;
-  const isWhole = indexes.length === shapes.frames.length && indexes.length === gaps.length;
-  const { end } = exchange;
+export function takeOf({ end }: Exchange, wire: Wire, rendered: Rendered, gaps = unpackRuns('ms', wire.ms)): Take {
+  const { body, ends, omitted } = rendered;
+  const kept = omitted?.size ? gaps.filter((_, index) => !omitted.has(index)) : gaps;
   const stop = end === 'drop' || end === 'abort' ? end : 'end';
   return {
     status: wire.status ?? (stop === 'end' ? 200 : undefined),
     headers: wire.headers ?? {},
-    framing: shapes.framing,
-    body: rendered.body,
-    ends: rendered.ends,
+    framing: framingOf(wire),
+    body,
+    ends,
     recorded: {
       wait: wire.wait ?? 0,
-      gaps: isWhole ? gaps : indexes.map((index) => gaps[index] ?? 0),
+      gaps: kept.length === ends.length ? kept : ends.map((_, index) => kept[index] ?? 0),
       tail: wire.tail ?? 0,
     },
     stop,

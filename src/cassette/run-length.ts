@@ -14,18 +14,29 @@ export function packRuns(numbers: number[]): string {
 /** A word that is neither a number nor a run. */
 const NO_RUN = /(?<!\S)(?!\d{1,9}(?:\.\d+)?(?:x\d+)?(?!\S))\S+/;
 
-/** The numbers in the text of a `wire` field. */
-export function unpackRuns(field: string, text = ''): number[] {
+/** Calls `take` with each run in the text of a `wire` field, and with how many numbers come before it. */
+export function readRuns(field: string, text: string, take: (value: number, times: number, at: number) => void): void {
   const wrong = NO_RUN.exec(text)?.[0].slice(0, 30);
   if (wrong)
     throw new InvalidValue(['wire', field], `"${wrong}" is not a number below a billion, or a run such as 1x3`);
+  let total = 0;
+  text.match(/\S+/g)?.forEach((run) => {
+    const x = run.indexOf('x');
+    const times = x < 0 ? 1 : +run.slice(x + 1);
+    if (total + times > LIMITS.frames) throw new InvalidValue(['wire', field], `more than ${LIMITS.frames} frames`);
+    if (times > 0) take(x < 0 ? +run : +run.slice(0, x), times, total);
+    total += times;
+  });
+}
+
+/** The numbers in the text of a `wire` field. */
+export function unpackRuns(field: string, text = ''): number[] {
   const numbers: number[] = [];
-  for (const run of text.match(/\S+/g) ?? []) {
-    const times = run.indexOf('x');
-    const end = numbers.length + (times < 0 ? 1 : Number(run.slice(times + 1)));
-    if (end > LIMITS.frames) throw new InvalidValue(['wire', field], `more than ${LIMITS.frames} frames`);
-    const value = Number(times < 0 ? run : run.slice(0, times));
-    while (numbers.length < end) numbers.push(value);
-  }
+  readRuns(field, text, (value, times, at) => {
+    numbers[at] = value;
+    if (times === 1) return;
+    numbers.length = at + times;
+    numbers.fill(value, at);
+  });
   return numbers;
 }

@@ -1,10 +1,10 @@
 import { LIMITS, MB } from '../base/limits.js';
-import { matchesOf } from '../base/search.js';
+import { memoize } from '../base/memoize.js';
 import { InvalidValue } from '../base/validate.js';
 import type { Framing } from '../wire/framing.js';
 import { quoter } from './escapes.js';
 import type { Wire } from './exchange.js';
-import { unpackRuns } from './run-length.js';
+import { readRuns, unpackRuns } from './run-length.js';
 
 // A cassette stores a reply's frames as templates, called shapes. Their placeholders, called holes, are filled from the
 // reply, so editing its text changes what is sent. docs/cassettes.md lists the holes.
@@ -13,98 +13,118 @@ import { unpackRuns } from './run-length.js';
 export interface Hole {
   verb: string;
   name: string;
+  /** Whether `name` is a field of the reply. */
+  isField: boolean;
 }
 
 /** The template of one or more frames. */
 export interface Shape {
-  /** Text and holes in turn, or the bytes of a binary frame. */
-  parts: (string | Hole)[] | Buffer;
+  /** The text before each hole, and then that after the last. A binary frame has `bytes` instead. */
+  texts: string[];
+  holes: Hole[];
+  bytes?: Buffer;
   /** The field that it streams, if that is all it does. Such a frame is left out once the text has run out. */
   onlyStreams?: string;
-  /** How many frames have it. */
-  uses: number;
+  /** The length of its frames, with one character for each hole. */
+  size: number;
+}
+
+/** Some frames in a row that have one shape. */
+export interface ShapeRun {
+  shape: Shape;
+  count: number;
 }
 
 /** A recording's frames, parsed once and ready to fill. */
 export interface CompiledShapes {
   framing: Framing;
-  frames: Shape[];
+  runs: ShapeRun[];
   /** The reply's fields that have a hole. */
   names: Set<string>;
   cuts: Map<string, number[]>;
   /** How many pieces of each field the frames take. */
   pieces: Map<string, number>;
   noise: string[];
-  spelled: Record<string, string>;
+  spelled?: Record<string, string>;
   quote: (text: string) => string;
 }
 
-const HOLE = /\{\{[^{}]*\}\}/g;
+const HOLE = /\{\{([^{}]*)\}\}/;
 const FIELD_HOLE = /^(?:(next|same|json) )?(\d+\.[a-z]+|id|finish|total|usage\.[a-z]+)$/;
 
-const isField = (part: string | Hole): part is Hole =>
-  typeof part !== 'string' && part.name !== '' && part.verb !== 'count';
+/** The hole that some text in braces is, or else that text. */
+const readHole = memoize((text): Hole | string => {
+  const field = FIELD_HOLE.exec(text);
+  if (field) return { verb: field[1] ?? 'whole', name: field[2] as string, isField: true };
+  if (text === 'noise' || text === 'pad') return { verb: text, name: '', isField: false };
+  return /^count -?\d+$/.test(text) ? { verb: 'count', name: text.slice('count '.length), isField: false } : text;
+});
 
-function compilePart(hole: string, wire: Wire): string | Hole {
-  const field = FIELD_HOLE.exec(hole);
-  if (field) return { verb: field[1] ?? 'whole', name: field[2] as string };
-  if (hole === 'noise' || hole === 'pad') return { verb: hole, name: '' };
-  if (/^count -?\d+$/.test(hole)) return { verb: 'count', name: hole.slice('count '.length) };
-  const text =
-    hole === 'open' ? '{{' : hole === 'unfinished' ? '' : wire.repeats?.[Number(/^repeat (\d+)$/.exec(hole)?.[1])];
-  if (text === undefined)
-    throw new InvalidValue(['wire', 'shapes'], `{{${hole.slice(0, 30)}}} is not a hole; write {{open}} for two braces`);
-  return text;
+/** What some text in braces stands for, where that is the same in every reply. */
+function fixedText(braced: string, wire: Wire): string {
+  if (braced === 'open') return '{{';
+  const text = braced === 'unfinished' ? '' : wire.repeats?.[Number(/^repeat (\d+)$/.exec(braced)?.[1])];
+  if (text !== undefined) return text;
+  throw new InvalidValue(['wire', 'shapes'], `{{${braced.slice(0, 30)}}} is not a hole; write {{open}} for two braces`);
 }
 
 function compileShape(shape: string | { base64: string }, wire: Wire): Shape {
-  if (typeof shape !== 'string') return { parts: Buffer.from(shape.base64, 'base64'), uses: 0 };
-  const text = shape.endsWith('{{unfinished}}') ? shape : shape + (wire.separator ?? '');
-  const parts: (string | Hole)[] = [];
-  const own: Hole[] = [];
-  let at = 0;
-  for (const { 0: braced, index } of matchesOf(HOLE, text)) {
-    const part = compilePart(braced.slice(2, -2), wire);
-    parts.push(text.slice(at, index), part);
-    if (isField(part) && part.name !== 'id' && part.verb !== 'same') own.push(part);
-    at = index + braced.length;
+  if (typeof shape !== 'string') {
+    const bytes = Buffer.from(shape.base64, 'base64');
+    return { texts: [], holes: [], bytes, onlyStreams: undefined, size: bytes.length || 1 };
   }
-  parts.push(text.slice(at));
-  return { parts, uses: 0, onlyStreams: own.length === 1 && own[0]?.verb === 'next' ? own[0].name : undefined };
+  const parts = (shape.endsWith('{{unfinished}}') ? shape : shape + (wire.separator ?? '')).split(HOLE);
+  const texts = [parts[0] as string];
+  const holes: Hole[] = [];
+  let size = 1 + (parts[0] as string).length;
+  for (let at = 1; at < parts.length; at += 2) {
+    const hole = readHole(parts[at] as string);
+    const text = (typeof hole === 'string' ? fixedText(hole, wire) : '') + parts[at + 1];
+    size += text.length + 1;
+    checkSize(size);
+    if (typeof hole === 'string') texts[holes.length] += text;
+    else texts[holes.push(hole)] = text;
+  }
+  const own = holes.filter(({ isField, name, verb }) => isField && name !== 'id' && verb !== 'same');
+  const onlyStreams = own.length === 1 && own[0]?.verb === 'next' ? own[0].name : undefined;
+  return { texts, holes, bytes: undefined, onlyStreams, size };
+}
+
+function runsOf(shapes: Shape[], order: string | undefined): ShapeRun[] {
+  if (order === undefined) return shapes.map((shape) => ({ shape, count: 1 }));
+  const runs: ShapeRun[] = [];
+  readRuns('order', order, (index, count) => {
+    const shape = shapes[index];
+    if (!shape) throw new InvalidValue(['wire', 'order'], `there is no shape ${index}`);
+    runs.push({ shape, count });
+  });
+  return runs;
 }
 
 /** Parses and checks the frames of a `wire`. */
 export function compileShapes(wire: Wire, framing: Framing): CompiledShapes {
-  const shapes = (wire.shapes ?? []).map((shape) => compileShape(shape, wire));
-  const order = wire.order === undefined ? [...shapes.keys()] : unpackRuns('order', wire.order);
-  const frames = order.map((index) => {
-    const shape = shapes[index];
-    if (!shape) throw new InvalidValue(['wire', 'order'], `there is no shape ${index}`);
-    shape.uses++;
-    return shape;
-  });
+  const runs = runsOf(wire.shapes?.map((shape) => compileShape(shape, wire)) ?? [], wire.order);
   const names = new Set<string>();
   const pieces = new Map<string, number>();
   let size = 0;
-  for (const { parts, uses } of shapes) {
-    if (!Array.isArray(parts)) size += uses * (parts.length || 1);
-    for (const part of uses > 0 && Array.isArray(parts) ? parts : []) {
-      size += uses * ((typeof part === 'string' && part.length) || 1);
-      if (!isField(part)) continue;
-      names.add(part.name);
-      if (part.verb === 'next') pieces.set(part.name, (pieces.get(part.name) ?? 0) + uses);
-    }
-  }
-  checkSize(size);
-  const cuts = Object.entries(wire.cuts ?? {}).filter(([name]) => names.has(name));
+  runs.forEach(({ shape, count }) => {
+    size += count * shape.size;
+    checkSize(size);
+    shape.holes.forEach(({ isField, verb, name }) => {
+      if (isField) names.add(name);
+      if (verb === 'next') pieces.set(name, (pieces.get(name) ?? 0) + count);
+    });
+  });
+  const cuts = new Map<string, number[]>();
+  for (const name in wire.cuts) if (names.has(name)) cuts.set(name, unpackRuns('cuts', wire.cuts[name]));
   return {
     framing,
-    frames,
+    runs,
     names,
     pieces,
-    cuts: new Map(cuts.map(([name, runs]) => [name, unpackRuns('cuts', runs)])),
+    cuts,
     noise: wire.noise?.match(/"[^"\\]*(?:\\.[^"\\]*)*"|\S+/g) ?? [],
-    spelled: wire.spelled ?? {},
+    spelled: wire.spelled,
     quote: quoter(wire.escapes),
   };
 }

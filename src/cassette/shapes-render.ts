@@ -2,7 +2,8 @@ import { parseJson } from '../base/json.js';
 import { InvalidValue } from '../base/validate.js';
 import type { Reply } from '../protocols/dialect.js';
 import { type Framing, utf8 } from '../wire/framing.js';
-import { byteString, joinBytes, type Take } from '../wire/take.js';
+import { byteString, cutBody, type Take } from '../wire/take.js';
+import { quoteAll } from './escapes.js';
 import { fieldsOf } from './reply-fields.js';
 import { type CompiledShapes, checkSize, type Hole, type Shape } from './shapes-compile.js';
 
@@ -14,22 +15,33 @@ interface Cursor {
   at: number;
   piece: number;
   last: string;
+  /** How many of the pieces that were last taken came before the text ran out. */
+  filled: number;
 }
 
-/** A shape prepared for one reply: its fixed texts, and between them, functions for the parts that vary by frame. */
-interface Bound {
-  texts: string[];
-  fillers: (() => string)[];
-  cursor?: Cursor;
-}
+const SURROGATE = /[\ud800-\udbff]/;
+
+/** What fills a hole in some frames: one text for them all, or one for each. Each is a `byteString`. */
+type Column = string | string[];
 
 /** Whether the reply has just the fields that the shapes have holes for. Empty ones need no hole. */
 function fits({ names }: CompiledShapes, fields: Map<string, string | number>): boolean {
-  return (
-    [...names].every((name) => fields.has(name)) &&
-    [...fields].every(([name, value]) => names.has(name) || value === '' || name === 'total')
-  );
+  let filled = 0;
+  let isLeftOver = false;
+  fields.forEach((value, name) => {
+    if (names.has(name)) filled++;
+    else isLeftOver ||= value !== '' && name !== 'total';
+  });
+  return filled === names.size && !isLeftOver;
 }
+
+/** Whether a frame's holes depend on each other, as where it has two pieces of one field or repeats its piece. */
+const isEntangled = ({ holes }: Shape): boolean =>
+  holes.some(({ verb }) => verb === 'same') || holes.filter(({ verb }) => verb === 'next').length > 1;
+
+const isNoise = ({ verb }: Hole): boolean => verb === 'noise' || verb === 'pad';
+
+const paddingOf = (word?: string): string => ' '.repeat(Math.min(Math.abs(Number(word)) || 0, 4096));
 
 /** Arguments that a frame holds as an object. A line break would end a frame of a line-based framing. */
 function inlineJson(name: string, text: string, framing: Framing): string {
@@ -38,107 +50,189 @@ function inlineJson(name: string, text: string, framing: Framing): string {
   return framing.lines ? text.replace(/[\r\n]+/g, ' ') : text;
 }
 
-/** Fills one recording's shapes with one reply. */
+/**
+ * Fills one recording's shapes with one reply. It fills each hole for a whole run of frames at once, since a new process
+ * takes far longer to do as much for each frame in turn.
+ */
 class Filler {
-  /** Each is a buffer or a `byteString`. */
-  readonly frames: (string | Buffer)[] = [];
+  /** The bytes so far, as `byteString`s. */
+  readonly body: string[] = [];
+  readonly ends: number[] = [];
+  /** The frames of the recording that are left out, by their index there. */
+  readonly omitted = new Set<number>();
   readonly #compiled: CompiledShapes;
   readonly #fields: Map<string, string | number>;
   readonly #cursors = new Map<string, Cursor>();
   /** The whole fields as JSON, since several frames may repeat one. */
   readonly #quoted = new Map<string, string>();
-  readonly #bound = new Map<Shape, Bound>();
-  /** Whether a frame is just its text in UTF-8, which can be encoded part by part. */
-  readonly #isText: boolean;
-  readonly #hasSpellings: boolean;
+  readonly #begun = new Set<Shape>();
+  #size = 0;
   #noiseAt = 0;
   #stringAt = 0;
 
   constructor(compiled: CompiledShapes, fields: Map<string, string | number>) {
     this.#compiled = compiled;
     this.#fields = fields;
-    this.#isText = compiled.framing.encode === utf8.encode;
-    this.#hasSpellings = Object.keys(compiled.spelled).length > 0;
-    for (const [name, pieces] of compiled.pieces) {
+    compiled.pieces.forEach((pieces, name) => {
       const cuts = compiled.cuts.get(name) ?? [];
-      this.#cursors.set(name, { text: `${fields.get(name)}`, cuts, pieces, at: 0, piece: 0, last: '' });
-    }
+      this.#cursors.set(name, { text: `${fields.get(name)}`, cuts, pieces, at: 0, piece: 0, last: '', filled: 0 });
+    });
   }
 
   /** The next string's JSON as the provider escaped it, unless its text has been edited since. */
   #spelling(text: string): string | undefined {
-    const raw = this.#hasSpellings ? this.#compiled.spelled[this.#stringAt] : undefined;
+    const raw = this.#compiled.spelled?.[this.#stringAt];
     return raw !== undefined && parseJson(raw) === text ? raw : undefined;
   }
 
   #string(text: string): string {
     const quoted = this.#spelling(text) ?? this.#compiled.quote(text);
     this.#stringAt++;
+    return byteString(quoted);
+  }
+
+  #nextPieces(cursor: Cursor, count: number): string[] {
+    const { text, cuts, piece: first } = cursor;
+    const { length } = text;
+    const last = cursor.pieces - 1;
+    const hasPairs = SURROGATE.test(text);
+    const pieces: string[] = [];
+    let { at } = cursor;
+    let row = 0;
+    for (; row < count && at < length; row++) {
+      let end = first + row === last ? length : at + (cuts[first + row] ?? 0);
+      if (hasPairs && end > at && (text.codePointAt(end - 1) ?? 0) > 0xffff && !this.#spelling(text.slice(at, end)))
+        end++;
+      pieces[row] = text.slice(at, end);
+      at = end;
+    }
+    cursor.filled = row;
+    while (row < count) pieces[row++] = '';
+    cursor.at = at;
+    cursor.piece += count;
+    cursor.last = pieces[count - 1] as string;
+    return pieces;
+  }
+
+  /** The words of `wire.noise` for one of the holes that take them, of which each frame has `width`. */
+  #noise(verb: string, count: number, width: number): string[] {
+    const { noise } = this.#compiled;
+    const first = this.#noiseAt++;
+    const words: string[] = [];
+    for (let row = 0; row < count; row++) words[row] = noise[first + row * width] ?? 'null';
+    return words.map(verb === 'pad' ? paddingOf : byteString);
+  }
+
+  #column({ verb, name }: Hole, count: number, noiseWidth: number): Column {
+    const { framing, quote, spelled } = this.#compiled;
+    if (verb === 'noise' || verb === 'pad') return this.#noise(verb, count, noiseWidth);
+    if (verb === 'count') {
+      const first = Number(name) + this.ends.length;
+      const numbers: string[] = [];
+      for (let row = 0; row < count; row++) numbers[row] = `${first + row}`;
+      return numbers;
+    }
+    const cursor = verb === 'next' || verb === 'same' ? this.#cursors.get(name) : undefined;
+    if (cursor) {
+      const pieces = verb === 'next' ? this.#nextPieces(cursor, count) : [cursor.last];
+      return count === 1 ? this.#string(pieces[0] as string) : quoteAll(pieces, quote);
+    }
+    const value = this.#fields.get(name) ?? '';
+    if (typeof value === 'number') return `${value}`;
+    if (verb === 'json') return byteString(inlineJson(name, value, framing));
+    if (spelled) return this.#string(value);
+    const quoted = this.#quoted.get(name) ?? byteString(quote(value));
+    this.#quoted.set(name, quoted);
     return quoted;
   }
 
-  #nextPiece(cursor: Cursor): string {
-    const { text, at } = cursor;
-    let end =
-      ++cursor.piece === cursor.pieces ? text.length : Math.min(text.length, at + (cursor.cuts[cursor.piece - 1] ?? 0));
-    if (end > at && (text.codePointAt(end - 1) ?? 0) > 0xffff && !this.#spelling(text.slice(at, end))) end++;
-    cursor.at = end;
-    cursor.last = text.slice(at, end);
-    return cursor.last;
-  }
-
-  /** What fills a hole: its text, or where that differs from frame to frame, a function that gives it. */
-  #fillerOf({ verb, name }: Hole): string | (() => string) {
-    const { noise, framing, quote } = this.#compiled;
-    if (verb === 'noise') return () => noise[this.#noiseAt++] ?? 'null';
-    if (verb === 'pad') return () => ' '.repeat(Math.min(Math.abs(Number(noise[this.#noiseAt++])) || 0, 4096));
-    if (verb === 'count') return () => `${Number(name) + this.frames.length}`;
-    const cursor = this.#cursors.get(name);
-    if (cursor && verb === 'next') return () => this.#string(this.#nextPiece(cursor));
-    if (cursor && verb === 'same') return () => this.#string(cursor.last);
-    const value = this.#fields.get(name) ?? '';
-    if (typeof value === 'number') return `${value}`;
-    if (verb === 'json') return inlineJson(name, value, framing);
-    if (this.#hasSpellings) return () => this.#string(value);
-    if (!this.#quoted.has(name)) this.#quoted.set(name, quote(value));
-    return this.#quoted.get(name) as string;
-  }
-
-  #bind(parts: (string | Hole)[], { onlyStreams = '' }: Shape): Bound {
-    const texts = [''];
-    const fillers: Bound['fillers'] = [];
-    let size = 0;
-    for (const part of parts) {
-      const filler = typeof part === 'string' ? part : this.#fillerOf(part);
-      size += filler.length;
-      checkSize(size);
-      if (typeof filler === 'string') texts[fillers.length] += filler;
-      else texts[fillers.push(filler)] = '';
+  /** Adds some frames of one shape, less those whose text has run out. */
+  add(shape: Shape, count: number): void {
+    if (count > 1 && (this.#compiled.spelled || isEntangled(shape))) {
+      for (let row = 0; row < count; row++) this.add(shape, 1);
+      return;
     }
-    return { texts: this.#isText ? texts.map(byteString) : texts, fillers, cursor: this.#cursors.get(onlyStreams) };
+    const { texts, holes, bytes, onlyStreams } = shape;
+    const noiseWidth = count > 1 ? holes.filter(isNoise).length : 0;
+    const between = [bytes ? bytes.toString('latin1') : byteString(texts[0] as string)];
+    const columns: string[][] = [];
+    let length = (between[0] as string).length;
+    for (let at = 0; at < holes.length; at++) {
+      const column = this.#column(holes[at] as Hole, count, noiseWidth);
+      const fixed = (typeof column === 'string' ? column : '') + byteString(texts[at + 1] as string);
+      length += fixed.length;
+      checkSize(length);
+      if (typeof column === 'string') between[columns.length] += fixed;
+      else between[columns.push(column)] = fixed;
+    }
+    this.#noiseAt += noiseWidth * (count - 1);
+    const streamed = onlyStreams === undefined ? undefined : this.#cursors.get(onlyStreams);
+    // A shape's first frame stays even without text, since it may open a block.
+    const kept = streamed ? Math.max(streamed.filled, this.#begun.has(shape) ? 0 : 1) : count;
+    if (streamed) this.#begun.add(shape);
+    const index = this.ends.length + this.omitted.size;
+    for (let row = kept; row < count; row++) this.omitted.add(index + row);
+    if (kept > 0) this.#append(between, columns, kept, length, bytes !== undefined);
   }
 
-  /** The next frame of a shape, unless the text that it streams has run out. */
-  frameOf(shape: Shape): string | Buffer | undefined {
-    const { parts } = shape;
-    if (!Array.isArray(parts)) return parts;
-    const seen = this.#bound.get(shape);
-    const bound = seen ?? this.#bind(parts, shape);
-    if (!seen) this.#bound.set(shape, bound);
-    const { texts, fillers, cursor } = bound;
-    const isSpent = seen && cursor && cursor.at >= cursor.text.length;
-    const isText = this.#isText;
-    let text = texts[0] as string;
-    for (let at = 0; at < fillers.length; at++) {
-      const filled = (fillers[at] as () => string)();
-      text = text + (isText ? byteString(filled) : filled) + texts[at + 1];
+  /** Adds frames that have some fixed texts, of this total length, and a word of each column between those. */
+  #append(between: string[], columns: string[][], count: number, length: number, isBinary: boolean): void {
+    const { ends } = this;
+    const first = ends.length;
+    const start = this.#size;
+    let end = start;
+    for (let row = 0; row < count; row++) {
+      end += length;
+      for (let at = 0; at < columns.length; at++) end += ((columns[at] as string[])[row] as string).length;
+      ends[first + row] = end;
     }
-    return isSpent ? undefined : isText ? text : this.#compiled.framing.encode(text);
+    checkSize(end);
+    const texts = interleaved(between, columns, count);
+    const { encode } = this.#compiled.framing;
+    this.#size = end;
+    if (isBinary || encode === utf8.encode) {
+      this.body.push(...texts);
+      return;
+    }
+    // This framing wraps each frame's text in bytes of its own.
+    this.#size = start;
+    const frames = cutBody(
+      bytesOf(texts, end - start),
+      ends.splice(first).map((one) => one - start),
+    );
+    for (const frame of frames) {
+      const encoded = encode(frame.toString());
+      this.#size += encoded.length;
+      checkSize(this.#size);
+      this.body.push(encoded.toString('latin1'));
+      ends.push(this.#size);
+    }
   }
 }
 
-/** Some frames, and the index that each has in its recording. */
-export type Rendered = Pick<Take, 'body' | 'ends'> & { indexes: number[] };
+/** The text of some frames, in parts. Each frame has the same fixed texts and its own word of each column between those. */
+function interleaved(between: string[], columns: string[][], count: number): string[] {
+  const opening = between[0] as string;
+  if (columns.length === 0) return [opening.repeat(count)];
+  const closing = between[columns.length] as string;
+  const rows = (columns[0] as string[]).slice(0, count);
+  for (let at = 1; at < columns.length; at++) {
+    const column = columns[at] as string[];
+    const fixed = between[at] as string;
+    for (let row = 0; row < count; row++) rows[row] += fixed + column[row];
+  }
+  return [opening, rows.join(closing + opening), closing];
+}
+
+/** Some `byteString`s of a known length in all, as one buffer. Joining them first would copy each once more. */
+function bytesOf(texts: string[], length: number): Buffer {
+  const bytes = Buffer.allocUnsafe(length);
+  texts.reduce((at, text) => at + bytes.write(text, at, 'latin1'), 0);
+  return bytes;
+}
+
+/** Some frames. `omitted` are the indexes of their recording's frames that are not among them. */
+export type Rendered = Pick<Take, 'body' | 'ends'> & { omitted?: Set<number> };
 
 /**
  * Fills the shapes with a reply. Text is cut along the recorded cuts, and its last piece takes whatever remains.
@@ -148,16 +242,9 @@ export function renderBody(compiled: CompiledShapes, reply: Reply): Rendered | u
   const fields = fieldsOf(reply);
   if (!fits(compiled, fields)) return undefined;
   const filler = new Filler(compiled, fields);
-  const indexes: number[] = [];
-  let size = 0;
-  compiled.frames.forEach((shape, index) => {
-    const frame = filler.frameOf(shape);
-    if (frame === undefined) return;
-    size += frame.length;
-    checkSize(size);
-    filler.frames.push(frame);
-    indexes.push(index);
+  compiled.runs.forEach(({ shape, count }) => {
+    filler.add(shape, count);
   });
-  const { body, ends } = joinBytes(filler.frames);
-  return { body, ends, indexes };
+  const { body, ends, omitted } = filler;
+  return { body: bytesOf(body, ends.at(-1) ?? 0), ends, omitted };
 }

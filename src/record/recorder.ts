@@ -202,13 +202,8 @@ export class Recorder {
 
 /** What replay would send, for the journal. It is rendered only if that is not what was captured. */
 function recordedTake({ exchange, ends }: Encoded, { body }: Capture): Take | undefined {
-  const recording = openRecording(exchange, exchange.wire ?? {});
-  if (!ends) return renderRecording(recording);
-  return takeOf(recording, {
-    body: asBuffer(body),
-    ends,
-    indexes: [...ends.keys()],
-  });
+  const { wire = {} } = exchange;
+  return ends ? takeOf(exchange, wire, { body: asBuffer(body), ends }) : renderRecording(openRecording(exchange, wire));
 }
 
 /** Keeps a promise in a set until it settles. */

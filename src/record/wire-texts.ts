@@ -1,5 +1,5 @@
 import { parseJson } from '../base/json.js';
-import type { CompiledShapes, Hole, Shape } from '../cassette/shapes-compile.js';
+import type { CompiledShapes, Shape } from '../cassette/shapes-compile.js';
 
 /** A string in a frame's template, or without `text` a hole filled from `noise`, and the joined texts that it is part of. */
 interface Slot {
@@ -10,8 +10,9 @@ interface Slot {
 /** A JSON string, with the colon after it if it is a key, or the mark of a noise hole. */
 const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|\0/g;
 
-const marked = (part: string | Hole): string =>
-  typeof part === 'string' ? part : /^(noise|pad)$/.test(part.verb) ? '\0' : ' ';
+/** A shape's text with a mark for each hole that is filled from `noise`, and a space for any other. */
+const marked = ({ texts, holes }: Shape): string =>
+  texts.map((text, at) => text + (/^(noise|pad)$/.test(holes[at]?.verb ?? '') ? '\0' : ' ')).join('');
 
 const unquote = (token: string): string => (token.includes('\\') ? `${parseJson(token)}` : token.slice(1, -1));
 
@@ -20,7 +21,7 @@ const unquote = (token: string): string => (token.includes('\\') ? `${parseJson(
  * and the strings under each key, joined across frames. That is far quicker than rendering and parsing every frame.
  * Gives `undefined` where a frame is binary.
  */
-export function wireTexts({ frames, noise }: CompiledShapes): string[] | undefined {
+export function wireTexts({ runs: frames, noise }: CompiledShapes): string[] | undefined {
   const texts: string[] = [];
   const runs = new Map<string, string[]>();
   const runOf = (name: string): string[] => runs.get(name) ?? (runs.set(name, []).get(name) as string[]);
@@ -44,20 +45,20 @@ export function wireTexts({ frames, noise }: CompiledShapes): string[] | undefin
 
   const known = new Map<Shape, Slot[]>();
   let next = 0;
-  /** Whether the latest frame's shape has no noise, so that more frames of it add nothing. */
-  let isSpent = false;
-  for (let index = 0; index < frames.length; index++) {
-    const shape = frames[index] as Shape;
-    if (isSpent && frames[index - 1] === shape) continue;
-    if (!Array.isArray(shape.parts)) return undefined;
-    const slots = known.get(shape) ?? slotsOf(shape.parts.map(marked).join(''));
+  let before: Shape | undefined;
+  for (const { shape, count } of frames) {
+    if (shape.bytes) return undefined;
+    const slots = known.get(shape) ?? slotsOf(marked(shape));
     known.set(shape, slots);
-    isSpent = slots.every(({ text }) => text !== undefined);
-    for (const slot of slots) {
-      const token = slot.text === undefined ? noise[next++] : undefined;
-      // What a shape repeats in frame after frame, such as the model's name, is read once.
-      const text = token?.startsWith('"') ? unquote(token) : frames[index - 1] === shape ? undefined : slot.text;
-      if (text) for (const run of slot.runs) run.push(text);
+    // More frames of a shape without noise add nothing.
+    const rows = slots.every(({ text }) => text !== undefined) ? 1 : count;
+    for (let row = 0; row < rows; row++, before = shape) {
+      for (const slot of slots) {
+        const token = slot.text === undefined ? noise[next++] : undefined;
+        // What a shape repeats in frame after frame, such as the model's name, is read once.
+        const text = token?.startsWith('"') ? unquote(token) : before === shape ? undefined : slot.text;
+        if (text) for (const run of slot.runs) run.push(text);
+      }
     }
   }
   return [...new Set([...texts, noise.join(' '), ...Array.from(runs.values(), (run) => run.join(''))])];

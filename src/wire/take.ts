@@ -54,21 +54,16 @@ const BEYOND_ASCII = /[^\0-\x7f]/;
 export const byteString = (text: string): string =>
   BEYOND_ASCII.test(text) ? Buffer.from(text).toString('latin1') : text;
 
-/** Joins frames into one body. Each is a buffer or a `byteString`. */
-export function joinBytes(frames: (Buffer | string)[]): Pick<Take, 'body' | 'ends'> {
-  const bufferOf = (frame: Buffer | string): Buffer =>
-    typeof frame === 'string' ? Buffer.from(frame, 'latin1') : frame;
-  const areStrings = frames.every((frame) => typeof frame === 'string');
-  let end = 0;
-  return {
-    body: areStrings ? bufferOf(frames.join('')) : Buffer.concat(frames.map(bufferOf)),
-    ends: frames.map(({ length }) => (end += length)),
-  };
-}
-
 /** Joins frames into one body. Text is UTF-8. */
 export function joinFrames(frames: (Buffer | string)[]): Pick<Take, 'body' | 'ends'> {
-  return joinBytes(frames.map((frame) => (typeof frame === 'string' ? byteString(frame) : frame)));
+  const parts = frames.map((frame) => (typeof frame === 'string' ? byteString(frame) : frame));
+  const bufferOf = (part: Buffer | string): Buffer => (typeof part === 'string' ? Buffer.from(part, 'latin1') : part);
+  const areStrings = parts.every((part) => typeof part === 'string');
+  let end = 0;
+  return {
+    body: areStrings ? bufferOf(parts.join('')) : Buffer.concat(parts.map(bufferOf)),
+    ends: parts.map(({ length }) => (end += length)),
+  };
 }
 
 /** A take like this one with other frames. */
