@@ -35,7 +35,7 @@ export function num(value: Json, fallback = 0): number {
 }
 
 /** The offset of the quote that closes the string opened at `start`. */
-function endOfString(text: string, start: number): number {
+export function endOfString(text: string, start: number): number {
   for (let end = text.indexOf('"', start + 1); end >= 0; end = text.indexOf('"', end + 1)) {
     let slashes = 0;
     while (text[end - slashes - 1] === '\\') slashes++;

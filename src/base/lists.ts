@@ -9,3 +9,12 @@ export function groupBy<T, Key>(items: T[], keyOf: (item: T) => Key): Map<Key, T
   for (const item of items) pushTo(groups, keyOf(item), item);
   return groups;
 }
+
+/** The items of some lists, in one. `flat` takes many times as long for each item. */
+export function concatAll<T>(lists: T[][]): T[] {
+  const all: T[] = [];
+  lists.forEach((list) => {
+    for (let at = 0; at < list.length; at++) all.push(list[at] as T);
+  });
+  return all;
+}

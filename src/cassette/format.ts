@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { Document, parseDocument, type ToStringOptions } from 'yaml';
 import { isObject, type Json, sameJson } from '../base/json.js';
 import { lazy } from '../base/lazy.js';
+import { memoize } from '../base/memoize.js';
 import { MB } from '../base/limits.js';
 import { specsOf } from './blocks.js';
 import { seal } from './documents.js';
@@ -68,6 +69,9 @@ const LONGEST_KEY = 150;
 
 const scratch = lazy(() => new Document(null, { compat: 'yaml-1.1' }));
 
+/** A name or a digest that every version of YAML reads as text: it is no number, and is too long for `false`. */
+const SURELY_BARE = /^(?=.{6})(?!0[box]|\d*e[-+]?\d+$)\d*[a-z][\w./-]*$/i;
+
 /** Text on one line: bare, unless some version of YAML would then read it as something else. The library knows which. */
 const oneLineForms = new LRUCache<string, string>({
   max: 1000,
@@ -82,6 +86,7 @@ const oneLineForms = new LRUCache<string, string>({
 
 /** Text in the style in which it appears in the file as it is, so that grep finds it. */
 function formatText(text: string, indent: string): string {
+  if (SURELY_BARE.test(text)) return text;
   if (UNSAFE.test(text) || isFragile(text)) return JSON.stringify(text);
   if (text.includes('\n') || (text.includes("'") && /["\\]/.test(text)))
     return `|${text.endsWith('\n') ? '' : '-'}${`\n${text.trimEnd()}`.replace(/\n+/g, `$&${indent}`)}`;
@@ -89,10 +94,10 @@ function formatText(text: string, indent: string): string {
   return oneLineForms.memo(text);
 }
 
-function formatKey(key: string): string {
-  const form = /^[\w.-]+$/.test(key) ? oneLineForms.memo(key) : formatText(key, '');
+const formatKey = memoize((key): string => {
+  const form = formatText(key, '');
   return form.startsWith('|') ? JSON.stringify(key) : form;
-}
+});
 
 const jsonLine = (value: Json): string =>
   JSON.stringify(value, null, 1).replace(/(,?)\n */g, (_, comma) => comma && ', ');

@@ -1,4 +1,4 @@
-import { pushTo } from '../base/lists.js';
+import { concatAll, pushTo } from '../base/lists.js';
 import type { Dialect } from '../protocols/dialect.js';
 import { type Claim, type ReplyReading, readReply } from '../protocols/reading.js';
 import type { Framing } from '../wire/framing.js';
@@ -30,7 +30,8 @@ interface Gathered {
   /** How often each long unclaimed value occurs. */
   occurrences: Map<string, number>;
   repeats: Map<string, number>;
-  cuts: Map<string, number[]>;
+  /** The lengths of each field's pieces, in each frame or run. */
+  cuts: Map<string, number[][]>;
   /** How many strings fill holes. */
   strings: number;
   /** The raw text of those that have an escape or a character that may be escaped, by their place among all. */
@@ -67,12 +68,25 @@ function holeFor(claim: Claim, span: Span, raw: string, sent: Map<string, string
   return `next ${name}`;
 }
 
+/** A string that fills a hole: as it is in a frame, and in each frame of its run if it differs there. */
+type Filling = [raw: string, later?: string[]];
+
+/** Counts the strings of some like frames, and notes the unusual ones. */
+function noteStrings(strings: Filling[], frames: number, all: Gathered): void {
+  strings.forEach(([first, later], column) => {
+    for (let row = 0; row < (later || !USUAL.test(first) ? frames : 0); row++) {
+      const raw = (row > 0 && later?.[row - 1]) || first;
+      if (!USUAL.test(raw)) all.unusual.push([all.strings + row * strings.length + column, raw]);
+    }
+  });
+  all.strings += frames * strings.length;
+}
+
 function tokenize(frame: OpenFrame, values: Value[], all: Gathered): Token[] {
   const { text = '', run } = frame;
   const tokens: Token[] = [];
   const sent = new Map<string, string>();
-  /** What each string that fills a hole is in this frame, and in its run if it differs there. */
-  const strings: [raw: string, later?: string[]][] = [];
+  const strings: Filling[] = [];
   const laterAt = (start: number, end: number): string[] | undefined =>
     run?.columns.find((column) => column.start === start && column.end === end)?.raws;
   let at = 0;
@@ -94,22 +108,16 @@ function tokenize(frame: OpenFrame, values: Value[], all: Gathered): Token[] {
     const raw = claim ? text.slice(span.start, span.end) : '';
     const hole = claim && holeFor(claim, span, raw, sent, all);
     if (hole?.startsWith('next '))
-      for (const length of run?.cuts ?? [`${span.holder[span.key]}`.length])
-        pushTo(all.cuts, hole.slice('next '.length), length);
+      pushTo(all.cuts, hole.slice('next '.length), run?.cuts ?? [`${span.holder[span.key]}`.length]);
     if (hole && raw.startsWith('"')) strings.push([raw, laterAt(span.start, span.end)]);
     if (hole) add(span, { hole });
     else addFree(span);
   }
   const padding = paddingOf(frame);
   if (padding) add(padding, { free: text.slice(padding.start, padding.end), key: PAD });
-  for (let row = -1; row < (run?.lengths.length ?? 0); row++) {
-    for (const [first, later] of strings) {
-      const raw = (row >= 0 && later?.[row]) || first;
-      if (!USUAL.test(raw)) all.unusual.push([all.strings, raw]);
-      all.strings++;
-    }
-  }
-  return [...tokens, { fixed: text.slice(at) }];
+  noteStrings(strings, 1 + (run?.lengths.length ?? 0), all);
+  tokens.push({ fixed: text.slice(at) });
+  return tokens;
 }
 
 const separatorOf = (frames: OpenFrame[]): string => /[\r\n]{0,4}$/.exec(frames[0]?.text?.slice(-4) ?? '')?.[0] ?? '';
@@ -141,8 +149,8 @@ function encodeWithHoles(frames: OpenFrame[], claims: ValueMap<Claim>, reading: 
   // Rendering never cuts inside a surrogate pair, so a piece that ends inside one is stored as it was written.
   const spelled = all.unusual.filter(([, raw]) => quote(JSON.parse(raw)) !== raw || /\\ud[89ab].."$/i.test(raw));
   const cuts = [...all.cuts]
-    .filter(([, lengths]) => lengths.length > 1)
-    .map(([name, lengths]) => [name, packRuns(lengths)]);
+    .filter(([, parts]) => parts.length > 1 || parts[0]?.length !== 1)
+    .map(([name, parts]) => [name, packRuns(concatAll(parts))]);
   const separator = separatorOf(frames);
   const { order, noise, shapes } = groupShapes(frames, tokens, separator);
   return {

@@ -1,4 +1,5 @@
 import { obj, str } from '../base/json.js';
+import { concatAll } from '../base/lists.js';
 import type { OpenFrame } from '../wire/json-spans.js';
 import type { Wire } from './exchange.js';
 import { packRuns } from './run-length.js';
@@ -120,7 +121,7 @@ export function groupShapes(
     return text.endsWith(separator) ? joined.slice(0, joined.length - separator.length) : `${joined}{{unfinished}}`;
   });
   return {
-    order: frames.length > 1 ? packRuns(order.flat()) : undefined,
+    order: frames.length > 1 ? packRuns(concatAll(order)) : undefined,
     noise: noise.filter(Boolean).join(' ') || undefined,
     shapes,
   };

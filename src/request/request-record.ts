@@ -1,4 +1,5 @@
 import { type Json, type JsonObject, obj } from '../base/json.js';
+import { lazy } from '../base/lazy.js';
 import { escapeRegExp } from '../base/text.js';
 import type { Exchange, Message, RequestRecord } from '../cassette/exchange.js';
 import { isEmbedding } from '../protocols/embeddings.js';
@@ -16,8 +17,10 @@ const reachOf = (value: string): number => 8 * value.length + 200;
 
 /** The vars that the request holds. The others would only put this machine's paths in the cassette. */
 function varsHeld(live: LiveRequest): Record<string, string> {
-  const texts = textsOf(live, true);
+  const texts = lazy(() => textsOf(live, true));
   const held = Object.entries(live.run.vars).filter(([name, value]) => {
+    // The folder that an agent declares was read from the request.
+    if (!(name in live.rules.vars)) return true;
     const run = { vars: { [name]: value }, markers: [], masks: [] };
     const [tail, reach] = [lastPart(value), reachOf(value)];
     // The letters of a short name may also be inside another temp folder's random one.
@@ -29,7 +32,7 @@ function varsHeld(live: LiveRequest): Record<string, string> {
         if (isAt(text, at)) return true;
       return false;
     };
-    return texts.some(holds);
+    return texts().some(holds);
   });
   return live.redactor.deep(Object.fromEntries(held));
 }

@@ -1,5 +1,4 @@
-import { type Node, parseTree } from 'jsonc-parser';
-import { type Json, type JsonObject, parseJson } from '../base/json.js';
+import { endOfString, type Json, type JsonObject, parseJson } from '../base/json.js';
 import type { Framing, WireEvent } from './framing.js';
 
 /** A frame as text, with its event and the place of that event's JSON. */
@@ -82,24 +81,67 @@ export interface Span {
   children?: Span[];
 }
 
-function childSpans(node: Node, holder: JsonObject, offset: number): Span[] | undefined {
-  return node.children?.map((child, index) => {
-    const [name, value = child] = node.type === 'object' ? (child.children ?? []) : [];
-    const key = String(name?.value ?? index);
-    const start = offset + value.offset;
-    const inner: Json = holder[key];
+/** What lies between the tokens of JSON, and a number or a word such as `null`. */
+const BETWEEN = /[\s,:]*/y;
+const LITERAL = /[^\s,\]}]*/y;
+
+/** Finds where the values are in a text that is known to be JSON. A parser that also checks it takes five times as long. */
+class SpanReader {
+  readonly #text: string;
+  #at: number;
+
+  constructor(text: string, at: number) {
+    this.#text = text;
+    this.#at = at;
+  }
+
+  /** Moves past what a sticky pattern matches, and gives the place after it. */
+  skip(pattern: RegExp): number {
+    pattern.lastIndex = this.#at;
+    pattern.test(this.#text);
+    this.#at = pattern.lastIndex;
+    return this.#at;
+  }
+
+  #key(): string {
+    const start = this.#at;
+    this.#at = endOfString(this.#text, start) + 1;
+    const key = this.#text.slice(start + 1, this.#at - 1);
+    return key.includes('\\') ? JSON.parse(`"${key}"`) : key;
+  }
+
+  /** Moves past the next value, which was `parsed` as this. Gives the values in it, if it is an object or an array. */
+  value(parsed: Json): Span[] | undefined {
+    const text = this.#text;
+    const first = text[this.#at];
+    if (first !== '{' && first !== '[') {
+      if (first === '"') this.#at = endOfString(text, this.#at) + 1;
+      else this.skip(LITERAL);
+      return undefined;
+    }
     // With a repeated key, the text holds values that the parsed event does not.
-    const children = typeof inner === 'object' && inner ? childSpans(value, inner as JsonObject, offset) : undefined;
-    return { start, end: start + value.length, holder, key, keyStart: offset + child.offset, children };
-  });
+    const holder = (typeof parsed === 'object' && parsed !== null ? parsed : {}) as JsonObject;
+    const spans: Span[] = [];
+    const last = first === '{' ? '}' : ']';
+    for (this.#at++; text[this.skip(BETWEEN)] !== last; ) {
+      const keyStart = this.#at;
+      const key = first === '{' ? this.#key() : `${spans.length}`;
+      const start = first === '{' ? this.skip(BETWEEN) : keyStart;
+      const children = this.value(holder[key]);
+      spans.push({ start, end: this.#at, holder, key, keyStart, children });
+    }
+    this.#at++;
+    return holder === parsed ? spans : undefined;
+  }
 }
 
 /** The top-level values of a frame's JSON, in the order of its text. The text is never re-serialised. */
 export function spansOf(frame: OpenFrame): Span[] {
-  const { text, event, json, spans } = frame;
+  const { text = '', event, json, spans } = frame;
   if (spans || !json) return spans ?? [];
-  const tree = parseTree(text?.slice(json.start, json.end) ?? '');
-  frame.spans = (tree && childSpans(tree, event?.data as JsonObject, json.start)) ?? [];
+  const reader = new SpanReader(text, json.start);
+  reader.skip(BETWEEN);
+  frame.spans = reader.value(event?.data) ?? [];
   return frame.spans;
 }
 
