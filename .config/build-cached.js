@@ -5,15 +5,16 @@ import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build } from 'esbuild';
 
-/** An expression that gives a script's exports. It needs `require`, and the loader's own `url`. */
-const loading = (name) => `(() => {
-  const read = (file) => require('node:fs').readFileSync(new URL(file, url));
-  const options = { filename: new URL('${name}.script.js', url).href, cachedData: read('${name}.v8') };
-  const script = new (require('node:vm').Script)(read('${name}.script.js').toString(), options);
-  return script.runInThisContext()({}, require, url);
-})()`;
+/** A CommonJS module that loads a script and its compiled code. */
+const loaderOf = (name) => `const { readFileSync } = require('node:fs');
+const filename = require('node:path').join(__dirname, '${name}.script.js');
+const cachedData = readFileSync(filename.replace(/script\\.js$/, 'v8'));
+const script = new (require('node:vm').Script)(readFileSync(filename, 'latin1'), { filename, cachedData });
+module.exports = script.runInThisContext()({}, require, require('node:url').pathToFileURL(__filename).href);
+`;
 
-async function buildScript(options, name, entry) {
+/** Builds `dist/<name>.cjs`, and what it loads. */
+export async function buildCached(options, name, entry) {
   const result = await build({
     ...options,
     entryPoints: { [`${name}.script`]: entry },
@@ -25,27 +26,15 @@ async function buildScript(options, name, entry) {
     banner: { js: "((module, require, moduleUrl) => { 'use strict';" },
     footer: { js: 'return module.exports; })' },
   });
+  // Text that is all ASCII is read without decoding, and takes half the memory. esbuild leaves patterns and templates alone.
+  const file = `dist/${name}.script.js`;
+  const escaped = (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  writeFileSync(file, readFileSync(file, 'utf8').replace(/[^\0-\x7f]/g, escaped));
   // V8 compiles a function when it is first called, unless told not to be lazy.
   setFlagsFromString('--no-lazy');
-  const script = new Script(readFileSync(`dist/${name}.script.js`, 'utf8'));
+  const script = new Script(readFileSync(file, 'latin1'));
   setFlagsFromString('--lazy');
   writeFileSync(`dist/${name}.v8`, script.createCachedData());
-  return result;
-}
-
-/** Builds dist/cli.js and what it loads. */
-export async function buildCli(options) {
-  const result = await buildScript(options, 'cli', 'src/cli/main.ts');
-  const head =
-    "import { createRequire } from 'node:module';\nconst { url } = import.meta;\nconst require = createRequire(url);";
-  writeFileSync('dist/cli.js', `${head}\nexport const { main } = ${loading('cli')};\n`);
-  return result;
-}
-
-/** Builds dist/certificates.cjs and what it loads. */
-export async function buildCertificates(options) {
-  const result = await buildScript(options, 'certificates', 'src/transport/certificates.ts');
-  const head = "const url = require('node:url').pathToFileURL(__filename).href;";
-  writeFileSync('dist/certificates.cjs', `${head}\nmodule.exports = ${loading('certificates')};\n`);
+  writeFileSync(`dist/${name}.cjs`, loaderOf(name));
   return result;
 }

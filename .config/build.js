@@ -1,7 +1,7 @@
 // Builds dist/. What start-up needs is bundled, since resolving many small modules is most of a cold start.
 import { cpSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
-import { buildCertificates, buildCli } from './build-cached.js';
+import { buildCached } from './build-cached.js';
 import { buildInspector } from './build-inspector.js';
 import { writeNotices } from './build-notices.js';
 import { buildSchemas } from './build-schemas.js';
@@ -45,8 +45,8 @@ const results = await Promise.all([
       js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
     },
   }),
-  buildCli(common),
-  buildCertificates(common),
+  buildCached(common, 'cli', 'src/cli/main.ts'),
+  buildCached(common, 'certificates', 'src/transport/certificates.ts'),
   build({
     ...common,
     entryPoints: {

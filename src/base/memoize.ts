@@ -3,7 +3,7 @@ const LONGEST = 500;
 const MOST = 500;
 
 /** A pure function of a short text, which remembers its latest results. Those are shared, so nobody may change them. */
-export function memoize<T extends object | string>(compute: (text: string) => T): (text: string) => T {
+export function memoize<T extends object | string | boolean>(compute: (text: string) => T): (text: string) => T {
   const known = new Map<string, T>();
   return (text) => {
     if (text.length > LONGEST) return compute(text);

@@ -1,7 +1,6 @@
 import { statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { MockllmError } from '../base/errors.js';
-import { indexesOf } from '../base/search.js';
 import type { FileLine } from '../base/yaml.js';
 import { CONFLICT_MARKER, isBlank, isSealed, normalize, soundExchange, splitDocuments } from './documents.js';
 import { Entry } from './entry.js';
@@ -107,7 +106,7 @@ export function lacksFile(entry: Entry): boolean {
   }
 }
 
-const countLines = (bytes: Buffer): number => indexesOf(bytes.toString('latin1'), '\n').length;
+const countLines = (bytes: Buffer): number => bytes.toString('latin1').match(/\n/g)?.length ?? 0;
 
 function startLinesOf(file: Buffer): Map<number, number> {
   const starts = new Map<number, number>();
@@ -119,14 +118,9 @@ function startLinesOf(file: Buffer): Map<number, number> {
   return starts;
 }
 
-/** How many more edited recordings may be parsed now, rather than when first used or asked about. */
-export interface Budget {
-  parses: number;
-}
-
 const VERSION_AT = '---\nmockllm: '.length;
 
-function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | undefined {
+function readEntry(cassette: Cassette, bytes: Buffer, isEager: boolean): Entry | undefined {
   const sealed = isSealed(bytes);
   if (sealed && (bytes[VERSION_AT] as number) <= 0x30 + FORMAT_VERSION && bytes[VERSION_AT + 1] === 0x0a)
     return new Entry(cassette, bytes);
@@ -139,23 +133,25 @@ function readEntry(cassette: Cassette, bytes: Buffer, budget: Budget): Entry | u
       `${file}:${line + countLines(bytes.subarray(0, conflict.index))}: a merge conflict marker; resolve the conflict, or record again`,
     );
   }
-  const unparsed = budget.parses <= 0 && hasRecordingLayout(text) && Entry.withHeader(cassette, bytes);
+  const unparsed = !isEager && hasRecordingLayout(text) && Entry.withHeader(cassette, bytes);
   if (unparsed) {
     cassette.unchecked.push(unparsed);
     return unparsed;
   }
   if (isBlank(bytes)) return undefined;
-  budget.parses--;
   const exchange = parseExchange(bytes, () => cassette.placeOf(bytes), sealed);
   return exchange && new Entry(cassette, bytes, exchange);
 }
 
-/** Finds the documents of a file. A broken cassette has a `problem` and no entries, so that no part of it misleads. */
-export function readCassette(name: string, file: string, content: Buffer, budget: Budget): Cassette {
+/**
+ * Finds the documents of a file. Unless it `isEager`, edited recordings are parsed only when they are used or asked about.
+ * A broken cassette has a `problem` and no entries, so that no part of it misleads.
+ */
+export function readCassette(name: string, file: string, content: Buffer, isEager: boolean): Cassette {
   const cassette = new Cassette(name, file, normalize(content));
   try {
     for (const bytes of splitDocuments(cassette.bytes)) {
-      const entry = readEntry(cassette, bytes, budget);
+      const entry = readEntry(cassette, bytes, isEager);
       if (entry) cassette.entries.push(entry);
     }
   } catch (error) {

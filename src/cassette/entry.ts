@@ -7,7 +7,7 @@ import { type Exchange, FORMAT_VERSION, type Head, type Wire } from './exchange.
 import { continued } from './links.js';
 import { isRange, messagesIn, plainFormOf } from './messages.js';
 import { parseExchange } from './parse.js';
-import { Header, peekNested, peekTake } from './peek.js';
+import { type Opening, peekHeader, peekNested, peekOpening, peekTake } from './peek.js';
 
 /** When an exchange was recorded, and the vars of that run. */
 export interface RunFacts {
@@ -33,7 +33,7 @@ export const requestDigestOf = (id: string): string => id.slice(id.indexOf('.') 
 
 /** A recording's header, if it can be read without the parser and its values have the right types. */
 function headerOf(bytes: Buffer): Head | undefined {
-  const keys: Head = new Header(bytes).all() ?? {};
+  const keys: Head = peekHeader(bytes) ?? {};
   const {
     mockllm = 0,
     prompt = '',
@@ -65,10 +65,6 @@ function unlessBroken<T>(read: () => T): T | undefined {
   }
 }
 
-const OPENING_KEYS = ['ref', 'continues', 'prompt'] as const;
-
-type Opening = Pick<Head, (typeof OPENING_KEYS)[number]>;
-
 /** A document in a cassette. It is parsed when it is first needed. */
 export class Entry {
   readonly cassette: Cassette;
@@ -93,7 +89,7 @@ export class Entry {
   /** An entry for an edited recording that is not parsed yet, if its header can be read by itself. */
   static withHeader(cassette: Cassette, bytes: Buffer): Entry | undefined {
     const entry = new Entry(cassette, bytes);
-    entry.#opening = headerOf(bytes);
+    entry.#opening = peekOpening(bytes) ?? headerOf(bytes);
     return entry.#opening && entry;
   }
 
@@ -145,10 +141,9 @@ export class Entry {
     return this.head;
   }
 
-  /** Start-up asks these of every recording, so each is read from its one line where it can be. */
+  /** Start-up asks these of every recording, so they are read from its first lines where they can be. */
   #open(): Opening {
-    this.#opening ??=
-      this.#document ?? new Header(this.bytes).texts(OPENING_KEYS) ?? headerOf(this.bytes) ?? this.soundDocument ?? {};
+    this.#opening ??= this.#document ?? peekOpening(this.bytes) ?? headerOf(this.bytes) ?? this.soundDocument ?? {};
     return this.#opening;
   }
 

@@ -7,8 +7,8 @@ import { Cassette, readCassette } from './cassette.js';
 /** The name of the config file, which is no cassette. */
 export const CONFIG_FILE = 'mockllm.yaml';
 
-/** Edited recordings beyond this many are parsed when first used or asked about, to keep start-up quick. */
-const EAGER_PARSES = 200;
+/** Up to this many edited recordings are checked at start-up. More are a formatter's work, and checking them would be slow. */
+const FEW_EDITED = 200;
 
 const EXTENSION = /\.ya?ml$/i;
 
@@ -53,17 +53,21 @@ export function findCassettes(paths: string[], mayBeMissing = false): CassetteFi
   return paths.length > 1 ? [...new Map(found.map((one) => [one.file, one])).values()] : found;
 }
 
-/** Reads cassettes. With `parses: Infinity`, every edited document is checked now. */
-export function loadCassettes(files: CassetteFile[], parses = EAGER_PARSES): Cassette[] {
-  const budget = { parses };
-  return files.map(({ name, file, absent }) => {
+/**
+ * Reads cassettes. Edited recordings are checked now if there are no more than `most`, and otherwise when they are used
+ * or asked about.
+ */
+export function loadCassettes(files: CassetteFile[], most = FEW_EDITED): Cassette[] {
+  const cassettes = files.map(({ name, file, absent }) => {
     if (absent) return Object.assign(new Cassette(name, file), { absent });
     try {
-      return readCassette(name, file, readFileSync(file), budget);
+      return readCassette(name, file, readFileSync(file), most === Number.POSITIVE_INFINITY);
     } catch (error) {
       return Object.assign(new Cassette(name, file), { fault: `${file}: ${messageOf(error)}` });
     }
   });
+  if (cassettes.reduce((sum, { unchecked }) => sum + unchecked.length, 0) > most) return cassettes;
+  return cassettes.map((one) => (one.unchecked.length > 0 ? readCassette(one.name, one.file, one.bytes, true) : one));
 }
 
 /** A file beside a cassette that is never loaded as one. */

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../base/json.js';
+import { FORMAT_VERSION, type Head } from './exchange.js';
 import { quickRead, quickValue } from './quick-read.js';
 
 // Reads some keys of a document without parsing the rest, which keeps start-up and saving quick in a large cassette.
@@ -7,53 +8,37 @@ import { quickRead, quickValue } from './quick-read.js';
 
 const REQUEST = '\nrequest:';
 
-const LATER = '\nlater:';
-
-/** Most headers are shorter, and searching their text is quicker than searching the bytes. */
-const USUAL_HEADER_BYTES = 320;
-
 /** The top-level keys that a recording has before its `request`. They are what it is indexed by. */
-export class Header {
-  readonly #document: Buffer;
-  /** The header as far as `later`, whose tool results may be long. */
-  readonly #text: string;
-  readonly #isWhole: boolean;
+export const peekHeader = (document: Buffer): JsonObject | undefined =>
+  quickRead(document.toString('utf8', 0, document.indexOf(REQUEST) + 1));
 
-  constructor(document: Buffer) {
-    const opening = document.toString('utf8', 0, USUAL_HEADER_BYTES);
-    const end = opening.includes(LATER) ? opening.indexOf(LATER) : opening.indexOf(REQUEST);
-    this.#document = document;
-    this.#isWhole = end < 0 || opening.startsWith(REQUEST, end);
-    this.#text = end >= 0 ? opening.slice(0, end + 1) : this.#whole();
-  }
+/** What start-up needs of every recording. */
+export type Opening = Pick<Head, 'ref' | 'continues' | 'prompt'>;
 
-  #whole(): string {
-    return this.#document.toString('utf8', 0, this.#document.indexOf(REQUEST) + 1);
-  }
+/** How most recordings start, in a format that this release reads, and the bytes that are looked at for it. */
+const USUAL_OPENING = new RegExp(
+  String.raw`^---\nmockllm: [1-${FORMAT_VERSION}]\n(?:ref: (.+)\n)?(?:continues: (.+)\n)?(?:marker: [A-Z]\d[\w-]*\n)?(?:turn: \d+\nstep: \d+\n)?(?:http: [A-Z]+ [\w/.-]+\n)?(?:prompt: (.+)\n)?(?:later|body|request):`,
+);
+const USUAL_OPENING_BYTES = 400;
 
-  /** The offset just after `key:`, or -1. */
-  #find(key: string): number {
-    const text = this.#text;
-    for (let at = text.indexOf(key); at >= 0; at = text.indexOf(key, at + 1))
-      if (text[at - 1] === '\n' && text[at + key.length] === ':') return at + key.length + 1;
-    return -1;
-  }
+/** A digest that starts like a number is text if it has a letter that no number has. */
+const BARE_DIGEST = /^[\dbe]*[acdf][\da-f]*$/;
 
-  /** The values of some keys, if each is absent or is text on one line. */
-  texts<Key extends string>(keys: readonly Key[]): Partial<Record<Key, string>> | undefined {
-    const found: Partial<Record<Key, string>> = {};
-    for (const key of keys) {
-      const at = this.#find(key);
-      const value = at < 0 ? undefined : quickValue(this.#text.slice(at + 1, this.#text.indexOf('\n', at)));
-      if (at >= 0 && typeof value !== 'string') return undefined;
-      found[key] = value as string | undefined;
-    }
-    return found;
-  }
+/** Text on one line, or `null` where it takes the parser to be sure. */
+function textOf(inline: string | undefined): string | undefined | null {
+  if (inline === undefined || BARE_DIGEST.test(inline)) return inline;
+  const value = quickValue(inline);
+  return typeof value === 'string' ? value : null;
+}
 
-  all(): JsonObject | undefined {
-    return quickRead(this.#isWhole ? this.#text : this.#whole());
-  }
+/** A recording's opening, if it is laid out as most are. */
+export function peekOpening(document: Buffer): Opening | undefined {
+  const lines = USUAL_OPENING.exec(document.toString('utf8', 0, USUAL_OPENING_BYTES));
+  if (!lines) return undefined;
+  const ref = textOf(lines[1]);
+  const continues = textOf(lines[2]);
+  const prompt = textOf(lines[3]);
+  return ref === null || continues === null || prompt === null ? undefined : { ref, continues, prompt };
 }
 
 /** A one-line value in a top-level mapping, such as `wire.digest`. Gives `ifAbsent` if the mapping lacks the key. */
@@ -90,7 +75,7 @@ export function peekTake(document: Buffer): { at: Json; digest: Json } {
 /** Whether an edited document is still laid out as a recording, with none of the header's keys after `request`. */
 export const hasRecordingLayout = (text: string): boolean =>
   /\nrequest:.*(?:\n(?:[ #].*|(?:reply|id|finish|usage|end):.*)?)*\nwire:\n(?:(?:[ #].*)?\n)*$/.test(text) &&
-  !/^(?:earlier|later): (?!\[")|^later:[\s\S]*^(?:ref|continues|prompt):/m.test(text);
+  !/^(?:earlier|later): (?!\[")|^(?:later|body):[\s\S]*^(?:ref|continues|prompt):/m.test(text);
 
 /** Whether it is worth parsing YAML of any layout to look for a key. It is never false where the key is there. */
 export function mayHaveKey(yaml: Buffer, key: string): boolean {

@@ -6,29 +6,29 @@ import type { Outline, Source, Summary } from './entry.js';
 export function describePlace({ api, marker, turn, step, method, origin = '', path, mcp, aside }: Outline): string {
   const line = mcp ?? aside;
   if (line) return oneLine(line, 160);
-  const position = [marker, `turn ${turn} step ${step}`, origin && `at ${origin.replace(/^\w+:\/\//, '')}`];
-  return oneLine(api ? position.filter(Boolean).join(' ') : `${method} ${origin}${path}`, 160);
+  if (!api) return oneLine(`${method} ${origin}${path}`, 160);
+  const host = origin && ` at ${origin.replace(/^\w+:\/\//, '')}`;
+  return oneLine(`${marker ? `${marker} ` : ''}turn ${turn} step ${step}${host}`, 160);
 }
+
+/** A part of a line, with the gap before it. */
+const column = (text: string | undefined): string => (text ? `  ${text}` : '');
 
 /** An exchange on one line: what answered, the cassette, the position, the status and the time. */
 export function describeOutline(outline: Outline): string {
   const { source = 'reading', recording, cassette, status, state, latency, converted, faults } = outline;
   const where =
     recording && source !== 'miss' ? `${recording.file}${recording.line ? `:${recording.line}` : ''}` : cassette;
-  const remarks = [
-    state === 'finished' ? '' : state,
-    converted && `converted ${converted}`,
-    ...faults.map((fault) => `fault ${fault}`),
-  ];
-  const parts = [
-    (source === 'recording' ? 'replayed' : source).padEnd(9),
-    where && oneLine(where, 200),
-    describePlace(outline),
-    status ?? '-',
-    latency === undefined ? '' : `${Math.round(latency)} ms`,
-    ...remarks,
-  ];
-  return parts.filter(Boolean).join('  ');
+  return (
+    (source === 'recording' ? 'replayed' : source).padEnd(9) +
+    column(where && oneLine(where, 200)) +
+    column(describePlace(outline)) +
+    column(`${status ?? '-'}`) +
+    column(latency === undefined ? '' : `${Math.round(latency)} ms`) +
+    column(state === 'finished' ? '' : state) +
+    column(converted && `converted ${converted}`) +
+    faults.reduce((text, fault) => text + column(`fault ${fault}`), '')
+  );
 }
 
 /** Indents a message, but not the YAML that may end it, which is pasted from the log as it stands. */
@@ -37,8 +37,9 @@ const indent = (text: string): string =>
 
 /** An exchange as the log shows it: its line, then any drift or explanation. */
 export function describeExchange(outline: Outline): string {
-  const details = [...outline.drift.map((drift) => `drift: ${drift}`), ...(outline.message ? [outline.message] : [])];
-  return [describeOutline(outline), ...details.map(indent)].join('\n');
+  const { drift, message } = outline;
+  const drifts = drift.reduce((text, one) => `${text}\n${indent(`drift: ${one}`)}`, '');
+  return describeOutline(outline) + drifts + (message ? `\n${indent(message)}` : '');
 }
 
 const COUNTED: [Source[], one: string, many?: string][] = [

@@ -147,7 +147,8 @@ export class Trace {
   }
 
   outline(): Outline {
-    const { redactor } = this.#owner.secrets;
+    const { secrets } = this.#owner;
+    const { redactor } = secrets;
     const { id, time, model, stream, turn, step, source, status, state, faults, converted, cassette } = this;
     const entry = this.entry ?? this.miss?.nearest;
     const clean = (text?: string): string | undefined => text && redactor.text(text);
@@ -159,21 +160,21 @@ export class Trace {
       time,
       method: this.incoming.method,
       origin: this.incoming.intercepted ? clean(this.incoming.origin) : undefined,
-      path: redactor.text(this.incoming.path),
+      path: secrets.redactName(this.incoming.path),
       mcp: clean(this.incoming.mcp?.line),
       aside: clean(this.incoming.socket?.line),
       cassette: clean(cassette),
       api: this.dialect?.api,
-      model: clean(model),
+      model: model && secrets.redactName(model),
       stream,
       marker: clean(this.marker),
       turn,
       step,
       source,
       recording: location && {
-        ...location,
-        cassette: redactor.text(location.cassette),
-        file: redactor.text(location.file),
+        cassette: secrets.redactName(location.cassette),
+        file: secrets.redactName(location.file),
+        line: location.line,
       },
       status,
       state,

@@ -6,6 +6,7 @@ import { isMcpLine } from '../protocols/mcp/detect.js';
 import { withoutDoubtfulKeys } from '../request/http-words.js';
 import { isCreation, subjectOf } from '../request/labels.js';
 import type { Round } from '../request/messages.js';
+import type { ModelInput } from '../request/model-input.js';
 import type { Aligner, Part } from './aligner.js';
 import type { Sides } from './compare-settings.js';
 import { Mentions } from './mentions.js';
@@ -202,11 +203,10 @@ export function compareMessages(sides: Sides, replies: boolean): void {
   const count = Math.max(recorded.words.length, live.words.length);
   // Where the history has been compacted, only the latest turn can be set against the recording.
   const isCompacted = hasOtherHistory(sides);
-  const [before = [], now = []] = replies
-    ? [recorded, live].map(({ sorted, promptAt }) =>
-        sorted.rounds.filter(({ after }) => !isCompacted || after > promptAt),
-      )
-    : [];
+  const roundsOf = ({ sorted: { rounds }, promptAt }: ModelInput): Round[] =>
+    !replies ? [] : isCompacted ? rounds.filter(({ after }) => after > promptAt) : rounds;
+  const before = roundsOf(recorded);
+  const now = roundsOf(live);
   const userMentions = lazy(() => new Mentions(live.words.join('\n')));
   const context = { recorded, live, aligner, redactor: sides.redactor, userMentions };
   let compared = 0;

@@ -47,7 +47,8 @@ function areUnrelated(one: string, other: string, isMarked: boolean): boolean {
 /** Compares the system prompts, and `withNotes` the later system messages. Gives whether the prompts differ. */
 export function compareSystem(sides: Sides, withNotes: boolean): boolean {
   const { recorded, live, aligner } = sides;
-  const [was, is = ''] = [recorded.system, live.system];
+  const { system: was } = recorded;
+  const { system: is = '' } = live;
   const isMarked = (): boolean => live.run.markers.length > 0;
   if (was === undefined) {
     const summary =
@@ -55,10 +56,8 @@ export function compareSystem(sides: Sides, withNotes: boolean): boolean {
     note(sides, { kind: 'instructions', outcome: 'miss', part: 'system prompt', summary, foreign: true });
     return true;
   }
-  const [notesBefore, notes] = [recorded, live].map(({ sorted }) => (withNotes ? sorted.notes.join('\n') : '')) as [
-    string,
-    string,
-  ];
+  const notesBefore = withNotes ? recorded.sorted.notes.join('\n') : '';
+  const notes = withNotes ? live.sorted.notes.join('\n') : '';
   if (was === is && notesBefore === notes) return false;
   // Apps put data there, and an edit cannot be told from it. A marker says that position is enough.
   const part = {
@@ -87,8 +86,9 @@ export function compareSystem(sides: Sides, withNotes: boolean): boolean {
 
 /** Compares the names of the tools on offer. Gives whether they are the same. `called` are those that the reply calls. */
 export function compareToolNames(sides: Sides, called: () => string[]): boolean {
-  const [was, is] = [sides.recorded.tools, liveTools(sides)];
-  if (was.length === is.length && was.every((name, at) => name === is[at])) return true;
+  const { tools: was } = sides.recorded;
+  if (sameJson(was, sides.live.tools)) return true;
+  const is = liveTools(sides);
   const [added, withdrawn] = [is.filter((name) => !was.includes(name)), was.filter((name) => !is.includes(name))];
   const whole = [was, is].map((names) => names.toSorted().join('\n')) as [string, string];
   const needed = called().find((name) => withdrawn.includes(name));

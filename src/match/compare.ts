@@ -75,7 +75,8 @@ function whyNotReworded(sides: Sides, systemDiffers: boolean): string | undefine
 /** Makes drift of changed words where a marker allows it. One difference is enough to show it. */
 function judgeWords(sides: Sides, systemDiffers: boolean): void {
   const { live, recorded, aligner } = sides;
-  const [first, ...others] = aligner.differences.filter(({ kind }) => kind === 'words');
+  const changed = aligner.differences.filter(({ kind }) => kind === 'words');
+  const first = changed[0];
   if (!first) return;
   const { marker } = live;
   const isVouched =
@@ -84,11 +85,11 @@ function judgeWords(sides: Sides, systemDiffers: boolean): void {
     (live.http === undefined) === (recorded.http === undefined) &&
     !isProse(marker, live.sorted.words[live.promptAt] ?? '', live.turn);
   const why = isVouched ? whyNotReworded(sides, systemDiffers) : undefined;
-  for (const difference of [first, ...others]) difference.foreign = !isVouched || why !== undefined;
+  for (const difference of changed) difference.foreign = !isVouched || why !== undefined;
   if (why) first.summary = `${firstDifference(first.recorded, first.live)}; the marker would allow that, but ${why}`;
   if (first.foreign) return;
   Object.assign(first, { outcome: 'drift', part: `wording: ${first.part}` });
-  for (const other of others) other.outcome = 'hit';
+  for (const other of changed.slice(1)) other.outcome = 'hit';
 }
 
 /** The pairs of earlier requests that a reply needs, and that this request does not show. */
@@ -161,8 +162,10 @@ function compareReasoning({ recorded, live, aligner, sameApi }: Compared): void 
 export const AUDIO = 'input audio';
 
 function compareAudio({ recorded, live, aligner }: Compared): void {
-  const [was, is] = [recorded.entry.exchange.request?.audio, hasArrived(live) ? live.conversation?.audio : undefined];
-  if (was === is || !hasArrived(live)) return;
+  if (!hasArrived(live)) return;
+  const was = recorded.entry.exchange.request?.audio;
+  const is = live.conversation?.audio;
+  if (was === is) return;
   const summary = !was ? 'none was recorded' : is ? 'it is not the audio that was recorded' : 'none was sent';
   aligner.differences.push({ ...remark('parameters', 'drift', AUDIO, summary), recorded: was ?? '', live: is ?? '' });
 }
@@ -190,7 +193,7 @@ const currentTextsOf = (live: ModelInput): string[] =>
 /** What puts the live values into the reply, if it holds any. Notes each number that it must leave as it was. */
 function rebinderFor({ recorded, live, aligner }: Compared, earlier?: EarlierPairs): Rebinder | undefined {
   const own = aligner.pairing.pairs;
-  const pairs = [...own, ...recalledPairs(recorded, live, own, earlier)];
+  const pairs = own.concat(recalledPairs(recorded, live, own, earlier));
   if (pairs.length === 0) return undefined;
   const rebinder = aligner.rebinder(recorded.replyAndFrames, pairs, () => currentTextsOf(live));
   if (pairs.some((pair) => 'noun' in pair)) rebinder.blocks(recorded.reply.blocks);
@@ -199,6 +202,12 @@ function rebinderFor({ recorded, live, aligner }: Compared, earlier?: EarlierPai
     aligner.differences.push(remark('values', 'drift', 'per-run value', summary));
   }
   return rebinder.isIdle ? undefined : rebinder;
+}
+
+/** Notes what is no difference to the model, and may yet tell two recordings apart. */
+function tellApart({ recorded, live, aligner }: Sides): void {
+  for (const key of ['stream', 'turn', 'previous', 'origin'] as const)
+    if (recorded[key] !== live[key]) aligner.differences.push(remark('unnoticed', 'hit', key, ''));
 }
 
 /** Makes drift of the differences that are allowed or waived. */
@@ -236,9 +245,7 @@ export function compare(recorded: StoredRequest, live: ModelInput, options: Comp
   compareMessages(sides, !isFormat1);
   aligner.checkConsistency(() => currentTextsOf(live));
   judgeWords(sides, systemDiffers);
-  for (const key of ['stream', 'turn', 'previous'] as const)
-    if (contested && recorded[key] !== live[key]) differences.push(remark('unnoticed', 'hit', key, ''));
-  if (contested && recorded.origin !== live.origin) differences.push(remark('unnoticed', 'hit', 'origin', ''));
+  if (contested) tellApart(sides);
   if (asFormat1) compareFormat1(recorded, asFormat1, aligner, { sameNames, contested });
   if (!isFormat1) {
     compareReasoning(sides);

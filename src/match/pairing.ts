@@ -53,14 +53,21 @@ function thingOf(pair: Pair): string | undefined {
   return /^\d+$/.test(pair.from) ? pair.noun : '';
 }
 
+/** Ways to look up a request's pairs. */
+interface PairIndex {
+  byBoth: Map<string, Pair>;
+  seen: Set<string>;
+  /** For each thing, what each recorded value has become and what each live value was. */
+  from: Map<string, string>;
+  to: Map<string, string>;
+}
+
 /** The pairs of one request. */
 export class Pairing implements KnownPairs {
   readonly pairs: Pair[] = [];
   readonly folders: MovedFolder[] = [];
-  readonly #byBoth = new Map<string, Pair>();
-  readonly #seen = new Set<string>();
-  /** For each thing, what each recorded value has become and what each live value was. */
-  readonly #partners = { from: new Map<string, string>(), to: new Map<string, string>() };
+  /** It is made with the first pair, since most requests have none. */
+  #index?: PairIndex;
   readonly #earlier?: EarlierPairs;
 
   constructor(earlier?: EarlierPairs) {
@@ -69,12 +76,12 @@ export class Pairing implements KnownPairs {
 
   /** The pair of these two values, in this request or an earlier one. */
   find(from: string, to: string): Pair | undefined {
-    return this.#byBoth.get(bothOf(from, to)) ?? this.#earlier?.of(from).find((pair) => pair.to === to);
+    return this.#index?.byBoth.get(bothOf(from, to)) ?? this.#earlier?.of(from).find((pair) => pair.to === to);
   }
 
   /** Whether this request has paired these two values. */
   holds(from: string, to: string): boolean {
-    return this.#byBoth.has(bothOf(from, to));
+    return this.#index?.byBoth.has(bothOf(from, to)) === true;
   }
 
   /** These pairs and some more, which are not kept. */
@@ -85,7 +92,7 @@ export class Pairing implements KnownPairs {
 
   /** Whether a pair's value on one side is the other side's value of some pair of the same thing. */
   isPassedOn(pair: Pair, side: 'from' | 'to'): boolean {
-    return this.#partners[side === 'from' ? 'to' : 'from'].has(bothOf(thingOf(pair) ?? '', pair[side]));
+    return this.#index?.[side === 'from' ? 'to' : 'from'].has(bothOf(thingOf(pair) ?? '', pair[side])) === true;
   }
 
   /** Whether a pair would make two values of one, or one of two, or change an id that a replayed reply handed out. */
@@ -94,10 +101,8 @@ export class Pairing implements KnownPairs {
     if (this.#earlier?.of(from).some((other) => other.to === from)) return true;
     const thing = thingOf(pair);
     if (thing === undefined) return false;
-    const [became = to, was = from] = [
-      this.#partners.from.get(bothOf(thing, from)),
-      this.#partners.to.get(bothOf(thing, to)),
-    ];
+    const became = this.#index?.from.get(bothOf(thing, from)) ?? to;
+    const was = this.#index?.to.get(bothOf(thing, to)) ?? from;
     return became !== to || was !== from;
   }
 
@@ -106,14 +111,16 @@ export class Pairing implements KnownPairs {
     const { kind, from, to, noun } = pair;
     // Elapsed times repeat without end, and a reply can quote only one of those that were alike.
     const key = `${noun}\0${bothOf(from, kind === 'elapsed' ? '' : to)}`;
-    if (this.#seen.has(key)) return false;
-    this.#seen.add(key);
+    this.#index ??= { byBoth: new Map(), seen: new Set(), from: new Map(), to: new Map() };
+    const index = this.#index;
+    if (index.seen.has(key)) return false;
+    index.seen.add(key);
     this.pairs.push(pair);
-    this.#byBoth.set(bothOf(from, to), pair);
+    index.byBoth.set(bothOf(from, to), pair);
     const thing = thingOf(pair);
     if (thing !== undefined) {
-      this.#partners.from.set(bothOf(thing, from), to);
-      this.#partners.to.set(bothOf(thing, to), from);
+      index.from.set(bothOf(thing, from), to);
+      index.to.set(bothOf(thing, to), from);
     }
     if (kind === 'folder' && from !== to && this.folders.length < 4)
       this.folders.push({ pair, back: sharedLength(from, to) });
@@ -123,6 +130,8 @@ export class Pairing implements KnownPairs {
 
 /** Each value in a text that could be an id. */
 export const tokensIn = (text: string): string[] => text.match(/[\w-]+/g) ?? [];
+
+const isLasting = (pair: Pair): boolean => isId(pair) || /^(?:learned|mask)/.test(pair.kind);
 
 /**
  * The ids that the requests to one cassette have paired so far. A later request or reply may hold one without showing
@@ -146,8 +155,9 @@ export class EarlierPairs {
    * reply hands out: unless they are already paired, they come from the provider and are the same in every run.
    */
   note(recording: object, pairs: Pair[], issued: string[]): void {
+    if (issued.length === 0 && !pairs.some(isLasting) && !this.#given.has(recording)) return;
     for (const from of this.#given.get(recording) ?? []) this.#byFrom.get(from)?.delete(recording);
-    const lasting = pairs.filter((pair) => isId(pair) || /^(?:learned|mask)/.test(pair.kind));
+    const lasting = pairs.filter(isLasting);
     this.anyChanged ||= lasting.length > 0;
     const paired = new Set(pairs.map(({ from }) => from));
     for (const id of issued)

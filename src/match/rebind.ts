@@ -1,6 +1,6 @@
 import { parseJson } from '../base/json.js';
 import { lazy } from '../base/lazy.js';
-import { pushTo } from '../base/lists.js';
+import { concatAll, pushTo } from '../base/lists.js';
 import { FEW_PARTS, finderOf, indexesOf, matchesOf, type Stretch, withoutOverlaps } from '../base/search.js';
 import { escapeRegExp } from '../base/text.js';
 import type { Block } from '../protocols/dialect.js';
@@ -9,7 +9,7 @@ import { labelBefore, subjectOf } from '../request/labels.js';
 import { type Bounds, isClock, isWithin, type RunValues } from '../request/masks.js';
 import { judgeNumber, thingsNumbered, type Use } from './numbers.js';
 import type { Pair } from './pairing.js';
-import { boundsOf, isDistinct, spellingsOf, startsUrl } from './spellings.js';
+import { type Respelling, respellingsOf, startsUrl } from './spellings.js';
 
 /** What a rebinder needs besides its pairs. */
 export interface RebindContext {
@@ -47,7 +47,7 @@ export class Rebinder {
   readonly unsure = new Set<string>();
   readonly #pairs: Pair[];
   readonly #context: RebindContext;
-  readonly #spellings = new Map<string, { pair: Pair; to: string; bounds: Bounds }>();
+  readonly #spellings = new Map<string, Respelling>();
   readonly #findSpellings: (text: string) => Stretch[];
   /** Whether the request still holds each date or time that has been asked about. */
   readonly #held = new Map<string, boolean>();
@@ -89,21 +89,13 @@ export class Rebinder {
 
   #addSpellings(pairs: Pair[]): void {
     const { runs, subject } = this.#context;
-    const all: { pair: Pair; spelling: string; to: string; tail: string }[] = [];
-    for (const pair of pairs) {
-      const targets = spellingsOf(pair.kind, pair.to, runs[1].moment);
-      spellingsOf(pair.kind, pair.from, runs[0].moment).forEach((spelling, index) => {
-        const to = targets[index];
-        // The subject may have its backslashes escaped.
-        if (spelling && to) all.push({ pair, spelling, to, tail: spelling.slice(spelling.lastIndexOf('\\') + 1) });
-      });
-    }
+    const all = concatAll(pairs.map((pair) => respellingsOf(pair, runs)));
     const tails = new Set(all.map(({ tail }) => tail).filter(Boolean));
     const quoted = new Set(finderOf([...tails])(subject).map(({ value }) => value));
-    for (const { pair, spelling, to, tail } of all) {
-      if ((!tail || quoted.has(tail)) && !this.#spellings.has(spelling) && isDistinct(pair.kind, spelling, pair.from))
-        this.#spellings.set(spelling, { pair, to, bounds: boundsOf(pair.kind, spelling, runs[0].markers) });
-    }
+    all.forEach((respelling) => {
+      const { from, tail, bounds } = respelling;
+      if ((!tail || quoted.has(tail)) && !this.#spellings.has(from) && bounds()) this.#spellings.set(from, respelling);
+    });
   }
 
   /** Whether it can change nothing. */
@@ -125,7 +117,7 @@ export class Rebinder {
   /** Where a text has a spelling that stands by itself. */
   #spellingsIn(source: string): Stretch[] {
     const standsAlone = ({ value, start }: Stretch): boolean =>
-      isWithin(this.#spellings.get(value)?.bounds ?? {}, source, start, start + value.length);
+      isWithin(this.#spellings.get(value)?.bounds() ?? {}, source, start, start + value.length);
     return withoutOverlaps(this.#findSpellings(source).filter(standsAlone));
   }
 

@@ -23,10 +23,6 @@ class Lookup<Key> {
     this.#keysOf = keysOf;
   }
 
-  add(entry: Entry): void {
-    this.#entries.push(entry);
-  }
-
   get(key: Key): Candidates | undefined {
     if (!this.#byKey) {
       const byKey = new Map<Key, Candidates>();
@@ -64,7 +60,8 @@ export class RecordingIndex {
   readonly plain = lazy(() => new PlainExchanges(this, this.#stored));
   readonly #stored: StoredRequests;
   /** By their prompt, which is all that start-up reads of them, and then by all their words. */
-  readonly #exact = new Map<string, Lookup<string>>();
+  readonly #withPrompt = new Map<string, Entry[]>();
+  readonly #exact = new Map<Entry[], Lookup<string>>();
   readonly #inexact = new Map<number, Inexact>();
   readonly #prompted: Entry[] = [];
   readonly #byPrompt = new Lookup(this.#prompted, (entry) => this.#promptKeysOf(entry));
@@ -77,10 +74,7 @@ export class RecordingIndex {
       if (entry.isOrphan) continue;
       if (entry.isLazy || entry.head.wire || entry.head.http !== undefined) {
         this.recordings.push(entry);
-        const prompt = exactForm(entry.prompt?.trim() ?? '');
-        const alike = this.#exact.get(prompt);
-        if (alike) alike.add(entry);
-        else this.#exact.set(prompt, new Lookup([entry], this.#exactKeysOf));
+        pushTo(this.#withPrompt, exactForm(entry.prompt?.trim() ?? ''), entry);
       } else if (entry.head.marker !== undefined) pushTo(this.scripts, entry.head.marker, entry);
       else if (entry.head.prompt !== undefined) this.#prompted.push(entry);
       else if (entry.head.when) this.rules.push(entry);
@@ -96,7 +90,10 @@ export class RecordingIndex {
   /** The recordings with a request's very words, at its step or at another. */
   withWords(live: LiveRequest, step = live.step): Candidates | undefined {
     const key = step === live.step ? live.exactKey : keyOf(step, live.words.map(exactForm));
-    return this.#exact.get(exactForm(promptOf(live.position)))?.get(key);
+    const entries = this.#withPrompt.get(exactForm(promptOf(live.position)));
+    if (!entries) return undefined;
+    if (!this.#exact.has(entries)) this.#exact.set(entries, new Lookup(entries, this.#exactKeysOf));
+    return this.#exact.get(entries)?.get(key);
   }
 
   /** The recordings that may answer a request, the most literal first. Later ones cost more to find. */

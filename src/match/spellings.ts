@@ -1,3 +1,4 @@
+import { lazy } from '../base/lazy.js';
 import { memoize } from '../base/memoize.js';
 import { type Moment, spellDay, todayIn } from '../request/clock.js';
 import {
@@ -9,8 +10,10 @@ import {
   LOOPBACK,
   lastPart,
   markerParts,
+  type RunValues,
   tempFolderOf,
 } from '../request/masks.js';
+import type { Pair } from './pairing.js';
 
 // The ways in which a reply may spell a masked value, and where each spelling is that value and not part of something else.
 
@@ -32,7 +35,7 @@ const spellFolder = memoize((folder): string[] => {
 /**
  * The ways in which a reply may spell a value, in an order that is the same for all values of its kind.
  */
-export function spellingsOf(kind: string, value: string, moment?: Moment): string[] {
+function spellingsOf(kind: string, value: string, moment?: Moment): string[] {
   if (kind === 'folder') return spellFolder(value);
   if (kind === 'date') {
     const day = moment && todayIn(value, moment);
@@ -53,7 +56,7 @@ function isGenerated(path: string): boolean {
 const dayAndMonth = (date: string): number[] => /(?<![\d/])(\d\d?)\/(\d\d?)\//.exec(date)?.slice(1).map(Number) ?? [];
 
 /** Whether a spelling can only mean the value. */
-export function isDistinct(kind: string, spelling: string, value: string): boolean {
+function isDistinct(kind: string, spelling: string, value: string): boolean {
   if (kind === 'date') {
     const [first = 0, second = 0] = dayAndMonth(spelling);
     return first === second || first > 12 || second > 12 || first === dayAndMonth(value)[0];
@@ -69,7 +72,7 @@ const ENDS_WORD = /(?![A-Za-z0-9])/y;
 const ENDS_NAME = /(?![\w-])/y;
 
 /** The bounds within which a spelling stands by itself. */
-export function boundsOf(kind: string, spelling: string, markers: string[]): Bounds {
+function boundsOf(kind: string, spelling: string, markers: string[]): Bounds {
   if (kind === 'marker') {
     const leads = new Set(markers.flatMap((marker) => markerParts(marker)?.lead ?? []));
     return { before: new RegExp(`(?<=${[...leads].join('|')})`, 'y'), after: ENDS_WORD };
@@ -81,6 +84,37 @@ export function boundsOf(kind: string, spelling: string, markers: string[]): Bou
   const before = /^[A-Za-z0-9]/.test(spelling) ? /(?<![A-Za-z0-9](?<!\\[nrt]|\dT))/y : undefined;
   if (isClock(kind)) return { before, after: /(?!\d)/y };
   return { before, after: /[A-Za-z0-9]$/.test(spelling) ? ENDS_WORD : undefined };
+}
+
+/** One way to spell a pair's recorded value, and the same for its live one. */
+export interface Respelling {
+  pair: Pair;
+  from: string;
+  to: string;
+  /** What a text must hold to have `from`, even with its backslashes escaped. */
+  tail: string;
+  /** Where it stands by itself. It has none if it could also mean something else. */
+  bounds(): Bounds | undefined;
+}
+
+/** Those of folders and dates, which are many. Every step of a conversation has the same pairs of these. */
+const remembered = new WeakMap<Pair, Respelling[]>();
+
+/** The ways in which a reply may spell a pair. */
+export function respellingsOf(pair: Pair, [then, now]: [RunValues, RunValues]): Respelling[] {
+  const known = remembered.get(pair);
+  if (known) return known;
+  const { kind } = pair;
+  const { markers } = then;
+  const targets = spellingsOf(kind, pair.to, now.moment);
+  const all = spellingsOf(kind, pair.from, then.moment).flatMap((from, index) => {
+    const to = targets[index];
+    if (!from || !to) return [];
+    const bounds = lazy(() => (isDistinct(kind, from, pair.from) ? boundsOf(kind, from, markers) : undefined));
+    return { pair, from, to, tail: from.slice(from.lastIndexOf('\\') + 1), bounds };
+  });
+  if (kind === 'folder' || kind === 'date') remembered.set(pair, all);
+  return all;
 }
 
 /** What comes before the path of a URL: a method, an attribute or key for a link, a query, a link in Markdown. */

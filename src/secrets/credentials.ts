@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { unescape as percentDecoded } from 'node:querystring';
 import { digest } from '../base/digest.js';
 import type { Json } from '../base/json.js';
+import { memoize } from '../base/memoize.js';
 import { credentialVariables } from '../protocols/environment.js';
 import { keysIn } from '../protocols/providers.js';
 import { REDACTED, REDACTED_REALTIME } from './redactor.js';
@@ -141,11 +142,12 @@ export const withPlainMarks = (text: string): string =>
 
 /** The values of the parameters in a query string that may be credentials, dummies included. */
 function keysInQuery(query: string): [name: string, value: string][] {
-  return query ? [...new URLSearchParams(query)].filter(([name]) => SECRET_PARAMETER.test(name)) : [];
+  return [...new URLSearchParams(query)].filter(([name]) => SECRET_PARAMETER.test(name));
 }
 
 /** The credentials in a query string. */
 export function credentialsInQuery(query: string): string[] {
+  if (!query) return [];
   return keysInQuery(query).flatMap(([name, value]) =>
     isCredential(name, value) || (value.length >= 16 && !isPath(value)) ? value : [],
   );
@@ -166,14 +168,15 @@ export function credentialsIn(settings: Json): string[] {
   return found;
 }
 
+const holdsCredential = memoize(
+  (header) => header === 'sec-websocket-protocol' || (SECRET_HEADER.test(header) && header !== ':authority'),
+);
+
 /** The credentials that a request carries in its headers, its query and the settings in its body. */
 export function credentialsOf(headers: IncomingHttpHeaders, query: string, settings?: Json): string[] {
   const found = credentialsInQuery(query);
-  for (const name in headers) {
-    if (name === 'sec-websocket-protocol' || (SECRET_HEADER.test(name) && name !== ':authority'))
-      found.push(...inHeader(name, String(headers[name])));
-  }
-  return found.concat(settings === undefined ? [] : credentialsIn(settings)).filter(isReal);
+  for (const name in headers) if (holdsCredential(name)) found.push(...inHeader(name, String(headers[name])));
+  return (settings === undefined ? found : found.concat(credentialsIn(settings))).filter(isReal);
 }
 
 /** The providers' keys in an environment. */

@@ -1,5 +1,6 @@
 import { isObject, type Json, sameJson } from '../base/json.js';
 import { MB } from '../base/limits.js';
+import { memoize } from '../base/memoize.js';
 import { CredentialIndex } from './credential-index.js';
 import { type CredentialListener, credentialsIn } from './credentials.js';
 import { findEscaped } from './escapes.js';
@@ -42,6 +43,8 @@ export class SecretPolicy implements CredentialListener {
   #characters = 0;
   /** The searches that each text has passed since the last credential was learned, and the size of those texts. */
   #clean = { searches: new Map<string, string[]>(), characters: 0, version: 0 };
+
+  #names?: { version: number; redact(name: string): string };
 
   /** `lasting` credentials are never forgotten. */
   constructor(patterns: RegExp[], lasting: string[] = []) {
@@ -119,6 +122,13 @@ export class SecretPolicy implements CredentialListener {
     else clean.searches.set(text, [search]);
     clean.characters += passed ? 0 : text.length;
     return true;
+  }
+
+  /** Redacts a short text that many requests have, such as a path or a model's name. */
+  redactName(name: string): string {
+    if (this.#names?.version !== this.version)
+      this.#names = { version: this.version, redact: memoize(this.redactor.text) };
+    return this.#names.redact(name);
   }
 
   wasIssued(value: string): boolean {

@@ -69,11 +69,13 @@ export function serviceOf(session: Session, place: () => Place, disconnect: () =
   }
 
   /** A listener is the user's code: its failure fails the run, and stops nothing. */
-  async function notify(callback: (exchange: Outline) => unknown, exchange: Outline): Promise<void> {
+  function notify(callback: (exchange: Outline) => unknown, exchange: Outline): void {
+    const fail = (error: unknown): void => journal.problem(`an onExchange listener failed: ${messageOf(error)}`);
     try {
-      await callback(exchange);
+      const result = callback(exchange);
+      if (result) Promise.resolve(result).catch(fail);
     } catch (error) {
-      journal.problem(`an onExchange listener failed: ${messageOf(error)}`);
+      fail(error);
     }
   }
 

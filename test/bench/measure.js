@@ -49,7 +49,7 @@ async function opened(port) {
 export async function launch(argumentsFor) {
   const port = await freePort();
   const startedAt = performance.now();
-  const child = spawn(process.execPath, ['--import', here('probe.js'), ...argumentsFor(port).map(String)], {
+  const child = spawn(process.execPath, ['--require', here('probe.cjs'), ...argumentsFor(port).map(String)], {
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     env: {},
   });

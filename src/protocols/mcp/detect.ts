@@ -20,6 +20,12 @@ const OLD_TRANSPORT = /(?:^|&)session_?id=/i;
 /** A JSON-RPC message names its protocol first or last, or after a few short members. */
 const EDGE_BYTES = 200;
 
+/** Every request is looked at, and searching text is quicker than searching bytes. */
+const edgesOf = (body: Buffer): string =>
+  body.length <= 2 * EDGE_BYTES
+    ? body.toString('latin1')
+    : body.toString('latin1', 0, EDGE_BYTES) + body.toString('latin1', body.length - EDGE_BYTES);
+
 /** Whether a request is for an MCP server. Other protocols use JSON-RPC too, so its method or a header must say so. */
 export function isMcp({ method, path, query, headers }: Required<Route> & { method: string }, body: Buffer): boolean {
   const isDeclared = (headers['mcp-protocol-version'] ?? headers['mcp-session-id']) !== undefined;
@@ -27,10 +33,7 @@ export function isMcp({ method, path, query, headers }: Required<Route> & { meth
   if (method === 'GET') return isDeclared && headers.accept?.includes('text/event-stream') === true;
   if (method !== 'POST') return isDeclared && method === 'DELETE';
   if (path.startsWith(STDIO_PATH)) return true;
-  const mayBeRpc =
-    isDeclared ||
-    body.subarray(0, EDGE_BYTES).includes('"jsonrpc"') ||
-    body.subarray(-EDGE_BYTES).includes('"jsonrpc"');
+  const mayBeRpc = isDeclared || edgesOf(body).includes('"jsonrpc"');
   const message = mayBeRpc ? parseJson(body.toString()) : undefined;
   if (!isObject(message) || message.jsonrpc !== '2.0' || OLD_TRANSPORT.test(query)) return false;
   return isDeclared || METHOD.test(str(message.method)) || isAnswer(message.method, headers);

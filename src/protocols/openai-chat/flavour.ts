@@ -22,7 +22,8 @@ export function variantOf(body: JsonObject, { headers }: Route): string {
   // Some of the AI SDK's functions leave the provider out of the header, and then only the model tells it.
   const named = agent.includes('ai-sdk') ? str(body.model) : '';
   const flavour = FLAVOURS.find(({ sdk, model }) => sdk.test(agent) || model.test(named))?.flavour;
-  return JSON.stringify({ usage: obj(body.stream_options).include_usage ? 'asked' : undefined, ...flavour });
+  const usage = obj(body.stream_options).include_usage ? 'asked' : undefined;
+  return usage || flavour ? JSON.stringify({ usage, ...flavour }) : '{}';
 }
 
 /** The flavour in which to answer a request. */

@@ -20,6 +20,7 @@ function readPart(part: JsonObject): Part | Part[] {
 function reasoningOf(message: JsonObject): Part[] {
   const details = objs(message.reasoning_details);
   const text = message.reasoning || message.reasoning_content || message.thinking || message.tool_plan;
+  if (details.length === 0) return returnedReasoning(text);
   return [
     ...returnedReasoning(text || details.map((detail) => str(detail.text ?? detail.summary)).join('')),
     ...details.flatMap(({ signature, data }) => returnedReasoning('', signature ?? data)),
@@ -43,7 +44,7 @@ export function readChatMessage(message: JsonObject): Message {
         const { name, arguments: args, input } = obj(call.function ?? (call as JsonObject).custom);
         parts.push({ kind: 'call', id: str((call as JsonObject).id), name: str(name), args: args ?? input });
       }
-      return { role: 'model', parts: [...reasoningOf(message), ...parts] };
+      return { role: 'model', parts: reasoningOf(message).concat(parts) };
     default:
       return { role: 'user', parts };
   }

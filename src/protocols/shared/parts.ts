@@ -43,7 +43,9 @@ export function textOf(parts: Part[]): string {
 
 /** A tool's result, followed by the attachments in it. */
 export function resultParts(about: Pick<Result, 'id' | 'name' | 'failed'>, content: Part[]): Part[] {
+  const { id, name, failed } = about;
   const attached = content.filter((part) => part.kind !== 'text');
   const documents = attached.flatMap((part) => (part.kind === 'attachment' ? (part.text ?? []) : []));
-  return [{ kind: 'result', ...about, text: textOf(content), documents }, ...attached];
+  attached.unshift({ kind: 'result', id, name, failed, text: textOf(content), documents });
+  return attached;
 }

@@ -53,8 +53,8 @@ export const termBetween = (before: string | undefined, after: string): string =
   hexOf(numberOf(after) - numberOf(before) * MULTIPLIER);
 
 /** The digest of the reasoning in a request's messages, if they have any. */
-export const reasoningDigestOf = (messages: Message[]): string | undefined =>
-  returnedReplies(messages).reduce<string | undefined>(
-    (sum, { parts }) => withTerm(sum, termOfParts(parts)),
-    undefined,
-  );
+export function reasoningDigestOf(messages: Message[]): string | undefined {
+  const mayCount = (part: Part): boolean => part.kind === 'other' || part.kind === 'reasoning' || 'signature' in part;
+  const replies = messages.some(({ parts }) => parts.some(mayCount)) ? returnedReplies(messages) : [];
+  return replies.reduce<string | undefined>((sum, { parts }) => withTerm(sum, termOfParts(parts)), undefined);
+}

@@ -178,8 +178,7 @@ function merge(sides: Sides<Cassette>, rules: MatchRules): Merged {
 
 /** Merges two versions of a cassette by exchange. Gives nothing if one of the three is broken, or is no cassette. */
 export function mergeCassettes(contents: Sides<Buffer>, rules: MatchRules): Merged | undefined {
-  const read = (side: keyof typeof contents): Cassette =>
-    readCassette('', side, contents[side], { parses: Number.POSITIVE_INFINITY });
+  const read = (side: keyof typeof contents): Cassette => readCassette('', side, contents[side], true);
   const sides = { base: read('base'), ours: read('ours'), theirs: read('theirs') };
   try {
     if (Object.values(sides).some(({ fault }) => fault !== undefined)) return undefined;

@@ -14,7 +14,7 @@ function describeEntry(entry: Entry): string {
 
 /** What `git diff` compares in place of a cassette: a transcript with no ids, timing or line numbers. A broken one stays as it is. */
 export function transcriptForGit(file: string, content: Buffer): string | Buffer {
-  const { fault, entries } = readCassette('', file, content, { parses: Number.POSITIVE_INFINITY });
+  const { fault, entries } = readCassette('', file, content, true);
   try {
     return fault === undefined ? entries.map(describeEntry).join('\n') : content;
   } catch (error) {

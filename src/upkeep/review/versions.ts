@@ -40,8 +40,7 @@ const hasHash = (content: Buffer, hash: string): boolean =>
     .update(content)
     .digest('hex') === hash;
 
-const read = (file: string, content: Buffer = Buffer.alloc(0)): Cassette =>
-  readCassette('', file, content, { parses: 0 });
+const read = (file: string, content: Buffer = Buffer.alloc(0)): Cassette => readCassette('', file, content, false);
 
 /** A cassette's prompts and request lines, by which it is recognised after a rename. */
 const requestsIn = ({ entries }: Cassette): string[] => [
