@@ -92,7 +92,8 @@ export function rebindingOfWritten(live: LiveRequest, written: StoredRequest): P
   const isLiteral = !written.system && written.words.every((text) => live.words.includes(text));
   if (isLiteral) return { pairs: [] };
   const { secrets } = live.rules;
-  const aligner = new Aligner(written, live, { secrets, marks: written.marks, reply: () => written.said });
+  const { marks, alignments: memory } = written;
+  const aligner = new Aligner(written, live, { secrets, marks, memory, reply: () => written.said });
   const part = { kind: 'words', outcome: 'hit', part: '', source: 'words' } as const;
   const shift = live.promptAt - written.promptAt;
   written.words.forEach((text, at) => void aligner.text(text, live.words[at + shift] ?? '', part));

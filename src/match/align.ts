@@ -122,11 +122,20 @@ function alignStructures(recorded: string, live: string, rules: Alignment, aroun
   ]);
 }
 
-/** Aligns two texts. */
-export function alignText(was: string, is: string, rules: Alignment, around: Surroundings = {}): Aligned {
-  if (!/[\r\n[{]/.test(was + is)) return alignLine(was, is, rules, around);
-  const [recorded = '', live = ''] = [was, is].map((text) => text.replace(/\r\n?/g, '\n'));
-  const pairs = walkWithoutIds(recorded, live, rules, around);
+const MAY_HAVE_PARTS = /[\r\n[{]/;
+
+/** Aligns two texts. `isWalked` says that `walkWithoutIds` has already failed on them. */
+export function alignText(
+  was: string,
+  is: string,
+  rules: Alignment,
+  around: Surroundings = {},
+  isWalked = false,
+): Aligned {
+  if (!MAY_HAVE_PARTS.test(was) && !MAY_HAVE_PARTS.test(is)) return alignLine(was, is, rules, around);
+  const recorded = was.replace(/\r\n?/g, '\n');
+  const live = is.replace(/\r\n?/g, '\n');
+  const pairs = isWalked && recorded === was && live === is ? undefined : walkWithoutIds(recorded, live, rules, around);
   if (pairs) return paired(pairs);
   const byStructure = alignStructures(recorded, live, rules, around);
   if (byStructure?.changes.length === 0) return byStructure;

@@ -4,6 +4,7 @@ import { lazy } from '../base/lazy.js';
 import { finderOf, matchAt, type Stretch } from '../base/search.js';
 import type { Mark } from '../cassette/exchange.js';
 import { readAbridged } from '../request/abridge.js';
+import { dayOf } from '../request/clock.js';
 import { type Bounds, isWithin, mask, tempFolderOf, UUID } from '../request/masks.js';
 import { type ModelInput, textsOf } from '../request/model-input.js';
 import { withoutSecretKeys } from '../secrets/credentials.js';
@@ -11,18 +12,18 @@ import type { SecretPolicy } from '../secrets/policy.js';
 import { alignJson, alignText } from './align.js';
 import { alignAbridged, valuesByDigest } from './align-abridged.js';
 import { type Aligned, type Change, paired } from './aligned.js';
+import type { AlignmentMemory } from './alignment-memory.js';
 import type { Difference } from './differences.js';
 import { likelyPairs, Mentions } from './mentions.js';
-import { type EarlierPairs, isId, type Pair, Pairing } from './pairing.js';
+import { type EarlierPairs, isId, type KnownPairs, type Pair, Pairing, withPairs } from './pairing.js';
 import { Rebinder } from './rebind.js';
 import { type Alignment, differOnlyBy, type Source, type Surroundings, walkWithoutIds } from './walk.js';
-import type { WalkMemory } from './walk-memory.js';
 
 /** What one comparison works with, besides the two requests. */
 export interface AlignerOptions {
   secrets: SecretPolicy;
   marks: Mark[];
-  walks?: WalkMemory;
+  memory: AlignmentMemory;
   /** What the recorded reply says. */
   reply(): string;
   earlier?: EarlierPairs;
@@ -31,6 +32,9 @@ export interface AlignerOptions {
 
 /** A part of a request, and what a change to it is. */
 export type Part = Pick<Difference, 'kind' | 'part' | 'outcome'> & Surroundings & { source: Source };
+
+/** Whether two texts differ by per-run values alone, none of which is yet to be marked. */
+const isExplained = ({ changes, pairs }: Aligned): boolean => changes.length === 0 && !pairs.some(({ mark }) => mark);
 
 /** Aligns the parts of two requests one by one, and gathers their pairs and their differences. */
 export class Aligner {
@@ -52,6 +56,12 @@ export class Aligner {
     return valuesByDigest([this.#options.reply(), ...whole].join('\n'), this.#recorded.run);
   });
 
+  /** What every alignment here depends on, besides its texts, their place, the known pairs and the server's options. */
+  readonly #basis = lazy(() => {
+    const facts = ({ run: { vars, markers, moment } }: ModelInput): Json => [vars, markers, moment && dayOf(moment)];
+    return JSON.stringify([facts(this.#recorded), facts(this.#live), this.#options.marks]);
+  });
+
   constructor(recorded: ModelInput, live: ModelInput, options: AlignerOptions) {
     this.#recorded = recorded;
     this.#live = live;
@@ -59,12 +69,12 @@ export class Aligner {
     this.pairing = new Pairing(options.earlier);
   }
 
-  #rules(source: Source): Alignment {
+  #rules(source: Source, known: KnownPairs = this.pairing): Alignment {
     const { marks, learning } = this.#options;
     return {
       source,
       runs: [this.#recorded.run, this.#live.run],
-      known: this.pairing,
+      known,
       marks,
       turn: this.#live.turn,
       learning,
@@ -78,29 +88,37 @@ export class Aligner {
   }
 
   /** How two texts differ. It notes nothing. */
-  align(recorded: string, live: string, { source, ...around }: Pick<Part, 'source'> & Surroundings): Aligned {
-    const rules = this.#rules(source);
-    const { redactor } = this.#options.secrets;
+  align(recorded: string, live: string, part: Pick<Part, 'source'> & Surroundings): Aligned {
+    const { source, key, owner, listed } = part;
+    const around = { key, owner, listed };
+    const { secrets, memory, learning } = this.#options;
+    const { text: redact } = secrets.redactor;
     const abridged = readAbridged(recorded);
     if (abridged && abridged.raw === digest(live)) return paired();
-    if (abridged) return alignAbridged(abridged, redactor.text(live), rules, around, this.#spelledOut);
-    const walk = (): Pair[] | undefined => walkWithoutIds(recorded, live, rules, around);
-    const { walks } = this.#options;
-    const isSystem = live === this.#live.system && source === 'data' && this.pairing.pairs.length === 0;
-    const pairs = walks && isSystem ? walks.pairsOf(recorded, live, rules, walk) : walk();
+    if (abridged) return alignAbridged(abridged, redact(live), this.#rules(source), around, this.#spelledOut);
+    const align = (known: KnownPairs): Aligned => this.#alignWhole(recorded, live, this.#rules(source, known), around);
+    const basis = (): string =>
+      `${source === 'words' ? this.#live.turn : source} ${key} ${owner} ${listed} ${this.#basis()}`;
+    const aligned = learning ? align(this.pairing) : memory.of(recorded, live, basis(), this.pairing, align);
+    if (source !== 'history' || isExplained(aligned)) return aligned;
+    // A reply may spell a value in ways that only rebinding knows.
+    const was = redact(recorded);
+    const asServed = alignText(this.rebinder(was).any(was, owner), redact(live), this.#rules(source), around);
+    return asServed.changes.length === 0 ? asServed : aligned;
+  }
+
+  #alignWhole(recorded: string, live: string, rules: Alignment, around: Surroundings): Aligned {
+    const pairs = walkWithoutIds(recorded, live, rules, around);
     if (pairs) return paired(pairs);
-    const [was, is] = [redactor.text(recorded), redactor.text(live)];
-    const aligned = alignText(was, is, rules, around);
-    if (aligned.changes.length === 0 && !aligned.pairs.some(({ mark }) => mark)) return aligned;
-    if (source === 'history') {
-      // A reply may spell a value in ways that only rebinding knows.
-      const asServed = alignText(this.rebinder(was).any(was, around.owner), is, rules, around);
-      return asServed.changes.length === 0 ? asServed : aligned;
-    }
+    const { redactor } = this.#options.secrets;
+    const was = redactor.text(recorded);
+    const is = redactor.text(live);
+    const aligned = alignText(was, is, rules, around, was === recorded && is === live);
+    if (isExplained(aligned) || rules.source === 'history') return aligned;
     // An id that is known by its key may be repeated without it, as in a link or a message.
-    const likely = source === 'data' ? aligned.changes.flatMap((change) => likelyPairs(change, around.owner)) : [];
+    const likely = rules.source === 'data' ? aligned.changes.flatMap((one) => likelyPairs(one, around.owner)) : [];
     const ids = [...likely, ...aligned.pairs.filter(isId)];
-    return ids.length > 0 ? alignText(was, is, { ...rules, known: this.pairing.with(ids) }, around) : aligned;
+    return ids.length > 0 ? alignText(was, is, { ...rules, known: withPairs(rules.known, ids) }, around) : aligned;
   }
 
   /** Whether two texts are the same but for folders that are already paired, and so need no further look. */

@@ -16,7 +16,7 @@ import {
 import { type Difference, firstDifference } from './differences.js';
 import { compareFormat1, isSameParameter, isSameSystem } from './format-1.js';
 import { isProse } from './lookalikes.js';
-import { type EarlierPairs, isSmall, type Pair, tokensIn } from './pairing.js';
+import { type EarlierPairs, isSmall, type Pair } from './pairing.js';
 import { goneQuote } from './quotes.js';
 import type { Rebinder } from './rebind.js';
 import { staleDate } from './stale-dates.js';
@@ -96,7 +96,7 @@ function judgeWords(sides: Sides, systemDiffers: boolean): void {
 function recalledPairs(stored: StoredRequest, live: ModelInput, pairs: Pair[], earlier?: EarlierPairs): Pair[] {
   if (!earlier?.anyChanged) return [];
   const own = new Set(pairs.map(({ from }) => from));
-  return [...new Set(tokensIn(stored.replyAndFrames))].flatMap((token) => {
+  return earlier.pairedIn(stored.replyAndFrames).flatMap((token) => {
     const [pair] = own.has(token) ? [] : earlier.of(token);
     const isNeeded = pair && pair.from !== pair.to && (live.http !== undefined || !isSmall(pair));
     return isNeeded && !textsOf(live, true).some((text) => text.includes(token)) ? pair : [];
@@ -227,7 +227,7 @@ export function compare(recorded: StoredRequest, live: ModelInput, options: Comp
   const aligner = new Aligner(recorded, live, {
     secrets,
     marks,
-    walks: recorded.walks,
+    memory: recorded.alignments,
     reply: () => recorded.replyAndFrames,
     earlier,
     learning,

@@ -47,6 +47,12 @@ export interface KnownPairs {
 
 const bothOf = (from: string, to: string): string => `${from}\0${to}`;
 
+/** Some known pairs, and some more. */
+export function withPairs(known: KnownPairs, more: Pair[]): KnownPairs {
+  const byBoth = new Map(more.map((pair) => [bothOf(pair.from, pair.to), pair]));
+  return { folders: known.folders, find: (from, to) => byBoth.get(bothOf(from, to)) ?? known.find(from, to) };
+}
+
 /** What a pair's values stand for one of. Numbers count only within one kind of thing, so unnamed ones do not. */
 function thingOf(pair: Pair): string | undefined {
   if (!isId(pair)) return pair.kind;
@@ -82,12 +88,6 @@ export class Pairing implements KnownPairs {
   /** Whether this request has paired these two values. */
   holds(from: string, to: string): boolean {
     return this.#index?.byBoth.has(bothOf(from, to)) === true;
-  }
-
-  /** These pairs and some more, which are not kept. */
-  with(more: Pair[]): KnownPairs {
-    const byBoth = new Map(more.map((pair) => [bothOf(pair.from, pair.to), pair]));
-    return { folders: this.folders, find: (from, to) => byBoth.get(bothOf(from, to)) ?? this.find(from, to) };
   }
 
   /** Whether a pair's value on one side is the other side's value of some pair of the same thing. */
@@ -147,7 +147,13 @@ export class EarlierPairs {
 
   /** What a recorded value has become, the latest first. */
   of(from: string): Pair[] {
-    return [...(this.#byFrom.get(from)?.values() ?? [])].reverse();
+    const pairs = this.#byFrom.get(from);
+    return pairs ? [...pairs.values()].reverse() : [];
+  }
+
+  /** The tokens of a text that have been paired, each once. */
+  pairedIn(text: string): string[] {
+    return [...new Set(tokensIn(text).filter((token) => this.#byFrom.has(token)))];
   }
 
   /**

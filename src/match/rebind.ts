@@ -39,6 +39,10 @@ function pathsToTurn(rebindings: Pair[]): RegExp | undefined {
   );
 }
 
+/** False where a plain search shows that a text has none of a map's keys. */
+const holdsAny = (text: string, values: Map<string, unknown>): boolean =>
+  values.size > FEW_PARTS || (values.size > 0 && [...values.keys()].some((value) => text.includes(value)));
+
 /** Puts live values in the place of recorded ones. */
 export class Rebinder {
   /** The pairs that it has put to use. */
@@ -187,8 +191,8 @@ export class Rebinder {
     const find = (pattern: RegExp): Stretch[] =>
       matchesOf(pattern, source).map(({ 0: value, index }) => ({ start: index, value }));
     edit(this.#spellingsIn(source), (found, at) => this.#spelled(found, ...around(at, found.length)));
-    edit(this.#tokens.size > 0 ? find(/[\w-]+/g) : [], (token) => this.#token(token));
-    edit(this.#numbers.size > 0 ? find(NUMBER) : [], (number, at) => {
+    edit(holdsAny(source, this.#tokens) ? find(/[\w-]+/g) : [], (token) => this.#token(token));
+    edit(holdsAny(source, this.#numbers) ? find(NUMBER) : [], (number, at) => {
       const [before, after] = around(at, number.length);
       return this.#number({
         number,

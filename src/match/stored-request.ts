@@ -15,7 +15,7 @@ import type { ModelInput } from '../request/model-input.js';
 import { type ConversationState, stateAfter } from '../request/position.js';
 import type { MatchRules } from '../request/rules.js';
 import { maskedKeys } from '../request/words.js';
-import { WalkMemory } from './walk-memory.js';
+import { AlignmentMemory } from './alignment-memory.js';
 
 const RPC_ID = /"(?:id|progressToken)": ?\d+/g;
 
@@ -64,17 +64,17 @@ export class StoredRequest implements ModelInput {
   readonly said: string;
   readonly mayNameDate: boolean;
   /** What comparisons with it, and with the server's other recordings, have found. */
-  readonly walks: WalkMemory;
+  readonly alignments: AlignmentMemory;
   readonly #rules: MatchRules;
   readonly #run = lazy(() => runOf(this.entry, this.#rules));
   #replyAndFrames?: string;
 
-  constructor(entry: Entry, rules: MatchRules, walks = new WalkMemory()) {
+  constructor(entry: Entry, rules: MatchRules, alignments = new AlignmentMemory()) {
     const { exchange } = entry;
     const { request = {}, earlier = [], prompt } = exchange;
     this.entry = entry;
     this.#rules = rules;
-    this.walks = walks;
+    this.alignments = alignments;
     this.isFormat1 = !exchange.wire || (exchange.mockllm ?? 1) === 1;
     this.http = exchange.http;
     this.api = request.api;
@@ -179,7 +179,7 @@ export class StoredRequest implements ModelInput {
 export class StoredRequests {
   readonly rules: MatchRules;
   readonly #known = new WeakMap<Entry, StoredRequest>();
-  readonly #walks = new WalkMemory();
+  readonly #alignments = new AlignmentMemory();
 
   constructor(rules: MatchRules) {
     this.rules = rules;
@@ -188,7 +188,7 @@ export class StoredRequests {
   of(entry: Entry): StoredRequest {
     let stored = this.#known.get(entry);
     if (!stored) {
-      stored = new StoredRequest(entry, this.rules, this.#walks);
+      stored = new StoredRequest(entry, this.rules, this.#alignments);
       this.#known.set(entry, stored);
     }
     return stored;

@@ -284,3 +284,46 @@ test('an id that reads as a word keeps its place in a long list of ids', async (
   expect(await replayed(before.join('\n'), now.join('\n'), { reply: before.join(' ') })).toBe(now.join(' '));
   expect(await replayed(before.join('\n'), now.with(4, 'deleted').join('\n'))).toBe('miss');
 });
+
+describe('texts that a server has aligned before', () => {
+  const created = (id) => round('create', json({ order_id: id }), 'call_1', {});
+  const found = (text) => round('find', text, 'call_2', {});
+
+  test('still differ where the pair that explained them is absent', async () => {
+    const [withId, without] = [
+      (id, text) => [user('A'), ...created(id), ...found(text)],
+      (text) => [user('B'), ...found(text)],
+    ];
+    const cassettes = await recorded([
+      [withId(1041, 'See 1041 now'), 'Ok'],
+      [without('See 1041 now'), 'Ok'],
+    ]);
+    const mock = await serve({ cassettes });
+    expect((await ask(mock, withId(1187, 'See 1187 now'))).said).toBe('Ok');
+    mock.reset();
+    expect((await ask(mock, without('See 1187 now'))).error).toBeDefined();
+  });
+
+  test("still differ among the user's words", async () => {
+    const [before, now] = ['Saved V1StGXR8_Z5jdHi6B-myT', 'Saved Uakgb_J5m9g-0JDMbcJqL'];
+    const cassettes = await recorded([
+      [[user('A'), ...found(before)], 'Ok'],
+      [[user(before)], 'Ok'],
+    ]);
+    const mock = await serve({ cassettes });
+    expect((await ask(mock, [user('A'), ...found(now)])).said).toBe('Ok');
+    mock.reset();
+    expect((await ask(mock, [user(now)])).error).toBeDefined();
+  });
+
+  test('are aligned anew when the live one has changed', async () => {
+    const cassettes = await recorded([
+      [[user('A'), ...found('Saved cus_9fK2mQ7xLp01Zt: 3 rows')], 'cus_9fK2mQ7xLp01Zt'],
+    ]);
+    const mock = await serve({ cassettes });
+    const reply = (text) => ask(mock, [user('A'), ...found(text)]);
+    expect((await reply('Saved cus_NffrFeUfNV2Hib: 3 rows')).said).toBe('cus_NffrFeUfNV2Hib');
+    expect((await reply('Saved cus_Q7xLp0NV2HibfK: 3 rows')).said).toBe('cus_Q7xLp0NV2HibfK');
+    expect((await reply('Saved cus_Q7xLp0NV2HibfK: 4 rows')).error).toBeDefined();
+  });
+});

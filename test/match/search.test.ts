@@ -2,7 +2,6 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { finderOf, sharedLength } from '../../src/base/search.js';
 import { Rebinder } from '../../src/match/rebind.js';
-import { WalkMemory } from '../../src/match/walk-memory.js';
 import { findValues } from '../../src/request/masks.js';
 import { joinFrames } from '../../src/wire/take.js';
 
@@ -65,17 +64,4 @@ test('frames keep their bytes when they are joined, at any size', () => {
     }),
     { seed: 3, numRuns: 40 },
   );
-});
-
-test('a remembered walk is used only for the same texts, folders and day', () => {
-  const memory = new WalkMemory();
-  const moment = { at: Date.UTC(2031, 2, 4, 12), offset: 0 };
-  const rulesFor = (live) => ({ runs: [run(), { ...run(), moment, ...live }] });
-  const pairs = [{ kind: 'folder', from: '/a', to: '/b' }];
-  const recall = (live, liveRun) => memory.pairsOf('in /a', live, rulesFor(liveRun), () => undefined);
-  memory.pairsOf('in /a', 'in /b', rulesFor(), () => pairs);
-  expect(recall('in /b')).toEqual(pairs);
-  expect(recall('in /b!')).toBeUndefined();
-  expect(recall('in /b', { vars: { cwd: '/c' } })).toBeUndefined();
-  expect(recall('in /b', { moment: { ...moment, at: moment.at + 86_400_000 } })).toBeUndefined();
 });
