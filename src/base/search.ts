@@ -1,7 +1,5 @@
 // Searches in text. They leave the reading to the engine, since a new process runs a loop over characters slowly.
 
-import { groupBy } from './lists.js';
-
 /** Below this many characters, reading them one by one is quicker than comparing slices. */
 const FEW = 16;
 
@@ -32,28 +30,49 @@ export interface Stretch {
 }
 
 /** Up to this many parts are each searched for. More are looked up, so that thousands cost no more each than one. */
-export const FEW_PARTS = 100;
+export const FEW_PARTS = 32;
 
-/** Gives the function that finds every place at which a text has one of some parts, none of which is empty. */
-export function finderOf(parts: string[]): (text: string) => Stretch[] {
-  if (parts.length <= FEW_PARTS) {
-    return (text) => {
-      const found: Stretch[] = [];
-      for (const value of parts) for (const start of indexesOf(text, value)) found.push({ value, start });
-      return found;
-    };
-  }
+/** How many characters a rolling hash of 32 bits covers, at four bits each. */
+const WINDOW = 8;
+
+/** Finds many parts in one pass, by a rolling hash of as many characters as all of them have (Rabin and Karp's way). */
+function hashedFinderOf(parts: string[]): (text: string) => Stretch[] {
+  const width = parts.reduce((least, { length }) => Math.min(least, length), WINDOW);
+  const bits = Math.min(24, 40 - Math.clz32(parts.length));
+  const slotOf = (hash: number): number => Math.imul(hash << (4 * (WINDOW - width)), 0x9e3779b1) >>> (32 - bits);
   const all = new Set(parts);
-  const byFirst = groupBy([...all], (part) => part.charAt(0));
-  const lengths = new Map(Array.from(byFirst, ([first, some]) => [first, new Set(some.map(({ length }) => length))]));
+  /** For each slot, the lengths of the parts that start so. */
+  const lengths = new Map<number, Set<number>>();
+  const isUsed = new Uint8Array(2 ** bits);
+  for (const part of all) {
+    let hash = 0;
+    for (let at = 0; at < width; at++) hash = (hash << 4) ^ (part.charCodeAt(at) & 0xf);
+    const slot = slotOf(hash);
+    isUsed[slot] = 1;
+    lengths.set(slot, (lengths.get(slot) ?? new Set<number>()).add(part.length));
+  }
   return (text) => {
     const found: Stretch[] = [];
-    for (let start = 0; start < text.length; start++) {
-      for (const length of lengths.get(text.charAt(start)) ?? []) {
+    for (let at = 0, hash = 0; at < text.length; at++) {
+      hash = (hash << 4) ^ (text.charCodeAt(at) & 0xf);
+      const slot = slotOf(hash);
+      const start = at + 1 - width;
+      if (!isUsed[slot] || start < 0) continue;
+      for (const length of lengths.get(slot) ?? []) {
         const value = text.slice(start, start + length);
         if (value.length === length && all.has(value)) found.push({ value, start });
       }
     }
+    return found;
+  };
+}
+
+/** Gives the function that finds every place at which a text has one of some parts, none of which is empty. */
+export function finderOf(parts: string[]): (text: string) => Stretch[] {
+  if (parts.length > FEW_PARTS) return hashedFinderOf(parts);
+  return (text) => {
+    const found: Stretch[] = [];
+    for (const value of parts) for (const start of indexesOf(text, value)) found.push({ value, start });
     return found;
   };
 }

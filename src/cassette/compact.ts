@@ -124,7 +124,7 @@ export class Compactor {
   readonly #ids = new Map<string, string>();
   /** The value that each shared field last had, which the next exchange most likely repeats. */
   readonly #latestShared: Partial<Record<SharedField, { value: Json; id?: string }>> = {};
-  readonly #forms = new WeakMap<object, string>();
+  #latestForms: { messages: Message[]; forms: string[] } = { messages: [], forms: [] };
 
   /** `kept` are the documents that stay. */
   constructor(kept: Entry[]) {
@@ -181,13 +181,17 @@ export class Compactor {
     this.#latest.set(parent.ref, parent);
   }
 
+  /** Most of an exchange's messages are those of the one before, and comparing them is quicker than finding their forms. */
   #formsOf(messages: Message[]): string[] {
-    return messages.map((message) => {
-      if (isWords(message)) return plainFormOf(message);
-      const form = this.#forms.get(message) ?? plainFormOf(message);
-      this.#forms.set(message, form);
-      return form;
+    const before = this.#latestForms;
+    const forms = messages.map((message, at) => {
+      const known = before.forms[at];
+      return known !== undefined && sameJson(message as Json, before.messages[at] as Json)
+        ? known
+        : plainFormOf(message);
     });
+    this.#latestForms = { messages, forms };
+    return forms;
   }
 
   /** A request with ids in place of what the cassette holds. `mayChange` lets it name a system prompt that is nearly its own. */
