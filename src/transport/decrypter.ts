@@ -3,7 +3,7 @@ import type { SecureContext, Server, TLSSocket } from 'node:tls';
 import { lazy } from '../base/lazy.js';
 import { lazyRequire } from '../base/lazy-require.js';
 
-/** A certificate authority that lives for one run. Its key cannot be exported. */
+/** A certificate authority that lives for one run. Its key never leaves memory. */
 export interface Authority {
   /** Its certificate, as PEM. */
   certificate: string;
