@@ -22,7 +22,7 @@ export class TraceStore {
   #evictedTo = 0;
   #bytes = 0;
   /** Many traces can share one cached take. Its bytes are counted once, and its reply is parsed once. */
-  readonly #takes = new Map<Take, { holders: number; reply?: ReplyReading; usage?: Usage }>();
+  readonly #takes = new Map<Take, { holders: number; read?: { frames: number; reply: ReplyReading }; usage?: Usage }>();
 
   open(incoming: Incoming, owner: TraceOwner): Trace {
     const trace = new Trace(++this.lastId, incoming, owner);
@@ -59,11 +59,14 @@ export class TraceStore {
     trace.take = undefined;
   }
 
-  /** What a trace's reply says in its first frames: by default, those that were sent. A whole reply is parsed once. */
-  replyOf({ take, dialect, incoming, framesSent }: Trace, frames = framesSent): ReplyReading | undefined {
-    const shared = take && frames >= take.ends.length ? this.#takes.get(take) : undefined;
-    const reply = shared?.reply ?? (take && (incoming.mcp ? mcpReplyIn(take, frames) : replyIn(take, dialect, frames)));
-    if (shared) shared.reply = reply;
+  /** What a trace's reply says in its first frames: by default, those that were sent. The latest reading is kept. */
+  replyOf({ take, dialect, incoming, framesSent }: Trace, upTo = framesSent): ReplyReading | undefined {
+    if (!take) return undefined;
+    const frames = Math.min(upTo, take.ends.length);
+    const shared = this.#takes.get(take);
+    if (shared?.read?.frames === frames) return shared.read.reply;
+    const reply = incoming.mcp ? mcpReplyIn(take, upTo) : replyIn(take, dialect, upTo);
+    if (shared) shared.read = { frames, reply };
     return reply;
   }
 

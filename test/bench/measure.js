@@ -142,7 +142,7 @@ export async function pacingError(server, streams, bodyOf) {
     const body = bodyOf(n);
     const sentAt = performance.now();
     socket.write(
-      `POST ${CHAT} HTTP/1.1\r\nhost: bench\r\ncontent-type: application/json\r\ncontent-length: ${body.length}\r\n\r\n${body}`,
+      `POST ${CHAT} HTTP/1.1\r\nhost: 127.0.0.1:${server.port}\r\ncontent-type: application/json\r\ncontent-length: ${body.length}\r\n\r\n${body}`,
     );
     let frames = 0;
     await new Promise((resolve, reject) => {
