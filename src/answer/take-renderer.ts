@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { digest } from '../base/digest.js';
 import { MockllmError, messageOf } from '../base/errors.js';
 import { parseExact, writeJson } from '../base/exact-json.js';
-import { sameJson } from '../base/json.js';
+import { extended, sameJson } from '../base/json.js';
 import { lazy } from '../base/lazy.js';
 import { MB } from '../base/limits.js';
 import { specsOf, wholeBlock } from '../cassette/blocks.js';
@@ -39,21 +39,18 @@ export function reboundRecording(recording: Recording, rebinder: Rebinder): Reco
   const headers = { ...wire.headers };
   for (const name of ['location', 'content-disposition'])
     if (headers[name]) headers[name] = inFrames.text(headers[name]);
-  const frames = {
-    shapes: wire.shapes?.map((shape) => (typeof shape === 'string' ? rebind(shape) : shape)),
-    repeats: wire.repeats?.map(rebind),
-    noise: wire.noise && rebind(wire.noise),
-  };
-  const isTouched =
-    frames.noise !== wire.noise || !sameJson([frames.shapes, frames.repeats], [wire.shapes, wire.repeats]);
-  const rebound = { ...wire, ...frames, headers };
+  const shapes = wire.shapes?.map((shape) => (typeof shape === 'string' ? rebind(shape) : shape));
+  const repeats = wire.repeats?.map(rebind);
+  const noise = wire.noise && rebind(wire.noise);
+  const isTouched = noise !== wire.noise || !sameJson([shapes, repeats], [wire.shapes, wire.repeats]);
+  const rebound = extended(wire, { shapes, repeats, noise, headers });
   const base = isTouched ? openRecording(exchange, rebound) : { ...recording, wire: rebound };
   return { ...base, reply: { ...reply, blocks: rebinder.blocks(reply.blocks) } };
 }
 
 /** The values that a rebinder has put in. */
 const rebindingsOf = (rebinder?: Rebinder): Rebinding[] =>
-  Array.from(rebinder?.used ?? [], ({ kind, from, to }) => ({ kind, from, to }));
+  [...(rebinder?.used ?? [])].map(({ kind, from, to }) => ({ kind, from, to }));
 
 /** A recording whose calls to tools with redacted names name the tools that this request offers. */
 function withLiveTools(recording: Recording, { call, redactor }: LiveRequest): Recording {

@@ -81,6 +81,12 @@ export function omit(source: JsonObject, keys: readonly string[]): JsonObject {
   return rest;
 }
 
+/**
+ * The same as `{ ...source, ...more }`. Where that adds a key, Node 20 gives each copy a hidden class of its own, which
+ * slows all code that reads it. Use this for data that is read often.
+ */
+export const extended = <T extends object>(source: T, more: Partial<T>): T => Object.assign({}, source, more);
+
 /** A copy whose objects have their keys in order. */
 function withSortedKeys(value: Json): Json {
   if (typeof value !== 'object' || value === null) return value;

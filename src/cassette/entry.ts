@@ -1,6 +1,6 @@
 import { digest } from '../base/digest.js';
 import { MockllmError } from '../base/errors.js';
-import { canonical, isObject, type Json } from '../base/json.js';
+import { canonical, isObject, type Json, type JsonObject, omit } from '../base/json.js';
 import type { Cassette } from './cassette.js';
 import { isSealed } from './documents.js';
 import { type Exchange, FORMAT_VERSION, type Head, type Wire } from './exchange.js';
@@ -20,12 +20,14 @@ export interface RunFacts {
  * which document stores what they share. The second part lets a search skip most documents unparsed.
  */
 export function exchangeId(exchange: Exchange): string {
-  const { earlier, later, ref: _ref, varies: _varies, request, wire, ...rest } = exchange;
-  const { paramsId: _params, definitionsId: _definitions, systemId: _system, ...settings } = request ?? {};
+  const { earlier = [], later = [], request = {} } = exchange;
+  const settings = omit(request as JsonObject, ['paramsId', 'definitionsId', 'systemId']);
   // In format 1, the text behind a system prompt's id may be that of another run.
-  if ((exchange.mockllm ?? 1) === 1 && request?.systemId !== undefined) settings.system = request.systemId;
-  const content = { ...rest, settings, wire, messages: [earlier, later].map((some = []) => some.map(plainFormOf)) };
-  return `${digest(canonical(content as unknown as Json), 16)}.${wire?.digest ?? ''}`;
+  if ((exchange.mockllm ?? 1) === 1 && request.systemId !== undefined) settings.system = request.systemId;
+  const content = omit(exchange as JsonObject, ['earlier', 'later', 'ref', 'varies', 'request']);
+  content.settings = settings;
+  content.messages = [earlier.map(plainFormOf), later.map(plainFormOf)];
+  return `${digest(canonical(content), 16)}.${exchange.wire?.digest ?? ''}`;
 }
 
 /** The digest of the request that an id holds. */

@@ -1,4 +1,4 @@
-import type { Json } from '../base/json.js';
+import { extended, type Json, type JsonObject } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
 import { withWholeEchoes } from './echoes.js';
 import type { Entry } from './entry.js';
@@ -30,11 +30,11 @@ export function continued(document: Exchange, parent: Exchange): Exchange {
   const ranges = messagesIn(own).filter(isRange);
   if (ranges.some((range) => messagesFor(range, past).length === 0)) return document;
   const fill = (messages?: Message[]): Message[] | undefined => messages?.flatMap((one) => messagesFor(one, past));
-  if (ranges.length > 0) return { ...own, earlier: fill(own.earlier), later: fill(own.later) };
-  if (own.prompt !== undefined) return { ...own, earlier: past.concat(own.earlier ?? []) };
+  if (ranges.length > 0) return extended(own, { earlier: fill(own.earlier), later: fill(own.later) });
+  if (own.prompt !== undefined) return extended(own, { earlier: past.concat(own.earlier ?? []) });
   const { earlier, prompt } = parent;
   const afterPrompt = (earlier?.length ?? 0) + Number(prompt !== undefined);
-  return { ...own, earlier, prompt, later: past.slice(afterPrompt).concat(messagesIn(own)) };
+  return extended(own, { earlier, prompt, later: past.slice(afterPrompt).concat(messagesIn(own)) });
 }
 
 /** A field of a request that one document stores for all. */
@@ -113,12 +113,13 @@ export class Links {
     const named = namedIn(document.request);
     if (named.length === 0) return document;
     this.#shared ??= sharedValuesIn(this.#entries);
-    const request = { ...document.request };
-    for (const field of named)
-      Object.assign(request, { [field]: this.#shared[field].get(request[`${field}Id`] ?? '') });
-    const { systemChanges, systemId: _, ...rest } = request;
-    if (!systemChanges || rest.system === undefined) return { ...document, request };
-    return { ...document, request: { ...rest, system: withChanges(rest.system, systemChanges) } };
+    const values: JsonObject = {};
+    for (const field of named) values[field] = this.#shared[field].get(document.request?.[`${field}Id`] ?? '');
+    const request = extended(document.request ?? {}, values);
+    const { systemChanges, system } = request;
+    if (!systemChanges || system === undefined) return extended(document, { request });
+    const { systemChanges: _changes, systemId: _id, ...rest } = request;
+    return extended(document, { request: { ...rest, system: withChanges(system, systemChanges) } });
   }
 
   /** Why an entry's own link makes no sense, if it does not. Those that merely continue it are not to blame. */

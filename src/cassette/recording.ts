@@ -35,10 +35,12 @@ function framingOf({ framing: named = plain.name }: Wire): Framing {
   throw new InvalidValue(['wire', 'framing'], `expected one of ${FRAMINGS.map(({ name }) => name).join(', ')}`);
 }
 
+/** The frames of a `wire`, ready to fill. */
+export const compileFrames = (wire: Wire): CompiledShapes => compileShapes(wire, framingOf(wire));
+
 /** Prepares an exchange that has a `wire`. */
 export function openRecording(exchange: Exchange, wire: Wire): Recording {
-  const shapes = compileShapes(wire, framingOf(wire));
-  return { exchange, wire, reply: replyOf(exchange), shapes, gaps: unpackRuns('ms', wire.ms) };
+  return { exchange, wire, reply: replyOf(exchange), shapes: compileFrames(wire), gaps: unpackRuns('ms', wire.ms) };
 }
 
 /** The take of a recording, or `undefined` if its reply no longer fits the recorded frames. */

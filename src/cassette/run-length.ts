@@ -33,10 +33,7 @@ export function readRuns(field: string, text: string, take: (value: number, time
 export function unpackRuns(field: string, text = ''): number[] {
   const numbers: number[] = [];
   readRuns(field, text, (value, times, at) => {
-    numbers[at] = value;
-    if (times === 1) return;
-    numbers.length = at + times;
-    numbers.fill(value, at);
+    for (let nth = at; nth < at + times; nth++) numbers[nth] = value;
   });
   return numbers;
 }

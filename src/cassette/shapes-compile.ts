@@ -17,6 +17,9 @@ export interface Hole {
   isField: boolean;
 }
 
+/** Whether a hole is filled from `wire.noise`. */
+export const isNoise = ({ verb }: Hole): boolean => verb === 'noise' || verb === 'pad';
+
 /** The template of one or more frames. */
 export interface Shape {
   /** The text before each hole, and then that after the last. A binary frame has `bytes` instead. */

@@ -2,10 +2,10 @@ import { parseJson } from '../base/json.js';
 import { InvalidValue } from '../base/validate.js';
 import type { Reply } from '../protocols/dialect.js';
 import { type Framing, utf8 } from '../wire/framing.js';
-import { byteString, cutBody, type Take } from '../wire/take.js';
+import { byteString, type Take } from '../wire/take.js';
 import { quoteAll } from './escapes.js';
 import { fieldsOf } from './reply-fields.js';
-import { type CompiledShapes, checkSize, type Hole, type Shape } from './shapes-compile.js';
+import { type CompiledShapes, checkSize, type Hole, isNoise, type Shape } from './shapes-compile.js';
 
 /** How far a streamed field has been sent. */
 interface Cursor {
@@ -39,8 +39,6 @@ function fits({ names }: CompiledShapes, fields: Map<string, string | number>): 
 const isEntangled = ({ holes }: Shape): boolean =>
   holes.some(({ verb }) => verb === 'same') || holes.filter(({ verb }) => verb === 'next').length > 1;
 
-const isNoise = ({ verb }: Hole): boolean => verb === 'noise' || verb === 'pad';
-
 const paddingOf = (word?: string): string => ' '.repeat(Math.min(Math.abs(Number(word)) || 0, 4096));
 
 /** Arguments that a frame holds as an object. A line break would end a frame of a line-based framing. */
@@ -55,8 +53,8 @@ function inlineJson(name: string, text: string, framing: Framing): string {
  * takes far longer to do as much for each frame in turn.
  */
 class Filler {
-  /** The bytes so far, as `byteString`s. */
-  readonly body: string[] = [];
+  /** The bytes so far, as buffers and `byteString`s. */
+  readonly body: (Buffer | string)[] = [];
   readonly ends: number[] = [];
   /** The frames of the recording that are left out, by their index there. */
   readonly omitted = new Set<number>();
@@ -195,17 +193,18 @@ class Filler {
       return;
     }
     // This framing wraps each frame's text in bytes of its own.
+    const joined = texts.join('');
+    const isAscii = byteString(joined) === joined;
     this.#size = start;
-    const frames = cutBody(
-      bytesOf(texts, end - start),
-      ends.splice(first).map((one) => one - start),
-    );
-    for (const frame of frames) {
-      const encoded = encode(frame.toString());
+    for (let at = first, from = 0; at < ends.length; at++) {
+      const to = (ends[at] as number) - start;
+      const frame = joined.slice(from, to);
+      const encoded = encode(isAscii ? frame : Buffer.from(frame, 'latin1').toString());
       this.#size += encoded.length;
       checkSize(this.#size);
-      this.body.push(encoded.toString('latin1'));
-      ends.push(this.#size);
+      this.body.push(encoded);
+      ends[at] = this.#size;
+      from = to;
     }
   }
 }
@@ -224,10 +223,15 @@ function interleaved(between: string[], columns: string[][], count: number): str
   return [opening, rows.join(closing + opening), closing];
 }
 
-/** Some `byteString`s of a known length in all, as one buffer. Joining them first would copy each once more. */
-function bytesOf(texts: string[], length: number): Buffer {
+/** Some parts of a known length in all, as one buffer. Joining the strings first would copy each once more. */
+function bytesOf(parts: (Buffer | string)[], length: number): Buffer {
   const bytes = Buffer.allocUnsafe(length);
-  texts.reduce((at, text) => at + bytes.write(text, at, 'latin1'), 0);
+  let at = 0;
+  parts.forEach((part) => {
+    if (typeof part === 'string') bytes.write(part, at, 'latin1');
+    else bytes.set(part, at);
+    at += part.length;
+  });
   return bytes;
 }
 

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, omit } from '../base/json.js';
+import { extended, isObject, type JsonObject, omit } from '../base/json.js';
 import { pushTo } from '../base/lists.js';
 import type { Exchange } from './exchange.js';
 
@@ -126,8 +126,7 @@ export function unfolded(document: unknown): unknown {
     const all = Object.entries({ ...headers, ...(wire.headers as JsonObject) });
     wire.headers = Object.fromEntries(all.sort(([one], [other]) => (one < other ? -1 : 1)));
   }
-  const exchange: JsonObject = { ...document, wire };
-  if (id !== undefined) exchange.id ??= id;
+  const exchange = extended(document, id === undefined ? { wire } : { wire, id: document.id ?? id });
   if ((previous ?? reasoning ?? signatures) !== undefined && isObject(document.request))
     exchange.request = { ...pick(take, ECHOED_KEYS), ...document.request };
   return exchange;

@@ -2,7 +2,7 @@ import type { Json } from '../base/json.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Exchange, Wire } from '../cassette/exchange.js';
 import { loadCassettes } from '../cassette/load.js';
-import { openRecording, renderRecording } from '../cassette/recording.js';
+import { compileFrames, openRecording, renderRecording } from '../cassette/recording.js';
 import { editCassette } from '../cassette/write.js';
 import { dialectNamed } from '../protocols/index.js';
 import { isMcpLine } from '../protocols/mcp/detect.js';
@@ -77,12 +77,13 @@ function redactFields(stored: Exchange, policy: SecretPolicy): { exchange: Excha
  * its other fields `hadSecret`, so may a list of the prompt's tokens.
  */
 function redactWire(exchange: Exchange, wire: Wire, policy: SecretPolicy, hadSecret: boolean): Exchange | undefined {
-  const recording = openRecording(exchange, wire);
   const { redactor } = policy;
   const dialect = dialectNamed(exchange.request?.api);
   // The quick search reads frames as JSON, which those of an unknown API may not be.
-  const texts = dialect && !hadSecret ? wireTexts(recording.shapes) : undefined;
-  const take = texts?.every((text) => redactor.find(text).length === 0) ? undefined : renderRecording(recording);
+  const texts = dialect && !hadSecret ? wireTexts(compileFrames(wire)) : undefined;
+  const take = texts?.every((text) => redactor.find(text).length === 0)
+    ? undefined
+    : renderRecording(openRecording(exchange, wire));
   const promptHasSecret = (): boolean => hadSecret;
   if (!take || !redactTake(take, redactor, dialect, promptHasSecret).changed) return undefined;
   const { framing, body, ends, status, headers, stop, recorded } = take;
@@ -128,12 +129,14 @@ export function withoutSecrets(stored: Exchange, policy: SecretPolicy): { exchan
  * were `loaded` are not parsed again.
  */
 export async function redactCassette(file: string, policy: SecretPolicy, loaded: Entry[] = []): Promise<number> {
-  const textOf = ({ bytes }: Entry): string => bytes.toString('latin1');
-  const parsed = new Map(loaded.map((entry) => [textOf(entry), entry]));
+  // A recording ends with its checksum.
+  const keyOf = ({ bytes }: Entry): string => bytes.toString('latin1', Math.max(0, bytes.length - 16));
+  const parsed = new Map(loaded.map((entry) => [keyOf(entry), entry]));
   const entries = loadCassettes([{ name: '', file }]).flatMap((cassette) => cassette.entries);
   const tainted = new Set<Entry | undefined>();
   const edits = entries.flatMap((entry) => {
-    const { document } = (parsed.size > 0 && parsed.get(textOf(entry))) || entry;
+    const known = parsed.get(keyOf(entry));
+    const { document } = known?.bytes.equals(entry.bytes) ? known : entry;
     // What a document takes from another is searched there, but all of it is written again.
     const isTainted =
       tainted.has(entry.cassette.links.parentOf(entry)) ||

@@ -1,5 +1,6 @@
 import { parseJson } from '../base/json.js';
-import type { CompiledShapes, Shape } from '../cassette/shapes-compile.js';
+import { matchesOf } from '../base/search.js';
+import { type CompiledShapes, isNoise, type Shape } from '../cassette/shapes-compile.js';
 
 /** A string in a frame's template, or without `text` a hole filled from `noise`, and the joined texts that it is part of. */
 interface Slot {
@@ -12,7 +13,7 @@ const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|\0/g;
 
 /** A shape's text with a mark for each hole that is filled from `noise`, and a space for any other. */
 const marked = ({ texts, holes }: Shape): string =>
-  texts.map((text, at) => text + (/^(noise|pad)$/.test(holes[at]?.verb ?? '') ? '\0' : ' ')).join('');
+  texts.map((text, at) => text + (holes[at] && isNoise(holes[at]) ? '\0' : ' ')).join('');
 
 const unquote = (token: string): string => (token.includes('\\') ? `${parseJson(token)}` : token.slice(1, -1));
 
@@ -31,7 +32,7 @@ export function wireTexts({ runs: frames, noise }: CompiledShapes): string[] | u
     const slots: Slot[] = [];
     const counts = new Map<string, number>();
     let key = '';
-    for (const [, string, colon] of text.matchAll(TOKEN)) {
+    for (const { 1: string, 2: colon } of matchesOf(TOKEN, text)) {
       if (colon) key = string ?? '';
       else {
         // A frame may have a key several times, as pieces of one text or of several.

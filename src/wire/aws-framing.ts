@@ -20,25 +20,28 @@ const SMALLEST_MESSAGE = 16;
 /** The two lengths and their checksum, with which a message starts. */
 const PRELUDE = 12;
 
-/** The bytes of some header lines. A stream has only a few different ones. */
-const headerBytes = memoize((lines): Buffer => {
-  const named = Array.from(lines.matchAll(/^(.+?): (.*)$/gm), ([, name, value]) => [name, { type: 'string', value }]);
-  return Buffer.from(codec().formatHeaders(Object.fromEntries(named)));
+/** The bytes before a message's payload, by its header lines and the payload's length. A stream has few different ones. */
+const openingOf = memoize((key): Buffer => {
+  const named = Array.from(key.matchAll(/^(.+?): (.*)$/gm), ([, name, value]) => [name, { type: 'string', value }]);
+  const headers = codec().formatHeaders(Object.fromEntries(named));
+  const opening = Buffer.concat([Buffer.alloc(PRELUDE), headers]);
+  opening.writeUInt32BE(SMALLEST_MESSAGE + headers.length + Number.parseInt(key, 10), 0);
+  opening.writeUInt32BE(headers.length, 4);
+  opening.writeUInt32BE(crc32(opening.subarray(0, 8)), 8);
+  return opening;
 });
 
 /** The codec would encode a whole message too, but takes five times as long as all the rest of a replay. */
 function encode(text: string): Buffer {
   const blank = text.indexOf('\n\n');
-  const headers = headerBytes(text.slice(0, blank));
   const payload = text.slice(blank + 2);
-  const message = Buffer.allocUnsafe(SMALLEST_MESSAGE + headers.length + Buffer.byteLength(payload));
-  const checksumUpTo = (end: number): number => message.writeUInt32BE(crc32(message.subarray(0, end)), end);
-  message.writeUInt32BE(message.length, 0);
-  message.writeUInt32BE(headers.length, 4);
-  checksumUpTo(8);
-  message.set(headers, PRELUDE);
-  message.write(payload, PRELUDE + headers.length);
-  checksumUpTo(message.length - 4);
+  const length = Buffer.byteLength(payload);
+  const opening = openingOf(`${length}\n${text.slice(0, blank)}`);
+  const end = opening.length + length;
+  const message = Buffer.allocUnsafe(end + 4);
+  message.set(opening);
+  message.write(payload, opening.length);
+  message.writeUInt32BE(crc32(new Uint8Array(message.buffer, message.byteOffset, end)), end);
   return message;
 }
 
