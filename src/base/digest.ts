@@ -6,3 +6,6 @@ const crypto = lazyRequire<typeof import('node:crypto')>('node:crypto');
 export function digest(content: string | Uint8Array, length = 12): string {
   return crypto().hash('sha256', content).slice(0, length);
 }
+
+/** Whether two secrets are equal. Comparing their digests takes a time that says nothing of where they differ. */
+export const isSameSecret = (one: string, other: string): boolean => digest(one, 64) === digest(other, 64);

@@ -1,15 +1,18 @@
 import { parseJson } from '../base/json.js';
 import { InvalidValue } from '../base/validate.js';
 import type { Reply } from '../protocols/dialect.js';
-import { type Framing, utf8 } from '../wire/framing.js';
+import type { Framing } from '../wire/framing.js';
 import { byteString, type Take } from '../wire/take.js';
 import { quoteAll } from './escapes.js';
 import { fieldsOf } from './reply-fields.js';
+import { BodyBuilder } from './shapes-body.js';
 import { type CompiledShapes, checkSize, type Hole, isNoise, type Shape } from './shapes-compile.js';
 
 /** How far a streamed field has been sent. */
 interface Cursor {
   text: string;
+  /** Whether the text has surrogate pairs, inside which it must not be cut. */
+  hasPairs: boolean;
   cuts: number[];
   pieces: number;
   at: number;
@@ -19,7 +22,8 @@ interface Cursor {
   filled: number;
 }
 
-const SURROGATE = /[\ud800-\udbff]/;
+/** How many holes are filled at once, at most. It bounds the memory that is taken before a reply's size is checked. */
+const MOST_AT_ONCE = 16_384;
 
 /** What fills a hole in some frames: one text for them all, or one for each. Each is a `byteString`. */
 type Column = string | string[];
@@ -53,9 +57,7 @@ function inlineJson(name: string, text: string, framing: Framing): string {
  * takes far longer to do as much for each frame in turn.
  */
 class Filler {
-  /** The bytes so far, as buffers and `byteString`s. */
-  readonly body: (Buffer | string)[] = [];
-  readonly ends: number[] = [];
+  readonly body: BodyBuilder;
   /** The frames of the recording that are left out, by their index there. */
   readonly omitted = new Set<number>();
   readonly #compiled: CompiledShapes;
@@ -64,16 +66,18 @@ class Filler {
   /** The whole fields as JSON, since several frames may repeat one. */
   readonly #quoted = new Map<string, string>();
   readonly #begun = new Set<Shape>();
-  #size = 0;
   #noiseAt = 0;
   #stringAt = 0;
 
   constructor(compiled: CompiledShapes, fields: Map<string, string | number>) {
     this.#compiled = compiled;
     this.#fields = fields;
+    this.body = new BodyBuilder(compiled.framing);
     compiled.pieces.forEach((pieces, name) => {
       const cuts = compiled.cuts.get(name) ?? [];
-      this.#cursors.set(name, { text: `${fields.get(name)}`, cuts, pieces, at: 0, piece: 0, last: '', filled: 0 });
+      const text = `${fields.get(name)}`;
+      const hasPairs = /[\ud800-\udbff]/.test(text);
+      this.#cursors.set(name, { text, hasPairs, cuts, pieces, at: 0, piece: 0, last: '', filled: 0 });
     });
   }
 
@@ -90,10 +94,9 @@ class Filler {
   }
 
   #nextPieces(cursor: Cursor, count: number): string[] {
-    const { text, cuts, piece: first } = cursor;
+    const { text, hasPairs, cuts, piece: first } = cursor;
     const { length } = text;
     const last = cursor.pieces - 1;
-    const hasPairs = SURROGATE.test(text);
     const pieces: string[] = [];
     let { at } = cursor;
     let row = 0;
@@ -125,7 +128,7 @@ class Filler {
     const { framing, quote, spelled } = this.#compiled;
     if (verb === 'noise' || verb === 'pad') return this.#noise(verb, count, noiseWidth);
     if (verb === 'count') {
-      const first = Number(name) + this.ends.length;
+      const first = Number(name) + this.body.ends.length;
       const numbers: string[] = [];
       for (let row = 0; row < count; row++) numbers[row] = `${first + row}`;
       return numbers;
@@ -146,93 +149,38 @@ class Filler {
 
   /** Adds some frames of one shape, less those whose text has run out. */
   add(shape: Shape, count: number): void {
-    if (count > 1 && (this.#compiled.spelled || isEntangled(shape))) {
-      for (let row = 0; row < count; row++) this.add(shape, 1);
-      return;
+    const { bytes, holes } = shape;
+    const isOneByOne = count === 1 || bytes || this.#compiled.spelled || isEntangled(shape);
+    const most = isOneByOne ? 1 : Math.ceil(MOST_AT_ONCE / (holes.length + 1));
+    for (let left = count; left > 0; left -= most) {
+      if (bytes) this.body.addBytes(bytes);
+      else this.#fill(shape, Math.min(left, most));
     }
-    const { texts, holes, bytes, onlyStreams } = shape;
+  }
+
+  #fill(shape: Shape, count: number): void {
+    const { texts, holes, onlyStreams } = shape;
     const noiseWidth = count > 1 ? holes.filter(isNoise).length : 0;
-    const between = [bytes ? bytes.toString('latin1') : byteString(texts[0] as string)];
+    const fixed = [byteString(texts[0] as string)];
     const columns: string[][] = [];
-    let length = (between[0] as string).length;
+    let length = 0;
     for (let at = 0; at < holes.length; at++) {
       const column = this.#column(holes[at] as Hole, count, noiseWidth);
-      const fixed = (typeof column === 'string' ? column : '') + byteString(texts[at + 1] as string);
-      length += fixed.length;
+      const text = (typeof column === 'string' ? column : '') + byteString(texts[at + 1] as string);
+      length += text.length;
       checkSize(length);
-      if (typeof column === 'string') between[columns.length] += fixed;
-      else between[columns.push(column)] = fixed;
+      if (typeof column === 'string') fixed[columns.length] += text;
+      else fixed[columns.push(column)] = text;
     }
     this.#noiseAt += noiseWidth * (count - 1);
     const streamed = onlyStreams === undefined ? undefined : this.#cursors.get(onlyStreams);
     // A shape's first frame stays even without text, since it may open a block.
     const kept = streamed ? Math.max(streamed.filled, this.#begun.has(shape) ? 0 : 1) : count;
     if (streamed) this.#begun.add(shape);
-    const index = this.ends.length + this.omitted.size;
+    const index = this.body.ends.length + this.omitted.size;
     for (let row = kept; row < count; row++) this.omitted.add(index + row);
-    if (kept > 0) this.#append(between, columns, kept, length, bytes !== undefined);
+    if (kept > 0) this.body.add({ fixed, columns, count: kept });
   }
-
-  /** Adds frames that have some fixed texts, of this total length, and a word of each column between those. */
-  #append(between: string[], columns: string[][], count: number, length: number, isBinary: boolean): void {
-    const { ends } = this;
-    const first = ends.length;
-    const start = this.#size;
-    let end = start;
-    for (let row = 0; row < count; row++) {
-      end += length;
-      for (let at = 0; at < columns.length; at++) end += ((columns[at] as string[])[row] as string).length;
-      ends[first + row] = end;
-    }
-    checkSize(end);
-    const texts = interleaved(between, columns, count);
-    const { encode } = this.#compiled.framing;
-    this.#size = end;
-    if (isBinary || encode === utf8.encode) {
-      this.body.push(...texts);
-      return;
-    }
-    // This framing wraps each frame's text in bytes of its own.
-    const joined = texts.join('');
-    const isAscii = byteString(joined) === joined;
-    this.#size = start;
-    for (let at = first, from = 0; at < ends.length; at++) {
-      const to = (ends[at] as number) - start;
-      const frame = joined.slice(from, to);
-      const encoded = encode(isAscii ? frame : Buffer.from(frame, 'latin1').toString());
-      this.#size += encoded.length;
-      checkSize(this.#size);
-      this.body.push(encoded);
-      ends[at] = this.#size;
-      from = to;
-    }
-  }
-}
-
-/** The text of some frames, in parts. Each frame has the same fixed texts and its own word of each column between those. */
-function interleaved(between: string[], columns: string[][], count: number): string[] {
-  const opening = between[0] as string;
-  if (columns.length === 0) return [opening.repeat(count)];
-  const closing = between[columns.length] as string;
-  const rows = (columns[0] as string[]).slice(0, count);
-  for (let at = 1; at < columns.length; at++) {
-    const column = columns[at] as string[];
-    const fixed = between[at] as string;
-    for (let row = 0; row < count; row++) rows[row] += fixed + column[row];
-  }
-  return [opening, rows.join(closing + opening), closing];
-}
-
-/** Some parts of a known length in all, as one buffer. Joining the strings first would copy each once more. */
-function bytesOf(parts: (Buffer | string)[], length: number): Buffer {
-  const bytes = Buffer.allocUnsafe(length);
-  let at = 0;
-  parts.forEach((part) => {
-    if (typeof part === 'string') bytes.write(part, at, 'latin1');
-    else bytes.set(part, at);
-    at += part.length;
-  });
-  return bytes;
 }
 
 /** Some frames. `omitted` are the indexes of their recording's frames that are not among them. */
@@ -249,6 +197,6 @@ export function renderBody(compiled: CompiledShapes, reply: Reply): Rendered | u
   compiled.runs.forEach(({ shape, count }) => {
     filler.add(shape, count);
   });
-  const { body, ends, omitted } = filler;
-  return { body: bytesOf(body, ends.at(-1) ?? 0), ends, omitted };
+  const { body, omitted } = filler;
+  return { body: body.bytes(), ends: body.ends, omitted };
 }

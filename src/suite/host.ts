@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { delimiter, dirname } from 'node:path';
-import { digest } from '../base/digest.js';
+import { isSameSecret } from '../base/digest.js';
 import { MockllmError } from '../base/errors.js';
 import type { Changes } from '../protocols/environment.js';
 import type { Mock } from '../server/mock.js';
@@ -64,7 +64,7 @@ export async function openHost(suite: Suite, env: NodeJS.ProcessEnv): Promise<Ho
 
   function admit(socket: Socket, line: string): Channel | undefined {
     const [shown = '', name = ''] = line.split(' ');
-    if (digest(shown, 64) !== digest(secret, 64)) return void socket.destroy();
+    if (!isSameSecret(shown, secret)) return void socket.destroy();
     if (channels.has(name)) return channels.get(name);
     const onStart = (worker: TestWorker): unknown => socket.once('close', () => closings.push(worker.close()));
     const channel = new Channel(socket, operationsFor(suite, onStart));

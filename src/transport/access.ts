@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { digest } from '../base/digest.js';
+import { isSameSecret } from '../base/digest.js';
 import { Refusal } from '../base/errors.js';
 import { isLoopback } from '../base/loopback.js';
 import { oneLine } from '../base/text.js';
@@ -45,7 +45,7 @@ export function checkControlAccess(
   const { origin } = headers;
   if (token !== undefined) {
     const given = query.get('token') ?? headers.authorization?.replace(/^Bearer /, '') ?? '';
-    if (digest(given, 64) !== digest(token, 64))
+    if (!isSameSecret(given, token))
       throw new Refusal(401, 'the control routes need the token, as "Authorization: Bearer <token>" or ?token=');
   } else if (!isLoopback(hostnameOf(own))) throw new Refusal(403, 'the control routes answer only a loopback Host');
   if (origin !== undefined && !isLoopback(hostnameOf(origin)) && origin !== own)

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
-import { digest } from '../base/digest.js';
+import { isSameSecret } from '../base/digest.js';
 import { messageOf, Refusal } from '../base/errors.js';
 import { lazy } from '../base/lazy.js';
 import { isLoopback } from '../base/loopback.js';
@@ -122,7 +122,7 @@ export class Interceptor {
     if (isLoopback(socket.remoteAddress) || this.#accepted.has(socket)) return true;
     const [scheme = '', value = ''] = headers['proxy-authorization']?.split(' ') ?? [];
     const given = /^basic$/i.test(scheme) ? Buffer.from(value, 'base64').toString().split(/:(.*)/s) : [value];
-    return token !== undefined && given.some((one) => digest(one, 64) === digest(token, 64));
+    return token !== undefined && given.some((one) => isSameSecret(one, token));
   }
 
   /** Notes that a client is about to reach a host that is not intercepted, or throws if it may not. */

@@ -74,7 +74,7 @@ const rulesOf = ({ when, label, varies, request }: Exchange): Part[] =>
   }).flatMap(([part, value]) => (value === undefined ? [] : { about: 'shown', part, text: canonical(value as Json) }));
 
 /** Whether two replies have the same frame templates and differ only in padding. Their frames then need no parsing. */
-function haveSameFrames(one: Exchange, other: Exchange): boolean {
+function differOnlyInPadding(one: Exchange, other: Exchange): boolean {
   const isPlain = (exchange: Exchange): boolean =>
     isModelReply(exchange) &&
     (exchange.wire?.noise?.split(' ') ?? []).every((value) => /^(?:"\w{0,100}"|\d+)$/.test(value));
@@ -95,7 +95,7 @@ export function changeBetween(
   const comparison = compare(stored.of(was), stored.of(is), { rules: stored.rules });
   const [before, after] = [answerOf(was.exchange, comparison.rebinder), answerOf(is.exchange)];
   const isAlike = kindOf(before, was.exchange) === kindOf(after, is.exchange);
-  const [then, now] = haveSameFrames(was.exchange, is.exchange) ? [] : [before.content(), after.content()];
+  const [then, now] = differOnlyInPadding(was.exchange, is.exchange) ? [] : [before.content(), after.content()];
   const fields = { added: isAlike ? fieldsOnlyIn(now, then) : [], dropped: isAlike ? fieldsOnlyIn(then, now) : [] };
   const paths = then && now && changedPaths(then, now);
   const responseOf = (content?: ResponseContent): Part[] => {
