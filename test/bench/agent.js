@@ -1,5 +1,5 @@
 // A coding agent's traffic: what it sends in each API, what the model answers, and how the answer is read.
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 
 export const CONVERSATIONS = 120;
 export const STEPS = 6;
@@ -38,8 +38,11 @@ const TOOLS = Array.from({ length: 15 }, (_, n) => ({
 
 const [RULES, STYLE] = [prose('rules', 5000), prose('style', 2000)];
 
+/** What many tools add to a result: an id and a timing that are new in every run. */
+const receiptOf = () => `\nRequest ${randomUUID()}\nWall time: ${Math.random().toFixed(3)} seconds`;
+
 /** A conversation in a folder. Each step but the last reads a file, and each reply quotes its path. */
-export function conversation(n, folder) {
+export function conversation(n, folder, hasReceipts = false) {
   const steps = Array.from({ length: STEPS }, (_, step) => {
     const [seed, path] = [`${n} ${step}`, `${folder}/src/part-${n}-${step}.ts`];
     const args = step < STEPS - 1 ? JSON.stringify({ path }) : '';
@@ -49,7 +52,7 @@ export function conversation(n, folder) {
       text: `${text.slice(0, REPLY_LENGTH - args.length - 1)}.`,
       args,
       id: `call_${idOf(seed)}`,
-      result: `${path}:\n${prose(`file ${seed}`, 2000)}`,
+      result: `${path}:\n${prose(`file ${seed}`, 2000)}${hasReceipts ? receiptOf() : ''}`,
     };
   });
   return {

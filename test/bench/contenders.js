@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
+import { format } from 'prettier';
 import { BIN, here, newFolder, withServer } from './measure.js';
 import { DELTAS, deltasOf, GAP_MS, promptOf, requests } from './traffic.js';
 
@@ -36,10 +37,17 @@ function writeFiles(count, perFile, extension, contentOf) {
 }
 
 /** A folder of `count` exchanges like one recorded, as if each had been recorded with its own prompt. */
-export async function cassettesOf(count, { paced, perFile = PER_FILE, ...traffic } = {}, reword = (prompt) => prompt) {
+export async function cassettesOf(
+  count,
+  { paced, perFile = PER_FILE, formatted, ...traffic } = {},
+  reword = (prompt) => prompt,
+) {
   let document = (await recordOne(mockllm.recorder, traffic)).replace(/# crc .*\n/, '');
   if (paced) document = document.replace(/"wait": \d+, "ms": "[^"]*"/, `"wait": 0, "ms": "${GAP_MS}x${DELTAS + 3}"`);
-  const sealed = (text) => `${text}# crc ${crc32(text).toString(16).padStart(8, '0')}\n`;
+  const seal = (text) => `${text}# crc ${crc32(text).toString(16).padStart(8, '0')}\n`;
+  // Formatting breaks a document's checksum.
+  if (formatted) document = await format(seal(document), { parser: 'yaml' });
+  const sealed = formatted ? (text) => text : seal;
   const withoutSystem = document.replace(/^ {2}system: \|.*\n( {4}.*\n)*/m, '');
   return writeFiles(count, perFile, 'yaml', (numbers) =>
     numbers.map((n, at) => sealed((at ? withoutSystem : document).replace(promptOf(0), reword(promptOf(n))))).join(''),

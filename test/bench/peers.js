@@ -71,19 +71,22 @@ export async function cpu() {
 
 export async function start() {
   const row = comparison('Cold start');
-  for (const [count, perFile] of [[10], [2000], [10_000], [10_000, 1]]) {
+  for (const [count, how = '', layout = {}] of [
+    [10],
+    [2000],
+    [10_000],
+    [10_000, ', after Prettier', { formatted: true }],
+    [10_000, ', one in each file', { perFile: 1 }],
+  ]) {
     const once = (command) =>
       withServer(command, async (server) => {
         await server.post(requests()(count - 1));
         return { ms: performance.now() - server.startedAt, mb: (await server.usage()).rss / 2 ** 20 };
       });
-    const runs = await each(count, { perFile }, (command) => repeat(7, () => once(command)));
+    const runs = await each(count, layout, (command) => repeat(7, () => once(command)));
     const medians = (key) => runs.map((results) => results && median(results.map((result) => result[key])));
-    row(
-      `To the first reply, ${count.toLocaleString('en')} loaded${perFile ? ', one in each file' : ''}, ms`,
-      medians('ms'),
-    );
-    if (count === 10_000) row('Memory then, MB', medians('mb'));
+    row(`To the first reply, ${count.toLocaleString('en')} loaded${how}, ms`, medians('ms'));
+    if (count === 10_000 && !layout.formatted) row('Memory then, MB', medians('mb'));
   }
 }
 

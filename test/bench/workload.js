@@ -14,10 +14,11 @@ import { BIN, here, median, newFolder, repeat, table, withServer } from './measu
 const AIMOCK = here('../../node_modules/@copilotkit/aimock/dist/cli.js');
 const AT_ONCE = 4;
 const REPLAYS = 3;
+const WORKLOADS = { ...APIS, 'Chat with ids': { ...APIS.Chat, hasReceipts: true } };
 
 /** The conversations of one run. Each has a temp folder of its own, as a test has. */
-export const conversationsOf = (run) =>
-  Array.from({ length: CONVERSATIONS }, (_, n) => conversation(n, folderOf(`${run} ${n}`)));
+export const conversationsOf = (run, { hasReceipts } = {}) =>
+  Array.from({ length: CONVERSATIONS }, (_, n) => conversation(n, folderOf(`${run} ${n}`), hasReceipts));
 
 /** Holds the conversations with a server, and checks each reply. Gives the server's CPU since its spawn, in ms. */
 export async function converse(server, api, conversations) {
@@ -88,25 +89,25 @@ export const CONTENDERS = {
 };
 
 async function measure(contender, api, replays) {
-  const recorded = conversationsOf('recorded');
+  const recorded = conversationsOf('recorded', api);
   const { cpu, dir } = await record(contender, api, recorded);
   if (!replays) return { record: cpu };
   const command = contender.replayer(dir, api, recorded);
   const replay = (run) =>
-    withServer(command, (server) => converse(server, api, contender.rebinds ? conversationsOf(run) : recorded));
+    withServer(command, (server) => converse(server, api, contender.rebinds ? conversationsOf(run, api) : recorded));
   return { record: cpu, replay: median(await repeat(REPLAYS, replay)) };
 }
 
 /** Prints the table, or with `words` only the modes, APIs and contenders that they name. */
 export async function workload(words = []) {
-  const kinds = [['replay', 'record'], Object.keys(APIS), Object.keys(CONTENDERS)];
+  const kinds = [['replay', 'record'], Object.keys(WORKLOADS), Object.keys(CONTENDERS)];
   const unknown = words.find((word) => !kinds.flat().includes(word));
   if (unknown) throw new Error(`"${unknown}" is none of ${kinds.flat().join(', ')}.`);
   const named = (all) => all.filter((word) => words.includes(word));
   const [modes, apis, names] = kinds.map((all) => (named(all).length > 0 ? named(all) : all));
   const results = await repeat(apis.length, async (n) => {
     const cpu = {};
-    for (const name of names) cpu[name] = await measure(CONTENDERS[name], APIS[apis[n]], modes.includes('replay'));
+    for (const name of names) cpu[name] = await measure(CONTENDERS[name], WORKLOADS[apis[n]], modes.includes('replay'));
     return cpu;
   });
   const row = table("An agent's test run: CPU, ms", ...Object.keys(CONTENDERS), 'aimock / mockllm');
