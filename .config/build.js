@@ -1,7 +1,7 @@
 // Builds dist/. What start-up needs is bundled, since resolving many small modules is most of a cold start.
 import { cpSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
-import { buildCached } from './build-cached.js';
+import { buildCached, saveCompiledCode } from './build-cached.js';
 import { buildInspector } from './build-inspector.js';
 import { writeNotices } from './build-notices.js';
 import { buildSchemas } from './build-schemas.js';
@@ -62,6 +62,7 @@ const results = await Promise.all([
 ]);
 
 cpSync('src/plugins/mockllm.py', 'dist/python/mockllm.py');
+saveCompiledCode();
 writeNotices(results.flatMap((result) => Object.keys(result?.metafile.inputs ?? {})));
 
 if (!process.argv.includes('--no-types')) buildTypes(manifest);

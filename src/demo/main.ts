@@ -1,5 +1,5 @@
 // `npm start` serves the example cassettes. `npm run demo` records them into a temporary folder and replays them;
-// `npm run demo -- <folder>` keeps them there.
+// `npm run demo -- <folder>` keeps them there. The build uses `ask`, which sends their requests to `MOCKLLM_URL`.
 import { spawn } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -28,13 +28,18 @@ function serve(flags: string[]): void {
   server.on('exit', (code) => process.exit(code ?? 1));
 }
 
-async function converse(options: MockOptions): Promise<Received[]> {
-  const mock = await startMock(options);
+async function ask(url: string): Promise<Received[]> {
   const all: Received[] = [];
-  for await (const reply of runExamples(mock.url)) {
+  for await (const reply of runExamples(url)) {
     console.log(`  ${reply.cassette.padEnd(16)}${reply.ending.padEnd(10)}${reply.said}`);
     all.push(reply);
   }
+  return all;
+}
+
+async function converse(options: MockOptions): Promise<Received[]> {
+  const mock = await startMock(options);
+  const all = await ask(mock.url);
   await mock.close();
   return all;
 }
@@ -66,4 +71,5 @@ async function demo(kept?: string): Promise<void> {
 
 const [first, ...rest] = process.argv.slice(2);
 if (first === 'serve') serve(rest);
+else if (first === 'ask') await ask(`${process.env.MOCKLLM_URL}`);
 else await demo(first);

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { join } from 'node:path';
@@ -27,4 +28,15 @@ test('the packages that are loaded at run time are exactly those that are declar
     ...packagesIn('dist', /(?:^(?:import .*|\}) from |\b(?:import|require)\()"([^"]+)"/gm),
   ]);
   expect([...loaded].sort()).toEqual(Object.keys({ ...dependencies, ...peerDependencies }).sort());
+});
+
+test('the build leaves compiled code that this version of Node accepts', () => {
+  const check = `for (const name of ['cli', 'certificates']) {
+    const read = (end) => require('node:fs').readFileSync('dist/' + name + end);
+    const script = new (require('node:vm').Script)(read('.script.js').toString(), { cachedData: read('.v8') });
+    console.log(name, script.cachedDataRejected);
+  }`;
+  expect(`${execFileSync(process.execPath, ['-e', check], { cwd: ROOT, env: {} })}`).toBe(
+    'cli false\ncertificates false\n',
+  );
 });
