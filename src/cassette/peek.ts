@@ -17,7 +17,7 @@ export type Opening = Pick<Head, 'ref' | 'continues' | 'prompt'>;
 
 /** How most recordings start, in a format that this release reads, and the bytes that are looked at for it. */
 const USUAL_OPENING = new RegExp(
-  String.raw`^---\nmockllm: [1-${FORMAT_VERSION}]\n(?:ref: (.+)\n)?(?:continues: (.+)\n)?(?:marker: [A-Z]\d[\w-]*\n)?(?:turn: \d+\nstep: \d+\n)?(?:http: [A-Z]+ [\w/.-]+\n)?(?:prompt: (.+)\n)?(?:later|body|request):`,
+  String.raw`^---\nmockllm: [1-${FORMAT_VERSION}]\n(?:ref: (.+)\n)?(?:continues: (.+)\n)?(?:marker: .+\n)?(?:turn: \d+\nstep: \d+\n)?(?:http: .+\n)?(?:prompt: (.+)\n)?(?:later|body|request):`,
 );
 const USUAL_OPENING_BYTES = 400;
 
