@@ -145,7 +145,7 @@ export function partsOfExplanation(message: string): { why: string[]; waysOut: s
 /** Explains why a changed system prompt fails the run although it was answered, and the ways out. */
 export function explainFailingDrift(live: LiveRequest, rerun: Rerun, entry?: Entry): string {
   return [
-    'This fails the run: a system prompt may hold data, and the conversation has no marker to say that position is enough.',
+    "This fails the run, since a system prompt may hold data that the reply depends on. With a marker in the user's message it would not.",
     ...describeCommands(commandsFor(live, rerun, entry)),
     'To let system prompts change: --allow instructions',
   ].join('\n');

@@ -10,7 +10,7 @@ import { exactForm, keyOf, looseKey, plainWordsIn } from '../request/words.js';
 import { REDACTED } from '../secrets/redactor.js';
 import { Candidates } from './candidates.js';
 import { PlainExchanges } from './plain-exchanges.js';
-import { maskedKeysOf, runOf, type StoredRequests } from './stored-request.js';
+import { maskedKeysOf, runOf, type StoredRequests, storedWordsOf } from './stored-request.js';
 
 /** Recordings by some keys of theirs, which are worked out when the first is looked up. */
 class Lookup<Key> {
@@ -122,7 +122,7 @@ export class RecordingIndex {
     const inexact = {
       byMarker: new Lookup(entries, ({ head }) => [head.marker]),
       byMasked: new Lookup(entries, (entry) => maskedKeysOf(entry, rules)),
-      byLoose: new Lookup(entries, (entry) => [looseKey(step, wordsOf(entry.head), runOf(entry, rules))]),
+      byLoose: new Lookup(entries, (entry) => [looseKey(step, storedWordsOf(entry, rules), runOf(entry, rules))]),
       withBlanks: lazy(() => entries.flatMap((entry) => this.#withBlanks(entry))),
     };
     this.#inexact.set(step, inexact);
@@ -130,7 +130,7 @@ export class RecordingIndex {
   }
 
   #withBlanks(entry: Entry): [Entry, string[]][] {
-    const said = wordsOf(entry.head).join('\n');
+    const said = storedWordsOf(entry, this.#stored.rules).join('\n');
     const marks = (entry.head.varies ?? []).filter(({ after = '', value = after }) => said.includes(value));
     if (marks.length === 0 && !said.includes(REDACTED)) return [];
     const isAnyValue = marks.some(({ value }) => value === undefined) || said.includes('… [');

@@ -8,6 +8,7 @@ import { replyOf } from '../cassette/recording.js';
 import type { Reply } from '../protocols/dialect.js';
 import { isMcpLine } from '../protocols/mcp/detect.js';
 import { parseMoment } from '../request/clock.js';
+import { withContextApart } from '../request/context.js';
 import { withoutDoubtfulKeys } from '../request/http-words.js';
 import { mask, type RunValues } from '../request/masks.js';
 import { type Sorted, sortMessages } from '../request/messages.js';
@@ -19,10 +20,13 @@ import { AlignmentMemory } from './alignment-memory.js';
 
 const RPC_ID = /"(?:id|progressToken)": ?\d+/g;
 
+/** What the user said in an entry, as the options read it. It needs no more than the entry's header. */
+export const storedWordsOf = ({ head }: Entry, rules: MatchRules): string[] => wordsOf(withContextApart(head, rules));
+
 /** The run in which an entry was recorded. A hand-written reply matches its marker literally. */
 export function runOf(entry: Entry, rules: MatchRules): RunValues {
   const { head } = entry;
-  const texts = head.wire ? [...wordsOf(head), head.marker ?? ''] : [];
+  const texts = head.wire ? [...storedWordsOf(entry, rules), head.marker ?? ''] : [];
   const markers = [...new Set(texts.flatMap((text) => text.match(rules.marker) ?? []))];
   const { at, vars } = entry.run;
   return { moment: parseMoment(at), vars, markers, masks: rules.masks };
@@ -31,7 +35,7 @@ export function runOf(entry: Entry, rules: MatchRules): RunValues {
 /** The keys under which `LiveRequest.maskedKeys` finds an entry. They do not depend on what the run has learned. */
 export function maskedKeysOf(entry: Entry, rules: MatchRules): string[] {
   const { head } = entry;
-  const [words, run] = [wordsOf(head), runOf(entry, rules)];
+  const [words, run] = [storedWordsOf(entry, rules), runOf(entry, rules)];
   const forDummy = head.http === undefined ? words : withoutDoubtfulKeys(words);
   const forms = forDummy.join() === words.join() ? [words] : [forDummy, words];
   return forms.flatMap((some) => maskedKeys(head.step ?? 0, some, run, rules.secrets.constant));
@@ -70,7 +74,7 @@ export class StoredRequest implements ModelInput {
   #replyAndFrames?: string;
 
   constructor(entry: Entry, rules: MatchRules, alignments = new AlignmentMemory()) {
-    const { exchange } = entry;
+    const exchange = withContextApart(entry.exchange, rules);
     const { request = {}, earlier = [], prompt } = exchange;
     this.entry = entry;
     this.#rules = rules;
@@ -171,7 +175,10 @@ export class StoredRequest implements ModelInput {
 
   /** How far its conversation has come once it has answered, for a request that continues it by id. */
   stateAfter(): ConversationState {
-    return stateAfter({ ...this, markers: this.run.markers, recalled: true }, transcriptOf(this.entry.exchange));
+    return stateAfter(
+      { ...this, markers: this.run.markers, recalled: true },
+      transcriptOf(withContextApart(this.entry.exchange, this.#rules)),
+    );
   }
 }
 

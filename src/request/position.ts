@@ -3,6 +3,7 @@ import { str } from '../base/json.js';
 import type { Message as ShownMessage } from '../cassette/exchange.js';
 import type { Attachment, Conversation, Message } from '../protocols/dialect.js';
 import { textOf } from '../protocols/shared/parts.js';
+import { stripContext } from './context.js';
 import { UUID } from './masks.js';
 import type { Piece } from './messages.js';
 import type { MatchRules } from './rules.js';
@@ -43,26 +44,6 @@ const START: ConversationState = {
   inRound: false,
   held: [],
 };
-
-/** Text without the context injected into it, which goes to `pieces`. */
-function stripContext(text: string, opening: RegExp, pieces: Piece[]): string {
-  if (!text.includes('</')) return text.trim();
-  const unclosed = new Set<string>();
-  let said = '';
-  let at = 0;
-  for (const match of text.matchAll(opening)) {
-    const closing = `</${match[1] ?? match[2]}>`;
-    if (match.index < at || unclosed.has(closing)) continue;
-    const end = text.indexOf(closing, match.index);
-    if (end < 0) unclosed.add(closing);
-    else {
-      said += text.slice(at, match.index);
-      at = end + closing.length;
-      pieces.push({ context: text.slice(match.index, at) });
-    }
-  }
-  return (said + text.slice(at)).trim();
-}
 
 /** A prompt's marker: the one it starts with, or else its last. One that is new comes before one that it quotes. */
 function markerOf(text: string, found: string[], seen: Set<string>): string | undefined {
@@ -119,6 +100,8 @@ function readUserMessage(position: Position, { parts }: Message, rules: MatchRul
     }
     if (text) said = said ? `${said}\n${text}` : text;
   }
+  // A tag may open in one part and close in another.
+  if (rules.ownContext) said = stripContext(said, rules.ownContext, pieces);
   return rules.format1 || !said.includes('\r') ? said : said.replace(/\r\n?/g, '\n');
 }
 

@@ -13,6 +13,8 @@ export interface MatchRules {
   marker: RegExp;
   /** The opening of a span of injected context. */
   context: RegExp;
+  /** The same for only the tags of `--context`, which older recordings may hold among the user's words. */
+  ownContext?: RegExp;
   masks: RegExp[];
   redact: RegExp[];
   /** The one policy of the run, which all that is compared, saved or shown goes through. */
@@ -49,14 +51,17 @@ const CONTEXT_TAGS = ['system-reminder', 'environment_context', 'session_context
 /** Codex heads a project's instructions this way, and closes them with `</INSTRUCTIONS>`. */
 const AGENTS_FILE = String.raw`^# AGENTS\.md instructions.*\s*<(INSTRUCTIONS)>`;
 
+const openingOf = (tags: string[]): string =>
+  `<(${tags.map((tag) => escapeRegExp(tag.replace(/^<|>$/g, ''))).join('|')})(?: [^<>]{0,200})?>`;
+
 /** The rules that some options give. */
 export function matchRules(options: RuleOptions = {}): MatchRules {
-  const tags = [...CONTEXT_TAGS, ...(options.context ?? [])].map((tag) => escapeRegExp(tag.replace(/^<|>$/g, '')));
-  const { redact = [], upstream = [], token = '', env = process.env } = options;
+  const { context = [], redact = [], upstream = [], token = '', env = process.env } = options;
   const inUpstreams = upstream.flatMap((target) => credentialsInUrl(target.replace(/^[\w-]+=/, '')));
   return {
     marker: options.marker ?? /\bU\d+-[a-z0-9]+\b/g,
-    context: new RegExp(`<(${tags.join('|')})(?: [^<>]{0,200})?>|${AGENTS_FILE}`, 'gm'),
+    context: new RegExp(`${openingOf([...CONTEXT_TAGS, ...context])}|${AGENTS_FILE}`, 'gm'),
+    ownContext: context.length > 0 ? new RegExp(openingOf(context), 'g') : undefined,
     masks: options.mask ?? [],
     redact,
     allow: options.allow ?? [],

@@ -443,3 +443,20 @@ describe('drift', () => {
     expect(await server.stop()).toMatchObject({ code, stderr: expect.stringMatching(logged) });
   });
 });
+
+test('a context tag that is named after recording holds for those recordings', async () => {
+  const conversations = (memory) => [
+    [user(`Hi <memory>${memory}</memory>`)],
+    [user('Sum it'), user(`<memory>${memory}</memory>`)],
+    [user(`<memory>${memory}</memory>Plan`), assistant('Planned.'), user('Go on')],
+    [user(['Read', '<memory>', memory, '</memory>'].map((text) => ({ type: 'text', text })))],
+  ];
+  const cassettes = await recorded(conversations('likes tea').map((messages, n) => [messages, `Reply ${n}`]));
+  const [named, unnamed] = [await serve({ cassettes, context: 'memory' }), await serve({ cassettes })];
+  for (const memory of ['likes tea', 'has a dog'])
+    for (const [n, messages] of conversations(memory).entries())
+      expect((await ask(named, messages)).said).toBe(`Reply ${n}`);
+  expect(named.summary().drift).toEqual([]);
+  expect((await ask(named, [user('Bye <memory>likes tea</memory>')])).error).toBeDefined();
+  expect((await ask(unnamed, conversations('has a dog')[0])).error).toBeDefined();
+});
