@@ -5,7 +5,7 @@ import type { Dialect, Usage } from '../protocols/dialect.js';
 import { dialectNamed } from '../protocols/index.js';
 import { type ReplyReading, readReply } from '../protocols/reading.js';
 import { countsIn, countsInHeaders, usageOfCounts } from '../protocols/usage.js';
-import { eventIn } from '../wire/framing.js';
+import { eventIn, utf8 } from '../wire/framing.js';
 import { cutBody, eventsIn, type Take } from '../wire/take.js';
 
 /** What a take says in its first `frames` frames. Outside a dialect, every frame counts as a delta. */
@@ -24,10 +24,13 @@ export function framesFor(take: Take, dialect: Dialect | undefined, count: numbe
   return (deltas[Math.min(count, deltas.length) - 1] ?? -1) + 1;
 }
 
+/** A frame that has counts has one of these. The first may follow a `t` or a `T`. */
+const COUNT_WORDS = ['oken', 'eval_count'];
+
 /** The counts in one frame. A frame that names no tokens is not parsed. */
 function countsAt({ framing, body, ends }: Take, frame: number): JsonObject {
   const text = framing.decode(body.subarray(ends[frame - 1] ?? 0, ends[frame]));
-  return text && /[tT]oken|eval_count/.test(text) ? countsIn(eventIn(framing, text)?.data) : {};
+  return text && COUNT_WORDS.some((word) => text.includes(word)) ? countsIn(eventIn(framing, text)?.data) : {};
 }
 
 /** How many frames at each end of a stream may share its counts. */
@@ -37,6 +40,12 @@ const EDGE = 3;
 export function usageIn(take: Take, dialect: Dialect | undefined, frames = take.ends.length): Usage | undefined {
   if (take.unmetered || !(dialect || /json|event-?stream/.test(take.headers['content-type'] ?? ''))) return undefined;
   let unread = Math.min(frames, take.ends.length);
+  // Many streams report none. One search of the bytes then spares decoding each frame.
+  const last =
+    take.framing.decode === utf8.decode
+      ? Math.max(...COUNT_WORDS.map((word) => take.body.lastIndexOf(word)))
+      : Infinity;
+  while (unread > 0 && (take.ends[unread - 2] ?? 0) > last) unread--;
   const closing: JsonObject[] = [];
   while (unread > 0 && closing.length < EDGE) {
     const counts = countsAt(take, --unread);

@@ -9,7 +9,7 @@ import { labelBefore, subjectOf } from '../request/labels.js';
 import { type Bounds, isClock, isWithin, type RunValues } from '../request/masks.js';
 import { judgeNumber, thingsNumbered, type Use } from './numbers.js';
 import type { Pair } from './pairing.js';
-import { type Respelling, respellingsOf, startsUrl } from './spellings.js';
+import { type Replacement, respellingsOf, startsUrl } from './spellings.js';
 
 /** What a rebinder needs besides its pairs. */
 export interface RebindContext {
@@ -51,7 +51,7 @@ export class Rebinder {
   readonly unsure = new Set<string>();
   readonly #pairs: Pair[];
   readonly #context: RebindContext;
-  readonly #spellings = new Map<string, Respelling>();
+  readonly #spellings = new Map<string, Replacement>();
   readonly #findSpellings: (text: string) => Stretch[];
   /** Whether the request still holds each date or time that has been asked about. */
   readonly #held = new Map<string, boolean>();
@@ -96,9 +96,9 @@ export class Rebinder {
     const all = concatAll(pairs.map((pair) => respellingsOf(pair, runs)));
     const tails = new Set(all.map(({ tail }) => tail).filter(Boolean));
     const quoted = new Set(finderOf([...tails])(subject).map(({ value }) => value));
-    all.forEach((respelling) => {
-      const { from, tail, bounds } = respelling;
-      if ((!tail || quoted.has(tail)) && !this.#spellings.has(from) && bounds()) this.#spellings.set(from, respelling);
+    all.forEach(({ from, tail, replacement }) => {
+      const found = (!tail || quoted.has(tail)) && !this.#spellings.has(from) && replacement();
+      if (found) this.#spellings.set(from, found);
     });
   }
 
@@ -121,7 +121,7 @@ export class Rebinder {
   /** Where a text has a spelling that stands by itself. */
   #spellingsIn(source: string): Stretch[] {
     const standsAlone = ({ value, start }: Stretch): boolean =>
-      isWithin(this.#spellings.get(value)?.bounds() ?? {}, source, start, start + value.length);
+      isWithin(this.#spellings.get(value)?.bounds ?? {}, source, start, start + value.length);
     return withoutOverlaps(this.#findSpellings(source).filter(standsAlone));
   }
 
@@ -153,6 +153,7 @@ export class Rebinder {
 
   /** A token with the ids in it rebound. An id may be a part of a longer name, as in `ticket-<id>.json`. */
   #token(token: string): string {
+    if (this.#tokenLengths.every((length) => length > token.length)) return token;
     const isEdge = (at: number): boolean => at === 0 || at === token.length || /[-_]/.test(token.slice(at - 1, at + 1));
     for (let start = 0; start < Math.min(token.length, 200); start++) {
       for (const length of isEdge(start) ? this.#tokenLengths : []) {

@@ -86,15 +86,20 @@ function boundsOf(kind: string, spelling: string, markers: string[]): Bounds {
   return { before, after: /[A-Za-z0-9]$/.test(spelling) ? ENDS_WORD : undefined };
 }
 
-/** One way to spell a pair's recorded value, and the same for its live one. */
-export interface Respelling {
+/** What takes the place of one spelling of a pair's recorded value, and the bounds within which that stands by itself. */
+export interface Replacement {
   pair: Pair;
-  from: string;
   to: string;
+  bounds: Bounds;
+}
+
+/** One way to spell a pair's recorded value. */
+export interface Respelling {
+  from: string;
   /** What a text must hold to have `from`, even with its backslashes escaped. */
   tail: string;
-  /** Where it stands by itself. It has none if it could also mean something else. */
-  bounds(): Bounds | undefined;
+  /** There is none if the spelling could also mean something else. */
+  replacement(): Replacement | undefined;
 }
 
 /** Those of folders and dates, which are many. Every step of a conversation has the same pairs of these. */
@@ -106,12 +111,13 @@ export function respellingsOf(pair: Pair, [then, now]: [RunValues, RunValues]): 
   if (known) return known;
   const { kind } = pair;
   const { markers } = then;
-  const targets = spellingsOf(kind, pair.to, now.moment);
-  const all = spellingsOf(kind, pair.from, then.moment).flatMap((from, index) => {
-    const to = targets[index];
-    if (!from || !to) return [];
-    const bounds = lazy(() => (isDistinct(kind, from, pair.from) ? boundsOf(kind, from, markers) : undefined));
-    return { pair, from, to, tail: from.slice(from.lastIndexOf('\\') + 1), bounds };
+  const targets = lazy(() => spellingsOf(kind, pair.to, now.moment));
+  const all = spellingsOf(kind, pair.from, then.moment).map((from, index) => {
+    const replacement = lazy(() => {
+      const to = from && isDistinct(kind, from, pair.from) && targets()[index];
+      return to ? { pair, to, bounds: boundsOf(kind, from, markers) } : undefined;
+    });
+    return { from, tail: from.slice(from.lastIndexOf('\\') + 1), replacement };
   });
   if (kind === 'folder' || kind === 'date') remembered.set(pair, all);
   return all;

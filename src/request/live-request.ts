@@ -138,9 +138,8 @@ export class LiveRequest implements ModelInput {
     const { redactor, constant } = this.rules.secrets;
     // A recording may hold a credential that its own run did not know.
     const holdsCredential = this.words.some((text) => redactor.findCredentials(text).length > 0);
-    return (holdsCredential ? [constant, redactor] : [redactor]).flatMap((by) =>
-      maskedKeys(this.step, this.words, this.run, by),
-    );
+    const keysBy = (by: Redactor): string[] => maskedKeys(this.step, this.words, this.run, by);
+    return holdsCredential ? keysBy(constant).concat(keysBy(redactor)) : keysBy(redactor);
   }
 
   /** Tells this very request from any other, byte for byte. */

@@ -95,14 +95,18 @@ function findBelow(root: string, below: string, start: number, found: FoundValue
   }
 }
 
-/** A marker's random suffix, and a pattern for what comes before it in any token shaped like that marker. */
-export function markerParts(marker: string): { lead: string; suffix: string } | undefined {
-  const [, head, suffix] = /^(.*[-_:#])([A-Za-z0-9]+)\W*$/.exec(marker) ?? [];
-  if (head === undefined || suffix === undefined) return undefined;
+/** A pattern for text that is shaped like the start of a marker. */
+const leadOf = memoize((head) => {
   const shape = head.replace(/[A-Z]+|\d+|[^A-Z\d]+/g, (run) =>
     /\d/.test(run) ? '\\d+' : /[A-Z]/.test(run) ? '[A-Z]+' : escapeRegExp(run),
   );
-  return { lead: `(?<![A-Za-z0-9](?<!\\\\[nrt]))${shape}`, suffix };
+  return `(?<![A-Za-z0-9](?<!\\\\[nrt]))${shape}`;
+});
+
+/** A marker's random suffix, and a pattern for what comes before it in any token shaped like that marker. */
+export function markerParts(marker: string): { lead: string; suffix: string } | undefined {
+  const { 1: head, 2: suffix } = /^(.*[-_:#])([A-Za-z0-9]+)\W*$/.exec(marker) ?? [];
+  return head === undefined || suffix === undefined ? undefined : { lead: leadOf(head), suffix };
 }
 
 /** A pattern's group, if it has one, is the path below a temp root. */
@@ -190,12 +194,15 @@ function findProjectNames(text: string, cwd: string, found: FoundValue[]): void 
   if (name && text.toLowerCase().includes(name)) findPattern(text, 'slug', new RegExp(source, 'gu'), found);
 }
 
+/** Finds the tokens that are shaped like a marker, given what comes before its suffix. */
+const markerPattern = memoize((lead) => new RegExp(`${lead}([A-Za-z0-9]+)`, 'gu'));
+
 function findInMarkers(text: string, markers: string[], found: FoundValue[]): void {
   const held = markers.filter((marker) => text.includes(/[A-Za-z0-9]+(?=\W*$)/.exec(marker)?.[0] ?? ''));
   const parts = held.length === 0 ? [] : markers.flatMap((marker) => markerParts(marker) ?? []);
   const suffixes = new Set(parts.map(({ suffix }) => suffix));
   for (const lead of new Set(parts.map((part) => part.lead))) {
-    for (const { 0: token, 1: value = '', index } of matchesOf(new RegExp(`${lead}([A-Za-z0-9]+)`, 'gu'), text)) {
+    for (const { 0: token, 1: value = '', index } of matchesOf(markerPattern(lead), text)) {
       if (suffixes.has(value)) found.push({ kind: 'marker', value, start: index + token.length - value.length });
     }
   }

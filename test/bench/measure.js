@@ -127,9 +127,10 @@ export async function cpuPerRequest(server, send, count, ms) {
   return ((await server.usage()).cpu - before.cpu) / sent;
 }
 
-/** The same once the server is warm: the median of three rounds. */
+/** The same once the server is warm: the median of three rounds. V8 optimises mockllm only after 1,000 requests. */
 export async function warmCpu(server, send, ms = 600) {
-  await load(send, 10_000, 2 * ms);
+  await load(send, 3000, 5000);
+  await load(send, 10_000, ms);
   return median(await repeat(3, () => cpuPerRequest(server, send, 10_000, ms)));
 }
 

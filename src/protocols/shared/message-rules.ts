@@ -108,10 +108,9 @@ export function thinkingViolations(
         rule: 'thinking-unsigned',
         message: `messages.${reply.index}.content.${unsigned}: ${INVALID_SIGNATURE}`,
       };
-    const live = signatureDigestsOfParts(reply.parts);
-    const known = sentSignatures(reply.parts.find((part) => part.kind === 'call')?.id, latest).filter(
-      (sent) => live.every(isCall) || isFrom(live, sent),
-    );
+    const served = sentSignatures(reply.parts.find((part) => part.kind === 'call')?.id, latest);
+    const live = served.length > 0 ? signatureDigestsOfParts(reply.parts) : [];
+    const known = served.filter((sent) => live.every(isCall) || isFrom(live, sent));
     if (!latest && known.some((sent) => live.every((entry) => isCall(entry) || sent.includes(entry)))) return [];
     const verdicts = known.map((sent) => compareThinking(reply, live, sent));
     if (verdicts.includes(undefined)) return [];
