@@ -3,8 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { formatExchange } from '../../src/cassette/format.js';
 import { quickRead } from '../../src/cassette/quick-read.js';
-import { answering, ask, chunk, frames, SSE, system, user } from '../support/chat.js';
-import { cassettesIn, editCassettes, exchangesIn, record, send, serve } from '../support/harness.js';
+import { chunk, frames, SSE, user } from '../support/chat.js';
+import { editCassettes, exchangesIn, record, send, serve } from '../support/harness.js';
 
 const AWKWARD = [
   ...[
@@ -210,14 +210,4 @@ test('it does so for whatever people type, too', () => {
     { seed: 5, numRuns: 30_000 },
   );
   expect(read).toBeGreaterThan(100);
-});
-
-test('a 10 MB prompt leaves the cassette small, and still tells prompts apart', async () => {
-  const long = 'Ten megabytes. '.repeat(700_000);
-  const { dir } = await record(answering('Read it'), (recorder) => ask(recorder, [system(long), user(`${long}A`)]));
-  expect(Object.values(cassettesIn(dir))[0].length).toBeLessThan(10_000);
-  const mock = await serve({ cassettes: dir });
-  expect((await ask(mock, [system(long), user(`${long}A`)])).said).toBe('Read it');
-  expect((await ask(mock, [system(long), user(`${long}B`)])).status).toBe(400);
-  expect(mock.summary().drift).toEqual([]);
 });

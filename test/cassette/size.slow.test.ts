@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { answering, ask, system, user } from '../support/chat.js';
 import { clientNamed } from '../support/clients.js';
 import { cassettesIn, folder, record, serve } from '../support/harness.js';
 
@@ -49,3 +50,13 @@ test('with short messages, each turn adds little more than its keys', async () =
   const { said, stored } = await measure('OpenAI Chat', 100, () => INSTRUCTIONS);
   expect((stored - said) / TURNS).toBeLessThan(400);
 }, 120_000);
+
+test('a 10 MB prompt leaves the cassette small, and still tells prompts apart', async () => {
+  const long = 'Ten megabytes. '.repeat(700_000);
+  const { dir } = await record(answering('Read it'), (recorder) => ask(recorder, [system(long), user(`${long}A`)]));
+  expect(Object.values(cassettesIn(dir))[0].length).toBeLessThan(10_000);
+  const mock = await serve({ cassettes: dir });
+  expect((await ask(mock, [system(long), user(`${long}A`)])).said).toBe('Read it');
+  expect((await ask(mock, [system(long), user(`${long}B`)])).status).toBe(400);
+  expect(mock.summary().drift).toEqual([]);
+});
