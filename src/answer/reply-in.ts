@@ -24,14 +24,14 @@ export function framesFor(take: Take, dialect: Dialect | undefined, count: numbe
   return (deltas[Math.min(count, deltas.length) - 1] ?? -1) + 1;
 }
 
-/** A frame that has counts has one of these. The first may follow a `t` or a `T`. */
-const COUNT_WORDS = ['oken', 'eval_count'];
-
 /** The counts in one frame. A frame that names no tokens is not parsed. */
 function countsAt({ framing, body, ends }: Take, frame: number): JsonObject {
   const text = framing.decode(body.subarray(ends[frame - 1] ?? 0, ends[frame]));
-  return text && COUNT_WORDS.some((word) => text.includes(word)) ? countsIn(eventIn(framing, text)?.data) : {};
+  return text && /[tT]oken|eval_count/.test(text) ? countsIn(eventIn(framing, text)?.data) : {};
 }
+
+/** A frame that `countsAt` parses has one of these, which can be searched for as bytes. */
+const COUNT_WORDS = ['oken', 'eval_count'];
 
 /** How many frames at each end of a stream may share its counts. */
 const EDGE = 3;

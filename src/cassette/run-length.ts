@@ -14,8 +14,8 @@ export function packRuns(numbers: number[]): string {
 /** A word that is neither a number nor a run. */
 const NO_RUN = /(?<!\S)(?!\d{1,9}(?:\.\d+)?(?:x\d+)?(?!\S))\S+/;
 
-/** Calls `take` with each run in the text of a `wire` field, and with how many numbers come before it. */
-export function readRuns(field: string, text: string, take: (value: number, times: number, at: number) => void): void {
+/** Calls `take` with each run in the text of a `wire` field. */
+export function readRuns(field: string, text: string, take: (value: number, times: number) => void): void {
   const wrong = NO_RUN.exec(text)?.[0].slice(0, 30);
   if (wrong)
     throw new InvalidValue(['wire', field], `"${wrong}" is not a number below a billion, or a run such as 1x3`);
@@ -24,7 +24,7 @@ export function readRuns(field: string, text: string, take: (value: number, time
     const x = run.indexOf('x');
     const times = x < 0 ? 1 : +run.slice(x + 1);
     if (total + times > LIMITS.frames) throw new InvalidValue(['wire', field], `more than ${LIMITS.frames} frames`);
-    if (times > 0) take(x < 0 ? +run : +run.slice(0, x), times, total);
+    if (times > 0) take(x < 0 ? +run : +run.slice(0, x), times);
     total += times;
   });
 }
@@ -32,8 +32,8 @@ export function readRuns(field: string, text: string, take: (value: number, time
 /** The numbers in the text of a `wire` field. */
 export function unpackRuns(field: string, text = ''): number[] {
   const numbers: number[] = [];
-  readRuns(field, text, (value, times, at) => {
-    for (let nth = at; nth < at + times; nth++) numbers[nth] = value;
+  readRuns(field, text, (value, times) => {
+    for (let nth = 0; nth < times; nth++) numbers.push(value);
   });
   return numbers;
 }

@@ -4,8 +4,7 @@ import { lazy } from '../base/lazy.js';
 import { finderOf, matchAt, type Stretch } from '../base/search.js';
 import type { Mark } from '../cassette/exchange.js';
 import { readAbridged } from '../request/abridge.js';
-import { dayOf } from '../request/clock.js';
-import { type Bounds, isWithin, mask, tempFolderOf, UUID } from '../request/masks.js';
+import { type Bounds, isWithin, mask, runKey, tempFolderOf, UUID } from '../request/masks.js';
 import { type ModelInput, textsOf } from '../request/model-input.js';
 import { withoutSecretKeys } from '../secrets/credentials.js';
 import type { SecretPolicy } from '../secrets/policy.js';
@@ -57,10 +56,9 @@ export class Aligner {
   });
 
   /** What every alignment here depends on, besides its texts, their place, the known pairs and the server's options. */
-  readonly #basis = lazy(() => {
-    const facts = ({ run: { vars, markers, moment } }: ModelInput): Json => [vars, markers, moment && dayOf(moment)];
-    return JSON.stringify([facts(this.#recorded), facts(this.#live), this.#options.marks]);
-  });
+  readonly #basis = lazy(
+    () => runKey(this.#recorded.run) + runKey(this.#live.run) + JSON.stringify(this.#options.marks),
+  );
 
   constructor(recorded: ModelInput, live: ModelInput, options: AlignerOptions) {
     this.#recorded = recorded;
@@ -97,9 +95,8 @@ export class Aligner {
     if (abridged && abridged.raw === digest(live)) return paired();
     if (abridged) return alignAbridged(abridged, redact(live), this.#rules(source), around, this.#spelledOut);
     const align = (known: KnownPairs): Aligned => this.#alignWhole(recorded, live, this.#rules(source, known), around);
-    const basis = (): string =>
-      `${source === 'words' ? this.#live.turn : source} ${key} ${owner} ${listed} ${this.#basis()}`;
-    const aligned = learning ? align(this.pairing) : memory.of(recorded, live, basis(), this.pairing, align);
+    const basis = `${source === 'words' ? this.#live.turn : source} ${key} ${owner} ${listed} ${this.#basis()}`;
+    const aligned = learning ? align(this.pairing) : memory.of(recorded, live, basis, this.pairing, align);
     if (source !== 'history' || isExplained(aligned)) return aligned;
     // A reply may spell a value in ways that only rebinding knows.
     const was = redact(recorded);

@@ -39,9 +39,12 @@ function pathsToTurn(rebindings: Pair[]): RegExp | undefined {
   );
 }
 
-/** False where a plain search shows that a text has none of a map's keys. */
-const holdsAny = (text: string, values: Map<string, unknown>): boolean =>
-  values.size > FEW_PARTS || (values.size > 0 && [...values.keys()].some((value) => text.includes(value)));
+/** False where a plain search shows that a text has none of some values, as most have not. */
+function mayHold(text: string, values: Set<string> | Map<string, unknown>): boolean {
+  if (values.size > FEW_PARTS) return true;
+  for (const value of values.keys()) if (text.includes(value)) return true;
+  return false;
+}
 
 /** Puts live values in the place of recorded ones. */
 export class Rebinder {
@@ -62,7 +65,7 @@ export class Rebinder {
   readonly #kept = lazy(() => thingsNumbered(this.#numbers, this.#context.request(), this.#pairs));
   readonly #leaning?: RegExp;
   /** Every recorded value that it looks for. */
-  readonly #sought: string[];
+  readonly #sought: Set<string>;
 
   constructor(pairs: Pair[], context: RebindContext, used = new Set<Pair>()) {
     this.#pairs = pairs;
@@ -74,7 +77,7 @@ export class Rebinder {
     const latest = new Map(pairs.filter((pair) => !isToken(pair)).map((pair) => [pair.from, pair]));
     this.#addSpellings([...latest.values()]);
     this.#findSpellings = finderOf([...this.#spellings.keys()]);
-    this.#sought = [...this.#spellings.keys(), ...this.#tokens.keys(), ...this.#numbers.keys()];
+    this.#sought = new Set([...this.#spellings.keys(), ...this.#tokens.keys(), ...this.#numbers.keys()]);
     this.#tokenLengths = [...new Set([...this.#tokens.keys()].map(({ length }) => length))];
     this.#leaning = pathsToTurn(pairs);
   }
@@ -104,18 +107,13 @@ export class Rebinder {
 
   /** Whether it can change nothing. */
   get isIdle(): boolean {
-    return this.#sought.length === 0;
+    return this.#sought.size === 0;
   }
 
-  /** False where a plain search shows that a text has nothing to rebind, as most have not. */
-  #mayChange(source: string): boolean {
-    return this.#sought.length > FEW_PARTS || this.#sought.some((value) => source.includes(value));
-  }
-
-  /** The same for JSON, whose escapes may hide a value. */
+  /** False where a plain search shows that JSON has nothing to rebind. Its escapes may hide a value. */
   #mayChangeJson(source: string): boolean {
-    if (this.#mayChange(source)) return true;
-    return source.includes('\\') && (/\\[u/]/.test(source) || /["\\\p{Cc}]/u.test(this.#sought.join()));
+    if (mayHold(source, this.#sought)) return true;
+    return source.includes('\\') && (/\\[u/]/.test(source) || /["\\\p{Cc}]/u.test([...this.#sought].join()));
   }
 
   /** Where a text has a spelling that stands by itself. */
@@ -176,7 +174,7 @@ export class Rebinder {
 
   /** Rebinds prose. `lead` is the JSON before it if it is a string there, and `owner` what the tool being called is about. */
   text(source: string, lead = '', owner?: string): string {
-    if (!this.#mayChange(source)) return source;
+    if (!mayHold(source, this.#sought)) return source;
     const around = (at: number, length: number): [before: string, after: string] => [
       (at < 60 ? lead : '') + source.slice(Math.max(0, at - 60), at),
       source.slice(at + length, at + 200),
@@ -192,8 +190,8 @@ export class Rebinder {
     const find = (pattern: RegExp): Stretch[] =>
       matchesOf(pattern, source).map(({ 0: value, index }) => ({ start: index, value }));
     edit(this.#spellingsIn(source), (found, at) => this.#spelled(found, ...around(at, found.length)));
-    edit(holdsAny(source, this.#tokens) ? find(/[\w-]+/g) : [], (token) => this.#token(token));
-    edit(holdsAny(source, this.#numbers) ? find(NUMBER) : [], (number, at) => {
+    edit(mayHold(source, this.#tokens) ? find(/[\w-]+/g) : [], (token) => this.#token(token));
+    edit(mayHold(source, this.#numbers) ? find(NUMBER) : [], (number, at) => {
       const [before, after] = around(at, number.length);
       return this.#number({
         number,

@@ -59,8 +59,9 @@ export class RecordingIndex {
   /** The calls to models that are stored as a request line and a body. */
   readonly plain = lazy(() => new PlainExchanges(this, this.#stored));
   readonly #stored: StoredRequests;
-  /** By their prompt, which is all that start-up reads of them, and then by all their words. */
+  /** The recordings by their prompt, which is all that start-up reads of them. */
   readonly #withPrompt = new Map<string, Entry[]>();
+  /** Each of those groups by step and words, once a request has had its prompt. */
   readonly #exact = new Map<Entry[], Lookup<string>>();
   readonly #inexact = new Map<number, Inexact>();
   readonly #prompted: Entry[] = [];

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { digest } from '../base/digest.js';
 import { MB } from '../base/limits.js';
 import { maskWithIds } from '../request/abridge.js';
-import { dayOf } from '../request/clock.js';
+import { runKey } from '../request/masks.js';
 import { type ModelInput, textsOf } from '../request/model-input.js';
 
 /** A text this long is masked by itself, and only once, since each later step of its conversation repeats it. */
@@ -15,7 +15,7 @@ export class RequestKeys {
 
   of(input: ModelInput): string {
     const { sorted, tools, previous, run } = input;
-    const values = JSON.stringify([run.vars, run.markers, run.moment && dayOf(run.moment)]);
+    const values = runKey(run);
     const digestOf = (text: string): string => {
       const key = values + text;
       const known = this.#digests.get(key) ?? digest(maskWithIds(text, run));

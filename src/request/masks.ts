@@ -1,7 +1,7 @@
 import { memoize } from '../base/memoize.js';
 import { holdsAt, indexesOf, matchAt, matchesOf, type Stretch, withoutOverlaps } from '../base/search.js';
 import { escapeRegExp } from '../base/text.js';
-import { DATE, isClockTime, type Moment, saysNow, TIME, todayIn } from './clock.js';
+import { DATE, dayOf, isClockTime, type Moment, saysNow, TIME, todayIn } from './clock.js';
 
 /** What is particular to one run of a conversation, and that no fixed pattern finds. */
 export interface RunValues {
@@ -12,6 +12,10 @@ export interface RunValues {
   /** From `--mask`. A pattern with a group masks only that group. */
   masks: RegExp[];
 }
+
+/** The same for two runs of one server in which a text is masked alike, so it can be part of a cache's key. */
+export const runKey = ({ vars, markers, moment }: RunValues): string =>
+  JSON.stringify([vars, markers, moment && dayOf(moment)]);
 
 /** A per-run value in a text. */
 export interface FoundValue extends Stretch {

@@ -142,12 +142,11 @@ export const withPlainMarks = (text: string): string =>
 
 /** The values of the parameters in a query string that may be credentials, dummies included. */
 function keysInQuery(query: string): [name: string, value: string][] {
-  return [...new URLSearchParams(query)].filter(([name]) => SECRET_PARAMETER.test(name));
+  return query ? [...new URLSearchParams(query)].filter(([name]) => SECRET_PARAMETER.test(name)) : [];
 }
 
 /** The credentials in a query string. */
 export function credentialsInQuery(query: string): string[] {
-  if (!query) return [];
   return keysInQuery(query).flatMap(([name, value]) =>
     isCredential(name, value) || (value.length >= 16 && !isPath(value)) ? value : [],
   );

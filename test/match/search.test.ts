@@ -1,8 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { finderOf, sharedLength } from '../../src/base/search.js';
+import { Aligner } from '../../src/match/aligner.js';
+import { AlignmentMemory } from '../../src/match/alignment-memory.js';
 import { Rebinder } from '../../src/match/rebind.js';
 import { findValues } from '../../src/request/masks.js';
+import { SecretPolicy } from '../../src/secrets/policy.js';
 import { joinFrames } from '../../src/wire/take.js';
 
 const textOf = (limits) => fc.string({ unit: fc.constantFrom('a', 'b', 'é', '😀'), size: 'max', ...limits });
@@ -64,4 +67,17 @@ test('frames keep their bytes when they are joined, at any size', () => {
     }),
     { seed: 3, numRuns: 40 },
   );
+});
+
+test('a remembered alignment is used only for the same texts, folders and day', () => {
+  const options = { memory: new AlignmentMemory(), secrets: new SecretPolicy([]), marks: [], reply: () => '' };
+  const on = (day, cwd) => ({ run: { ...run({ cwd }), moment: { at: Date.UTC(2031, 2, day, 12), offset: 0 } } });
+  const [was, is] = ['In /srv/old on March 4, 2031', 'In /srv/new on March 9, 2031'];
+  const align = (text, live) => new Aligner(on(4, '/srv/old'), live, options).align(was, text, { source: 'data' });
+  const first = align(is, on(9, '/srv/new'));
+  expect(first.changes).toEqual([]);
+  expect(align(is, on(9, '/srv/new'))).toBe(first);
+  expect(align(`${is}!`, on(9, '/srv/new')).changes).not.toEqual([]);
+  expect(align(is, on(9, '/srv/other')).changes).not.toEqual([]);
+  expect(align(is, on(20, '/srv/new')).changes).not.toEqual([]);
 });
