@@ -4,8 +4,8 @@ import {
   type Abridged,
   type FullPrint,
   type LinePrint,
-  linesOf,
   printsOf,
+  printsOfText,
   unorderedDigest,
   valueDigest,
 } from '../request/abridge.js';
@@ -100,7 +100,7 @@ function alignPrints(
   if (digest(live) === recorded.raw) return paired();
   if (!lines) return alignWhole(recorded, live, run);
   const withIds = source === 'data';
-  const prints = printsOf(linesOf(live), linesEach, run, withIds);
+  const prints = printsOfText(live, run, linesEach, withIds);
   const matches = matchPrints(lines, prints);
   const unmatched = new Set(lines.keys());
   for (const was of matches.values()) unmatched.delete(was);

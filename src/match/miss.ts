@@ -1,7 +1,7 @@
 import { count, oneLine, printable } from '../base/text.js';
 import type { Entry } from '../cassette/entry.js';
 import { formatExchange } from '../cassette/format.js';
-import { abridge, readAbridged } from '../request/abridge.js';
+import { abridge, KEPT_START, readAbridged } from '../request/abridge.js';
 import { httpWords } from '../request/http-words.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { promptOf } from '../request/position.js';
@@ -107,7 +107,7 @@ function answeringYaml(live: LiveRequest, contested: boolean): string {
     const clean = redactor.text(text);
     const run = call.reading ? { ...live.run, moment: undefined, markers: [] } : live.run;
     return clean.length > LONGEST_SHOWN
-      ? abridge(clean, run, false).replace(/\[lines by [^\]]*\](?=… \[[^\]]*\]$)/, '')
+      ? abridge(clean, run, false, KEPT_START).replace(/\[lines by [^\]]*\](?=… \[[^\]]*\]$)/, '')
       : clean;
   };
   if (!call.reading) {

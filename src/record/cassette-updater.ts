@@ -21,7 +21,6 @@ import {
   type ReplacementOptions,
   ReplacementPolicy,
 } from './replacement-policy.js';
-import { RequestKeys } from './request-keys.js';
 import type { Saver } from './saver.js';
 import { Staging } from './staging.js';
 import { Successors } from './successors.js';
@@ -63,7 +62,6 @@ export class CassetteUpdater {
   readonly #conflicted: Map<string, Cassette>;
   /** The staged edits that put removed recordings back. */
   readonly #stagedRestores = new Map<Entry, Edit>();
-  readonly #keys = new RequestKeys();
   readonly #missing?: boolean;
   readonly #successors: Successors;
   readonly #deferred = new DeferredEdits();
@@ -97,7 +95,6 @@ export class CassetteUpdater {
     const position = describePosition(live);
     const found = earlierFor(live, store, {
       missing: this.#missing,
-      keys: this.#keys,
       isSuperseded: (entry) => this.#replaced.supersedes(exchange, entry),
     });
     const { request, drifted, replaceable, similar } = withPlainExchanges(found, live, store);

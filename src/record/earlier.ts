@@ -9,7 +9,7 @@ import { OPENAI_ORIGIN } from '../protocols/hosts.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { countFailed, latestResults } from '../request/messages.js';
 import type { ModelInput } from '../request/model-input.js';
-import type { RequestKeys } from './request-keys.js';
+import { requestKeyOf } from './request-key.js';
 
 /** The takes of a request that an earlier run recorded, and that request's key. */
 export interface Recorded {
@@ -35,7 +35,6 @@ interface Circumstances {
   missing?: boolean;
   /** Whether a recording continues a step that has been replaced, and the new request continues its replacement. */
   isSuperseded(entry: Entry): boolean;
-  keys: RequestKeys;
 }
 
 /** Some takes, and how the new request differs from theirs. */
@@ -96,11 +95,7 @@ function otherTakes(live: LiveRequest, store: CassetteStore, known: TakeList[]):
  * What a new recording may replace. In a test's own cassette that is whatever stands at the same place. Elsewhere it is
  * only the same request, apart from earlier replies that this run has recorded anew.
  */
-export function earlierFor(
-  live: LiveRequest,
-  store: CassetteStore,
-  { missing, isSuperseded, keys }: Circumstances,
-): Earlier {
+export function earlierFor(live: LiveRequest, store: CassetteStore, { missing, isSuperseded }: Circumstances): Earlier {
   const options = { ...store.optionsFor(live), next: undefined, waives: ({ foreign }: Difference) => !foreign };
   const match = store.match(live, options);
   const rivalOf = (takes: TakeList): Rival[] => {
@@ -126,10 +121,10 @@ export function earlierFor(
   const allowed = rivals.filter(mayReplace);
   const replaceable = new Set(allowed.map(({ takes }) => takes[0].cassette)).size === 1 ? allowed : [];
   // Where replay cannot choose, per-run values may be all that tells two requests apart.
-  const request = keys.of(live) + (nearest.length > 1 ? live.exactKey : '');
+  const request = requestKeyOf(live) + (nearest.length > 1 ? live.exactKey : '');
   const toRecorded = (rival: Rival): Recorded => ({
     takes: rival.takes,
-    request: isSame(rival) && nearest.length === 1 ? request : keys.of(rival.recorded),
+    request: isSame(rival) && nearest.length === 1 ? request : requestKeyOf(rival.recorded),
   });
   return {
     request,

@@ -7,6 +7,7 @@ import { isBrief, isMeasured, SPAN } from './elapsed.js';
 import { looksGenerated, mayBeId } from './ids.js';
 import { labelBefore, namesCode, namesId } from './labels.js';
 import { type FoundValue, findValues, isAssignedPort, mask, type RunValues } from './masks.js';
+import { memoizeByRun } from './memoize-by-run.js';
 import { isEmpty, structureOf, withKeyedRows } from './structure.js';
 
 // A text that is too long to store, or that must not be, is abridged: its start, a digest of each line, and digests of
@@ -14,6 +15,9 @@ import { isEmpty, structureOf, withKeyedRows } from './structure.js';
 
 /** Longer text is abridged. */
 export const TEXT_CAP = 100_000;
+
+/** How many characters of its start an abridged text keeps, unless none may be stored. */
+export const KEPT_START = 400;
 
 /** Past this many lines, several share a digest. */
 const MOST_LINES = 2000;
@@ -42,6 +46,9 @@ export const valueDigest = (value: string): string => digest(value, 8);
 
 const CANDIDATE = new RegExp(`(${STAMP.source})|(${SPAN.source})(?![\\w-])|0m(?=\\d+\\.)|[\\w-]+`, 'g');
 
+/** What tells a value from a plain word: a digit, or in six letters or more a capital inside or only hex digits. */
+const MAY_VARY = /\d|^(?=.{6}).+?[A-Z]|[a-f]{6}/;
+
 /** The kind of per-run value that a match of `CANDIDATE` is, if it is one. */
 function kindOf(
   { 0: value, 1: stamp, 2: span, index }: RegExpExecArray,
@@ -49,7 +56,7 @@ function kindOf(
   { moment }: RunValues,
 ): string | undefined {
   if (stamp && moment && isRecentStamp(stamp, moment)) return 'time';
-  if (!span && value.length < 6 && !/\d/.test(value)) return undefined;
+  if (!MAY_VARY.test(value)) return undefined;
   const label = labelBefore(line, index);
   if (span && isMeasured(span, label) && isBrief(span, label)) return 'elapsed';
   if (namesCode(label)) return undefined;
@@ -105,7 +112,7 @@ function layOut(value: Json, keys: string): string[] {
 }
 
 /** A text's lines. Its JSON and its tables are laid out first, so that their spelling plays no part. */
-export function linesOf(text: string): string[] {
+function linesOf(text: string): string[] {
   const { prose, data } = structureOf(text.replace(/\r\n?/g, '\n'));
   const lines = prose.flatMap((part, at) => [
     ...part.split('\n').map((line) => line.trimEnd()),
@@ -127,14 +134,19 @@ export function printsOf(lines: string[], each: number, run: RunValues, withIds:
   });
 }
 
+/** The prints of a text, with `each` lines to a print. */
+export const printsOfText = memoizeByRun(
+  (text, run, each: number, withIds: boolean) => printsOf(linesOf(text), each, run, withIds),
+  (prints) => prints.reduce((sum, { text, found }) => sum + 2 * text.length + 200 * (found.length + 1), 0),
+);
+
 /** A digest of all the lines of some prints, in any order. */
 export function unorderedDigest(prints: FullPrint[]): string {
   const lines = prints.flatMap(({ masked }) => masked.replace(/(?<=‹uuid)\d+/g, '').split('\n'));
   return digest(lines.sort().join('\n'));
 }
 
-/** Abridges a text that is already redacted, keeping `kept` characters of its start. `withIds` says that ids in it are per-run. */
-export function abridge(text: string, run: RunValues, withIds: boolean, kept = 400): string {
+function abridgeAnew(text: string, run: RunValues, withIds: boolean, kept: number): string {
   const lines = linesOf(text);
   const each = Math.ceil(lines.length / MOST_LINES);
   const prints = printsOf(lines, each, run, withIds);
@@ -144,6 +156,9 @@ export function abridge(text: string, run: RunValues, withIds: boolean, kept = 4
   const start = firstOf(text, kept).toWellFormed();
   return `${start}[lines by ${each}: ${list}${unordered}]… [${text.length} characters: ${digest(text)} ${[...whole].join(' ')}]`;
 }
+
+/** Abridges a text that is already redacted, keeping `kept` characters of its start. `withIds` says that ids in it are per-run. */
+export const abridge = memoizeByRun(abridgeAnew, ({ length }) => length);
 
 const WHOLE = /… \[\d+ characters: ([\da-f]{12}) ([\da-f]{12})(?: ([\da-f]{12}))?\]$/;
 

@@ -59,15 +59,22 @@ export function isTempRoot(path: string): boolean {
   return new RegExp(`^(?:${TEMP_ROOTS.join('|')})$`).test(path);
 }
 
-export const UUID = /(?<![\da-f])[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}(?![\da-f])/gi;
+// These patterns look behind only once they have matched something. One that starts by looking behind is tried at every
+// character, which is several times slower.
+
+export const UUID = /[\da-f]{8}-(?<![\da-f]{9}-)[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}(?![\da-f])/gi;
 
 const PATTERNS: [kind: string, pattern: RegExp][] = [
-  ['folder', new RegExp(`${PATH_START}(?:${TEMP_ROOTS.join('|')})${BELOW}`, 'gu')],
   // Agents name a project's own folder after its path, with dashes for slashes.
-  ['slug', /(?<=[\\/])-(?:private-)?(?:tmp|var-folders)-[\w-]+/g],
+  ['slug', /-(?<=[\\/]-)(?:private-)?(?:tmp|var-folders)-[\w-]+/g],
   ['uuid', UUID],
-  ['port', new RegExp(String.raw`(?<=${LOOPBACK})\d{2,5}\b`, 'g')],
+  ['port', new RegExp(String.raw`\d\d(?<=(?:${LOOPBACK})..)\d{0,3}\b`, 'g')],
 ];
+
+const TEMP_PATH = new RegExp(`${PATH_START}(?:${TEMP_ROOTS.join('|')})${BELOW}`, 'gu');
+
+/** A quick test: every temp root has one of these. */
+const MAY_NAME_TEMP = /[Tt]e?mp|var\/folders/;
 
 /** The part of a name that a tool made up: by `mkdtemp`, Python's `tempfile`, pytest, or with a long number. */
 const MADE_UP =
@@ -179,14 +186,6 @@ function findVar(text: string, name: string, value: string, found: FoundValue[])
   }
 }
 
-function findInVars(text: string, vars: RunValues['vars'], found: FoundValue[]): void {
-  for (const name in vars) {
-    const value = vars[name] as string;
-    const end = lastPart(value);
-    if ((FOLDER_VARS.includes(name) ? end : value) && text.includes(end)) findVar(text, name, value, found);
-  }
-}
-
 const IN_HIDDEN_FOLDER = new RegExp(String.raw`[\\/]\.\w+${SLASH}\w+${SLASH}`);
 
 /** Agents keep a project's state in a folder named after its path or, within their own hidden folder, its name. */
@@ -196,6 +195,22 @@ function findProjectNames(text: string, cwd: string, found: FoundValue[]): void 
   const name = path.slice(path.length - lastPart(cwd).length).toLowerCase();
   const source = String.raw`(?<=[\\/])(?:${path}|(?<=${IN_HIDDEN_FOLDER.source})${name}(?:-\d+)?)(?![\w-])`;
   if (name && text.toLowerCase().includes(name)) findPattern(text, 'slug', new RegExp(source, 'gu'), found);
+}
+
+function findInVars(text: string, vars: RunValues['vars'], found: FoundValue[]): void {
+  for (const name in vars) {
+    const value = vars[name] as string;
+    const end = lastPart(value);
+    if ((FOLDER_VARS.includes(name) ? end : value) && text.includes(end)) findVar(text, name, value, found);
+  }
+  if (vars.cwd) findProjectNames(text, vars.cwd, found);
+}
+
+/** Whether a text holds the value of a var. */
+export function holdsVar(text: string, name: string, value: string): boolean {
+  const found: FoundValue[] = [];
+  findInVars(text, { [name]: value }, found);
+  return found.length > 0;
 }
 
 /** Finds the tokens that are shaped like a marker, given what comes before its suffix. */
@@ -213,6 +228,9 @@ function findInMarkers(text: string, markers: string[], found: FoundValue[]): vo
 }
 
 const CLOCK = new RegExp(`(${DATE})|${TIME}`, 'g');
+
+/** A quick test: every date and time has one of these. */
+const MAY_NAME_CLOCK = /\d[/:]\d|\d{4}/;
 
 const DATE_NEXT = new RegExp(`^(?: [A-Z]{2,4})?,? (?:on )?(${DATE})`);
 
@@ -244,10 +262,10 @@ export function findValues(text: string, run: RunValues): FoundValue[] {
     }
   });
   findInVars(text, run.vars, found);
-  if (run.vars.cwd) findProjectNames(text, run.vars.cwd, found);
+  if (MAY_NAME_TEMP.test(text)) findPattern(text, 'folder', TEMP_PATH, found);
   for (const [kind, pattern] of PATTERNS) findPattern(text, kind, pattern, found);
   if (run.markers.length > 0) findInMarkers(text, run.markers, found);
-  if (run.moment) findOnClock(text, run.moment, found);
+  if (run.moment && MAY_NAME_CLOCK.test(text)) findOnClock(text, run.moment, found);
   return withoutOverlaps(found);
 }
 

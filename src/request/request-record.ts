@@ -1,39 +1,22 @@
 import { type Json, type JsonObject, obj } from '../base/json.js';
-import { lazy } from '../base/lazy.js';
-import { escapeRegExp } from '../base/text.js';
 import type { Exchange, Message, RequestRecord } from '../cassette/exchange.js';
 import { isEmbedding } from '../protocols/embeddings.js';
 import { returnedReplies, signatureDigestsOfParts } from '../protocols/shared/signature-digests.js';
 import { withoutSecretKeys } from '../secrets/credentials.js';
-import { abridge, readAbridged, TEXT_CAP } from './abridge.js';
+import { abridge, KEPT_START, readAbridged, TEXT_CAP } from './abridge.js';
 import type { LiveRequest } from './live-request.js';
-import { findValues, lastPart, type RunValues } from './masks.js';
+import { holdsVar, type RunValues } from './masks.js';
 import { textsOf } from './model-input.js';
 
 const unlessEmpty = <T extends object>(value: T): T | undefined => (Object.keys(value).length > 0 ? value : undefined);
 
-/** How much text around a var's last name is searched. Half of it holds the var, even with four characters to a slash. */
-const reachOf = (value: string): number => 8 * value.length + 200;
-
 /** The vars that the request holds. The others would only put this machine's paths in the cassette. */
 function varsHeld(live: LiveRequest): Record<string, string> {
-  const texts = lazy(() => textsOf(live, true));
-  const held = Object.entries(live.run.vars).filter(([name, value]) => {
-    // The folder that an agent declares was read from the request.
-    if (!(name in live.rules.vars)) return true;
-    const run = { vars: { [name]: value }, markers: [], masks: [] };
-    const [tail, reach] = [lastPart(value), reachOf(value)];
-    // The letters of a short name may also be inside another temp folder's random one.
-    const isNamed = (found: string): boolean => new RegExp(`${escapeRegExp(tail)}(?![a-z\\d])`, 'i').test(found);
-    const isAt = (text: string, at: number): boolean =>
-      findValues(text.slice(Math.max(0, at - reach), at + reach), run).some((found) => isNamed(found.value));
-    const holds = (text: string): boolean => {
-      for (let at = text.indexOf(tail); at >= 0 && at < text.length; at = text.indexOf(tail, at + reach / 2))
-        if (isAt(text, at)) return true;
-      return false;
-    };
-    return texts().some(holds);
-  });
+  const texts = textsOf(live, true);
+  // The folder that an agent declares is none of the rules', and was read from the request.
+  const held = Object.entries(live.run.vars).filter(
+    ([name, value]) => !(name in live.rules.vars) || texts.some((text) => holdsVar(text, name, value)),
+  );
   return live.redactor.deep(Object.fromEntries(held));
 }
 
@@ -42,9 +25,6 @@ export interface Restatement {
   run: RunValues;
   text(text: string, tool?: string): string;
 }
-
-/** How many characters of its start an abridged text keeps. */
-const KEPT_START = 400;
 
 /** Writes a request's parts as a cassette keeps them: redacted, and abridged where they must be. */
 class PartWriter {
