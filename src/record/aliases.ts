@@ -13,8 +13,6 @@ export type Alias = [fresh: string, kept: string];
 /** Anything shorter could be a word or a number by chance. */
 export const SHORTEST_ID = 6;
 
-const ID = new RegExp(`[\\w-]{${SHORTEST_ID},}`, 'g');
-
 /** Clients decode signatures and encode them again, in either base64 alphabet. */
 const urlSafe = (signature: string): string => signature.replaceAll('+', '-').replaceAll('/', '_');
 
@@ -28,25 +26,31 @@ const isOwnId = ({ key, parent }: Field): boolean =>
  */
 export class Aliases {
   readonly #kept = new Map<string, string>();
+  /** No alias is shorter than this, so no shorter word need be looked up. */
+  #shortest = 32;
 
   /** Notes a new reply. It has `aliases` if an old reply is kept instead, and none if it is saved with its own ids. */
   note(fresh: Exchange, aliases: Alias[] = []): void {
     const { id, blocks } = replyOf(fresh);
     // Some providers use an id again, and its earlier alias then no longer applies.
     for (const issued of [id, ...blocks.map((block) => block.id)]) this.#kept.delete(issued ?? '');
-    for (const [from, to] of aliases)
-      if (from !== to && from.length >= SHORTEST_ID) this.#kept.set(urlSafe(from), urlSafe(to)).set(from, to);
+    for (const [from, to] of aliases) {
+      if (from === to || from.length < SHORTEST_ID) continue;
+      this.#kept.set(urlSafe(from), urlSafe(to)).set(from, to);
+      this.#shortest = Math.min(this.#shortest, from.length);
+    }
   }
 
   /** A request and its recording as they would be had the provider sent the replies that are kept. */
   resolve(live: LiveRequest, exchange: Exchange): { live: LiveRequest; exchange: Exchange } {
     if (this.#kept.size === 0) return { live, exchange };
     let found = 0;
+    const ids = new RegExp(`[\\w-]{${this.#shortest},}`, 'g');
     const renamed = <T>(data: T, isSkipped = (_: Field): boolean => false): T =>
       walk(data as Json, {
         value: (value, field) => {
           if (typeof value !== 'string' || isSkipped(field)) return undefined;
-          const kept = this.#kept.get(value) ?? value.replace(ID, (token) => this.#kept.get(token) ?? token);
+          const kept = this.#kept.get(value) ?? value.replace(ids, (token) => this.#kept.get(token) ?? token);
           found += Number(kept !== value);
           return kept;
         },

@@ -52,7 +52,7 @@ function redactFields(stored: Exchange, policy: SecretPolicy): { exchange: Excha
           .split(DIGEST)
           .map((part, at) => (at % 2 ? part : redactor.text(part)))
           .join('')
-      : redactor.text(text);
+      : policy.redactOnce('text', text, redactor.text);
   const rules: WalkRules = {
     key: (key, field) => (isWithin(field, USERS_JSON) ? noted(pathOf(field), key, redactor.text(key)) : key),
     value(value, field) {

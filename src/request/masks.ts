@@ -59,22 +59,20 @@ export function isTempRoot(path: string): boolean {
   return new RegExp(`^(?:${TEMP_ROOTS.join('|')})$`).test(path);
 }
 
-// These patterns look behind only once they have matched something. One that starts by looking behind is tried at every
-// character, which is several times slower.
+export const UUID = /(?<![\da-f])[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}(?![\da-f])/gi;
 
-export const UUID = /[\da-f]{8}-(?<![\da-f]{9}-)[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}(?![\da-f])/gi;
-
-const PATTERNS: [kind: string, pattern: RegExp][] = [
+/** Each `hint` is in every text that its pattern matches. Most texts lack it, and it is several times quicker to look for. */
+const PATTERNS: { kind: string; hint: RegExp; pattern: RegExp }[] = [
+  {
+    kind: 'folder',
+    hint: /[Tt]e?mp|var\/folders/,
+    pattern: new RegExp(`${PATH_START}(?:${TEMP_ROOTS.join('|')})${BELOW}`, 'gu'),
+  },
   // Agents name a project's own folder after its path, with dashes for slashes.
-  ['slug', /-(?<=[\\/]-)(?:private-)?(?:tmp|var-folders)-[\w-]+/g],
-  ['uuid', UUID],
-  ['port', new RegExp(String.raw`\d\d(?<=(?:${LOOPBACK})..)\d{0,3}\b`, 'g')],
+  { kind: 'slug', hint: /-tmp-|-var-f/, pattern: /(?<=[\\/])-(?:private-)?(?:tmp|var-folders)-[\w-]+/g },
+  { kind: 'uuid', hint: /-\w{4}-\w{4}-\w{4}-/, pattern: UUID },
+  { kind: 'port', hint: /:\d\d/, pattern: new RegExp(String.raw`(?<=${LOOPBACK})\d{2,5}\b`, 'g') },
 ];
-
-const TEMP_PATH = new RegExp(`${PATH_START}(?:${TEMP_ROOTS.join('|')})${BELOW}`, 'gu');
-
-/** A quick test: every temp root has one of these. */
-const MAY_NAME_TEMP = /[Tt]e?mp|var\/folders/;
 
 /** The part of a name that a tool made up: by `mkdtemp`, Python's `tempfile`, pytest, or with a long number. */
 const MADE_UP =
@@ -229,8 +227,8 @@ function findInMarkers(text: string, markers: string[], found: FoundValue[]): vo
 
 const CLOCK = new RegExp(`(${DATE})|${TIME}`, 'g');
 
-/** A quick test: every date and time has one of these. */
-const MAY_NAME_CLOCK = /\d[/:]\d|\d{4}/;
+/** Every date and time has one of these. */
+const CLOCK_HINT = /\d[/:]\d|\d{4}/;
 
 const DATE_NEXT = new RegExp(`^(?: [A-Z]{2,4})?,? (?:on )?(${DATE})`);
 
@@ -262,10 +260,9 @@ export function findValues(text: string, run: RunValues): FoundValue[] {
     }
   });
   findInVars(text, run.vars, found);
-  if (MAY_NAME_TEMP.test(text)) findPattern(text, 'folder', TEMP_PATH, found);
-  for (const [kind, pattern] of PATTERNS) findPattern(text, kind, pattern, found);
+  for (const { kind, hint, pattern } of PATTERNS) if (hint.test(text)) findPattern(text, kind, pattern, found);
   if (run.markers.length > 0) findInMarkers(text, run.markers, found);
-  if (run.moment && MAY_NAME_CLOCK.test(text)) findOnClock(text, run.moment, found);
+  if (run.moment && CLOCK_HINT.test(text)) findOnClock(text, run.moment, found);
   return withoutOverlaps(found);
 }
 
