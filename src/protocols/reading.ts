@@ -70,7 +70,9 @@ export function readReply(
       listen?.({ role: 'meta', field }, holder, key, at);
     },
     restates(holder, key) {
-      if (typeof holder[key] === 'object' && holder[key]) listen?.({ role: 'restates' }, holder, key, at);
+      const value = holder[key];
+      // OpenAI's Responses API puts an empty list in every delta.
+      if (Array.isArray(value) ? value.length > 0 : isObject(value)) listen?.({ role: 'restates' }, holder, key, at);
     },
     terminal: () => {
       reply.terminal = true;

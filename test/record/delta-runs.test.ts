@@ -18,7 +18,7 @@ const DELTAS = {
   anthropic: ({ piece, block, pad }) =>
     `{"type":"content_block_delta","index":${block},"delta":{"type":"text_delta","text":${piece}}${pad}}`,
   'openai-responses': ({ piece, noise, block }, at) =>
-    `{"type":"response.output_text.delta","sequence_number":${at},"output_index":${block},"delta":${piece},"p":${noise}}`,
+    `{"type":"response.output_text.delta","sequence_number":${at},"output_index":${block},"delta":${piece},"logprobs":[],"p":${noise}}`,
 };
 
 /** What is saved of a stream when its runs are read as one, and when each frame is read by itself. */
