@@ -1,8 +1,7 @@
-import { digest } from '../base/digest.js';
 import { groupBy } from '../base/lists.js';
 import type { Entry } from '../cassette/entry.js';
-import { maskWithIds } from '../request/abridge.js';
 import type { LiveRequest } from '../request/live-request.js';
+import { maskedDigestOf } from '../request/masked-digest.js';
 import { type ModelInput, textsOf } from '../request/model-input.js';
 import { looseKey } from '../request/words.js';
 import type { StoredRequests } from './stored-request.js';
@@ -15,11 +14,11 @@ export function groupTakes(entries: Entry[], keyOf: (entry: Entry) => string | u
   return [...groupBy(entries, (entry) => `${entry.cassette.file}\0${keyOf(entry)}`).values()] as TakeList[];
 }
 
-/** Equal for requests whose texts differ by no more than the per-run values that can be told from one text alone. */
-export const printOf = (input: ModelInput): string => digest(maskWithIds(textsOf(input).join('\n'), input.run));
-
 /** Keys that a request shares with the recordings that are most like it, the strictest first. */
-const PRINTS = [printOf, (input: ModelInput): string => looseKey(0, textsOf(input), input.run)];
+const PRINTS: ((input: ModelInput) => string)[] = [
+  (input) => maskedDigestOf(textsOf(input), input.run),
+  (input) => looseKey(0, textsOf(input), input.run),
+];
 
 /** Up to this many requests are simply all compared. */
 const FEW = 8;

@@ -7,9 +7,9 @@ import type { Difference } from '../match/differences.js';
 import type { StoredRequest } from '../match/stored-request.js';
 import { OPENAI_ORIGIN } from '../protocols/hosts.js';
 import type { LiveRequest } from '../request/live-request.js';
+import { maskedDigestOf } from '../request/masked-digest.js';
 import { countFailed, latestResults } from '../request/messages.js';
-import type { ModelInput } from '../request/model-input.js';
-import { requestKeyOf } from './request-key.js';
+import { type ModelInput, textsOf } from '../request/model-input.js';
 
 /** The takes of a request that an earlier run recorded, and that request's key. */
 export interface Recorded {
@@ -42,6 +42,13 @@ interface Rival {
   takes: TakeList;
   recorded: StoredRequest;
   differences: Difference[];
+}
+
+/** A key that leaves out a request's per-run values and injected context, so that its retries share it. */
+function requestKeyOf(input: ModelInput): string {
+  const { sorted, tools, previous = '', run } = input;
+  const texts = textsOf({ ...input, run, sorted: { ...sorted, context: [] } }, true);
+  return maskedDigestOf([...texts, ...tools, previous], run);
 }
 
 /** Per-run values and injected context do not make another request of it, nor does reasoning, which every reply changes. */

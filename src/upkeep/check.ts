@@ -3,17 +3,19 @@ import { requestNamedBy } from '../answer/hand-written.js';
 import { digest } from '../base/digest.js';
 import { TEST_CASSETTES } from '../base/file-names.js';
 import { canonical } from '../base/json.js';
-import { pushTo } from '../base/lists.js';
+import { groupBy, pushTo } from '../base/lists.js';
 import { count } from '../base/text.js';
 import { type Cassette, lacksFile } from '../cassette/cassette.js';
 import type { Entry } from '../cassette/entry.js';
 import type { Exchange } from '../cassette/exchange.js';
-import { groupTakes, printOf } from '../match/candidates.js';
+import { groupTakes } from '../match/candidates.js';
 import { agreedAnswer } from '../match/match.js';
 import { type StoredRequest, StoredRequests } from '../match/stored-request.js';
 import { socketProtocolAt } from '../protocols/sockets.js';
 import { withoutSecrets } from '../record/stored-secrets.js';
-import { findValues, isClock, mask } from '../request/masks.js';
+import { maskedDigestOf } from '../request/masked-digest.js';
+import { findValues, isClock, mask, type RunValues } from '../request/masks.js';
+import { textsOf } from '../request/model-input.js';
 import type { MatchRules } from '../request/rules.js';
 import type { SecretPolicy } from '../secrets/policy.js';
 import { ageOf } from './read.js';
@@ -80,21 +82,27 @@ export function oldIn({ entries }: Cassette, maxAge: number): Finding[] {
   ];
 }
 
-/** Equal for recordings that no request could tell apart. One may have read the clock later than another. */
-function requestKeyOf(stored: StoredRequest): string {
-  const { api, model, stream, turn, step, previous, tools, params, definitions, run, entry } = stored;
-  const words = stored.words.map((text) =>
-    mask(
-      text,
-      run,
-      findValues(text, run).filter(({ kind }) => isClock(kind)),
-    ),
+const withoutClock = (text: string, run: RunValues): string =>
+  mask(
+    text,
+    run,
+    findValues(text, run).filter(({ kind }) => isClock(kind)),
   );
+
+/** Where a recording stands. Few share that, so it spares most the reading of their whole conversation. */
+function positionKeyOf({ api, model, stream, turn, step, previous, words, run }: StoredRequest): string {
+  return JSON.stringify([api, model, stream, turn, step, previous, withoutClock(words.at(-1) ?? '', run)]);
+}
+
+/** Equal for recordings at one position that no request could tell apart. One may have read the clock later than another. */
+function contentKeyOf(stored: StoredRequest): string {
+  const { tools, params, definitions, run, entry } = stored;
+  const words = stored.words.map((text) => withoutClock(text, run));
   const settings = stored.mask(
     canonical([tools, params, definitions, entry.exchange.request?.digests, entry.exchange.request?.audio]),
   );
   const replies = stored.sorted.rounds.map(({ text, calls }) => [text, calls.map(({ tool, args }) => [tool, args])]);
-  return digest(JSON.stringify([api, model, stream, turn, step, previous, words, settings, replies, printOf(stored)]));
+  return digest(JSON.stringify([words, settings, replies, maskedDigestOf(textsOf(stored), run)]));
 }
 
 /** Every session of a voice API opens alike. Where recordings of that disagree, mockllm greets and acknowledges by itself. */
@@ -112,12 +120,15 @@ export function ambiguousIn(cassettes: Cassette[], rules: MatchRules): Finding[]
     for (const entry of entries) {
       const { wire, marker, prompt, http, step = 0 } = entry.exchange;
       if (isAnsweredAnyway(entry.exchange)) continue;
-      if (wire) pushTo(requests, requestKeyOf(stored.of(entry)), entry);
+      if (wire) pushTo(requests, positionKeyOf(stored.of(entry)), entry);
       else if ((marker ?? prompt ?? http) !== undefined)
         pushTo(requests, `${marker} ${step} ${requestNamedBy(entry.exchange)}`, entry);
     }
   }
-  return [...requests.values()].flatMap((entries) => {
+  const keyOf = (entry: Entry): string => (entry.exchange.wire ? contentKeyOf(stored.of(entry)) : '');
+  const contested = [...requests.values()].filter((all) => all.some(({ cassette }) => cassette !== all[0]?.cassette));
+  const alike = contested.flatMap((entries) => [...groupBy(entries, keyOf).values()]);
+  return alike.flatMap((entries) => {
     const outcome = agreedAnswer(
       groupTakes(entries, () => ''),
       stored,

@@ -3,8 +3,9 @@ import { groupBy } from '../../base/lists.js';
 import type { Entry } from '../../cassette/entry.js';
 import { SHARED_FIELDS } from '../../cassette/exchange.js';
 import { sharedValuesIn } from '../../cassette/links.js';
-import { printOf } from '../../match/candidates.js';
 import type { StoredRequests } from '../../match/stored-request.js';
+import { maskedDigestOf } from '../../request/masked-digest.js';
+import { textsOf } from '../../request/model-input.js';
 
 /** Something that two versions of an exchange have in common. An entry without it is passed over. */
 export type KeyOf = (entry: Entry) => string | undefined;
@@ -41,7 +42,8 @@ export const requestKey =
   (entry) => {
     const request = stored.of(entry);
     const { api, model, stream, tools, params } = request;
-    return canonical([placeOf(entry, stored), printOf(request), api, model, stream, tools, params]);
+    const texts = maskedDigestOf(textsOf(request), request.run);
+    return canonical([placeOf(entry, stored), texts, api, model, stream, tools, params]);
   };
 
 /** For each entry of a cassette, the one that it was in an earlier version. The surest evidence is tried first. */
