@@ -19,6 +19,17 @@ export interface Aligned {
   moved?: boolean;
 }
 
+const linesIn = (text: string): number => text.split('\n').filter((line) => line.trim()).length;
+
+/**
+ * How many lines some changes amount to. One that is only added or only removed counts as half, so that more changes
+ * always come to more, however they were grouped.
+ */
+export function sizeOf(changes: Change[]): number {
+  const lines = changes.reduce((sum, { recorded, live }) => sum + linesIn(recorded) + linesIn(live), 0);
+  return Math.max(1, lines / 2);
+}
+
 /** Two texts that differ by these per-run values alone. */
 export const paired = (pairs: Pair[] = []): Aligned => ({ pairs, changes: [] });
 

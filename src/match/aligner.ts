@@ -10,7 +10,7 @@ import { withoutSecretKeys } from '../secrets/credentials.js';
 import type { SecretPolicy } from '../secrets/policy.js';
 import { alignJson, alignText } from './align.js';
 import { alignAbridged, valuesByDigest } from './align-abridged.js';
-import { type Aligned, type Change, paired } from './aligned.js';
+import { type Aligned, type Change, paired, sizeOf } from './aligned.js';
 import type { AlignmentMemory } from './alignment-memory.js';
 import type { Difference } from './differences.js';
 import { likelyPairs, Mentions } from './mentions.js';
@@ -191,7 +191,8 @@ export class Aligner {
     // Values that only look per-run are the same once masked.
     if (recorded === live)
       [recorded = '', live = ''] = (changes[0] ? [changes[0].recorded, changes[0].live] : whole).map(redactor.text);
-    this.differences.push({ kind, outcome, part, recorded, live, size: changes.length || 1, whole });
+    const size = sizeOf(changes.length > 0 ? changes : [{ recorded: whole[0], live: whole[1] }]);
+    this.differences.push({ kind, outcome, part, recorded, live, size, whole });
   }
 
   /** Notes that a value which looks per-run is not, since the request uses it for something that has not changed. */

@@ -4,6 +4,7 @@ import type { LiveRequest } from '../request/live-request.js';
 import { maskedDigestOf } from '../request/masked-digest.js';
 import { type ModelInput, textsOf } from '../request/model-input.js';
 import { looseKey } from '../request/words.js';
+import { LineIndex } from './line-index.js';
 import type { StoredRequests } from './stored-request.js';
 
 /** The takes of one request in one cassette, in order. */
@@ -23,23 +24,39 @@ const PRINTS: ((input: ModelInput) => string)[] = [
 /** Up to this many requests are simply all compared. */
 const FEW = 8;
 
+/** Past this many, those that lack a line of the request are not compared at all, if another has every line. */
+const MANY = 32;
+
 /** Recordings that share a key. Comparing a request with all of them would be slow where they are many. */
 export class Candidates {
   readonly entries: Entry[];
   #groups?: TakeList[];
   #byDigest?: Map<string | undefined, TakeList[]>;
   readonly #byPrint: Map<string, TakeList[]>[] = [];
+  #byLine?: LineIndex<TakeList>;
 
   constructor(entries: Entry[]) {
     this.entries = entries;
   }
 
-  /** Ever larger selections of them to compare a request with. The last has all. */
-  *selections(live: LiveRequest, stored: StoredRequests): Generator<TakeList[]> {
+  #groupsBy(stored: StoredRequests): TakeList[] {
     const { entries } = this;
     this.#groups ??=
       entries.length === 1 ? [entries as TakeList] : groupTakes(entries, (entry) => stored.of(entry).identity());
-    const groups = this.#groups;
+    return this.#groups;
+  }
+
+  /** All those that are worth comparing a request with. */
+  plausibleFor(live: LiveRequest, stored: StoredRequests): TakeList[] {
+    const groups = this.#groupsBy(stored);
+    if (groups.length <= MANY) return groups;
+    this.#byLine ??= new LineIndex(groups, ([entry]) => stored.of(entry));
+    return this.#byLine.sharingLinesWith(live);
+  }
+
+  /** Ever larger selections of them to compare a request with. */
+  *selections(live: LiveRequest, stored: StoredRequests): Generator<TakeList[]> {
+    const groups = this.#groupsBy(stored);
     if (groups.length > 1) {
       this.#byDigest ??= groupBy(groups, ([entry]) => entry.document.wire?.digest);
       yield this.#byDigest.get(live.digest) ?? [];
@@ -48,6 +65,6 @@ export class Candidates {
       this.#byPrint[at] ??= groupBy(groups, ([entry]) => print(stored.of(entry)));
       yield this.#byPrint[at].get(print(live)) ?? [];
     }
-    yield groups;
+    yield this.plausibleFor(live, stored);
   }
 }

@@ -4,6 +4,7 @@ import { requiresFormat } from '../protocols/output-format.js';
 import { mask } from '../request/masks.js';
 import type { ModelInput } from '../request/model-input.js';
 import { REDACTED, type Redactor } from '../secrets/redactor.js';
+import { sizeOf } from './aligned.js';
 import type { Aligner } from './aligner.js';
 import { type Difference, firstDifference } from './differences.js';
 
@@ -117,7 +118,7 @@ export function compareDefinitions(sides: Sides, reported: boolean): void {
   if (!reported || !changes[0]) return;
   const whole = [recorded, live].map(({ definitions }) => JSON.stringify(definitions, null, 1)) as [string, string];
   const summary = `a definition changed: ${firstDifference(changes[0].recorded, changes[0].live)}`;
-  note(sides, { kind: 'tools', outcome: 'drift', part: 'tools', summary, whole, size: changes.length });
+  note(sides, { kind: 'tools', outcome: 'drift', part: 'tools', summary, whole, size: sizeOf(changes) });
 }
 
 export function compareModel(sides: Sides): void {

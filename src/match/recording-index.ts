@@ -115,6 +115,13 @@ export class RecordingIndex {
     );
   }
 
+  /** All those that are worth comparing a request with. */
+  plausibleFor(live: LiveRequest): Set<Entry> {
+    return new Set(
+      [...this.candidatesFor(live)].flatMap((some) => some?.plausibleFor(live, this.#stored).flat() ?? []),
+    );
+  }
+
   #at(step: number): Inexact {
     const known = this.#inexact.get(step);
     if (known) return known;

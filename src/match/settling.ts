@@ -33,7 +33,7 @@ function matchToAccept(live: LiveRequest, recordings: RecordingIndex, options: M
   if (!('refused' in plain && plain.refused)) return plain;
   const hasOwnMarker = plain.refused.entry.head.marker === live.marker;
   const distances = new Map<Entry, number>();
-  for (const entry of new Set([...recordings.candidatesFor(live)].flatMap((some) => some?.entries ?? []))) {
+  for (const entry of recordings.plausibleFor(live)) {
     if (hasOwnMarker && entry.head.marker !== live.marker) continue;
     const { differences } = compare(options.stored.of(entry), live, { ...options, rules: live.rules });
     const misses = withOutcome(differences, 'miss');

@@ -9,7 +9,7 @@ import { OPENAI_ORIGIN } from '../protocols/hosts.js';
 import type { LiveRequest } from '../request/live-request.js';
 import { maskedDigestOf } from '../request/masked-digest.js';
 import { countFailed, latestResults } from '../request/messages.js';
-import { type ModelInput, textsOf } from '../request/model-input.js';
+import { type ModelInput, textsOf, withoutContext } from '../request/model-input.js';
 
 /** The takes of a request that an earlier run recorded, and that request's key. */
 export interface Recorded {
@@ -46,9 +46,8 @@ interface Rival {
 
 /** A key that leaves out a request's per-run values and injected context, so that its retries share it. */
 function requestKeyOf(input: ModelInput): string {
-  const { sorted, tools, previous = '', run } = input;
-  const texts = textsOf({ ...input, run, sorted: { ...sorted, context: [] } }, true);
-  return maskedDigestOf([...texts, ...tools, previous], run);
+  const { tools, previous = '', run } = input;
+  return maskedDigestOf([...textsOf(withoutContext(input), true), ...tools, previous], run);
 }
 
 /** Per-run values and injected context do not make another request of it, nor does reasoning, which every reply changes. */
@@ -92,8 +91,7 @@ export const hasOwnCassette = (live: LiveRequest, store: CassetteStore): boolean
 
 /** The takes that a request would be compared with, other than some that are known. */
 function otherTakes(live: LiveRequest, store: CassetteStore, known: TakeList[]): TakeList[] {
-  const found = [...store.set.recordings(live.call.cassette).candidatesFor(live)];
-  const entries = new Set(found.flatMap((candidates) => candidates?.entries ?? []));
+  const entries = store.set.recordings(live.call.cassette).plausibleFor(live);
   for (const entry of known.flat()) entries.delete(entry);
   return groupTakes([...entries], (entry) => store.stored.of(entry).identity());
 }

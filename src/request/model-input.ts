@@ -40,3 +40,10 @@ export function textsOf({ words, system = '', sorted, definitions, params }: Mod
   const replies = rounds.flatMap(({ text, calls }) => [text, ...calls.map(({ args = '' }) => args)]);
   return [...given, ...replies, JSON.stringify([definitions, params])];
 }
+
+/** A request without what an agent has injected, which is no difference. */
+export const withoutContext = (input: ModelInput): ModelInput => ({
+  ...input,
+  run: input.run,
+  sorted: { ...input.sorted, context: [] },
+});
