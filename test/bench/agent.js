@@ -192,6 +192,23 @@ const Responses = {
   read: ({ type, delta }) => (type === 'response.output_text.delta' ? { text: delta } : { args: delta }),
 };
 
+/** Responses as OpenAI itself sends them: its first and last events repeat the settings, and each delta is padded. */
+export const EchoingResponses = {
+  ...Responses,
+  frames(step, one) {
+    const { instructions, tools } = Responses.request(one, []);
+    const [created, ...rest] = Responses.frames(step).map((frame) => JSON.parse(frame.split('data: ')[1]));
+    return [created, { ...created, type: 'response.in_progress' }, ...rest].map((json, at) =>
+      event({
+        ...json,
+        sequence_number: at,
+        ...(json.response && { response: { ...json.response, instructions, tools } }),
+        ...(json.delta && { logprobs: [], obfuscation: idOf(`${step.seed} ${at}`, 4 + (at % 9)) }),
+      }),
+    );
+  },
+};
+
 /** Each API's path, its request after some steps, the frames of a step's reply, and what one event adds to a reply. */
 export const APIS = { Chat, Anthropic, Responses };
 

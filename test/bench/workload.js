@@ -7,14 +7,27 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
-import { APIS, CONVERSATIONS, conversation, DELTA_LENGTH, folderOf, readReply, STEPS } from './agent.js';
+import {
+  APIS,
+  CONVERSATIONS,
+  conversation,
+  DELTA_LENGTH,
+  EchoingResponses,
+  folderOf,
+  readReply,
+  STEPS,
+} from './agent.js';
 import { aimock, bare, mockllm } from './contenders.js';
 import { BIN, here, median, newFolder, repeat, table, withServer } from './measure.js';
 
 const AIMOCK = here('../../node_modules/@copilotkit/aimock/dist/cli.js');
 const AT_ONCE = 4;
 const REPLAYS = 3;
-const WORKLOADS = { ...APIS, 'Chat with ids': { ...APIS.Chat, hasReceipts: true } };
+const WORKLOADS = {
+  ...APIS,
+  'Responses with echoes': EchoingResponses,
+  'Chat with ids': { ...APIS.Chat, hasReceipts: true },
+};
 
 /** The conversations of one run. Each has a temp folder of its own, as a test has. */
 export const conversationsOf = (run, { hasReceipts } = {}) =>
@@ -41,7 +54,8 @@ export async function converse(server, api, conversations) {
   return (await server.usage()).cpu / 1000;
 }
 
-const repliesOf = (api, conversations) => conversations.flatMap(({ steps }) => steps.map((step) => api.frames(step)));
+const repliesOf = (api, conversations) =>
+  conversations.flatMap((one) => one.steps.map((step) => api.frames(step, one)));
 
 /** Records the conversations from a provider in this process. Gives the recorder's CPU, and its folder. */
 export async function record({ recorder }, api, conversations, dir = newFolder()) {
