@@ -10,7 +10,7 @@ type Masking<Options extends unknown[], Result> = (text: string, run: RunValues,
 const MINUTE = 60_000;
 
 /**
- * A function that reads a long text's per-run values, and remembers its latest results. Each step of a conversation
+ * A function that reads a text's per-run values, and remembers its latest results. Each step of a conversation
  * repeats the texts of those before it. The results are shared, so nobody may change them. `bytesOf` estimates their size.
  */
 export function memoizeByRun<Options extends (number | boolean)[], Result extends object | string>(

@@ -26,6 +26,11 @@ test('the digest of some texts leaves out their UUIDs, but not whether they are 
   expect(digestOf(1, 1)).not.toBe(digestOf(1, 2));
 });
 
+test('the digest of a text does not depend on how long its folder is', () => {
+  const digestOf = (length) => maskedDigestOf([`Open /tmp/${'x'.repeat(length)}/a.ts`], RUN);
+  expect(digestOf(2000)).toBe(digestOf(6));
+});
+
 test.each([
   ['Open /srv/a/b.ts', true],
   ['"\\\\srv\\\\a"', true],
