@@ -6,6 +6,7 @@ import {
   type LinePrint,
   printsOf,
   printsOfText,
+  shortened,
   unorderedDigest,
   valueDigest,
 } from '../request/abridge.js';
@@ -27,11 +28,15 @@ export const NOT_STORED = '[not stored]';
 /** After this many changes, a line that differs is given no second look. */
 const MOST_SECOND_LOOKS = 20;
 
-/** Everything in a text that could be a per-run value, by its digest. */
+/** Everything in a text that could be a per-run value, by both forms of its digest. Of two with one, the likelier stands. */
 export function valuesByDigest(text: string, run: RunValues): Map<string, string> {
   const spans = text.match(new RegExp(SPAN, 'g')) ?? [];
-  const values = new Set([...findValues(text, run).map(({ value }) => value), ...tokensIn(text), ...spans]);
-  return new Map(Array.from(values, (value) => [valueDigest(value), value]));
+  const byDigest = new Map<string, string>();
+  for (const value of [...new Set([...tokensIn(text), ...spans]), ...findValues(text, run).map(({ value }) => value)]) {
+    const whole = valueDigest(value);
+    byDigest.set(whole, value).set(shortened(whole), value);
+  }
+  return byDigest;
 }
 
 /** The thing that a number in a line belongs to: by its own key, or by the key of the object that it is in. */
@@ -53,7 +58,7 @@ function pairsOf(was: LinePrint, is: FullPrint, known: Map<string, string>, { ow
 /** For each live print, the place of the recorded one with its digest. Where no value is new, with its values too. */
 function matchPrints(recorded: LinePrint[], live: LinePrint[]): Map<number, number> {
   const matches = new Map<number, number>();
-  const keysOf = (print: LinePrint): string => `${print.digest} ${print.values}`;
+  const keysOf = (print: LinePrint): string => `${print.digest} ${print.values.map(shortened)}`;
   const hasMoved = new Set([...recorded, ...live].map(keysOf)).size === new Set(recorded.map(keysOf)).size;
   const keyOf = hasMoved ? keysOf : (print: LinePrint): string => print.digest;
   const waiting = new Map<string, number[]>();
@@ -76,8 +81,9 @@ function alignWhole({ masked, undated }: Abridged, live: string, run: RunValues)
 /** Whether rows that share digests have only moved. Their values cannot be paired, so those in use must still be there. */
 function hasOnlyMoved(recorded: Abridged, prints: FullPrint[], known: Map<string, string>): boolean {
   if (recorded.unordered !== unorderedDigest(prints)) return false;
-  const present = new Set(prints.flatMap(({ values }) => values));
-  return (recorded.lines ?? []).every(({ values }) => values.every((value) => present.has(value) || !known.has(value)));
+  const present = new Set(prints.flatMap(({ values }) => values.map(shortened)));
+  const isKept = (value: string): boolean => present.has(shortened(value)) || !known.has(value);
+  return (recorded.lines ?? []).every(({ values }) => values.every(isKept));
 }
 
 /** Aligns an abridged text with a live one, in which a dummy may stand where the recording has lost a secret. */

@@ -22,7 +22,7 @@ const OPAQUE =
 
 /** The digests that stand in a text for a long message, a parameter or an attachment. */
 const DIGEST =
-  /(\[lines by \d+: [\da-f. ]*\]|\[(?:\d+ characters: (?:\w{12} ){1,2}|\d+ bytes |image |attachment )?[0-9a-f]{12}\])/;
+  /(\[lines by \d+: [\da-f.; ]*\]|\[(?:\d+ characters: (?:\w{12} ){1,2}|\d+ bytes |image |attachment )?[0-9a-f]{12}\])/;
 
 /** Fields that hold the user's JSON or words, where a key or a number may be a secret too. */
 const USERS_JSON = ['args', 'raw', 'body', 'params', 'definitions', 'systemChanges'];

@@ -42,7 +42,11 @@ export interface Abridged {
   unordered?: string;
 }
 
-export const valueDigest = (value: string): string => digest(value, 8);
+/** It is looked for among all the tokens of a recording, so it is long enough that none has it by chance. */
+export const valueDigest = (value: string): string => digest(value, 12);
+
+/** A value's digest as older cassettes have it. */
+export const shortened = (value: string): string => value.slice(0, 8);
 
 const CANDIDATE = new RegExp(`(${STAMP.source})|(${SPAN.source})(?![\\w-])|0m(?=\\d+\\.)|[\\w-]+`, 'g');
 

@@ -1,3 +1,4 @@
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadCassettes } from '../../src/cassette/load.js';
@@ -118,6 +119,26 @@ describe('results: digest', () => {
     expect((await ask(mock, shown(ticket(is, 'Broken printer')))).said).toBe(`Opened ${is}.`);
     expect((await ask(mock, shown(ticket(is, 'Broken screen')))).error).toMatch(/line 3: title: Broken screen/);
     expect((await ask(mock, shown(''))).status).toBe(400);
+  });
+
+  // The digests of these two start with the same eight digits.
+  const [uuid, word] = ['8c04a9dc-c0b8-4147-95b7-fe98040e6c56', 'Ovh6gw'];
+  const newUuid = '45e80040-400e-4f5b-b5a1-d778bcc0c855';
+  const recordedWith = async (reply) =>
+    (await record(answering(reply), (server) => ask(server, shown(`Opened ${uuid}`)), { results: 'digest' })).dir;
+  const saidBy = async (cassettes) => (await ask(await serve({ cassettes }), shown(`Opened ${newUuid}`))).said;
+
+  test('takes no word of the reply for a value whose digest starts alike', async () => {
+    expect(await saidBy(await recordedWith(`Your code is ${word}.`))).toBe(`Your code is ${word}.`);
+  });
+
+  test('rebinds a value that a cassette knows by a digest of eight digits', async () => {
+    const dir = await recordedWith(`See ${uuid}, code ${word}.`);
+    const file = join(dir, readdirSync(dir)[0]);
+    const shortened = textIn(dir).replace(/(?<=\.80075279)\w{4}/, '');
+    expect(shortened).toContain('.80075279]');
+    writeFileSync(file, shortened);
+    expect(await saidBy(dir)).toBe(`See ${newUuid}, code ${word}.`);
   });
 
   test('stores none of a result that ends as digests do', async () => {
