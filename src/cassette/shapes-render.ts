@@ -124,9 +124,10 @@ class Filler {
     return words.map(verb === 'pad' ? paddingOf : byteString);
   }
 
-  #column({ verb, name }: Hole, count: number, noiseWidth: number): Column {
+  #column(hole: Hole, count: number, noiseWidth: number): Column {
+    const { verb, name } = hole;
     const { framing, quote, spelled } = this.#compiled;
-    if (verb === 'noise' || verb === 'pad') return this.#noise(verb, count, noiseWidth);
+    if (isNoise(hole)) return this.#noise(verb, count, noiseWidth);
     if (verb === 'count') {
       const first = Number(name) + this.body.ends.length;
       const numbers: string[] = [];

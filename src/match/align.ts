@@ -3,7 +3,7 @@ import { canonical, isObject, type Json, type JsonObject, sameJson } from '../ba
 import { nounOf, wordsIn } from '../request/labels.js';
 import { isEmpty, structureOf, withKeyedRows } from '../request/structure.js';
 import { alignRows, type Rows } from './align-rows.js';
-import { type Aligned, changed, merge, paired } from './aligned.js';
+import { type Aligned, changed, linesOf, merge, paired } from './aligned.js';
 import type { Pair } from './pairing.js';
 import { type Alignment, type Surroundings, walk, walkWithoutIds } from './walk.js';
 
@@ -78,8 +78,6 @@ function alignLine(recorded: string, live: string, rules: Alignment, around: Sur
   const pairs = recorded === live ? [] : walk(recorded, live, rules, around);
   return pairs && !isRewrite(pairs) ? paired(pairs) : changed(recorded, live, rules, around.key);
 }
-
-const linesOf = (text: string): string[] => text.split('\n').filter((line) => line.trim());
 
 /**
  * A text's lines, with those of each record of `label: value` lines joined. A value that has moved to another record is

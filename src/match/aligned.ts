@@ -19,14 +19,15 @@ export interface Aligned {
   moved?: boolean;
 }
 
-const linesIn = (text: string): number => text.split('\n').filter((line) => line.trim()).length;
+/** The lines of a text that count, which are those that are not blank. */
+export const linesOf = (text: string): string[] => text.split('\n').filter((line) => line.trim());
 
 /**
  * How many lines some changes amount to. One that is only added or only removed counts as half, so that more changes
  * always come to more, however they were grouped.
  */
 export function sizeOf(changes: Change[]): number {
-  const lines = changes.reduce((sum, { recorded, live }) => sum + linesIn(recorded) + linesIn(live), 0);
+  const lines = changes.reduce((sum, { recorded, live }) => sum + linesOf(recorded).length + linesOf(live).length, 0);
   return Math.max(1, lines / 2);
 }
 

@@ -1,11 +1,10 @@
-import { digest } from '../base/digest.js';
 import { pushTo } from '../base/lists.js';
 import { type Entry, exchangeId } from '../cassette/entry.js';
 import type { Exchange, Message } from '../cassette/exchange.js';
 import { isReply, messagesIn, plainFormOf, transcriptOf } from '../cassette/messages.js';
 import type { Edit } from '../cassette/write.js';
 import type { StoredRequests } from '../match/stored-request.js';
-import { maskWithIds } from '../request/abridge.js';
+import { maskedDigestOf } from '../request/masked-digest.js';
 import type { RunValues } from '../request/masks.js';
 
 // Tests that share a folder may open with the same request and then part ways. When one of them is recorded again, the
@@ -34,7 +33,7 @@ export interface Reinstatement {
 
 /** What the model said in some messages, without its per-run values. */
 const printOf = (messages: Message[], run: RunValues): string =>
-  digest(maskWithIds(messages.filter(isReply).map(plainFormOf).join('\n'), run));
+  maskedDigestOf(messages.filter(isReply).map(plainFormOf), run);
 
 /** The parts of the model's latest reply in some messages. */
 export function latestReplyIn(messages: Message[]): Message[] {

@@ -42,7 +42,7 @@ export interface Abridged {
   unordered?: string;
 }
 
-/** It is looked for among all the tokens of a recording, so it is long enough that none has it by chance. */
+/** What stands for a per-run value. It is looked up among all of a recording's tokens, so none may share it by chance. */
 export const valueDigest = (value: string): string => digest(value, 12);
 
 /** A value's digest as older cassettes have it. */
@@ -50,7 +50,7 @@ export const shortened = (value: string): string => value.slice(0, 8);
 
 const CANDIDATE = new RegExp(`(${STAMP.source})|(${SPAN.source})(?![\\w-])|0m(?=\\d+\\.)|[\\w-]+`, 'g');
 
-/** What tells a value from a plain word: a digit, or in six letters or more a capital inside or only hex digits. */
+/** Every per-run value has one of these, and few words do: a digit, a capital after its start, or six hex letters in a row. */
 const MAY_VARY = /\d|^(?=.{6}).+?[A-Z]|[a-f]{6}/;
 
 /** The kind of per-run value that a match of `CANDIDATE` is, if it is one. */
@@ -73,7 +73,7 @@ function kindOf(
 }
 
 /** The per-run values in a line, as far as they can be told without a second run to compare it with. */
-function valuesIn(line: string, run: RunValues, withIds: boolean): FoundValue[] {
+export function valuesIn(line: string, run: RunValues, withIds: boolean): FoundValue[] {
   const masked = findValues(line, run);
   if (!withIds) return masked;
   const all: FoundValue[] = [];

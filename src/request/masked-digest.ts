@@ -1,14 +1,15 @@
 import { digest } from '../base/digest.js';
-import { maskWithIds } from './abridge.js';
-import { mask, type RunValues, UUID } from './masks.js';
+import { valuesIn } from './abridge.js';
+import { mask, type RunValues } from './masks.js';
 import { memoizeByRun } from './memoize-by-run.js';
 
 const summaryOf = memoizeByRun(
-  // A slice would keep the whole text alive.
-  (text, run) => ({
-    masked: digest(maskWithIds(text, run)),
-    uuids: structuredClone(text.match(UUID)?.join(' ') ?? ''),
-  }),
+  (text, run) => {
+    const found = valuesIn(text, run, true);
+    const uuids = found.flatMap(({ kind, value }) => (kind === 'uuid' ? value : []));
+    // A slice would keep the whole text alive.
+    return { masked: digest(mask(text, run, found)), uuids: structuredClone(uuids.join(' ')) };
+  },
   ({ uuids }) => 200 + uuids.length,
 );
 

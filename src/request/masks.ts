@@ -13,7 +13,7 @@ export interface RunValues {
   masks: RegExp[];
 }
 
-/** The same for two runs of one server in which a text is masked alike, so it can be part of a cache's key. */
+/** The same for two runs of one server that mask a text alike, times of day apart. It is for a cache's key. */
 export const runKey = ({ vars, markers, moment }: RunValues): string =>
   JSON.stringify([vars, markers, moment && dayOf(moment)]);
 

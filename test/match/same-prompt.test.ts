@@ -58,11 +58,7 @@ test("whatever is edited around the data, no request gets another's reply", asyn
 describe('among many recordings of one prompt', () => {
   const nameOf = (n) => [...`${n + 10}`].map((digit) => 'bacedifoguhajekilomu'.substr(2 * digit, 2)).join('');
   const essayOf = (n) => [`This is about ${nameOf(n)}.`, ...(n % 2 ? ['It has a second line.'] : [])];
-  const many = (options) =>
-    recorded(
-      Array.from({ length: 40 }, (_, n) => [asking(RULES, essayOf(n)), `grade ${n}`]),
-      options,
-    );
+  const many = () => recorded(Array.from({ length: 40 }, (_, n) => [asking(RULES, essayOf(n)), `grade ${n}`]));
 
   test('each request finds its own after an edit of the rules, and --accept keeps them apart', async () => {
     const cassettes = await many();
